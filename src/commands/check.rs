@@ -1,0 +1,234 @@
+//! `tracemon check`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use indicatif::ProgressBar;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use tracemon_compiler::{Program, did_you_mean};
+use tracemon_runtime::Compiled;
+use tracemon_runtime::check::Job;
+use tracemon_runtime::read::{Form, Input, Reader, field};
+
+use super::load::{Engine, Monitor, Settings};
+use super::{Failure, Out, Status};
+use crate::input::{Stream, Trace};
+use crate::report::style::Plain;
+use crate::report::{self, Output, Reporter, Subject};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A .mon file, or the name of a compiled-in one
+    file: PathBuf,
+    /// The traces, each checked on its own; gzip and zstd are unpacked
+    #[arg(value_name = "TRACE", default_value = "-")]
+    traces: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value_t)]
+    output: Output,
+    #[command(flatten)]
+    settings: Settings,
+    /// Checks only this rule; repeatable
+    #[arg(long = "rule", value_name = "NAME")]
+    rules: Vec<String>,
+    /// The trace was cut from a longer run: open obligations are pending, not violated
+    #[arg(long)]
+    open_end: bool,
+    /// How far a stamp may be behind an earlier one [default: a tenth of the shortest duration, at most 1m]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    max_skew: Option<i64>,
+    #[command(flatten)]
+    reading: Reading,
+    /// Keeps reading as the log grows, through rotation, until Ctrl-C
+    #[arg(long)]
+    follow: bool,
+    /// Checks the traces as one, in the order of their stamps
+    #[arg(long)]
+    merge: bool,
+    /// The results do not depend on it [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Insists on one engine
+    #[arg(long, value_enum)]
+    engine: Option<Engine>,
+    /// The most memory that rules may hold
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "4G")]
+    max_memory: u64,
+}
+
+/// The options of every command that reads a trace.
+#[derive(clap::Args)]
+pub struct Reading {
+    /// The form of plain events [default: by the trace's name, then by its first line]
+    #[arg(long, value_name = "FORM", value_enum)]
+    input: Option<PlainForm>,
+    /// The longest record
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "64M")]
+    max_record: u64,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum PlainForm {
+    Csv,
+    #[value(alias = "jsonl", alias = "ndjson")]
+    Json,
+    Monpoly,
+}
+
+impl Reading {
+    pub fn check(&self, program: &Program) -> Result<(), String> {
+        if self.input.is_some() && !matches!(program.outline.schema.form, Form::Plain(_)) {
+            return Err("`--input` is for plain events, but these events have shapes".into());
+        }
+        Ok(())
+    }
+
+    pub fn reader<'a>(&self, program: &'a Program, trace: &Trace, stream: Stream) -> Reader<'a> {
+        /// Places within a chunk have 32 bits, and a chunk may be half as long again as its longest record.
+        const MOST: u64 = 2 << 30;
+        let input = self.input.map(|form| match form {
+            PlainForm::Csv => Input::Csv,
+            PlainForm::Json => Input::Json,
+            PlainForm::Monpoly => Input::Monpoly,
+        });
+        let mut reader = Reader::new(stream, &program.outline.schema, input.or(trace.input()));
+        reader.max_record = self.max_record.min(MOST) as usize;
+        reader
+    }
+}
+
+fn duration(text: &str) -> Result<i64, String> {
+    field::duration("", if text == "0" { b"0s" } else { text.as_bytes() })
+        .map_err(|_| "expected a duration such as 250ms or 2s".into())
+}
+
+fn size(text: &str) -> Result<u64, String> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = unit.to_uppercase();
+    let power =
+        ["", "K", "M", "G", "T"].iter().position(|each| *each == unit.trim_end_matches('B').trim_end_matches('I'));
+    let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024f64.powi(power as i32));
+    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or("expected a size such as 512M or 8G".into())
+}
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
+    let monitor = Monitor::load(&arguments.file, &arguments.settings, arguments.engine, compiled)?;
+    let chosen = arguments.chosen(&monitor.program)?;
+    arguments.refuse_conflicts(&monitor.program)?;
+    crate::memory::set_limit(arguments.max_memory);
+    if arguments.follow {
+        ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)).map_err(|error| error.to_string())?;
+    }
+    let (mut status, mut suites) = (Status::NothingShown, Vec::new());
+    let checks = arguments.traces.chunks(if arguments.merge { arguments.traces.len() } else { 1 });
+    for (number, paths) in checks.enumerate() {
+        if number > 0 && arguments.output == Output::Text {
+            writeln!(out).map_err(|error| Failure::Output(error, status.max(Status::NotJudged)))?;
+        }
+        let is_last = paths.as_ptr_range().end == arguments.traces.as_ptr_range().end;
+        status = status.max(match arguments.check(&monitor, &chosen, paths, &mut suites, out) {
+            Ok(status) => status,
+            // What is left unchecked must not pass for fine.
+            Err(Failure::Output(error, found)) => {
+                let found = status.max(found);
+                return Err(Failure::Output(
+                    error,
+                    if is_last || found > Status::Fine { found } else { Status::NotJudged },
+                ));
+            }
+            Err(failure) => {
+                suites.extend(unread_suite(&failure, paths));
+                failure.report()
+            }
+        });
+    }
+    if arguments.output == Output::Junit {
+        report::write_junit(suites, out).map_err(|error| Failure::Output(error, status))?;
+    }
+    Ok(status)
+}
+
+fn unread_suite(failure: &Failure, paths: &[PathBuf]) -> Option<TestSuite> {
+    let Failure::Message(message) = failure else { return None };
+    let (mut suite, mut status) =
+        (TestSuite::new(Plain(paths[0].display()).to_string()), TestCaseStatus::non_success(NonSuccessKind::Error));
+    status.set_message(Plain(message).to_string());
+    suite.add_test_case(TestCase::new("reading", status));
+    Some(suite)
+}
+
+impl Arguments {
+    fn chosen(&self, program: &Program) -> Result<Vec<bool>, String> {
+        let names = || program.rules.iter().map(|rule| rule.name.as_str());
+        if let Some(unknown) = self.rules.iter().find(|wanted| names().all(|name| name != *wanted)) {
+            let hint = did_you_mean(unknown, names())
+                .unwrap_or_else(|| format!("it has {}", names().collect::<Vec<_>>().join(", ")));
+            return Err(format!("{} has no rule `{unknown}`; {hint}", self.file.display()));
+        } else if program.rules.is_empty() {
+            return Err(format!("{} has no rules; `tracemon events` shows what it reads", self.file.display()));
+        }
+        Ok(names().map(|name| self.rules.is_empty() || self.rules.iter().any(|wanted| wanted == name)).collect())
+    }
+
+    fn refuse_conflicts(&self, program: &Program) -> Result<(), String> {
+        self.reading.check(program)?;
+        let has_stamps = program.events.iter().any(|event| event.fields.iter().any(|field| field.is_stamp()));
+        Err(if self.follow && !self.merge && self.traces.len() > 1 {
+            "`--follow` never gets past the first trace; add `--merge` to follow them as one"
+        } else if self.merge && !has_stamps && !matches!(self.reading.input, Some(PlainForm::Monpoly)) {
+            "`--merge` orders records by their stamps, but no event has a `time` field"
+        } else if self.traces.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
+            "standard input can be read only once"
+        } else if self.merge && self.traces.len() > u16::MAX.into() {
+            "`--merge` takes at most 65,535 traces"
+        } else {
+            return Ok(());
+        }
+        .into())
+    }
+
+    /// Checks one trace, or several as one.
+    fn check(
+        &self,
+        monitor: &Monitor,
+        chosen: &[bool],
+        paths: &[PathBuf],
+        suites: &mut Vec<TestSuite>,
+        out: Out,
+    ) -> Result<Status, Failure> {
+        let (program, progress) = (&monitor.program, ProgressBar::hidden());
+        progress.set_length(0);
+        let opened = paths.iter().map(|path| Trace::open(path, self.follow, &progress));
+        let (traces, streams): (Vec<Trace>, Vec<Stream>) = opened.collect::<Result<_, _>>()?;
+        let is_live = self.follow || traces.iter().any(|trace| trace.file.is_none());
+        let subject =
+            Subject { program, sources: &monitor.sources, engine: monitor.engine(), chosen, traces: &traces, is_live };
+        let mut reporter = Reporter::new(subject, self.output, out, suites, progress);
+        // A second thread would wait on a pipe that the first has no more use for.
+        let threads = self.threads.or_else(|| std::thread::available_parallelism().ok()).filter(|_| !is_live);
+        let mut summary = monitor.run(Job {
+            outline: &program.outline,
+            readers: traces
+                .iter()
+                .zip(streams)
+                .map(|(trace, stream)| self.reading.reader(program, trace, stream))
+                .collect(),
+            sink: &mut reporter,
+            chosen,
+            open_end: self.open_end,
+            max_skew: self.max_skew,
+            threads: threads.map_or(1, NonZeroUsize::get),
+            interrupted: &INTERRUPTED,
+        });
+        let written = reporter.finish(&mut summary);
+        let status = match summary.tallies.iter().any(|tally| tally.violations > 0) {
+            _ if summary.errors > 0 => Status::NotJudged,
+            true => Status::Violated,
+            false if subject.shows_nothing(&summary) => Status::NothingShown,
+            false => Status::Fine,
+        };
+        written.map(|()| status).map_err(|error| Failure::Output(error, status))
+    }
+}

@@ -1,0 +1,137 @@
+//! From FILE to a monitor, and to the engine that runs it.
+
+use std::path::Path;
+
+use tracemon_compiler::{Compilation, Loader, Program, Setting, Source, Sources, compile, did_you_mean, files};
+use tracemon_runtime::Compiled;
+use tracemon_runtime::check::{Job, Summary};
+
+use super::Failure;
+use crate::interpreter;
+use crate::report::style;
+
+#[derive(clap::Args)]
+pub struct Settings {
+    /// Overrides a `const`; repeatable
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
+    pub settings: Vec<Setting>,
+}
+
+fn setting(text: &str) -> Result<Setting, String> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok(Setting { name: name.trim().into(), value: value.into() })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Engine {
+    Compiled,
+    Interpreted,
+}
+
+pub struct Monitor {
+    pub program: Program,
+    pub sources: Sources,
+    /// The generated code, if it is of this very text and these constants.
+    code: Option<&'static Compiled>,
+}
+
+/// The files of a compiled-in monitor, which are asked for in the same order as at build time.
+struct Embedded(&'static Compiled, std::slice::Iter<'static, usize>);
+
+impl Embedded {
+    fn file(&self, number: usize) -> Source {
+        let (path, text) = self.0.files[number];
+        Source { path: path.into(), identity: number.to_string(), text: text.into() }
+    }
+}
+
+impl Loader for Embedded {
+    fn load(&mut self, _from: &Source, _path: &str) -> Result<Source, String> {
+        self.1.next().map(|&number| self.file(number)).ok_or("it was not compiled in".into())
+    }
+}
+
+pub fn compile_embedded(code: &'static Compiled, settings: &[Setting]) -> Compilation {
+    let mut embedded = Embedded(code, code.uses.iter());
+    compile(embedded.file(0), &mut embedded, settings)
+}
+
+/// The compiled-in files that still have their names.
+pub fn named(compiled: &'static [Compiled]) -> impl Iterator<Item = &'static Compiled> {
+    compiled
+        .iter()
+        .enumerate()
+        .filter(|(at, code)| compiled[at + 1..].iter().all(|later| later.name != code.name))
+        .map(|each| each.1)
+}
+
+/// Compiles FILE, and prints its diagnostics. The warnings of a compiled-in file were printed when it was built.
+pub fn compile_file(file: &Path, settings: &[Setting], compiled: &'static [Compiled]) -> Result<Compilation, Failure> {
+    let embedded = named(compiled).find(|code| file.as_os_str() == code.name);
+    let compilation = match embedded {
+        Some(code) => compile_embedded(code, settings),
+        None => {
+            compile(files::read(file).map_err(|error| unreadable(file, &error, compiled))?, &mut files::Disk, settings)
+        }
+    };
+    let rendered = compilation.diagnostics.render(&compilation.sources, true);
+    if !rendered.is_empty() && (embedded.is_none() || compilation.diagnostics.has_errors()) {
+        style::aside(&rendered[..rendered.len() - 1]);
+    }
+    Ok(compilation)
+}
+
+fn unreadable(file: &Path, error: &std::io::Error, compiled: &[Compiled]) -> String {
+    let (shown, names) = (file.display(), || compiled.iter().map(|code| code.name));
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    if file.extension().is_some() || file.components().count() > 1 || file.exists() {
+        let hint =
+            names().find(|name| *name == stem).map(|name| format!("; the compiled-in monitor is called `{name}`"));
+        return format!("cannot read {shown}: {error}{}", hint.unwrap_or_default());
+    }
+    let hint = did_you_mean(&stem, names()).unwrap_or("`tracemon list` shows those that are".into());
+    format!("`{shown}` is no file, and no monitor of that name is compiled in; {hint}")
+}
+
+impl Monitor {
+    pub fn load(
+        file: &Path,
+        settings: &Settings,
+        engine: Option<Engine>,
+        compiled: &'static [Compiled],
+    ) -> Result<Self, Failure> {
+        let Compilation { sources, program, .. } = compile_file(file, &settings.settings, compiled)?;
+        let program = program.ok_or(Failure::Reported)?;
+        let has_text = |code: &&Compiled| {
+            code.uses == sources.uses
+                && code.files.iter().map(|file| file.1).eq(sources.files.iter().map(|file| &file.text))
+        };
+        let has_constants = |code: &&'static Compiled| {
+            settings.settings.is_empty()
+                || compile_embedded(code, &[]).program.is_some_and(|built| built.constants == program.constants)
+        };
+        let same_text = compiled.iter().find(has_text);
+        let code = same_text.filter(has_constants).filter(|_| engine != Some(Engine::Interpreted));
+        if code.is_none() && engine == Some(Engine::Compiled) {
+            let cause = match same_text {
+                Some(_) => "`--set` changes a constant that was compiled in",
+                None => {
+                    "it was not compiled in, or has changed since; put it in monitors/ or TRACEMON_MONITORS, and build"
+                }
+            };
+            return Err(format!("there is no compiled code for {}: {cause}", file.display()).into());
+        }
+        Ok(Self { program, sources, code })
+    }
+
+    pub fn engine(&self) -> &'static str {
+        if self.code.is_some() { "compiled" } else { "interpreted" }
+    }
+
+    pub fn run(&self, job: Job) -> Summary {
+        match self.code {
+            Some(code) => (code.run)(job),
+            None => interpreter::run(&self.program, job),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! The command line.
+
+mod check;
+mod events;
+mod inspect;
+mod load;
+mod test;
+
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracemon_runtime::Compiled;
+
+use crate::report::style;
+
+/// Checks logs against the rules of a protocol.
+///
+/// FILE is the path of a .mon file, or the name of one that is compiled in (see `list`).
+///
+/// Exit status: 0 no violation; 1 a violation; 2 could not judge; 3 no rule was exercised.
+#[derive(Parser)]
+#[command(name = "tracemon", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Checks traces against the rules of FILE
+    Check(check::Arguments),
+    /// Shows which event each record becomes, and for the others the nearest miss
+    Events(events::Arguments),
+    /// Runs the `test` blocks
+    Test(test::Arguments),
+    /// Lists the compiled-in files and their rules
+    List,
+    /// Reports every error in .mon files
+    Validate(inspect::Validate),
+    /// Prints the Rust that the build makes of FILE
+    Generate(inspect::Generate),
+}
+
+/// How a command ends. Of several, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    NothingShown,
+    Fine,
+    Violated,
+    NotJudged,
+}
+
+/// Why a command could not go on.
+enum Failure {
+    Message(String),
+    /// It has been said already.
+    Reported,
+    /// Standard output cannot be written. The status is what had been found by then.
+    Output(io::Error, Status),
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self::Message(message)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error, Status::Fine)
+    }
+}
+
+impl Failure {
+    fn report(self) -> Status {
+        match self {
+            Self::Message(message) => style::error(message),
+            Self::Reported => {}
+            Self::Output(error, status) if error.kind() == io::ErrorKind::BrokenPipe => return status,
+            Self::Output(error, _) => style::error(format_args!("cannot write the output: {error}")),
+        }
+        Status::NotJudged
+    }
+}
+
+type Out<'a> = &'a mut (dyn Write + Send);
+
+/// Runs the command that the process's arguments name, with these monitors compiled in.
+pub fn main(compiled: &'static [Compiled]) -> ExitCode {
+    let out = &mut BufWriter::with_capacity(1 << 16, anstream::stdout());
+    let ended = match Cli::parse().command {
+        Command::Check(arguments) => check::run(&arguments, compiled, out),
+        Command::Events(arguments) => events::run(&arguments, compiled, out),
+        Command::Test(arguments) => test::run(&arguments, compiled, out),
+        Command::List => inspect::list(compiled, out),
+        Command::Validate(arguments) => inspect::validate(&arguments, compiled, out),
+        Command::Generate(arguments) => inspect::generate(&arguments, compiled, out),
+    };
+    let flushed = ended.and_then(|status| out.flush().map(|()| status).map_err(|error| Failure::Output(error, status)));
+    ExitCode::from(match flushed.unwrap_or_else(Failure::report) {
+        Status::Fine => 0,
+        Status::Violated => 1,
+        Status::NotJudged => 2,
+        Status::NothingShown => 3,
+    })
+}

@@ -1,0 +1,229 @@
+//! Typed expressions and statements, with every name resolved to a slot.
+
+use tracemon_runtime::rules::Site;
+use tracemon_runtime::value::Text;
+
+use super::{StateId, Type};
+use crate::eval::Datum;
+use crate::syntax::{Arithmetic, Comparison, Logic, Quantifier};
+
+/// Where a name's value is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Slot {
+    /// A field of the current event.
+    Field(usize),
+    Key(usize),
+    /// A name that the left side of the sentence has bound.
+    Bound(usize),
+    Register(usize),
+    /// A `let`, or the variable of a loop, numbered from the outermost that is in sight.
+    Local(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Expr {
+    pub ty: Type,
+    pub kind: ExprKind,
+    pub operands: Vec<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum ExprKind {
+    Const(Datum),
+    Read(Slot),
+    Now,
+    Not,
+    /// Stops at the first operand that decides.
+    Logic(Logic),
+    Compare(Comparison),
+    /// On two floats, or on two of `int`, `time` and `duration`.
+    Arithmetic(Arithmetic),
+    /// A condition and two values.
+    If,
+    /// A tuple, a set or a list of the operands.
+    Build,
+    Part(usize),
+    /// A list or a map, and an index or a key.
+    Index,
+    /// A collection, and a body in which each member in turn is the next local, with this name.
+    Quantified(Quantifier, String),
+    Call(Function),
+    /// The operand, if all in it lies within the ranges of this type.
+    Within(Type),
+    /// A `str`, with one operand for each part that is no text.
+    Message(Vec<MessagePart>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Function {
+    Len,
+    /// Of several values.
+    Min,
+    Max,
+    /// Of one collection.
+    Least,
+    Greatest,
+    Abs,
+    Contains,
+    StartsWith,
+    EndsWith,
+    Lower,
+    Join,
+    Union,
+    Intersection,
+    /// A member, and a collection.
+    In,
+    /// A value, and the bounds of a range.
+    Between,
+    /// A set or a list, and a member.
+    With,
+    Without,
+    /// The map in which every key has this value.
+    Everywhere,
+    ToFloat,
+    Round,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum MessagePart {
+    Text(String),
+    Value,
+    /// A value, in quotes if it is a `str`.
+    Quoted,
+}
+
+impl Expr {
+    pub fn new(ty: Type, kind: ExprKind, operands: impl Into<Vec<Expr>>) -> Self {
+        Self { ty, kind, operands: operands.into() }
+    }
+
+    pub fn constant(ty: Type, value: Datum) -> Self {
+        Self::new(ty, ExprKind::Const(value), [])
+    }
+
+    pub fn text(text: &str) -> Self {
+        Self::constant(Type::Str, Datum::Str(Text::new(text.as_bytes())))
+    }
+
+    pub fn read(ty: &Type, slot: Slot) -> Self {
+        Self::new(ty.plain(), ExprKind::Read(slot), [])
+    }
+
+    pub fn equal(left: Expr, right: Expr) -> Self {
+        Self::new(Type::Bool, ExprKind::Compare(Comparison::Equal), [left, right])
+    }
+
+    pub fn as_constant(&self) -> Option<&Datum> {
+        if let ExprKind::Const(value) = &self.kind { Some(value) } else { None }
+    }
+
+    /// Whether `test` holds of it or of any expression within it.
+    pub fn any(&self, test: &mut impl FnMut(&Expr) -> bool) -> bool {
+        test(self) || self.operands.iter().any(|operand| operand.any(test))
+    }
+
+    pub fn reads(&self, test: impl Fn(Slot) -> bool) -> bool {
+        self.any(&mut |expr| matches!(expr.kind, ExprKind::Read(slot) if test(slot)))
+    }
+
+    /// Calls `visit` for each slot that it reads.
+    pub fn each_slot(&self, visit: &mut impl FnMut(Slot)) {
+        if let ExprKind::Read(slot) = self.kind {
+            visit(slot);
+        }
+        self.operands.iter().for_each(|operand| operand.each_slot(visit));
+    }
+
+    /// Whether it depends on the current event or on the clock.
+    pub fn is_of_the_moment(&self) -> bool {
+        self.any(&mut |expr| matches!(expr.kind, ExprKind::Now | ExprKind::Read(Slot::Field(_))))
+    }
+
+    pub fn can_fail(&self) -> bool {
+        use Function::{Abs, Greatest, Join, Least, Round};
+        self.any(&mut |expr| match expr.kind {
+            ExprKind::Arithmetic(_) | ExprKind::Within(_) | ExprKind::Quantified(Quantifier::Sum, _) => true,
+            ExprKind::Call(function) => matches!(function, Least | Greatest | Abs | Join | Round),
+            ExprKind::Index => matches!(expr.operands[0].ty, Type::List(_)),
+            _ => false,
+        })
+    }
+
+    /// The conditions that an `and` is made of; otherwise the expression itself.
+    pub fn conjuncts(self) -> Vec<Expr> {
+        match self.kind {
+            ExprKind::Logic(Logic::And) => self.operands.into_iter().flat_map(Self::conjuncts).collect(),
+            _ => vec![self],
+        }
+    }
+
+    /// Puts what `replacement` gives in place of each expression for which it gives something.
+    pub fn replaced(&self, replacement: &mut impl FnMut(&Expr) -> Option<Expr>) -> Expr {
+        replacement(self).unwrap_or_else(|| {
+            let operands: Vec<Expr> = self.operands.iter().map(|operand| operand.replaced(replacement)).collect();
+            Self::new(self.ty.clone(), self.kind.clone(), operands)
+        })
+    }
+
+    /// The texts one after the other. Each is a constant or a message.
+    pub fn concatenated(texts: impl IntoIterator<Item = Expr>) -> Self {
+        let (mut parts, mut operands) = (Vec::new(), Vec::new());
+        for text in texts {
+            match text.kind {
+                ExprKind::Message(more) => parts.extend(more),
+                ExprKind::Const(constant) => parts.push(MessagePart::Text(Text::new(constant.bytes()).to_string())),
+                _ => unreachable!("a constant or a message"),
+            }
+            operands.extend(text.operands);
+        }
+        Self::new(Type::Str, ExprKind::Message(parts), operands)
+    }
+
+    /// A message that shows the value, as `part` says.
+    pub fn shown(self, part: MessagePart) -> Self {
+        Self::new(Type::Str, ExprKind::Message(vec![part]), [self])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Stmt {
+    /// Makes the next local.
+    Let(String, Expr),
+    /// The indexes of the path are evaluated first, in order, then the value.
+    Assign {
+        slot: Slot,
+        path: Vec<Access>,
+        change: Change,
+    },
+    If(Vec<(Expr, Vec<Stmt>)>, Vec<Stmt>),
+    For(String, Expr, Vec<Stmt>),
+    Fail(Site, Expr),
+    /// Reports that no handler of this state takes the event.
+    Refuse(StateId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    Part(usize),
+    Index(Expr),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Change {
+    Set(Expr),
+    Insert(Expr),
+    Remove(Expr),
+}
+
+impl Change {
+    pub fn value(&self) -> &Expr {
+        let (Self::Set(value) | Self::Insert(value) | Self::Remove(value)) = self;
+        value
+    }
+}
+
+impl Stmt {
+    pub fn set(slot: Slot, value: Expr) -> Self {
+        Self::Assign { slot, path: Vec::new(), change: Change::Set(value) }
+    }
+}

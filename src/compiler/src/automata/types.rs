@@ -1,0 +1,130 @@
+//! The types of the language.
+
+use tracemon_runtime::value::{Float, List, Map, Set, Text};
+
+use crate::eval::Datum;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct EnumId(pub usize);
+
+#[derive(Clone, Debug)]
+pub struct Enum {
+    pub name: String,
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Int,
+    /// Both bounds are included. Only a declaration has this type: in an expression it is an `Int`.
+    Range(i64, i64),
+    Float,
+    Bool,
+    Str,
+    Time,
+    Duration,
+    Enum(EnumId),
+    Tuple(Vec<Type>),
+    Set(Box<Type>),
+    List(Box<Type>),
+    Map(Box<Type>, Box<Type>),
+    /// The members of `{}` and `[]`, until their use tells.
+    Unknown,
+}
+
+impl Type {
+    fn parts(&self) -> Vec<&Type> {
+        match self {
+            Self::Tuple(parts) => parts.iter().collect(),
+            Self::Set(member) | Self::List(member) => vec![member],
+            Self::Map(key, value) => vec![key, value],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The type with `leaf` applied to each of its innermost types.
+    fn map_leaves(&self, leaf: &impl Fn(&Type) -> Type) -> Type {
+        let inner = |ty: &Type| Box::new(ty.map_leaves(leaf));
+        match self {
+            Self::Tuple(parts) => Self::Tuple(parts.iter().map(|part| part.map_leaves(leaf)).collect()),
+            Self::Set(member) => Self::Set(inner(member)),
+            Self::List(member) => Self::List(inner(member)),
+            Self::Map(key, value) => Self::Map(inner(key), inner(value)),
+            other => leaf(other),
+        }
+    }
+
+    /// The type that a value of this one has in an expression: ranges, and what is still unknown, are `int`.
+    pub fn plain(&self) -> Type {
+        self.map_leaves(&|leaf| if matches!(leaf, Self::Range(..) | Self::Unknown) { Self::Int } else { leaf.clone() })
+    }
+
+    pub fn has_range(&self) -> bool {
+        matches!(self, Self::Range(..)) || self.parts().into_iter().any(Self::has_range)
+    }
+
+    /// How many types it is made of.
+    pub fn size(&self) -> usize {
+        1 + self.parts().into_iter().map(Self::size).sum::<usize>()
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        self.parts().is_empty()
+    }
+
+    /// What `in` and `for` see of a collection.
+    pub fn member(&self) -> Option<&Type> {
+        match self {
+            Self::Set(member) | Self::List(member) | Self::Map(member, _) => Some(member),
+            _ => None,
+        }
+    }
+
+    /// The type that values of both can be given, if there is one.
+    pub fn common(&self, other: &Type) -> Option<Type> {
+        let inner = |a: &Type, b| a.common(b).map(Box::new);
+        Some(match (self, other) {
+            (Self::Unknown, known) | (known, Self::Unknown) => known.clone(),
+            (Self::Int, Self::Float) | (Self::Float, Self::Int) => Self::Float,
+            (Self::Tuple(a), Self::Tuple(b)) if a.len() == b.len() => {
+                Self::Tuple(a.iter().zip(b).map(|(a, b)| a.common(b)).collect::<Option<_>>()?)
+            }
+            (Self::Set(a), Self::Set(b)) => Self::Set(inner(a, b)?),
+            (Self::List(a), Self::List(b)) => Self::List(inner(a, b)?),
+            _ => (self == other).then(|| self.clone())?,
+        })
+    }
+
+    pub fn first_value(&self) -> Datum {
+        match self {
+            Self::Range(low, _) => Datum::Int(*low),
+            Self::Float => Datum::Float(Float::default()),
+            Self::Str => Datum::Str(Text::default()),
+            Self::Tuple(parts) => Datum::Tuple(parts.iter().map(Self::first_value).collect()),
+            Self::Set(_) => Datum::Set(Box::new(Set::new())),
+            Self::List(_) => Datum::List(List::new()),
+            Self::Map(_, value) => Datum::Map(Box::new(Map::new(value.first_value()))),
+            Self::Int | Self::Bool | Self::Time | Self::Duration | Self::Enum(_) | Self::Unknown => Datum::Int(0),
+        }
+    }
+
+    /// The type as the language writes it.
+    pub fn spelled(&self, enums: &[Enum]) -> String {
+        let parts = self.parts().iter().map(|part| part.spelled(enums)).collect::<Vec<_>>().join(", ");
+        match self {
+            Self::Int => "int".into(),
+            Self::Range(low, high) => format!("{low}..={high}"),
+            Self::Float => "float".into(),
+            Self::Bool => "bool".into(),
+            Self::Str => "str".into(),
+            Self::Time => "time".into(),
+            Self::Duration => "duration".into(),
+            Self::Enum(id) => enums[id.0].name.clone(),
+            Self::Tuple(_) => format!("({parts})"),
+            Self::Set(_) => format!("set<{parts}>"),
+            Self::List(_) => format!("list<{parts}>"),
+            Self::Map(..) => format!("map<{parts}>"),
+            Self::Unknown => "_".into(),
+        }
+    }
+}

@@ -1,0 +1,308 @@
+//! Expressions: names, literals, and making two types agree.
+
+use tracemon_runtime::value::{Float, Set, ops};
+
+use super::Checker;
+use super::globals::{Global, Pending};
+use super::scope::Role;
+use crate::automata::{Expr, ExprKind, Function, Type};
+use crate::eval::{Datum, Env};
+use crate::source::Span;
+use crate::syntax::{self, Logic, Name, Quantifier};
+
+impl Expr {
+    /// The same value as one of type `to`, if it can be: an `int` as a `float`, or `{}` as any set.
+    pub(super) fn coerced(self, to: &Type) -> Option<Expr> {
+        if self.ty == *to {
+            return Some(self);
+        }
+        let part = |at: usize| if let Type::Tuple(parts) = to { parts.get(at) } else { to.member() };
+        self.ty.common(to).filter(|common| common == to)?;
+        let operands = self.operands.iter().cloned().enumerate();
+        let operands: Option<Vec<Expr>> = match &self.kind {
+            ExprKind::Const(value) => return Some(Expr::constant(to.clone(), converted(value, to))),
+            _ if *to == Type::Float => return Some(Expr::new(Type::Float, ExprKind::Call(Function::ToFloat), [self])),
+            ExprKind::Build => operands.map(|(at, member)| member.coerced(part(at)?)).collect(),
+            ExprKind::If => operands.map(|(at, value)| if at == 0 { Some(value) } else { value.coerced(to) }).collect(),
+            _ => None,
+        };
+        Some(Expr::new(to.clone(), self.kind, operands?))
+    }
+
+    /// Gives the members of an empty literal a type, where nothing else will.
+    pub(super) fn settled(self) -> Expr {
+        self.clone().coerced(&self.ty.plain()).unwrap_or(self)
+    }
+
+    /// The constant that it comes to, if its operands are constants and it cannot fail. A fault is left for run time,
+    /// since it may be in a branch that is never taken.
+    pub(super) fn folded(self) -> Expr {
+        let is_cheap =
+            !matches!(self.kind, ExprKind::Read(_) | ExprKind::Now | ExprKind::Message(_) | ExprKind::Quantified(..));
+        if is_cheap
+            && self.operands.iter().all(|operand| operand.as_constant().is_some())
+            && let Ok(value) = Env::default().owned(&self)
+        {
+            return Expr::constant(self.ty, value);
+        }
+        self
+    }
+
+    pub(super) fn negated(self) -> Expr {
+        Expr::new(Type::Bool, ExprKind::Not, [self]).folded()
+    }
+}
+
+fn converted(value: &Datum, to: &Type) -> Datum {
+    match (value, to) {
+        (Datum::Int(number), Type::Float) => Datum::Float(ops::to_float(*number)),
+        (Datum::Tuple(parts), Type::Tuple(types)) => {
+            Datum::Tuple(parts.iter().zip(types).map(|(p, ty)| converted(p, ty)).collect())
+        }
+        (Datum::Set(set), Type::Set(ty)) => Datum::Set(Box::new(set.iter().map(|each| converted(each, ty)).collect())),
+        (Datum::List(list), Type::List(ty)) => Datum::List(list.iter().map(|each| converted(each, ty)).collect()),
+        _ => value.clone(),
+    }
+}
+
+impl Checker<'_> {
+    /// An expression of whatever type. An empty literal in it may still have members of unknown type.
+    pub fn expr(&mut self, source: &syntax::Expr) -> Option<Expr> {
+        use syntax::ExprKind as Source;
+        let span = source.span;
+        self.spend(1, span)?;
+        let checked = match &source.kind {
+            Source::Int(value) => Expr::constant(Type::Int, Datum::Int(*value)),
+            Source::Float(value) => Expr::constant(Type::Float, Datum::Float(Float::new(*value)?)),
+            Source::Duration(nanos) => Expr::constant(Type::Duration, Datum::Int(*nanos)),
+            Source::Bool(value) => Expr::constant(Type::Bool, (*value).into()),
+            Source::Str(text) => Expr::text(text),
+            Source::Name(name) => self.name(&Name { text: name.clone(), span })?,
+            Source::Not(inner) => self.condition(inner)?.negated(),
+            Source::Negate(inner) => self.negation(inner)?,
+            Source::Logic(logic, operands) => {
+                Expr::new(Type::Bool, ExprKind::Logic(*logic), self.each(operands, Self::condition)?)
+            }
+            Source::Implies(premise, conclusion) => {
+                let [premise, conclusion] = self.each([&**premise, conclusion], Self::condition)?.try_into().ok()?;
+                Expr::new(Type::Bool, ExprKind::Logic(Logic::Or), [premise.negated(), conclusion])
+            }
+            Source::Compare(comparison, left, right) => self.comparison(*comparison, left, right, span)?,
+            Source::In(member, collection) => self.membership(member, collection)?,
+            Source::Arithmetic(operator, left, right) => {
+                let (left, right) = (self.expr(left), self.expr(right));
+                self.arithmetic(*operator, left?, right?, span)?
+            }
+            Source::Index(collection, index) => {
+                let collection = self.value(collection)?;
+                self.index(collection, index, span)?
+            }
+            Source::Part(tuple, at) => {
+                let tuple = self.value(tuple)?;
+                self.part(tuple, *at, span)?
+            }
+            Source::If(parts) => {
+                let (condition, values) = (self.condition(&parts[0]), self.alike(&parts[1..]));
+                let (ty, values) = values?;
+                Expr::new(ty, ExprKind::If, [vec![condition?], values].concat())
+            }
+            Source::Quantified(quantifier, name, over, body) => self.quantified(*quantifier, name, over, body)?,
+            Source::Call(name, arguments) => self.call(name, arguments, span)?,
+            Source::Tuple(parts) => {
+                let parts = self.each(parts, Self::expr)?;
+                let ty = Type::Tuple(parts.iter().map(|part| part.ty.clone()).collect());
+                Expr::new(self.refuse_large_type(ty, span)?, ExprKind::Build, parts)
+            }
+            Source::Set(members) | Source::List(members) => {
+                let (member, members) = self.alike(members)?;
+                let collection = if matches!(source.kind, Source::Set(_)) { Type::Set } else { Type::List };
+                Expr::new(self.refuse_large_type(collection(Box::new(member)), span)?, ExprKind::Build, members)
+            }
+        };
+        Some(checked.folded())
+    }
+
+    /// An expression whose type is fully known.
+    pub fn value(&mut self, source: &syntax::Expr) -> Option<Expr> {
+        self.expr(source).map(Expr::settled)
+    }
+
+    pub fn typed(&mut self, source: &syntax::Expr, ty: &Type) -> Option<Expr> {
+        let checked = self.expr(source)?;
+        self.expect(checked, ty, source.span)
+    }
+
+    pub fn condition(&mut self, source: &syntax::Expr) -> Option<Expr> {
+        self.typed(source, &Type::Bool)
+    }
+
+    pub fn expect(&mut self, expr: Expr, ty: &Type, span: Span) -> Option<Expr> {
+        let (found, wanted) = (expr.ty.clone(), ty.plain());
+        expr.coerced(&wanted).or_else(|| self.mismatch(&wanted, &found, span))
+    }
+
+    fn mismatch<T>(&mut self, wanted: &Type, found: &Type, span: Span) -> Option<T> {
+        let message = format!("expected {}, but this is {}", self.spelled(wanted), self.spelled(found));
+        let diagnostic = self.error(span, message);
+        match (wanted, found) {
+            (Type::Str, Type::Int | Type::Float) | (Type::Int | Type::Float, Type::Str) => {
+                diagnostic.help("a field without a type is a str; a number is declared as in `size: int`")
+            }
+            (Type::Duration, Type::Int | Type::Float) => diagnostic.help("a duration has a unit, as in `2s`"),
+            (Type::Map(..), Type::Set(_)) => diagnostic.help("`{}` is a set; a map is empty when its `len` is 0"),
+            _ => diagnostic,
+        };
+        None
+    }
+
+    /// Expressions that must have one type, and that type.
+    pub fn alike<'e>(&mut self, sources: impl IntoIterator<Item = &'e syntax::Expr>) -> Option<(Type, Vec<Expr>)> {
+        let checked = self.each(sources, |this, source| Some((this.expr(source)?, source.span)))?;
+        let mut ty = Type::Unknown;
+        for (expr, span) in &checked {
+            ty = ty.common(&expr.ty).or_else(|| self.mismatch(&ty, &expr.ty, *span))?;
+        }
+        let alike = self.each(checked, |this, (expr, span)| {
+            let found = expr.ty.clone();
+            expr.coerced(&ty).or_else(|| this.mismatch(&ty, &found, span))
+        });
+        Some((ty, alike?))
+    }
+
+    /// Whether `name` stands for a value here, so that a pattern compares with it and does not bind it.
+    pub fn is_known(&self, name: &str) -> bool {
+        self.scope.find(name).is_some() || self.globals.get(name).is_some_and(Global::is_value) || name == "now"
+    }
+
+    pub fn name(&mut self, name: &Name) -> Option<Expr> {
+        let Name { text, span } = name;
+        if let Some(binding) = self.scope.find(text).cloned() {
+            self.scope.unused.extend(binding.origins.into_iter().map(|origin| (origin, None)));
+            return binding.value;
+        }
+        match self.globals.get(text).cloned() {
+            Some(Global::Const(Pending::Known(value))) => {
+                self.spend(value.as_constant()?.size(), *span).map(|()| value)
+            }
+            Some(Global::Const(Pending::Failed)) => None,
+            Some(Global::Const(_)) => {
+                let (message, declared) = (format!("`{text}` is used before it has a value"), self.globals.span(text));
+                self.error(*span, message)
+                    .related(declared, "declared here")
+                    .help("a constant can use only earlier ones");
+                None
+            }
+            Some(Global::EnumValue(id, at)) => Some(Expr::constant(Type::Enum(id), Datum::Int(at as i64))),
+            Some(Global::Enum(_) | Global::Alias(..)) => self.values_of(name),
+            _ if text == "now" && self.scope.has_clock => {
+                self.scope.clock_use.get_or_insert(*span);
+                Some(Expr::new(Type::Time, ExprKind::Now, []))
+            }
+            _ if text == "now" => self.fail(*span, "`now` has no value here", "read it in a condition or a handler"),
+            _ => self.unknown_value(name),
+        }
+    }
+
+    fn unknown_value(&mut self, Name { text, span }: &Name) -> Option<Expr> {
+        if let Some((binding, reason)) = self.scope.hidden.iter().rfind(|hidden| hidden.0.name == *text) {
+            let diagnostic = self.diagnostics.error(*span, format!("`{text}` is not in sight here"));
+            diagnostic.related(binding.origins[0], format!("it is bound {reason}"));
+            return None;
+        }
+        let is_field = self.program.events.iter().flat_map(|event| &event.fields).any(|field| field.name == *text);
+        let in_sight = self.scope.names.iter().map(|binding| binding.name.as_str());
+        let diagnostic = self.diagnostics.error(*span, format!("there is no value `{text}`"));
+        diagnostic.suggest(text, in_sight.chain(self.globals.names(Global::is_value)));
+        if is_field {
+            diagnostic.help(format!("to read a field, name it in the pattern, as in `EVENT({text})`"));
+        }
+        None
+    }
+
+    /// The name of a range or an enum, as the set of its values.
+    fn values_of(&mut self, name: &Name) -> Option<Expr> {
+        let ty = self.named_type(name, &[])?;
+        let (low, high) = match ty {
+            Type::Range(low, high) => (low, high),
+            Type::Enum(id) => (0, self.program.enums[id.0].values.len() as i64 - 1),
+            _ => {
+                return self.fail(
+                    name.span,
+                    format!("`{}` is a type", name.text),
+                    "only a range or an enum is also a set",
+                );
+            }
+        };
+        let size = usize::try_from(high.abs_diff(low)).unwrap_or(usize::MAX);
+        self.refuse_large(size, name.span)?;
+        self.spend(size, name.span)?;
+        let values: Set<Datum> = (low..=high).map(Datum::Int).collect();
+        Some(Expr::constant(Type::Set(Box::new(ty.plain())), Datum::Set(Box::new(values))))
+    }
+
+    pub fn index(&mut self, collection: Expr, index: &syntax::Expr, span: Span) -> Option<Expr> {
+        let (key, value) = match &collection.ty {
+            Type::List(member) => (&Type::Int, member),
+            Type::Map(key, value) => (&**key, value),
+            other => {
+                return self.fail(
+                    span,
+                    format!("{} has no items", self.spelled(other)),
+                    "`[...]` reads a list or a map",
+                );
+            }
+        };
+        let index = self.typed(index, key)?;
+        Some(Expr::new((**value).clone(), ExprKind::Index, [collection, index]))
+    }
+
+    pub fn part(&mut self, tuple: Expr, at: usize, span: Span) -> Option<Expr> {
+        match &tuple.ty {
+            Type::Tuple(parts) if at < parts.len() => Some(Expr::new(parts[at].clone(), ExprKind::Part(at), [tuple])),
+            other => {
+                self.fail(span, format!("{} has no such part", self.spelled(other)), "a tuple's parts count from `.0`")
+            }
+        }
+    }
+
+    /// Something that `for` can walk, and the type of its members.
+    pub fn collection(&mut self, source: &syntax::Expr) -> Option<(Expr, Type)> {
+        let collection = self.value(source)?;
+        let member = collection.ty.member().cloned();
+        member.or_else(|| self.no_collection(&collection.ty, source.span)).map(|member| (collection, member))
+    }
+
+    pub fn no_collection<T>(&mut self, ty: &Type, span: Span) -> Option<T> {
+        let help = if *ty == Type::Str {
+            "`contains(text, part)` looks into a str"
+        } else {
+            "write several values as `{a, b}`"
+        };
+        self.fail(span, format!("expected a set, a list or a map, but this is {}", self.spelled(ty)), help)
+    }
+
+    fn quantified(
+        &mut self,
+        quantifier: Quantifier,
+        name: &Name,
+        over: &syntax::Expr,
+        body: &syntax::Expr,
+    ) -> Option<Expr> {
+        let (over, member) = self.collection(over)?;
+        let checked = self.scoped(|this| {
+            this.scope.bind_local(name, Some(&member), Role::Loop);
+            if quantifier == Quantifier::Sum { this.number(body) } else { this.condition(body) }
+        })?;
+        let ty = if quantifier == Quantifier::Count { Type::Int } else { checked.ty.clone() };
+        Some(Expr::new(ty, ExprKind::Quantified(quantifier, name.text.clone()), [over, checked]))
+    }
+
+    /// An `int`, a `float` or a `duration`.
+    pub fn number(&mut self, source: &syntax::Expr) -> Option<Expr> {
+        let number = self.expr(source)?;
+        match number.ty {
+            Type::Int | Type::Float | Type::Duration => Some(number),
+            _ => self.mismatch(&Type::Int, &number.ty, source.span),
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! The names that a file declares, and its constants.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use super::Checker;
+use crate::Setting;
+use crate::automata::{Enum, EnumId, EventId, Expr, Type};
+use crate::diagnostic::Diagnostics;
+use crate::eval::{Datum, Env};
+use crate::source::Span;
+use crate::syntax::{self, Declaration, DeclarationKind, Name};
+
+/// Words that a pattern or a target would read as something else.
+pub const RESERVED: [&str; 3] = ["any", "end", "timeout"];
+/// The most values in one constant.
+pub const MAX_CONSTANT: usize = 100_000;
+/// The most rounds that the quantifiers of one constant may take.
+const MAX_ROUNDS: u64 = 1_000_000;
+
+/// Something whose meaning is worked out after all names are known.
+#[derive(Clone)]
+pub enum Pending<T> {
+    Waiting,
+    Underway,
+    Known(T),
+    Failed,
+}
+
+#[derive(Clone)]
+pub enum Global<'a> {
+    Const(Pending<Expr>),
+    Enum(EnumId),
+    EnumValue(EnumId, usize),
+    Alias(&'a syntax::Type, Pending<Type>),
+    Event(EventId),
+    Rule(usize),
+}
+
+impl Global<'_> {
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Const(_) => "a constant",
+            Self::Enum(_) | Self::Alias(..) => "a type",
+            Self::EnumValue(..) => "a value of an enum",
+            Self::Event(_) => "an event",
+            Self::Rule(_) => "a rule",
+        }
+    }
+
+    /// Whether an expression can name it.
+    pub fn is_value(&self) -> bool {
+        !matches!(self, Self::Event(_) | Self::Rule(_))
+    }
+}
+
+#[derive(Default)]
+pub struct Globals<'a>(BTreeMap<&'a str, (Global<'a>, Span)>);
+
+impl<'a> Globals<'a> {
+    pub fn get(&self, name: &str) -> Option<&Global<'a>> {
+        self.0.get(name).map(|entry| &entry.0)
+    }
+
+    pub fn span(&self, name: &str) -> Span {
+        self.0.get(name).map(|entry| entry.1).unwrap_or_default()
+    }
+
+    pub fn set(&mut self, name: &str, global: Global<'a>) {
+        if let Some(entry) = self.0.get_mut(name) {
+            entry.0 = global;
+        }
+    }
+
+    pub fn names(&self, is_wanted: impl Fn(&Global<'a>) -> bool) -> Vec<&'a str> {
+        self.0.iter().filter(|(_, entry)| is_wanted(&entry.0)).map(|(name, _)| *name).collect()
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub fn declare(&mut self, declarations: &'a [Declaration]) {
+        let (mut events, mut rules) = (0.., 0..);
+        for declaration in declarations {
+            match &declaration.kind {
+                DeclarationKind::Const(name, _) => self.declare_one(name, Global::Const(Pending::Waiting)),
+                DeclarationKind::Type(name, ty) => self.declare_one(name, Global::Alias(ty, Pending::Waiting)),
+                DeclarationKind::Enum(name, values) => {
+                    let id = EnumId(self.program.enums.len());
+                    self.declare_one(name, Global::Enum(id));
+                    values
+                        .iter()
+                        .enumerate()
+                        .for_each(|(at, value)| self.declare_one(value, Global::EnumValue(id, at)));
+                    let values = values.iter().map(|value| value.text.clone()).collect();
+                    self.program.enums.push(Enum { name: name.text.clone(), values });
+                }
+                DeclarationKind::Event(name, ..) => {
+                    self.refuse_reserved(name, "event");
+                    self.declare_one(name, Global::Event(EventId(events.next().unwrap_or_default())));
+                }
+                DeclarationKind::Rule(rule) => {
+                    self.declare_one(&rule.name, Global::Rule(rules.next().unwrap_or_default()))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn refuse_reserved(&mut self, name: &Name, what: &str) {
+        if RESERVED.contains(&name.text.as_str()) {
+            let message = format!("no {what} may be called `{}`", name.text);
+            self.error(name.span, message).help("`any`, `end` and `timeout` have a meaning of their own in rules");
+        }
+    }
+
+    fn declare_one(&mut self, name: &'a Name, global: Global<'a>) {
+        let is_built_in = match global {
+            Global::Const(_) | Global::EnumValue(..) => matches!(name.text.as_str(), "true" | "false" | "now"),
+            Global::Enum(_) | Global::Alias(..) => super::types::BUILT_IN.contains(&name.text.as_str()),
+            Global::Event(_) | Global::Rule(_) => false,
+        };
+        if is_built_in {
+            self.error(name.span, format!("`{}` is built in, and cannot be declared", name.text));
+        } else if let Some((first, span)) = self.globals.0.get(name.text.as_str()) {
+            let label = format!("first as {} here", first.noun());
+            self.diagnostics.error(name.span, format!("`{}` is declared twice", name.text)).related(*span, label);
+        } else {
+            self.globals.0.insert(&name.text, (global, name.span));
+        }
+    }
+
+    /// Reports a name that is not the `what` that it should be.
+    pub fn unknown<T>(&mut self, name: &Name, what: &str, is_wanted: impl Fn(&Global) -> bool) -> Option<T> {
+        let message = match self.globals.get(&name.text) {
+            Some(other) => format!("`{}` is {}, and no {what}", name.text, other.noun()),
+            None => format!("there is no {what} `{}`", name.text),
+        };
+        self.diagnostics.error(name.span, message).suggest(&name.text, self.globals.names(is_wanted));
+        None
+    }
+
+    pub fn define_constants(&mut self, declarations: &'a [Declaration], settings: &[Setting]) {
+        for declaration in declarations {
+            let DeclarationKind::Const(name, value) = &declaration.kind else { continue };
+            let setting = settings.iter().rfind(|setting| setting.name == name.text);
+            let value = self.constant(value).and_then(|value| match setting {
+                Some(setting) => self.overridden(setting, &value.ty),
+                None => Some(value),
+            });
+            self.program
+                .constants
+                .extend(value.as_ref().and_then(Expr::as_constant).map(|v| (name.text.clone(), v.clone())));
+            if self.globals.span(&name.text) == name.span {
+                self.globals.set(&name.text, Global::Const(value.map_or(Pending::Failed, Pending::Known)));
+            }
+        }
+        let constants = self.globals.names(|global| matches!(global, Global::Const(_)));
+        for Setting { name, .. } in settings.iter().filter(|setting| !constants.contains(&setting.name.as_str())) {
+            let message = format!("`--set` names `{name}`, but the file has no such constant");
+            self.diagnostics.error_in(&self.sources.files[0].path, message).suggest(name, constants.iter().copied());
+        }
+        for declaration in declarations {
+            if let DeclarationKind::Type(name, _) = &declaration.kind {
+                self.named_type(name, &[]);
+            }
+        }
+    }
+
+    fn overridden(&mut self, Setting { name, value }: &Setting, ty: &Type) -> Option<Expr> {
+        if *ty == Type::Str {
+            return Some(Expr::text(value));
+        }
+        // The value has no place in a file, so what is wrong with it is told at the constant instead.
+        let (outer, mut problems) = (std::mem::take(self.diagnostics), Diagnostics::default());
+        let checked = syntax::parse_expr(value).and_then(|value| self.constant(&value));
+        let checked = checked.and_then(|value| {
+            ty.common(&value.ty)
+                .filter(|common| common.plain() == ty.plain() || !ty.is_scalar())
+                .and_then(|ty| value.coerced(&ty))
+        });
+        std::mem::swap(self.diagnostics, &mut problems);
+        *self.diagnostics = outer;
+        if checked.is_none() {
+            let message = format!("`--set {name}={value}` does not give a value of type {}", self.spelled(ty));
+            let diagnostic = self.diagnostics.error(self.globals.span(name), message);
+            diagnostic.help = problems.sorted().first().map(|first| first.message.clone());
+        }
+        checked
+    }
+
+    /// An expression that must have its value at compile time.
+    pub fn constant(&mut self, source: &syntax::Expr) -> Option<Expr> {
+        let outer = std::mem::take(&mut self.scope);
+        let checked = self.expr(source);
+        self.scope = outer;
+        let checked = checked?;
+        let value = match (Env { budget: Some(&Cell::new(MAX_ROUNDS)), ..Env::default() }).owned(&checked) {
+            Ok(value) => value,
+            Err(fault) => return self.fail(source.span, "this constant has no value", fault.to_string()),
+        };
+        self.refuse_large(value.size(), source.span)?;
+        Some(Expr::constant(checked.ty, value))
+    }
+
+    /// The value of a constant on its way into something of type `declared`.
+    pub fn stored_constant(&mut self, value: Expr, declared: &Type, span: Span) -> Option<Datum> {
+        let stored = Env::default().owned(&super::statement::within(value, declared));
+        stored.map_or_else(|fault| self.fail(span, "this value does not fit its type", fault.to_string()), Some)
+    }
+
+    pub fn refuse_large(&mut self, size: usize, span: Span) -> Option<()> {
+        if size > MAX_CONSTANT {
+            let message = format!("this value is larger than the limit of {MAX_CONSTANT} members");
+            return self.fail(span, message, "test membership with `in` or a comparison, which need no such value");
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,131 @@
+//! Resolves names, checks types, and lowers the syntax tree to automata.
+//!
+//! A method that returns `None` has reported why, or depends on something that was reported before. Checking goes on
+//! with the next declaration, sentence or statement, so that one run finds many errors and none twice.
+
+mod atom;
+mod call;
+mod expr;
+mod globals;
+mod key;
+mod machine;
+mod operator;
+mod pattern;
+mod rule;
+mod scope;
+mod sentence;
+mod shapes;
+mod statement;
+mod template;
+mod types;
+
+use tracemon_runtime::rules::Site;
+
+use crate::Setting;
+use crate::automata::{Program, Test, Type};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::source::{Sources, Span};
+use crate::syntax::{self, Declaration, DeclarationKind};
+use globals::{Global, Globals};
+use scope::Scope;
+
+struct Checker<'a> {
+    sources: &'a Sources,
+    diagnostics: &'a mut Diagnostics,
+    program: Program,
+    globals: Globals<'a>,
+    scope: Scope,
+    /// For each event, its shapes' number, or `None` if its fields could not be checked.
+    shape_counts: Vec<Option<usize>>,
+    /// How many more nodes the automata may have. Choices, `any` and constants multiply what the source spells out.
+    nodes_left: usize,
+    /// How many type names are being resolved, one within the other.
+    alias_depth: usize,
+}
+
+/// The most expression nodes in all the automata of a file.
+const MAX_NODES: usize = 1_000_000;
+
+pub(crate) fn check(
+    declarations: &[Declaration],
+    sources: &Sources,
+    settings: &[Setting],
+    diagnostics: &mut Diagnostics,
+) -> Program {
+    let (program, globals, scope, shape_counts, alias_depth) = Default::default();
+    let mut checker =
+        Checker { sources, diagnostics, program, globals, scope, shape_counts, alias_depth, nodes_left: MAX_NODES };
+    checker.declare(declarations);
+    checker.define_constants(declarations, settings);
+    checker.check_shapes(declarations);
+    for declaration in declarations {
+        match &declaration.kind {
+            _ if checker.diagnostics.is_full() => break,
+            DeclarationKind::Rule(rule) => checker.check_rule(rule, declaration),
+            DeclarationKind::Test(test) => checker.check_test(test),
+            _ => {}
+        }
+    }
+    checker.program
+}
+
+impl Checker<'_> {
+    fn error(&mut self, span: Span, message: impl Into<String>) -> &mut Diagnostic {
+        self.diagnostics.error(span, message)
+    }
+
+    fn fail<T>(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) -> Option<T> {
+        self.error(span, message).help(help);
+        None
+    }
+
+    fn spelled(&self, ty: &Type) -> String {
+        ty.spelled(&self.program.enums)
+    }
+
+    /// A place in the rule that is being checked.
+    fn site(&self, span: Span) -> Site {
+        Site { rule: self.program.rules.len() as u32, file: span.file, line: self.sources.line(span) }
+    }
+
+    /// Counts `nodes` towards the limit on the size of the automata.
+    fn spend(&mut self, nodes: usize, span: Span) -> Option<()> {
+        if self.nodes_left > nodes {
+            self.nodes_left -= nodes;
+            return Some(());
+        }
+        if std::mem::take(&mut self.nodes_left) > 0 {
+            let message = format!("the rules have grown past the limit of {MAX_NODES} nodes");
+            self.error(span, message).help("`any` and `|` repeat what follows them for each event; split the file");
+        }
+        None
+    }
+
+    /// Checks each of `items`, also after one has failed.
+    fn each<T, U>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut check: impl FnMut(&mut Self, T) -> Option<U>,
+    ) -> Option<Vec<U>> {
+        items.into_iter().map(|item| check(self, item)).collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// Reports each name that stands twice among `names`.
+    fn refuse_repeats<'n>(&mut self, names: impl IntoIterator<Item = &'n syntax::Name>, what: &str) {
+        let mut seen = std::collections::HashMap::new();
+        for name in names {
+            if let Some(first) = seen.insert(&name.text, name.span) {
+                self.error(name.span, format!("{what} `{}` stands here twice", name.text)).related(first, "first here");
+            }
+        }
+    }
+
+    fn check_test(&mut self, test: &syntax::Test) {
+        let failures = self.each(&test.failures, |this, (rule, line)| match this.globals.get(&rule.text) {
+            Some(Global::Rule(number)) => Some((*number, *line)),
+            _ => this.unknown(rule, "rule", |global| matches!(global, Global::Rule(_))),
+        });
+        let (name, trace, span) = (test.name.clone(), test.trace.clone(), test.trace_span);
+        self.program.tests.extend(failures.map(|failures| Test { name, failures, trace, span }));
+    }
+}

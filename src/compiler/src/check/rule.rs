@@ -1,0 +1,114 @@
+//! A whole rule: its key, its parts, and what a check must know about it.
+
+use tracemon_runtime::check::{ClockUse, RuleOutline};
+use tracemon_runtime::read::Form;
+
+use super::key::Key;
+use super::scope::{Role, Scope};
+use super::{Checker, machine, sentence};
+use crate::automata::{Expr, Part, Rule, Slot, Type, Variable};
+use crate::source::Span;
+use crate::syntax::{self, Atom, Declaration, Demand};
+
+/// The most states in a rule, and the most variables.
+const MAX_NAMES: usize = 1000;
+
+impl Checker<'_> {
+    pub fn check_rule(&mut self, source: &syntax::Rule, declaration: &Declaration) {
+        self.scope = Scope { has_clock: true, ..Scope::default() };
+        let atoms: Vec<&Atom> = source
+            .sentences
+            .iter()
+            .flat_map(sentence::atoms)
+            .chain(source.handlers.iter().flat_map(machine::atoms))
+            .collect();
+        let key = self.is_well_formed(source, &atoms).and_then(|()| self.key_of(&source.name, &source.key, &atoms));
+        let parts = key.as_ref().and_then(|key| self.parts(source, key, declaration.span)).unwrap_or_default();
+
+        let events: Vec<usize> = key.iter().flat_map(Key::named_events).map(|event| event.0).collect();
+        let clock = self.scope.clock_use.map(|span| {
+            self.require_stamps(span);
+            let names_all = |each: &syntax::Sentence| {
+                matches!(each.demand, Demand::Immediately(_)) || sentence::atoms(each).iter().any(|atom| atom.is_any())
+            };
+            let all = source.sentences.iter().any(names_all).then(|| (0..self.program.events.len()).collect());
+            ClockUse { events: all.unwrap_or(events.clone()), shortest: self.scope.shortest }
+        });
+        let needs_exercise =
+            source.sentences.is_empty() || source.sentences.iter().any(|each| !matches!(each.demand, Demand::Never));
+        let (name, site) = (source.name.text.clone(), self.site(declaration.span));
+        self.program.outline.rules.push(RuleOutline { name: name.clone(), needs_exercise, events, clock });
+        let key = key.map(|key| key.variables).unwrap_or_default();
+        self.program.rules.push(Rule { name, doc: declaration.doc.clone(), site, key, parts });
+    }
+
+    fn is_well_formed(&mut self, source: &syntax::Rule, atoms: &[&Atom]) -> Option<()> {
+        let states = source.states.iter().map(|state| state.name.span);
+        let mut machine = source
+            .handlers
+            .iter()
+            .map(|each| each.span)
+            .chain(states)
+            .chain(source.variables.iter().map(|v| v.name.span));
+        if let (Some(sentence), Some(span)) = (source.sentences.first(), machine.next()) {
+            let diagnostic = self.error(span, "a rule holds sentences or a machine, not both");
+            diagnostic.related(sentence.span, "a sentence").help("make two rules of it");
+            return None;
+        } else if atoms.is_empty() {
+            return self.fail(
+                source.name.span,
+                "this rule names no event",
+                "give it a sentence such as `never E`, or a handler `on E`",
+            );
+        } else if source.states.len().max(source.variables.len()).max(source.key.len()) > MAX_NAMES {
+            let message = format!("a rule may have at most {MAX_NAMES} states, and as many variables");
+            return self.fail(source.name.span, message, "keep what they tell apart in a number or a map");
+        }
+        Some(())
+    }
+
+    fn parts(&mut self, source: &syntax::Rule, key: &Key, span: Span) -> Option<Vec<Part>> {
+        for (at, (name, variable)) in source.key.iter().zip(&key.variables).enumerate() {
+            self.scope.bind(name, Some(Expr::read(&variable.ty, Slot::Key(at))), Role::Key);
+        }
+        if source.sentences.is_empty() {
+            return self.machine(source, key, span).map(|machine| vec![machine]);
+        }
+        self.each(&source.sentences, |this, sentence| {
+            let errors = this.diagnostics.error_count();
+            let part = this.scoped(|this| this.sentence(sentence, key));
+            this.refuse_unused(this.diagnostics.error_count() > errors || part.is_none());
+            part
+        })
+    }
+
+    /// The D of `within`, `per` or `timeout`.
+    pub fn duration(&mut self, source: &syntax::Expr) -> Option<Expr> {
+        self.scope.clock_use.get_or_insert(source.span);
+        let duration = self.typed(source, &Type::Duration)?;
+        if let Some(nanos) = duration.as_constant().map(crate::eval::Datum::int) {
+            if nanos < 0 {
+                return self.fail(source.span, "this duration is negative", "time only goes forward");
+            }
+            self.scope.shortest = Some(self.scope.shortest.map_or(nanos, |shortest| shortest.min(nanos)));
+        }
+        Some(duration)
+    }
+
+    fn require_stamps(&mut self, span: Span) {
+        let has_time = |fields: &[Variable]| fields.iter().any(Variable::is_stamp);
+        if self.shape_counts.iter().any(Option::is_none) {
+            return;
+        }
+        if !self.program.events.iter().any(|event| has_time(&event.fields)) {
+            let help =
+                "declare it: `prefix(time) = \"{time} \"` in a log, or `event open(time, file)` for plain events";
+            self.error(span, "this needs the clock, but no event has a `time` field").help(help);
+        } else if !matches!(self.program.outline.schema.form, Form::Plain(_))
+            && !has_time(&self.program.shapes.prefix_fields)
+        {
+            let help = "write `prefix(time) = \"{time} \"`, so that records that are no event move the clock too";
+            self.error(span, "this needs the clock, so `time` must be a field of the prefix").help(help);
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Sentences.
+
+use tracemon_runtime::rules::Clause;
+
+use super::Checker;
+use super::atom::Setting;
+use super::key::{Key, key_parts};
+use super::pattern::Purpose;
+use crate::automata::construct::Letter;
+use crate::automata::{
+    Automaton, Demand, Expr, On, Part, PartKind, Route, Slot, StateId, Target, Triggered, Type, lookup,
+};
+use crate::syntax::{self, Atom, Pattern, Sentence};
+
+pub fn atoms(sentence: &Sentence) -> Vec<&Atom> {
+    sentence.patterns().flat_map(Pattern::atoms).collect()
+}
+
+impl Checker<'_> {
+    pub fn sentence(&mut self, source: &Sentence, key: &Key) -> Option<Part> {
+        use syntax::Demand::{Follows, Immediately};
+        let atoms = atoms(source);
+        let mut routes = self.routes(key, &self.sight(&atoms, matches!(source.demand, Immediately(_))), &atoms);
+        let setting = Setting { key, routes: &routes, is_probe: false, shows_names: false };
+        self.refuse_partial_keys(source, key);
+        let has_partial = source.left.atoms().iter().any(|atom| self.lacks(atom, key).is_some());
+        let (kind, keeps_instances) = if let Follows = source.demand {
+            let (automaton, _) = self.automaton(&source.left, setting, Purpose::Language)?;
+            self.warn_of_back_references(&automaton, &[], source, key);
+            (PartKind::Follows(automaton), has_partial)
+        } else {
+            let mut sentence = self.triggered(source, setting)?;
+            let starts = |route: &&Route| {
+                sentence.trigger.edges.iter().any(|e| e.leaves(StateId(0)) && e.on == On::Event(route.event))
+            };
+            let keeps_instances =
+                has_partial && routes.iter().filter(starts).any(|route| !route.ways.iter().all(|way| way.is_whole()));
+            let starting: Vec<Route> = routes.iter().filter(starts).cloned().collect();
+            sentence.is_instant = !keeps_instances && is_instant(&sentence.trigger, &starting);
+            if sentence.is_instant && !matches!(sentence.demand, Demand::Next(_)) {
+                routes = starting;
+            }
+            (PartKind::Triggered(Box::new(sentence)), keeps_instances)
+        };
+        if keeps_instances {
+            Self::add_creating_routes(key, &mut routes);
+        }
+        Some(Part {
+            site: self.site(source.span),
+            span: source.span,
+            key_parts: key_parts(&routes),
+            routes,
+            keeps_instances,
+            kind,
+        })
+    }
+
+    fn triggered(&mut self, source: &Sentence, setting: Setting) -> Option<Triggered> {
+        use syntax::Demand as Source;
+        let limit = match &source.demand {
+            Source::AtMost(count, window) => self.limit(count, window),
+            _ => None,
+        };
+        if matches!(source.demand, Source::Require(_) | Source::AtMost(..)) {
+            self.refuse_sequence(&source.left)?;
+        }
+        let shows_names = !matches!(source.demand, Source::AtMost(..));
+        let (trigger, bound) = self.automaton(&source.left, Setting { shows_names, ..setting }, Purpose::Names)?;
+        let names: Vec<String> = bound.iter().map(|&register| trigger.registers[register].name.clone()).collect();
+        let left = self.sources.condensed(source.left.span);
+        self.warn_of_back_references(&trigger, &[], source, setting.key);
+        let (demand, description) = match &source.demand {
+            Source::Never | Source::Follows => (Demand::Never, Expr::text(&format!("{left} must never happen"))),
+            Source::AtMost(..) => (limit?, Expr::text(&left)),
+            Source::Next(right) | Source::Immediately(right) => {
+                let (sequel, _) = self.automaton(right, setting, Purpose::Shortest)?;
+                self.warn_of_back_references(&sequel, &names, source, setting.key);
+                if sequel.states[0].is_accepting {
+                    let warning = self.diagnostics.warning(right.span, "this can match no events, so it is always met");
+                    warning.help("end it with an event that must come");
+                }
+                (Demand::Next(sequel), Expr::text(""))
+            }
+            Source::Expect(target) | Source::Forbid(target) | Source::Require(target) => {
+                let key =
+                    setting.key.variables.iter().enumerate().map(|(at, name)| Expr::read(&name.ty, Slot::Key(at)));
+                let own = bound
+                    .iter()
+                    .enumerate()
+                    .map(|(at, &name)| Expr::read(&trigger.registers[name].ty, Slot::Bound(at)));
+                self.clauses(
+                    source,
+                    target,
+                    &key.chain(own).collect::<Vec<_>>(),
+                    Setting { is_probe: true, ..setting },
+                )?
+            }
+        };
+        Some(Triggered { trigger, bound, is_instant: false, demand, description })
+    }
+
+    /// The right side of `expect`, `forbid` or `require`. `row` reads the key and the bound names.
+    fn clauses(
+        &mut self,
+        source: &Sentence,
+        target: &Pattern,
+        row: &[Expr],
+        setting: Setting,
+    ) -> Option<(Demand, Expr)> {
+        let patterns = [
+            (Clause::Target, Some(target)),
+            (Clause::Unless, source.unless.as_ref()),
+            (Clause::Limit, source.limit.as_ref()),
+        ];
+        let letters =
+            self.each(patterns.into_iter().filter_map(|(clause, p)| Some((clause, p?))), |this, (clause, pattern)| {
+                let letters: Vec<(Clause, Letter)> =
+                    this.single(pattern, setting)?.into_iter().map(|each| (clause, each.0)).collect();
+                if letters.iter().any(|(_, letter)| lookup::scans(letter)) {
+                    let warning =
+                        this.diagnostics.warning(pattern.span, "this is tested against each waiting value in turn");
+                    warning.help(
+                        "its cost grows with their number; only an equality, as in `field: name`, finds them at once",
+                    );
+                }
+                Some(letters)
+            });
+        let within = source.within.as_ref().map_or(Some(None), |within| self.duration(within).map(Some));
+        let (letters, within) = (letters?.concat(), within?);
+
+        let shown = |before: &str, wanted: Clause, after: &str| {
+            let mut choices: Vec<Expr> =
+                letters.iter().filter(|each| each.0 == wanted).map(|each| each.1.shown.clone()).collect();
+            choices.dedup();
+            let joined = choices
+                .iter()
+                .enumerate()
+                .flat_map(|(at, each)| [Expr::text(if at == 0 { before } else { " or " }), each.clone()]);
+            Expr::concatenated(joined.chain(choices.first().map(|_| Expr::text(after))))
+        };
+        let duration = |word| {
+            source.within.as_ref().map_or(String::new(), |d| format!("{word}{} ", self.sources.condensed(d.span)))
+        };
+        Some(match source.demand {
+            syntax::Demand::Expect(_) => {
+                (Demand::Expect(lookup::waiting(row, &letters, within, false)), shown("", Clause::Target, ""))
+            }
+            syntax::Demand::Forbid(_) => {
+                let after =
+                    Expr::text(&format!("{}after {}", duration("for "), self.sources.condensed(source.left.span)));
+                let description = Expr::concatenated([after, shown(", until ", Clause::Limit, "")]);
+                (Demand::Forbid(lookup::waiting(row, &letters, within, true)), description)
+            }
+            _ => {
+                let earlier = shown("an earlier ", Clause::Target, duration(" within ").trim_end());
+                let description = Expr::concatenated([earlier, shown(", with no ", Clause::Unless, " since")]);
+                (Demand::Require(lookup::recall(&letters, within)), description)
+            }
+        })
+    }
+
+    /// The N and D of `at most`, which may depend on the key alone.
+    fn limit(&mut self, count: &syntax::Expr, window: &syntax::Expr) -> Option<Demand> {
+        self.scope.has_clock = false;
+        let checked = (self.typed(count, &Type::Int), self.duration(window));
+        self.scope.has_clock = true;
+        let (checked_count, checked_window) = (checked.0?, checked.1?);
+        if checked_count.as_constant().is_some_and(|count| count.int() < 0) {
+            return self.fail(count.span, "this count is negative", "`at most 0` forbids the event");
+        } else if checked_window.as_constant().is_some_and(|window| window.int() == 0) {
+            return self.fail(
+                window.span,
+                "this window is empty",
+                "a window leaves out its start, so it must be longer than 0s",
+            );
+        }
+        Some(Demand::AtMost { count: checked_count, window: checked_window })
+    }
+
+    /// The first name of the key that the event of `atom` does not have.
+    fn lacks<'k>(&self, atom: &Atom, key: &'k Key) -> Option<&'k str> {
+        let way = self.way(key, self.event_of(atom)?, Some(atom));
+        way.0.iter().position(Option::is_none).map(|at| key.variables[at].name.as_str())
+    }
+
+    fn refuse_partial_keys(&mut self, source: &Sentence, key: &Key) {
+        use syntax::Demand::{Expect, Forbid, Immediately, Next, Require};
+        let mut report = |pattern: &Pattern, is_error: bool, consequence: &str| {
+            for (atom, name) in
+                pattern.atoms().into_iter().filter_map(|a| Some((a, self.lacks(a, key)?))).collect::<Vec<_>>()
+            {
+                let message = format!("`{}` lacks the key's `{name}`, so {consequence}", atom.event.text);
+                let diagnostic = if is_error {
+                    self.error(atom.span, message)
+                } else {
+                    self.diagnostics.warning(atom.span, message)
+                };
+                diagnostic.help(format!(
+                    "take the key from another field, as in `{}(FIELD: {name})`, or use a smaller key",
+                    atom.event.text
+                ));
+            }
+        };
+        match &source.demand {
+            Require(required) => report(required, true, "it cannot be required"),
+            Next(_) | Immediately(_) | Expect(_) | Forbid(_) => {
+                report(&source.left, true, "it cannot open an obligation")
+            }
+            _ => {}
+        }
+        if let Immediately(right) = &source.demand {
+            report(right, false, "`immediately` never sees it");
+        }
+    }
+
+    /// Without a key, a back-reference looks at neighbouring events of any value, which is seldom what was meant.
+    fn warn_of_back_references(&mut self, automaton: &Automaton, bound: &[String], source: &Sentence, key: &Key) {
+        let mut compared = None;
+        automaton.edges.iter().flat_map(|edge| &edge.guard).for_each(|test| {
+            test.each_slot(&mut |slot| match slot {
+                Slot::Register(register) => drop(compared.get_or_insert(&automaton.registers[register].name)),
+                Slot::Bound(name) => drop(compared.get_or_insert(&bound[name])),
+                _ => {}
+            });
+        });
+        let loops = |edge: &crate::automata::Edge| {
+            edge.from.is_some_and(|from| edge.to == Target::State(from) && edge.guard.is_empty())
+        };
+        let Some(name) = compared.filter(|_| !matches!(source.demand, syntax::Demand::Immediately(_))) else { return };
+        if key.variables.is_empty() {
+            let message = format!("this compares `{name}` with the very next event, whatever its `{name}`");
+            self.diagnostics
+                .warning(source.span, message)
+                .help(format!("to follow each on its own, put `per {name}` on the rule"));
+        } else if automaton.edges.iter().any(loops) {
+            let message = format!("each event is tested against every `{name}` that waits in a repeat");
+            self.diagnostics
+                .warning(source.span, message)
+                .help(format!("its cost grows with their number; add `{name}` to the key"));
+        }
+    }
+}
+
+/// Whether every match is one event, which enables at most one edge in one instance.
+fn is_instant(trigger: &Automaton, starting: &[Route]) -> bool {
+    let ends = |edge: &crate::automata::Edge| matches!(edge.to, Target::State(to) if !trigger.has_edges(to));
+    trigger.edges.len() == starting.len()
+        && trigger.edges.iter().all(ends)
+        && starting.iter().all(|route| matches!(&route.ways[..], [way] if way.is_whole()))
+}

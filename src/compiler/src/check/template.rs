@@ -1,0 +1,192 @@
+//! From the text of a template to its pieces.
+
+use tracemon_runtime::read::field;
+use tracemon_runtime::template::{Regex, Stop};
+
+use super::Checker;
+use crate::automata::{Fill, Piece, Type, Variable};
+use crate::source::Span;
+use crate::syntax::{Name, Template};
+
+/// The most `{...}` in one shape. Each may be a loop within the last in the generated code.
+const MAX_HOLES: usize = 100;
+const MAX_PIECES: usize = 1000;
+
+/// What a template is for, which decides what its ends mean.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    Whole,
+    Prefix,
+    /// Its leading blanks count.
+    Continuation,
+}
+
+/// A shape, as its templates are added.
+pub struct Draft<'a> {
+    pub fields: &'a [Variable],
+    pub pieces: Vec<Piece>,
+    pub fills: Vec<Option<(Fill, Span)>>,
+    holes: usize,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(fields: &'a [Variable]) -> Self {
+        Self { fields, pieces: Vec::new(), fills: vec![None; fields.len()], holes: 0 }
+    }
+
+    fn push_char(&mut self, c: char, any_case: bool) {
+        let mut buffer = [0; 4];
+        let text = c.encode_utf8(&mut buffer);
+        match self.pieces.last_mut() {
+            Some(Piece::Blanks { .. }) if c == ' ' || c == '\t' => {}
+            _ if c == ' ' || c == '\t' => self.pieces.push(Piece::Blanks { gives_back: false }),
+            _ if any_case && !c.is_ascii() && (c.is_lowercase() || c.is_uppercase()) => {
+                self.holes += 1;
+                self.pieces.push(Piece::Regex { pattern: text.to_string(), any_case, captures: false });
+            }
+            Some(Piece::Literal { bytes, .. }) => bytes.extend(text.bytes()),
+            _ => self.pieces.push(Piece::Literal { bytes: text.bytes().collect(), any_case }),
+        }
+    }
+}
+
+impl Checker<'_> {
+    pub fn template(&mut self, template: &Template, purpose: Use, draft: &mut Draft) -> Option<()> {
+        let (string, first) = (&template.text, draft.pieces.len());
+        let mut at = 0;
+        while let Some(c) = string.text[at..].chars().next() {
+            let rest = &string.text[at + c.len_utf8()..];
+            match c {
+                '{' if !rest.starts_with('{') => at = self.hole(template, at, draft)?,
+                '}' if !rest.starts_with('}') => {
+                    return self.fail(string.span_of(at, at + 1), "this `}` closes nothing", "a brace is written `}}`");
+                }
+                _ => {
+                    draft.push_char(c, template.any_case);
+                    at += c.len_utf8() + usize::from(matches!(c, '{' | '}'));
+                }
+            }
+        }
+        if draft.holes > MAX_HOLES || draft.pieces.len() > MAX_PIECES {
+            let message = format!("a shape may have at most {MAX_HOLES} holes, and {MAX_PIECES} words and blanks");
+            return self.fail(string.span, message, "let `{_}` stand for what no rule needs");
+        }
+        let mut pieces = draft.pieces.split_off(first);
+        let is_blank = |piece: &mut Piece| matches!(piece, Piece::Blanks { .. });
+        if purpose != Use::Continuation && pieces.first_mut().is_some_and(is_blank) {
+            pieces.remove(0);
+        }
+        let ends_in_blank = pieces.pop_if(is_blank).is_some();
+        pieces.extend(if purpose == Use::Prefix {
+            ends_in_blank.then_some(Piece::BlanksOrEnd)
+        } else {
+            Some(Piece::End)
+        });
+        draft.pieces.extend(tuned(pieces));
+        Some(())
+    }
+
+    /// Reads the `{...}` at `open`. Returns the position after it.
+    fn hole(&mut self, template: &Template, open: usize, draft: &mut Draft) -> Option<usize> {
+        let (string, any_case) = (&template.text, template.any_case);
+        let inside = &string.text[open + 1..];
+        let (name, after) =
+            inside.split_at(inside.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(inside.len()));
+        let (regex, rest) = match (
+            after.strip_prefix('}'),
+            after.strip_prefix(":/").and_then(|after| after.split_once("/}")),
+        ) {
+            (Some(rest), _) if !name.is_empty() => (None, rest),
+            (_, Some((regex, rest))) if !name.is_empty() => (Some(regex), rest),
+            _ => {
+                let help = "write `{field}`, `{_}` or `{field:/regex/}`; a brace is written `{{`, and a type goes with the field";
+                return self.fail(string.span_of(open, open + 1 + name.len()), "this `{` starts no field", help);
+            }
+        };
+        let end = string.text.len() - rest.len();
+        let name = Name { text: name.into(), span: string.span_of(open, end) };
+        if let Some(Err(problem)) = regex.map(|regex| Regex::new(regex, any_case)) {
+            return self.fail(name.span, "this regular expression does not compile", problem);
+        }
+        draft.holes += 1;
+        let is_dropped =
+            name.text == "_" || name.text == "time" && draft.fields.iter().all(|field| field.name != "time");
+        let field = if is_dropped { None } else { Some(self.own_field(&name, draft)?) };
+        let dropped = if name.text == "_" { &Type::Str } else { &Type::Time };
+        let (capture, captures) = (draft.pieces.iter().filter(|piece| piece.captures()).count(), field.is_some());
+        let pattern = |pattern: &str| Piece::Regex { pattern: pattern.into(), any_case, captures };
+        let text = Fill::Text { capture, any_case };
+        let (piece, fill) = match (regex, field.map_or(dropped, |field| &draft.fields[field].ty)) {
+            (Some(regex), _) => (pattern(regex), text),
+            (_, Type::Int | Type::Range(..)) => (Piece::Int, Fill::Digits(capture)),
+            (_, Type::Time) => (Piece::Time { gives_back: false, captures }, Fill::Stamp(capture)),
+            (_, Type::Float) => (pattern(field::FLOAT), text),
+            (_, Type::Duration) => (pattern(field::DURATION), text),
+            (_, Type::Bool) => (words(field::BOOL.map(String::from).into(), any_case), text),
+            (_, Type::Enum(id)) => (words(self.program.enums[id.0].values.clone(), any_case), text),
+            _ => (Piece::Shortest { stop: Stop::Anywhere, captures }, text),
+        };
+        draft.pieces.push(piece);
+        field.into_iter().for_each(|field| draft.fills[field] = Some((fill.clone(), name.span)));
+        Some(end)
+    }
+
+    /// The number of a field that the shape has not filled yet.
+    pub fn own_field(&mut self, name: &Name, draft: &Draft) -> Option<usize> {
+        let Name { text, span } = name;
+        let Some(field) = draft.fields.iter().position(|field| field.name == *text) else {
+            if self.program.shapes.prefix_fields.iter().any(|field| field.name == *text) {
+                return self.fail(*span, format!("`{text}` is a field of the prefix"), "only the prefix fills it");
+            }
+            let diagnostic = self.error(*span, format!("there is no field `{text}` to fill"));
+            diagnostic.help("declare it in the parentheses, or drop the text with `{_}`");
+            diagnostic.suggest(text, draft.fields.iter().map(|field| field.name.as_str()));
+            return None;
+        };
+        if let Some((_, first)) = draft.fills[field] {
+            let diagnostic = self.error(*span, format!("the shape fills `{text}` twice")).related(first, "first here");
+            diagnostic.help("fill two fields, and compare them in the rule");
+            return None;
+        }
+        Some(field)
+    }
+}
+
+/// One of `words`. If one starts with another, both may have to be tried.
+fn words(mut words: Vec<String>, any_case: bool) -> Piece {
+    let mut sorted: Vec<String> =
+        words.iter().map(|word| if any_case { word.to_lowercase() } else { word.clone() }).collect();
+    sorted.sort();
+    if !sorted.windows(2).any(|pair| pair[1].starts_with(&pair[0])) {
+        return Piece::Words { words, any_case };
+    }
+    words.sort_by_key(|word| std::cmp::Reverse(word.len()));
+    Piece::Regex { pattern: words.join("|"), any_case, captures: true }
+}
+
+/// Tells each piece what comes after it, so that it tries only the ends that can lead anywhere.
+fn tuned(mut pieces: Vec<Piece>) -> Vec<Piece> {
+    for at in (0..pieces.len()).rev() {
+        let (current, after) = pieces[at..].split_first_mut().expect("a piece");
+        let next_with_text = after.iter().find(|piece| !matches!(piece, Piece::Shortest { .. }));
+        match (&mut *current, after.first()) {
+            (Piece::Shortest { captures, .. }, Some(Piece::End)) => *current = Piece::Rest { captures: *captures },
+            (Piece::Shortest { stop, .. }, Some(Piece::Blanks { .. })) => *stop = Stop::Either(b' ', b'\t'),
+            (Piece::Shortest { stop, .. }, Some(Piece::Literal { bytes, any_case })) => {
+                let (lower, upper) = (bytes[0].to_ascii_lowercase(), bytes[0].to_ascii_uppercase());
+                *stop = if *any_case && lower != upper { Stop::Either(lower, upper) } else { Stop::Byte(bytes[0]) };
+            }
+            (Piece::Blanks { gives_back }, _) => {
+                *gives_back =
+                    matches!(next_with_text, Some(Piece::Blanks { .. } | Piece::BlanksOrEnd | Piece::Regex { .. }));
+            }
+            (Piece::Time { gives_back, .. }, Some(Piece::Literal { bytes, .. })) => {
+                *gives_back = b".,+-Zz".contains(&bytes[0])
+            }
+            (Piece::Time { gives_back, .. }, Some(Piece::Int | Piece::Regex { .. })) => *gives_back = true,
+            (Piece::Literal { bytes, any_case }, _) => *any_case &= bytes.iter().any(u8::is_ascii_alphabetic),
+            _ => {}
+        }
+    }
+    pieces
+}

@@ -1,0 +1,3 @@
+pub fn generate(_: &crate::Program, _: &crate::Sources) -> String {
+    String::new()
+}

@@ -1,0 +1,131 @@
+//! Source files, places in them, and `use`.
+
+use crate::diagnostic::Diagnostics;
+use crate::syntax::{self, Declaration, DeclarationKind};
+
+/// The most text that a file and those it uses may have together.
+pub const MAX_TEXT: usize = 4 << 20;
+/// How deep `use` may nest.
+const MAX_USE_DEPTH: usize = 100;
+
+/// A stretch of one source file, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    pub file: u32,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn to(self, last: Self) -> Self {
+        Self { end: last.end, ..self }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// The path to show.
+    pub path: String,
+    /// The same for every path that leads to this file.
+    pub identity: String,
+    /// With line feeds alone as line ends.
+    pub text: String,
+}
+
+/// Finds the files that `use` names.
+pub trait Loader {
+    /// The file at `path`, relative to `from`; or why it cannot be had.
+    fn load(&mut self, from: &Source, path: &str) -> Result<Source, String>;
+}
+
+/// The files of one compilation, in the order of loading.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    pub files: Vec<Source>,
+    /// The file that each `use` led to, in the order in which they were followed.
+    pub uses: Vec<usize>,
+    line_starts: Vec<Vec<u32>>,
+}
+
+impl Sources {
+    pub fn text(&self, span: Span) -> &str {
+        &self.files[span.file as usize].text[span.start as usize..span.end as usize]
+    }
+
+    /// The text on one line, without comments and extra space.
+    pub fn condensed(&self, span: Span) -> String {
+        let code = self.text(span).lines().map(syntax::without_comment);
+        code.map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The line on which `span` starts, from 1.
+    pub fn line(&self, span: Span) -> u32 {
+        self.line_starts[span.file as usize].partition_point(|&start| start <= span.start) as u32
+    }
+
+    /// The text of a line, from 1.
+    pub fn line_text(&self, file: u32, line: u32) -> &str {
+        let start = self.line_starts[file as usize][line as usize - 1];
+        self.files[file as usize].text[start as usize..].lines().next().unwrap_or_default()
+    }
+
+    fn add(&mut self, source: Source) -> u32 {
+        let after_feeds = source.text.match_indices('\n').map(|(at, _)| at as u32 + 1);
+        self.line_starts.push([0].into_iter().chain(after_feeds).collect());
+        self.files.push(source);
+        self.files.len() as u32 - 1
+    }
+}
+
+/// Parses `root`, with the declarations of each file that it uses in place of the first `use` of it.
+pub(crate) fn load(
+    root: Source,
+    loader: &mut dyn Loader,
+    sources: &mut Sources,
+    diagnostics: &mut Diagnostics,
+) -> Vec<Declaration> {
+    let mut loading = Loading { loader, sources, diagnostics, declarations: Vec::new(), text: 0 };
+    loading.include(root, 0);
+    loading.declarations
+}
+
+struct Loading<'a> {
+    loader: &'a mut dyn Loader,
+    sources: &'a mut Sources,
+    diagnostics: &'a mut Diagnostics,
+    declarations: Vec<Declaration>,
+    text: usize,
+}
+
+impl Loading<'_> {
+    fn include(&mut self, source: Source, depth: usize) {
+        self.text += source.text.len();
+        if self.text > MAX_TEXT {
+            let message = format!("the rules are larger than the limit of {} MiB", MAX_TEXT >> 20);
+            let help = "check that this is a .mon file and not a trace, or split it into files that are checked apart";
+            self.diagnostics.error_in(&source.path, message).help(help);
+            return;
+        }
+        let file = self.sources.add(source);
+        for declaration in syntax::parse(file, &self.sources.files[file as usize].text, self.diagnostics) {
+            let DeclarationKind::Use(path) = &declaration.kind else {
+                self.declarations.push(declaration);
+                continue;
+            };
+            match self.loader.load(&self.sources.files[file as usize], &path.text) {
+                Err(cause) => drop(self.diagnostics.error(path.span, format!("cannot read {:?}: {cause}", path.text))),
+                Ok(_) if depth == MAX_USE_DEPTH => {
+                    let message = format!("`use` nests deeper than the limit of {MAX_USE_DEPTH} files");
+                    self.diagnostics.error(path.span, message).help("use the files from one place");
+                }
+                Ok(used) => {
+                    let known = self.sources.files.iter().position(|file| file.identity == used.identity);
+                    self.sources.uses.push(known.unwrap_or(self.sources.files.len()));
+                    if known.is_none() {
+                        self.include(used, depth + 1);
+                    }
+                }
+            }
+        }
+    }
+}

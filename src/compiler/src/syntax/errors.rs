@@ -1,0 +1,120 @@
+//! Turns pest's list of the rules that it tried into a sentence.
+
+use pest::error::{Error, ErrorVariant, InputLocation};
+use tracemon_grammar::mon::Rule;
+
+use super::node::{Origin, too_deep};
+use crate::diagnostic::Diagnostics;
+
+pub(super) const DECLARATION_WORDS: [&str; 14] = [
+    "use",
+    "const",
+    "enum",
+    "type",
+    "format",
+    "prefix",
+    "timestamps",
+    "columns",
+    "ignore",
+    "continuation",
+    "strict",
+    "event",
+    "rule",
+    "test",
+];
+const MEMBER_WORDS: [&str; 8] = ["never", "after", "before", "at", "follows", "var", "state", "on"];
+
+/// Reports `error`, which pest found in `text`. Returns its position.
+pub(super) fn report(error: &Error<Rule>, text: &str, origin: Origin, diagnostics: &mut Diagnostics) -> usize {
+    let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
+    let ErrorVariant::ParsingError { positives, .. } = &error.variant else {
+        too_deep(origin.span(at, at), diagnostics);
+        return at;
+    };
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let rest = &text[at..];
+    let word = &rest[..rest.find(|c| !is_word(c)).unwrap_or(rest.len())];
+    let found = if word.is_empty() { &rest[..rest.chars().next().map_or(0, char::len_utf8)] } else { word };
+
+    let mut expected: Vec<String> = Vec::new();
+    for phrase in positives.iter().filter_map(|&rule| describe(rule)) {
+        if !expected.contains(&phrase) {
+            expected.push(phrase);
+        }
+    }
+    let keywords: Vec<String> = positives.iter().flat_map(|&rule| words(rule)).collect();
+    let wanted = match expected.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, others)) => format!("{} or {last}", others.join(", ")),
+        None => "something else".into(),
+    };
+    let (span, found) = match (found, origin) {
+        ("", Origin::Message(..)) => (origin.span(at, at), "the end of the message".into()),
+        ("", _) => (origin.span(text.trim_end().len(), text.trim_end().len()), "the end of the file".into()),
+        _ => (origin.span(at, at + found.len()), format!("`{}`", &found[..found.floor_char_boundary(40)])),
+    };
+    let diagnostic = diagnostics.error(span, format!("expected {wanted}, but found {found}"));
+    diagnostic.suggest(word, keywords.iter().map(String::as_str));
+    let habit = [
+        ("#", "a comment starts with `//`"),
+        ("/*", "a comment starts with `//`"),
+        ("!", "negation is written `not`"),
+        ("=", "a comparison is written `==`, and a field's value `field: value`"),
+        ("\u{201c}", "a string takes straight quotes"),
+        ("within", "`within` follows `expect E`, `forbid E` or `require E`; in a state, use `on timeout D`"),
+    ];
+    if let Some((_, help)) = habit.into_iter().find(|(start, _)| rest.starts_with(start)) {
+        diagnostic.help(help);
+    }
+    at
+}
+
+/// The keywords that `rule` can start with.
+fn words(rule: Rule) -> Vec<String> {
+    match rule {
+        Rule::declaration | Rule::declaration_word => DECLARATION_WORDS.map(String::from).into(),
+        Rule::member => MEMBER_WORDS.map(String::from).into(),
+        _ => format!("{rule:?}").strip_prefix("k_").map(String::from).into_iter().collect(),
+    }
+}
+
+/// What to call `rule`, or `None` for one that could go on almost anywhere and is not worth a mention.
+fn describe(rule: Rule) -> Option<String> {
+    let mark = match rule {
+        Rule::open_paren => "(",
+        Rule::close_paren => ")",
+        Rule::open_brace | Rule::block => "{",
+        Rule::close_brace => "}",
+        Rule::close_bracket => "]",
+        Rule::close_angle => ">",
+        Rule::comma => ",",
+        Rule::colon => ":",
+        Rule::bar => "|",
+        Rule::arrow => "->",
+        Rule::equals => "=",
+        Rule::add_to => "+=",
+        Rule::take_from => "-=",
+        Rule::through => "..=",
+        Rule::up_to => "..",
+        _ => "",
+    };
+    let phrase = match rule {
+        _ if !mark.is_empty() => return Some(format!("`{mark}`")),
+        Rule::declaration | Rule::declaration_word => "a declaration",
+        Rule::member => "a sentence, `var`, `state` or `on`",
+        Rule::statement => "a statement",
+        Rule::expr | Rule::operand | Rule::amount | Rule::factor | Rule::number | Rule::duration => "a value",
+        Rule::pattern | Rule::term | Rule::atom => "an event",
+        Rule::ty => "a type",
+        Rule::name => "a name",
+        Rule::key => "a key",
+        Rule::shape | Rule::template => "a template in quotes",
+        Rule::signed => "a number",
+        Rule::string => "a string",
+        Rule::trace => "a trace in `\"\"\"`",
+        _ => {
+            return format!("{rule:?}").strip_prefix("k_").filter(|word| *word != "not").map(|word| format!("`{word}`"));
+        }
+    };
+    Some(phrase.into())
+}

@@ -1,0 +1,362 @@
+//! The syntax tree of a `.mon` file.
+
+mod declaration;
+mod errors;
+mod expr;
+mod literal;
+mod node;
+mod rule;
+
+pub(crate) use declaration::parse;
+pub(crate) use expr::parse_expr;
+pub(crate) use literal::without_comment;
+
+use crate::source::Span;
+
+#[derive(Clone, Debug)]
+pub struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+/// A string, with its escapes undone.
+#[derive(Clone, Debug)]
+pub struct Str {
+    pub text: String,
+    pub span: Span,
+    /// The positions in `text` of the characters that took two in the source.
+    escapes: Vec<usize>,
+}
+
+impl Str {
+    /// Where `text[start..end]` stands in the source.
+    pub fn span_of(&self, start: usize, end: usize) -> Span {
+        let place = |at: usize| self.span.start + (1 + at + self.escapes.partition_point(|&escape| escape < at)) as u32;
+        Span { file: self.span.file, start: place(start), end: place(end) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Declaration {
+    pub kind: DeclarationKind,
+    pub doc: String,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum DeclarationKind {
+    Use(Str),
+    Const(Name, Expr),
+    Enum(Name, Vec<Name>),
+    Type(Name, Type),
+    Format(Name),
+    Prefix(Vec<Field>, Vec<Shape>),
+    TimestampUnit(Name),
+    TimestampFormat(Str),
+    Columns(Vec<Name>),
+    Ignore(Vec<Template>),
+    Continuation(Vec<Template>),
+    Strict,
+    Event(Name, Vec<Field>, Vec<Shape>),
+    Rule(Rule),
+    Test(Test),
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: Name,
+    pub ty: Option<Type>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Type {
+    pub kind: TypeKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum TypeKind {
+    Named(Name, Vec<Type>),
+    Range { low: Box<Expr>, high: Box<Expr>, is_inclusive: bool },
+    Tuple(Vec<Type>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Template {
+    pub text: Str,
+    pub any_case: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub kind: ShapeKind,
+    /// What `with` fixes.
+    pub fixed: Vec<(Name, Expr)>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum ShapeKind {
+    Template(Template),
+    /// Keys or columns. A number or a boolean is the template that spells it.
+    Keys(Vec<(Name, Template)>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Test {
+    pub name: String,
+    /// Empty for `holds`. A line of `None` is the end.
+    pub failures: Vec<(Name, Option<u64>)>,
+    pub trace: String,
+    /// The opening quotes.
+    pub trace_span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub name: Name,
+    pub key: Vec<Name>,
+    pub sentences: Vec<Sentence>,
+    pub variables: Vec<Variable>,
+    pub states: Vec<State>,
+    /// Those inside and outside states, from top to bottom.
+    pub handlers: Vec<Handler>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sentence {
+    /// The first pattern.
+    pub left: Pattern,
+    pub demand: Demand,
+    pub within: Option<Expr>,
+    /// `by` or `until`.
+    pub limit: Option<Pattern>,
+    pub unless: Option<Pattern>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Demand {
+    Never,
+    Follows,
+    Next(Pattern),
+    Immediately(Pattern),
+    Expect(Pattern),
+    Forbid(Pattern),
+    Require(Pattern),
+    /// N and D.
+    AtMost(Expr, Expr),
+}
+
+impl Sentence {
+    pub fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        let right = match &self.demand {
+            Demand::Next(p) | Demand::Immediately(p) | Demand::Expect(p) | Demand::Forbid(p) | Demand::Require(p) => {
+                Some(p)
+            }
+            Demand::Never | Demand::Follows | Demand::AtMost(..) => None,
+        };
+        [&self.left].into_iter().chain(right).chain(&self.limit).chain(&self.unless)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    pub kind: PatternKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum PatternKind {
+    Event(Atom),
+    Sequence(Vec<Pattern>),
+    Choice(Vec<Pattern>),
+    Repeat(Box<Pattern>, Repeat),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repeat {
+    Star,
+    Plus,
+    Optional,
+}
+
+/// One event in a pattern.
+#[derive(Clone, Debug)]
+pub struct Atom {
+    pub event: Name,
+    /// A field, and its value unless it is the short form.
+    pub arguments: Vec<(Name, Option<Expr>)>,
+    /// Its own condition, then those of the choices around it.
+    pub conditions: Vec<Expr>,
+    pub span: Span,
+}
+
+impl Atom {
+    pub fn is_any(&self) -> bool {
+        self.event.text == "any"
+    }
+}
+
+impl Pattern {
+    /// Every event of the pattern, from left to right.
+    pub fn atoms(&self) -> Vec<&Atom> {
+        match &self.kind {
+            PatternKind::Event(atom) => vec![atom],
+            PatternKind::Sequence(parts) | PatternKind::Choice(parts) => parts.iter().flat_map(Self::atoms).collect(),
+            PatternKind::Repeat(inner, _) => inner.atoms(),
+        }
+    }
+
+    /// Whether it is one event, or several joined by `|`.
+    pub fn is_single(&self) -> bool {
+        match &self.kind {
+            PatternKind::Event(_) => true,
+            PatternKind::Choice(parts) => parts.iter().all(Self::is_single),
+            PatternKind::Sequence(_) | PatternKind::Repeat(..) => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: Name,
+    pub ty: Type,
+    pub first: Option<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub struct State {
+    pub name: Name,
+    pub must_leave: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Handler {
+    /// The state that it stands in.
+    pub state: Option<usize>,
+    pub on: On,
+    pub target: Option<Name>,
+    pub body: Vec<Stmt>,
+    /// From `on` to the end of the condition.
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum On {
+    Event(Pattern),
+    /// The duration, and a condition.
+    Timeout(Expr, Option<Expr>),
+    End(Option<Expr>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum StmtKind {
+    /// A place; `Add` for `+=` and `Subtract` for `-=`; and a value.
+    Assign(Expr, Option<Arithmetic>, Expr),
+    Let(Name, Expr),
+    If(Vec<(Expr, Vec<Stmt>)>, Vec<Stmt>),
+    For(Name, Expr, Vec<Stmt>),
+    Assert(Expr, Option<Vec<MessagePart>>),
+    Fail(Vec<MessagePart>),
+}
+
+#[derive(Clone, Debug)]
+pub enum MessagePart {
+    Text(String),
+    Value(Expr),
+}
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum ExprKind {
+    Int(i64),
+    Float(f64),
+    Duration(i64),
+    Bool(bool),
+    Str(String),
+    Name(String),
+    Not(Box<Expr>),
+    Negate(Box<Expr>),
+    /// A chain of `and`, or of `or`.
+    Logic(Logic, Vec<Expr>),
+    Implies(Box<Expr>, Box<Expr>),
+    Compare(Comparison, Box<Expr>, Box<Expr>),
+    In(Box<Expr>, Box<Expr>),
+    Arithmetic(Arithmetic, Box<Expr>, Box<Expr>),
+    Index(Box<Expr>, Box<Expr>),
+    Part(Box<Expr>, usize),
+    If(Box<[Expr; 3]>),
+    Quantified(Quantifier, Name, Box<Expr>, Box<Expr>),
+    Call(Name, Vec<Expr>),
+    Tuple(Vec<Expr>),
+    Set(Vec<Expr>),
+    List(Vec<Expr>),
+}
+
+impl Expr {
+    pub fn as_name(&self) -> Option<&str> {
+        if let ExprKind::Name(name) = &self.kind { Some(name) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Logic {
+    And,
+    Or,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+impl Comparison {
+    pub const ALL: [Self; 6] =
+        [Self::Equal, Self::NotEqual, Self::Less, Self::LessOrEqual, Self::Greater, Self::GreaterOrEqual];
+
+    pub fn symbol(self) -> &'static str {
+        ["==", "!=", "<", "<=", ">", ">="][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+impl Arithmetic {
+    pub const ALL: [Self; 5] = [Self::Add, Self::Subtract, Self::Multiply, Self::Divide, Self::Remainder];
+
+    pub fn symbol(self) -> &'static str {
+        ["+", "-", "*", "/", "%"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Quantifier {
+    All,
+    Some,
+    Sum,
+    Count,
+}

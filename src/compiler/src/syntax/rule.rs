@@ -1,0 +1,199 @@
+//! The inside of a rule: sentences, patterns, states, handlers and statements.
+
+use tracemon_grammar::mon::Rule;
+
+use super::node::{Builder, Children, Node};
+use super::{
+    Arithmetic, Atom, Demand, Expr, Handler, On, Pattern, PatternKind, Repeat, Sentence, State, Stmt, StmtKind,
+    Variable,
+};
+
+impl Builder<'_> {
+    pub fn rule(&mut self, mut children: Children) -> Option<super::Rule> {
+        let name = self.name(children.take(Rule::name));
+        let key = children.optional(Rule::per).into_iter().flat_map(|per| Children::of(per).all(Rule::name));
+        let key = key.map(|name| self.name(name)).collect();
+        let (sentences, variables, states, handlers) = Default::default();
+        let mut rule = super::Rule { name, key, sentences, variables, states, handlers };
+        let members = children.all(Rule::member).map(|member| self.member(Children::of(member).any(), &mut rule));
+        members.collect::<Vec<_>>().into_iter().collect::<Option<()>>().map(|()| rule)
+    }
+
+    fn member(&mut self, node: Node, rule: &mut super::Rule) -> Option<()> {
+        let mut children = Children::of(node.clone());
+        match node.as_rule() {
+            Rule::variable => {
+                let (name, ty) = (self.name(children.take(Rule::name)), self.ty(children.take(Rule::ty))?);
+                rule.variables.push(Variable {
+                    name,
+                    ty,
+                    first: self.maybe(children.optional(Rule::expr), Self::expr)?,
+                });
+            }
+            Rule::state => {
+                let (name, state) = (self.name(children.take(Rule::name)), Some(rule.states.len()));
+                rule.states.push(State { name, must_leave: children.optional(Rule::must_leave).is_some() });
+                rule.handlers.extend(self.each(children.all(Rule::handler), |this, node| this.handler(node, state))?);
+            }
+            Rule::handler => rule.handlers.push(self.handler(node, None)?),
+            _ => rule.sentences.push(self.sentence(node)?),
+        }
+        Some(())
+    }
+
+    fn sentence(&mut self, node: Node) -> Option<Sentence> {
+        let (span, kind, mut children) = (self.span(&node), node.as_rule(), Children::of(node));
+        let amounts = self.each(children.all(Rule::amount), Self::expr)?;
+        let left = self.pattern(children.take(Rule::pattern))?;
+        let kind = if kind == Rule::after {
+            let right = children.any();
+            children = Children::of(right.clone());
+            right.as_rule()
+        } else {
+            kind
+        };
+        let demand = match (kind, self.maybe(children.optional(Rule::pattern), Self::pattern)?) {
+            (Rule::next, Some(right)) => Demand::Next(right),
+            (Rule::immediately, Some(right)) => Demand::Immediately(right),
+            (Rule::expect, Some(right)) => Demand::Expect(right),
+            (Rule::forbid, Some(right)) => Demand::Forbid(right),
+            (_, Some(right)) => Demand::Require(right),
+            (Rule::never, None) => Demand::Never,
+            (Rule::follows, None) => Demand::Follows,
+            (_, None) => <[Expr; 2]>::try_from(amounts).map(|[count, window]| Demand::AtMost(count, window)).ok()?,
+        };
+        let mut clause = |rule| children.optional(rule).and_then(|clause| clause.into_inner().next_back());
+        let within = self.maybe(clause(Rule::within), Self::expr)?;
+        let limit = self.maybe(clause(Rule::by).or_else(|| clause(Rule::until)), Self::pattern)?;
+        Some(Sentence { left, demand, within, limit, unless: self.maybe(clause(Rule::unless), Self::pattern)?, span })
+    }
+
+    fn pattern(&mut self, node: Node) -> Option<Pattern> {
+        let (span, children) = (self.span(&node), Children::of(node));
+        let is_choice = children.all(Rule::bar).next().is_some();
+        if is_choice && children.all(Rule::comma).next().is_some() {
+            return self.fail(span, "mixing `,` and `|` needs parentheses", "write `a, (b | c)` or `(a, b) | c`");
+        }
+        let mut conditions = children.all(Rule::term).flat_map(|term| Children::of(term).all(Rule::condition));
+        if let Some(condition) = conditions.next().filter(|_| is_choice) {
+            let help = "write `(a | b) if ...` to test both events, or `a | (b if ...)` to test one";
+            return self.fail(self.span(&condition), "a condition beside `|` needs parentheses", help);
+        }
+        let mut terms = self.nested(1, span, |this| this.each(children.all(Rule::term), Self::term))?;
+        Some(match terms.len() {
+            1 => terms.remove(0),
+            _ if is_choice => Pattern { kind: PatternKind::Choice(terms), span },
+            _ => Pattern { kind: PatternKind::Sequence(terms), span },
+        })
+    }
+
+    fn term(&mut self, node: Node) -> Option<Pattern> {
+        let (span, mut children) = (self.span(&node), Children::of(node));
+        let mut pattern = match children.optional(Rule::pattern) {
+            Some(inner) => Pattern { span, ..self.pattern(inner)? },
+            None => Pattern { kind: PatternKind::Event(self.atom(children.any())?), span },
+        };
+        let suffixes: Vec<Node> = children.0.filter(|child| child.as_rule() != Rule::close_paren).collect();
+        match &suffixes[..] {
+            [] => {}
+            [repeat] if repeat.as_rule() == Rule::repeat => {
+                let repeat = match repeat.as_str() {
+                    "*" => Repeat::Star,
+                    "+" => Repeat::Plus,
+                    _ => Repeat::Optional,
+                };
+                pattern = Pattern { kind: PatternKind::Repeat(Box::new(pattern), repeat), span };
+            }
+            [condition] if pattern.is_single() => add_condition(&mut pattern, &self.condition(condition.clone())?),
+            [condition] => {
+                let help = "put it after the event that it tests; it can read the names bound before";
+                return self.fail(
+                    self.span(condition),
+                    "a condition follows one event, or a choice of single events",
+                    help,
+                );
+            }
+            [_, second, ..] => {
+                let message = "a condition or a repeat beside another needs parentheses";
+                return self.fail(self.span(second), message, "write `(a(x) if x > 0)*`");
+            }
+        }
+        Some(pattern)
+    }
+
+    fn condition(&mut self, node: Node) -> Option<Expr> {
+        self.expr(Children::of(node).take(Rule::expr))
+    }
+
+    fn atom(&mut self, node: Node) -> Option<Atom> {
+        let (span, mut children) = (self.span(&node), Children::of(node));
+        let event = self.name(children.any());
+        let arguments = self.each(children.all(Rule::argument), |this, argument| {
+            let mut children = Children::of(argument);
+            Some((this.name(children.any()), this.maybe(children.optional(Rule::expr), Self::expr)?))
+        })?;
+        Some(Atom { event, arguments, conditions: Vec::new(), span })
+    }
+
+    fn handler(&mut self, node: Node, state: Option<usize>) -> Option<Handler> {
+        let mut children = Children::of(node);
+        let (keyword, trigger) = (children.any(), children.any());
+        let (span, mut parts) = (self.span(&keyword).to(self.span(&trigger)), Children::of(trigger.clone()));
+        let on = match trigger.as_rule() {
+            Rule::pattern => On::Event(self.pattern(trigger)?),
+            _ => {
+                let duration = self.maybe(parts.optional(Rule::amount), Self::expr)?;
+                let condition = self.maybe(parts.optional(Rule::condition), Self::condition)?;
+                duration.map_or(On::End(condition.clone()), |duration| On::Timeout(duration, condition))
+            }
+        };
+        let target = children.optional(Rule::target).map(|target| self.name(Children::of(target).take(Rule::name)));
+        let body = self.maybe(children.optional(Rule::block), Self::block)?.unwrap_or_default();
+        Some(Handler { state, on, target, body, span })
+    }
+
+    fn block(&mut self, node: Node) -> Option<Vec<Stmt>> {
+        let statements = Children::of(node.clone()).all(Rule::statement).map(|statement| Children::of(statement).any());
+        self.nested(1, self.span(&node), |this| this.each(statements, Self::statement))
+    }
+
+    fn statement(&mut self, node: Node) -> Option<Stmt> {
+        let (span, rule, mut children) = (self.span(&node), node.as_rule(), Children::of(node));
+        let kind = match rule {
+            Rule::assign => {
+                let mut tokens = children.0.collect::<std::collections::VecDeque<_>>();
+                let name = self.primary(tokens.pop_front()?)?;
+                let place = self.suffixes(name, &mut tokens)?;
+                let operator = Arithmetic::ALL.into_iter().find(|each| tokens[0].as_str().starts_with(each.symbol()));
+                StmtKind::Assign(place, operator, self.expr(tokens.pop_back()?)?)
+            }
+            Rule::binding => StmtKind::Let(self.name(children.take(Rule::name)), self.expr(children.take(Rule::expr))?),
+            Rule::branch => {
+                let conditions = self.each(children.all(Rule::expr), Self::expr)?;
+                // Each `else if` is a level to rustc.
+                let blocks =
+                    self.nested(conditions.len() / 4, span, |this| this.each(children.all(Rule::block), Self::block));
+                let mut blocks = blocks?.into_iter();
+                StmtKind::If(conditions.into_iter().zip(blocks.by_ref()).collect(), blocks.next().unwrap_or_default())
+            }
+            Rule::for_loop => {
+                let (name, over) = (self.name(children.take(Rule::name)), self.expr(children.take(Rule::expr))?);
+                StmtKind::For(name, over, self.block(children.take(Rule::block))?)
+            }
+            Rule::assertion => {
+                let condition = self.expr(children.take(Rule::expr))?;
+                StmtKind::Assert(condition, self.maybe(children.optional(Rule::string), Self::message)?)
+            }
+            _ => StmtKind::Fail(self.message(children.take(Rule::string))?),
+        };
+        Some(Stmt { kind, span })
+    }
+}
+
+fn add_condition(pattern: &mut Pattern, condition: &Expr) {
+    match &mut pattern.kind {
+        PatternKind::Event(atom) => atom.conditions.push(condition.clone()),
+        PatternKind::Choice(parts) => parts.iter_mut().for_each(|part| add_condition(part, condition)),
+        PatternKind::Sequence(_) | PatternKind::Repeat(..) => {}
+    }
+}

@@ -1,0 +1,102 @@
+//! Runs a [`Program`] as it is, so that any `.mon` file can be checked without a build.
+//!
+//! It implements the same runtime traits as generated code does, with [`Datum`](tracemon_compiler::eval::Datum)s in
+//! place of typed fields.
+
+mod decoder;
+mod machine;
+mod matcher;
+mod part;
+mod sentence;
+
+pub use decoder::{Event, Shapes};
+pub use matcher::{Subject, reach_of};
+use part::Logic;
+use tracemon_compiler::Program;
+use tracemon_compiler::automata::{Demand, PartKind};
+use tracemon_runtime::check::{self, Job, Summary};
+use tracemon_runtime::rules::{AtMost, Checker, Context, Expect, Follows, Forbid, Instanced, Never, Next, Require};
+
+/// Runs `job` on the interpreter.
+pub fn run(program: &Program, job: Job) -> Summary {
+    check::run(&Shapes::new(program), |chosen, cx| Rules::new(program, chosen, cx), job)
+}
+
+/// [`Checker`] for a trait object.
+trait AnyChecker: Send {
+    fn step(&mut self, event: &Event, cx: &mut Context);
+
+    fn expire(&mut self, cx: &mut Context);
+
+    fn finish(&mut self, cx: &mut Context);
+}
+
+impl<C: for<'a> Checker<Event<'a> = Event<'a>> + Send> AnyChecker for C {
+    fn step(&mut self, event: &Event, cx: &mut Context) {
+        Checker::step(self, event, cx);
+    }
+
+    fn expire(&mut self, cx: &mut Context) {
+        Checker::expire(self, cx);
+    }
+
+    fn finish(&mut self, cx: &mut Context) {
+        Checker::finish(self, cx);
+    }
+}
+
+struct Rules<'p> {
+    parts: Vec<Box<dyn AnyChecker + 'p>>,
+    /// For each kind of event, the parts that must be told of it.
+    listeners: Vec<Vec<usize>>,
+    /// The parts that can have deadlines.
+    timed: Vec<usize>,
+}
+
+impl<'p> Rules<'p> {
+    fn new(program: &'p Program, chosen: &[bool], cx: &mut Context) -> Self {
+        let mut rules =
+            Self { parts: Vec::new(), listeners: vec![Vec::new(); program.events.len()], timed: Vec::new() };
+        for (number, rule) in program.rules.iter().enumerate().filter(|(number, _)| chosen[*number]) {
+            for part in &rule.parts {
+                part.events().into_iter().for_each(|event| rules.listeners[event.0].push(rules.parts.len()));
+                rules.timed.extend(program.outline.rules[number].clock.as_ref().map(|_| rules.parts.len()));
+                rules.parts.push(match &part.kind {
+                    PartKind::Machine(machine) => Box::new(Instanced::new(Logic::machine(program, part, machine), cx)),
+                    PartKind::Follows(automaton) => {
+                        Box::new(Follows::new(Logic::follows(program, part, automaton), cx))
+                    }
+                    PartKind::Triggered(sentence) => {
+                        let logic = Logic::triggered(program, part, sentence);
+                        match sentence.demand {
+                            Demand::Never => Box::new(Never::new(logic, cx)),
+                            Demand::Next(_) => Box::new(Next::new(logic, cx)),
+                            Demand::Expect(_) => Box::new(Expect::new(logic, cx)),
+                            Demand::Forbid(_) => Box::new(Forbid::new(logic, cx)),
+                            Demand::Require(_) => Box::new(Require::new(logic, cx)),
+                            Demand::AtMost { .. } => Box::new(AtMost::new(logic, cx)),
+                        }
+                    }
+                });
+            }
+        }
+        rules
+    }
+}
+
+impl Checker for Rules<'_> {
+    type Event<'a> = Event<'a>;
+
+    #[inline]
+    fn step(&mut self, event: &Event, cx: &mut Context) {
+        self.listeners[event.kind].iter().for_each(|&part| AnyChecker::step(&mut *self.parts[part], event, cx));
+    }
+
+    fn expire(&mut self, cx: &mut Context) {
+        self.timed.iter().for_each(|&part| AnyChecker::expire(&mut *self.parts[part], cx));
+    }
+
+    fn finish(&mut self, cx: &mut Context) {
+        self.parts.iter_mut().for_each(|part| AnyChecker::finish(&mut **part, cx));
+    }
+}

@@ -1,0 +1,166 @@
+//! What machines and sentences have in common: rows of values, and routes.
+
+use std::hash::{Hash, Hasher};
+use std::ops::{Deref, DerefMut};
+
+use smallvec::SmallVec;
+use tracemon_compiler::Program;
+use tracemon_compiler::automata::{self, Automaton, Edge, Expr, On, PartKind, Route, Variable, Way};
+use tracemon_compiler::eval::{Datum, Env};
+use tracemon_runtime::rules::{Names, Part, Reach, Site};
+use tracemon_runtime::value::Outcome;
+
+use super::Event;
+
+/// The values of a key, of bound names or of registers.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Row(pub SmallVec<[Datum; 1]>);
+
+/// Rows hash as their values do, one after the other, so that one row of values can find a key with its bound names.
+impl Hash for Row {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.iter().for_each(|value| value.hash(state));
+    }
+}
+
+impl Deref for Row {
+    type Target = [Datum];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Datum] {
+        &self.0
+    }
+}
+
+impl DerefMut for Row {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [Datum] {
+        &mut self.0
+    }
+}
+
+impl Row {
+    /// Adds the values of `exprs`.
+    #[inline(always)]
+    pub fn with(mut self, exprs: &[Expr], env: &Env) -> Outcome<Self> {
+        for expr in exprs {
+            self.0.push(env.owned(expr)?);
+        }
+        Ok(self)
+    }
+}
+
+/// An automaton with its edges sorted by event.
+pub struct Indexed<'p> {
+    pub automaton: &'p Automaton,
+    by_event: Vec<Vec<&'p Edge>>,
+}
+
+impl<'p> Indexed<'p> {
+    pub fn new(program: &Program, automaton: &'p Automaton) -> Self {
+        let mut by_event = vec![Vec::new(); program.events.len()];
+        for edge in &automaton.edges {
+            if let On::Event(event) = edge.on {
+                by_event[event.0].push(edge);
+            }
+        }
+        Self { automaton, by_event }
+    }
+
+    #[inline(always)]
+    pub fn edges(&self, state: usize, event: &Event) -> impl Iterator<Item = &'p Edge> {
+        self.by_event[event.kind].iter().copied().filter(move |edge| edge.leaves(automata::StateId(state)))
+    }
+}
+
+/// One part of a rule. `K` holds what is particular to its kind.
+pub struct Logic<'p, K> {
+    pub program: &'p Program,
+    part: &'p automata::Part,
+    key: &'p [Variable],
+    routes: Vec<Option<&'p Route>>,
+    pub kind: K,
+}
+
+impl<'p, K> Logic<'p, K> {
+    pub fn new(program: &'p Program, part: &'p automata::Part, kind: K) -> Self {
+        let mut routes = vec![None; program.events.len()];
+        part.routes.iter().for_each(|route| routes[route.event.0] = Some(route));
+        Self { program, part, key: &program.rules[part.site.rule as usize].key, routes, kind }
+    }
+
+    #[inline(always)]
+    pub fn env<'e>(&'e self, key: &'e [Datum], bound: &'e [Datum], now: i64) -> Env<'e> {
+        Env { enums: &self.program.enums, key, bound, now, ..Env::default() }
+    }
+
+    #[inline(always)]
+    fn follow(&self, way: &Way, event: &Event) -> Reach<Row> {
+        let env = Env { fields: event.fields, ..self.env(&[], &[], 0) };
+        let (mut key, mut is_whole) = (Row::default(), true);
+        for value in &way.0 {
+            is_whole &= value.is_some();
+            key.0.push(value.as_ref().and_then(|value| env.owned(value).ok()).unwrap_or_default());
+        }
+        match (!is_whole).then(|| self.part.key_part(way)).flatten() {
+            Some(part) => Reach::Part(part, key),
+            None => Reach::One(key),
+        }
+    }
+}
+
+impl<K> Part for Logic<'_, K> {
+    type Event<'a> = Event<'a>;
+    type Key = Row;
+    type Bound = Row;
+
+    fn site(&self) -> Site {
+        self.part.site
+    }
+
+    #[inline(always)]
+    fn is_keyed(&self) -> bool {
+        !self.key.is_empty()
+    }
+
+    #[inline(always)]
+    fn reach(&self, event: &Event) -> Reach<Row> {
+        match self.routes[event.kind].map(|route| &route.ways[..]) {
+            None => Reach::Nobody,
+            Some([way]) => self.follow(way, event),
+            Some(ways) => Reach::Several(ways.iter().map(|way| self.follow(way, event)).collect()),
+        }
+    }
+
+    fn key_parts(&self) -> usize {
+        self.part.key_parts.len()
+    }
+
+    fn key_part(&self, part: usize, key: &Row) -> Row {
+        let kept = key.iter().zip(&self.part.key_parts[part]);
+        Row(kept.map(|(value, &is_kept)| if is_kept { value.clone() } else { Datum::default() }).collect())
+    }
+
+    fn keeps_instances(&self) -> bool {
+        self.part.keeps_instances
+    }
+
+    fn sees(&self, event: &Event) -> bool {
+        self.routes[event.kind].is_some_and(|route| !route.only_creates)
+    }
+
+    fn names(&self, key: &Row, bound: &Row) -> Names {
+        let own =
+            if let PartKind::Triggered(sentence) = &self.part.kind { sentence.bound_variables() } else { Vec::new() };
+        let values = self.key.iter().chain(&own).zip(key.iter().chain(bound.iter()));
+        values
+            .map(|(variable, value)| (variable.name.clone(), value.shown(&variable.ty, &self.program.enums)))
+            .collect()
+    }
+
+    fn describe(&self, key: &Row, bound: &Row) -> String {
+        let PartKind::Triggered(sentence) = &self.part.kind else { return String::new() };
+        self.env(key, bound, 0).message(&sentence.description).unwrap_or_default()
+    }
+}

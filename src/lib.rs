@@ -1,0 +1,8 @@
+//! The inside of the `tracemon` command. It is a library so that tests can build the same command with other monitors
+//! compiled in; it is no stable interface.
+
+pub mod commands;
+mod input;
+pub mod interpreter;
+mod memory;
+mod report;

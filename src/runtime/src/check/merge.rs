@@ -1,0 +1,87 @@
+//! Several traces as one, by timestamp.
+//!
+//! Each trace keeps its own order, and a record without a stamp stays behind the one before it. Of equal stamps, that
+//! of the earlier trace comes first. A chunk is decoded once for its stamps, and again piece by piece as it is judged.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::engine::Engine;
+use super::judge::Judge;
+use crate::read::{Calendar, Chunk, Layout, NO_STAMP, Next, ReadError, Reader, Scratch};
+
+struct Trace<'a> {
+    reader: Reader<'a>,
+    chunk: Chunk,
+    layout: Option<Arc<Layout>>,
+    /// Where each piece of the chunk that is still to be judged starts, with its stamp.
+    pieces: VecDeque<(usize, i64)>,
+    has_ended: bool,
+}
+
+impl Trace<'_> {
+    fn refill(&mut self, engine: &dyn Engine, scratch: &mut Scratch) -> Result<(), ReadError> {
+        match self.reader.next(engine.line_tests(), &mut self.chunk)? {
+            Next::Records(layout) => {
+                self.pieces = engine.stamps(&layout, self.chunk.text(), scratch).into();
+                if self.pieces.front().is_none_or(|first| first.0 > 0) {
+                    self.pieces.push_front((0, NO_STAMP));
+                }
+                self.layout = Some(layout);
+            }
+            Next::Silence => {}
+            Next::End => self.has_ended = true,
+        }
+        Ok(())
+    }
+
+    /// When the next piece happened.
+    fn head(&self, calendar: &Calendar) -> Option<i64> {
+        self.pieces.front().map(|&(_, stamp)| if stamp == NO_STAMP { stamp } else { calendar.place(stamp) })
+    }
+}
+
+pub(super) fn check(engine: &dyn Engine, readers: Vec<Reader>, judge: &mut Judge) {
+    let open =
+        |reader| Trace { reader, chunk: Chunk::default(), layout: None, pieces: VecDeque::new(), has_ended: false };
+    let mut traces: Vec<Trace> = readers.into_iter().map(open).collect();
+    let (mut scratch, mut last_heard) = (Scratch::new(engine.schema()), Instant::now());
+    while !judge.has_stopped() {
+        for (number, trace) in traces.iter_mut().enumerate() {
+            if trace.pieces.is_empty()
+                && !trace.has_ended
+                && let Err(error) = trace.refill(engine, &mut scratch)
+            {
+                judge.trace = number;
+                return judge.fail(error);
+            }
+            // Stamps without a date can be compared only once one of them has been given a day.
+            if let Some(&(_, stamp)) = trace.pieces.front().filter(|piece| piece.1 != NO_STAMP) {
+                judge.calendar.start_at(stamp);
+            }
+        }
+        let heads =
+            || traces.iter().enumerate().filter_map(|(number, trace)| Some((trace.head(&judge.calendar)?, number)));
+        let Some((_, number)) = heads().min() else {
+            if traces.iter().all(|trace| trace.has_ended) {
+                return;
+            }
+            judge.silence(engine, last_heard.elapsed());
+            continue;
+        };
+        let rival = heads().filter(|head| head.1 != number).min();
+        let trace = &mut traces[number];
+        let start = trace.pieces[0].0;
+        let is_ahead = |head| rival.is_none_or(|rival| (head, number) < rival);
+        while trace.head(&judge.calendar).is_some_and(|head| is_ahead(head) || trace.pieces[0].0 == start) {
+            trace.pieces.pop_front();
+        }
+        let text = &trace.chunk.text()[start..trace.pieces.front().map_or(trace.chunk.text().len(), |next| next.0)];
+        judge.trace = number;
+        if let Some(layout) = &trace.layout {
+            engine.check(layout, text, &mut scratch, &mut |step| step(judge));
+        }
+        last_heard = Instant::now();
+    }
+}

@@ -1,0 +1,146 @@
+//! Reading one field's text as its type.
+
+use super::{Stamp, Stamps};
+use crate::template::{self, Digits};
+use crate::value::{Float, Text};
+
+/// A decimal number, as a template matches it and [`float`] reads it.
+pub const FLOAT: &str = r"[+-]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?";
+
+/// The words of a `bool`, by value.
+pub const BOOL: [&str; 2] = ["false", "true"];
+
+/// Why a record that has an event's shape cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unreadable(Box<Reason>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Reason {
+    message: String,
+    is_misshapen: bool,
+}
+
+impl Unreadable {
+    #[cold]
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(Box::new(Reason { message: message.into(), is_misshapen: false }))
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    #[cold]
+    fn of(field: &str, text: &[u8], problem: impl std::fmt::Display) -> Self {
+        const SHOWN: usize = 80;
+        let (text, more) = (Text::new(&text[..text.len().min(SHOWN)]), if text.len() > SHOWN { "..." } else { "" });
+        Self::new(format!("field `{field}` is {text:?}{more}, which {problem}"))
+    }
+
+    #[cold]
+    fn misshapen(field: &str, text: &[u8], wanted: &str) -> Self {
+        let mut unreadable = Self::of(field, text, format_args!("is not {wanted}"));
+        unreadable.0.is_misshapen = true;
+        unreadable
+    }
+}
+
+/// Whether a text that a template captured is no value of its field's type at all, which is a mismatch and no error.
+#[inline]
+pub fn is_misshapen<T>(read: &Result<T, Unreadable>) -> bool {
+    read.as_ref().is_err_and(|unreadable| unreadable.0.is_misshapen)
+}
+
+/// A field that is read by name.
+#[inline(always)]
+pub fn present<'a>(field: &str, cell: Option<&'a [u8]>) -> Result<&'a [u8], Unreadable> {
+    cell.ok_or_else(|| missing(field))
+}
+
+#[cold]
+pub(crate) fn missing(field: &str) -> Unreadable {
+    Unreadable::new(format!("the record has no value for field `{field}`"))
+}
+
+#[inline(always)]
+pub fn digits(field: &str, digits: Digits) -> Result<i64, Unreadable> {
+    if digits.text.len() <= 18 { Ok(digits.value) } else { long_digits(field, digits.text) }
+}
+
+#[cold]
+fn long_digits(field: &str, text: &[u8]) -> Result<i64, Unreadable> {
+    String::from_utf8_lossy(text).parse().map_err(|_| Unreadable::of(field, text, "is too large for an int"))
+}
+
+#[inline]
+pub fn int(field: &str, text: &[u8]) -> Result<i64, Unreadable> {
+    match template::int(text, 0) {
+        Some((found, end)) if end == text.len() => digits(field, found),
+        _ => Err(Unreadable::misshapen(field, text, "an int")),
+    }
+}
+
+/// Checks a field of the range type `low..=high`.
+#[inline]
+pub fn within(field: &str, value: i64, low: i64, high: i64) -> Result<i64, Unreadable> {
+    if (low..=high).contains(&value) {
+        return Ok(value);
+    }
+    Err(Unreadable::new(format!("field `{field}` is {value}, which is outside its range {low}..={high}")))
+}
+
+pub fn float(field: &str, text: &[u8]) -> Result<Float, Unreadable> {
+    let is_decimal = text.last().is_some_and(u8::is_ascii_digit);
+    let value = std::str::from_utf8(text).ok().filter(|_| is_decimal).and_then(|text| text.parse().ok());
+    let value = value.ok_or_else(|| Unreadable::misshapen(field, text, "a decimal number"))?;
+    Float::new(value).ok_or_else(|| Unreadable::of(field, text, "is too large for a float"))
+}
+
+/// The position of `text` among `words`. The exact spelling wins over another letter case.
+#[inline]
+pub fn word(field: &str, text: &[u8], words: &[impl AsRef<str>], any_case: bool) -> Result<usize, Unreadable> {
+    let words = || words.iter().map(AsRef::as_ref);
+    let exact = words().position(|word| word.as_bytes() == text);
+    exact.or_else(|| words().position(|word| any_case && word.as_bytes().eq_ignore_ascii_case(text))).ok_or_else(|| {
+        Unreadable::misshapen(field, text, &format!("one of {}", words().collect::<Vec<_>>().join(", ")))
+    })
+}
+
+#[inline]
+pub fn bool(field: &str, text: &[u8], any_case: bool) -> Result<bool, Unreadable> {
+    Ok(word(field, text, &BOOL, any_case)? == 1)
+}
+
+#[inline(always)]
+pub fn stamp(field: &str, stamp: Stamp) -> Result<i64, Unreadable> {
+    stamp.value.ok_or_else(|| {
+        let problem = if stamp.text.iter().all(|&byte| byte.is_ascii_digit() || byte == b'.') {
+            "is too large for a time; if it counts a smaller unit, write `timestamps millis`, `micros` or `nanos`"
+        } else {
+            "is an impossible date or time, or outside the years 1678 to 2261"
+        };
+        Unreadable::of(field, stamp.text, problem)
+    })
+}
+
+#[inline]
+pub fn time(field: &str, text: &[u8], stamps: &mut Stamps) -> Result<i64, Unreadable> {
+    match stamps.scan(text, 0) {
+        Some((found, end)) if end == text.len() => stamp(field, found),
+        _ => Err(Unreadable::misshapen(field, text, &stamps.format().to_string())),
+    }
+}
+
+/// A duration, as the language writes it.
+pub const DURATION: &str = r"[0-9]+(?:\.[0-9]+)?(?:ms|us|ns|s|m|h|d)";
+
+pub fn duration(field: &str, text: &[u8]) -> Result<i64, Unreadable> {
+    let (number, name) = text.split_at(text.iter().position(u8::is_ascii_alphabetic).unwrap_or(text.len()));
+    let unit = crate::value::UNITS.iter().find(|unit| unit.0.as_bytes() == name);
+    match unit.and_then(|unit| super::stamp::scaled(number, 0, unit.1)) {
+        Some((nanos, end)) if end == number.len() => {
+            nanos.ok_or_else(|| Unreadable::of(field, text, "is longer than a duration can be, 292 years"))
+        }
+        _ => Err(Unreadable::misshapen(field, text, "a duration such as 250ms or 2s")),
+    }
+}

@@ -1,0 +1,109 @@
+//! Which column of a CSV file holds what, and which separator it uses.
+
+use bumpalo::Bump;
+
+use super::Schema;
+use super::csv::{Cells, SEPARATORS};
+
+/// The columns of one file.
+#[derive(Clone, Debug)]
+pub struct Columns {
+    pub(super) separator: u8,
+    /// For each column up to the last that is wanted, its place among [`Schema::keys`].
+    keys: Vec<Option<usize>>,
+    /// The header row, which joined files repeat.
+    pub(super) header: Option<Vec<u8>>,
+}
+
+impl Columns {
+    fn new(schema: &Schema, names: &[&[u8]], separator: u8, header: Option<&[u8]>) -> Result<Self, String> {
+        let mut keys = vec![None; names.len()];
+        for (number, key) in schema.keys.iter().enumerate() {
+            let named =
+                |same: &dyn Fn(&[u8]) -> bool| (0..names.len()).filter(|&at| same(names[at])).collect::<Vec<_>>();
+            let mut found = named(&|name| name == key.as_bytes());
+            if found.is_empty() {
+                found = named(&|name| String::from_utf8_lossy(name).to_lowercase() == key.to_lowercase());
+            }
+            match found[..] {
+                [] => {}
+                [column] => keys[column] = Some(number),
+                _ => return Err(format!("the header has several columns named `{key}`")),
+            }
+        }
+        keys.truncate(keys.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
+        Ok(Self { separator, keys, header: header.map(<[u8]>::to_vec) })
+    }
+
+    fn has(&self, key: usize) -> bool {
+        self.keys.contains(&Some(key))
+    }
+
+    fn fit(&self, schema: &Schema) -> bool {
+        schema.key_sets.iter().any(|keys| keys.iter().all(|&key| self.has(key)))
+    }
+
+    #[inline]
+    pub(super) fn read<'a>(&self, record: &'a [u8], cells: &mut [Option<&'a [u8]>], arena: &'a Bump) {
+        cells.fill(None);
+        for (key, cell) in self.keys.iter().zip(Cells::new(record, self.separator, arena)) {
+            if let Some(key) = key {
+                cells[*key] = Some(cell);
+            }
+        }
+    }
+
+    /// Takes `line` as the header, if some shape finds all its columns there.
+    pub(super) fn from_header(schema: &Schema, line: &[u8]) -> Result<Option<Self>, String> {
+        let arena = Bump::new();
+        for separator in by_frequency(line, &arena) {
+            let names: Vec<&[u8]> = Cells::new(line, separator, &arena).collect();
+            let columns = Self::new(schema, &names, separator, Some(line))?;
+            if columns.fit(schema) {
+                return Ok(Some(columns));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The columns that the file declares, if `line` has enough cells for some shape.
+    pub(super) fn declared(schema: &Schema, declared: &[String], line: &[u8]) -> Result<Option<Self>, String> {
+        let arena = Bump::new();
+        let names: Vec<&[u8]> = declared.iter().map(String::as_bytes).collect();
+        let count = |separator| Cells::new(line, separator, &arena).count();
+        let exact = SEPARATORS.into_iter().find(|&separator| count(separator) == names.len());
+        let separator = exact.or(SEPARATORS.into_iter().find(|&separator| count(separator) > names.len()));
+        let separator = separator.unwrap_or_else(|| by_frequency(line, &arena)[0]);
+        let cells: Vec<&[u8]> = Cells::new(line, separator, &arena).collect();
+        if !Self::new(schema, &names[..names.len().min(cells.len())], separator, None)?.fit(schema) {
+            return Ok(None);
+        }
+        let is_header = names.iter().zip(&cells).all(|(name, cell)| name == b"_" || name.eq_ignore_ascii_case(cell));
+        Self::new(schema, &names, separator, is_header.then_some(line)).map(Some)
+    }
+
+    /// Whether `line` is a header above plain events; with its columns, if it names every field of every event.
+    pub(super) fn from_plain_header(schema: &Schema, line: &[u8]) -> Result<Option<Option<Self>>, String> {
+        let arena = Bump::new();
+        let separator = by_frequency(line, &arena)[0];
+        let names: Vec<&[u8]> = Cells::new(line, separator, &arena).collect();
+        let columns = Self::new(schema, &names, separator, Some(line))?;
+        let absent = (1..schema.keys.len()).find(|&key| !columns.has(key));
+        match (columns.keys.iter().position(|&key| key == Some(0)), absent) {
+            (None, _) => Ok(None),
+            (Some(_), None) => Ok(Some(Some(columns))),
+            (Some(0), Some(_)) => Ok(Some(None)),
+            (Some(_), Some(key)) => Err(format!(
+                "the header has no column `{}`; where `event` is not the first column, each field is read by its name",
+                schema.keys[key]
+            )),
+        }
+    }
+}
+
+/// The separators, those that give `line` the most cells first.
+fn by_frequency(line: &[u8], arena: &Bump) -> [u8; 4] {
+    let mut separators = SEPARATORS;
+    separators.sort_by_key(|&separator| std::cmp::Reverse(Cells::new(line, separator, arena).count()));
+    separators
+}

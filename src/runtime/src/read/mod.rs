@@ -1,0 +1,98 @@
+//! From bytes to events.
+//!
+//! Reading has two stages. A [`Reader`] cuts the input into chunks of whole records, in order. [`decode`] turns one
+//! chunk into a [`Batch`] of events; it knows nothing of other chunks or of the rules' state, so threads can share it.
+
+mod batch;
+mod calendar;
+mod csv;
+pub mod field;
+mod header;
+mod json;
+mod layout;
+mod lines;
+mod monpoly;
+mod plain;
+mod reader;
+mod scrub;
+mod stamp;
+
+use bumpalo::Bump;
+
+pub use batch::{Batch, Item, Scratch, decode};
+pub use calendar::{Calendar, Lacks};
+pub use field::Unreadable;
+pub use layout::{Form, Input, Layout, Schema};
+pub use plain::Plain;
+pub use reader::{Chunk, MAX_RECORD, Next, ReadError, Reader};
+pub use scrub::scrubbed;
+pub use stamp::{Stamp, StampFormat, Stamps};
+
+/// An event; `None` for a record that has no event's shape; or why a record that has one cannot be read.
+pub type Decoded<E> = Result<Option<E>, Unreadable>;
+
+/// The templates that decide which lines are records.
+pub trait LineTests: Sync {
+    /// Whether `ignore` matches the line, which is trimmed.
+    #[inline(always)]
+    fn ignores(&self, _text: &[u8]) -> bool {
+        false
+    }
+
+    /// Whether `continuation` matches the line, which has its leading blanks.
+    #[inline(always)]
+    fn continues(&self, _text: &[u8]) -> bool {
+        false
+    }
+}
+
+/// The shapes of one `.mon` file. Of `text`, `keyed` and `plain`, a file has the one that its [`Form`] calls for.
+pub trait Decoder: LineTests {
+    type Event<'a>;
+
+    /// The event's number, in file order.
+    fn kind(&self, event: &Self::Event<'_>) -> usize;
+
+    #[inline(always)]
+    fn text<'a>(&self, _text: &'a [u8], _r: &mut Reading<'a>) -> Decoded<Self::Event<'a>> {
+        Ok(None)
+    }
+
+    /// Decodes a JSON or CSV record, given its value for each of [`Schema::keys`].
+    #[inline(always)]
+    fn keyed<'a>(&self, _cells: &[Option<&'a [u8]>], _r: &mut Reading<'a>) -> Decoded<Self::Event<'a>> {
+        Ok(None)
+    }
+
+    #[inline(always)]
+    fn plain<'a>(&self, _row: &mut impl Plain<'a>, _r: &mut Reading<'a>) -> Decoded<Self::Event<'a>> {
+        Ok(None)
+    }
+
+    /// Gives the event's times the year or the date that their format lacks.
+    #[inline(always)]
+    fn place(&self, _event: &mut Self::Event<'_>, _calendar: &Calendar) {}
+}
+
+/// The stamp of a record that has none.
+pub const NO_STAMP: i64 = i64::MIN;
+
+/// What decoding one record needs, and what it finds beside the event.
+pub struct Reading<'a> {
+    pub stamps: &'a mut Stamps,
+    /// Holds text that had to be unescaped or joined, for as long as the chunk lives.
+    pub arena: &'a Bump,
+    /// The record's timestamp, or [`NO_STAMP`].
+    pub stamp: i64,
+    /// Where the text after the prefix starts.
+    pub rest: usize,
+}
+
+impl Reading<'_> {
+    /// Notes `time` as the record's timestamp.
+    #[inline(always)]
+    pub fn stamped(&mut self, time: i64) -> i64 {
+        self.stamp = time;
+        time
+    }
+}

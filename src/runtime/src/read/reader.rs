@@ -1,0 +1,167 @@
+//! Cuts a stream of bytes into chunks of whole records.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use super::layout::Kind;
+use super::{Input, Layout, LineTests, Schema, scrub};
+
+/// The default limit on one record, in bytes.
+pub const MAX_RECORD: usize = 64 << 20;
+
+/// Whole records, in a buffer that is used again for the next.
+#[derive(Default)]
+pub struct Chunk {
+    buffer: Vec<u8>,
+    len: usize,
+}
+
+impl Chunk {
+    pub fn text(&self) -> &[u8] {
+        &self.buffer[..self.len]
+    }
+}
+
+/// What [`Reader::next`] found.
+pub enum Next {
+    /// The chunk is filled with records in this layout.
+    Records(Arc<Layout>),
+    /// The source has said, with [`io::ErrorKind::WouldBlock`], that it has nothing for now.
+    Silence,
+    End,
+}
+
+/// Why the rest of a trace cannot be read.
+#[derive(Debug)]
+pub struct ReadError {
+    /// How many lines after the last chunk the trouble starts.
+    pub lines_ahead: usize,
+    pub message: String,
+}
+
+pub struct Reader<'a> {
+    source: Box<dyn Read + Send + 'a>,
+    schema: &'a Schema,
+    input: Option<Input>,
+    /// How many bytes to ask for at once.
+    pub chunk_size: usize,
+    pub max_record: usize,
+    layout: Option<Arc<Layout>>,
+    /// What has been read of the next records, and how much of it has been scrubbed.
+    carry: Vec<u8>,
+    clean: usize,
+    ends_lines_with_cr: Option<bool>,
+    /// A JSON array has begun, and the last byte that is no space has not closed it.
+    is_array_open: Option<bool>,
+    has_ended: bool,
+}
+
+impl<'a> Reader<'a> {
+    /// `input` is the form of plain events, if it is known.
+    pub fn new(source: Box<dyn Read + Send + 'a>, schema: &'a Schema, input: Option<Input>) -> Self {
+        Self {
+            source,
+            schema,
+            input,
+            chunk_size: 128 << 10,
+            max_record: MAX_RECORD,
+            layout: None,
+            carry: Vec::new(),
+            clean: 0,
+            ends_lines_with_cr: None,
+            is_array_open: None,
+            has_ended: false,
+        }
+    }
+
+    /// Fills `chunk` with the next records. It returns as soon as it has one, so a pipe is answered line by line.
+    pub fn next(&mut self, decoder: &dyn LineTests, chunk: &mut Chunk) -> Result<Next, ReadError> {
+        let Chunk { buffer, len: cut } = chunk;
+        let mut len = self.carry.len();
+        grow(buffer, len)[..len].copy_from_slice(&self.carry);
+        while !self.has_ended {
+            let is_silent = self.fill(buffer, &mut len)?;
+            let ready = self.tidy(buffer, &mut len);
+            *cut = self.cut(decoder, &mut buffer[..ready], is_silent)?;
+            if *cut > 0 || is_silent {
+                buffer[*cut..len].clone_into(&mut self.carry);
+                self.clean -= *cut;
+                return Ok(self.layout.clone().filter(|_| *cut > 0).map_or(Next::Silence, Next::Records));
+            }
+            if len > self.max_record {
+                return Err(self.too_long(&buffer[..len]));
+            }
+        }
+        if self.is_array_open.take() == Some(true) {
+            return Err(ReadError {
+                lines_ahead: 0,
+                message: "the JSON array is not closed: the trace is cut off".into(),
+            });
+        }
+        Ok(Next::End)
+    }
+
+    /// Reads once. Returns whether the source is silent.
+    fn fill(&mut self, buffer: &mut Vec<u8>, len: &mut usize) -> Result<bool, ReadError> {
+        let end = *len + self.chunk_size.max(*len / 2);
+        match self.source.read(&mut grow(buffer, end)[*len..end]) {
+            Ok(0) => self.has_ended = true,
+            Ok(count) => *len += count,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(true),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => {
+                self.has_ended = true;
+                let lines_ahead = memchr::memchr_iter(b'\n', &buffer[..*len]).count();
+                return Err(ReadError { lines_ahead, message: format!("cannot read on: {error}") });
+            }
+        }
+        Ok(false)
+    }
+
+    /// Scrubs the new bytes, and settles their line ends. Returns how many bytes are ready to be cut.
+    fn tidy(&mut self, buffer: &mut [u8], len: &mut usize) -> usize {
+        let mut from = self.clean;
+        (self.clean, *len) = scrub::scrub(&mut buffer[..*len], from, self.has_ended);
+        if self.ends_lines_with_cr.is_none() {
+            (self.ends_lines_with_cr, from) = (scrub::ends_lines_with_cr(&buffer[..self.clean], self.has_ended), 0);
+        }
+        if self.ends_lines_with_cr == Some(true) {
+            self.clean = scrub::cr_to_lf(&mut buffer[..self.clean], from, self.has_ended);
+        }
+        self.clean
+    }
+
+    fn cut(&mut self, decoder: &dyn LineTests, text: &mut [u8], is_silent: bool) -> Result<usize, ReadError> {
+        if self.layout.is_none() {
+            let opened = Layout::open(self.schema, self.input, decoder, text, self.has_ended);
+            self.layout = opened.map_err(|(lines_ahead, message)| ReadError { lines_ahead, message })?.map(Arc::new);
+            let is_free_form = self.layout.as_ref().is_some_and(|layout| matches!(layout.0, Kind::JsonFreeForm(_)));
+            self.is_array_open = (is_free_form && text.trim_ascii_start().starts_with(b"[")).then_some(true);
+        }
+        if let (Some(is_open), Some(&last)) = (&mut self.is_array_open, text.trim_ascii_end().last()) {
+            *is_open = last != b']';
+        }
+        Ok(match &self.layout {
+            Some(_) if self.has_ended => text.len(),
+            Some(layout) => layout.cut(self.schema, decoder, text, is_silent),
+            None => 0,
+        })
+    }
+
+    fn too_long(&mut self, text: &[u8]) -> ReadError {
+        let is_csv =
+            self.layout.as_ref().is_some_and(|layout| matches!(layout.0, Kind::Columns(_) | Kind::Rows { .. }));
+        let cause = if is_csv && text.contains(&b'\n') { ", perhaps because a quote is not closed" } else { "" };
+        let limit = crate::check::Bytes(self.max_record as u64);
+        let message = format!("the record is longer than the limit of {limit}{cause}; `--max-record` raises it");
+        ReadError { lines_ahead: 0, message }
+    }
+}
+
+fn grow(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
+    if buffer.len() < len {
+        buffer.reserve_exact(len - buffer.len());
+        buffer.resize(len, 0);
+    }
+    buffer
+}

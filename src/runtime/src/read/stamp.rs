@@ -1,0 +1,232 @@
+//! Timestamps in a trace: ISO 8601, numbers, and strftime formats.
+
+use std::fmt;
+
+use jiff::civil::{Date, DateTime};
+use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::tz::TimeZone;
+
+use super::calendar::{self, Lacks};
+use crate::template;
+use crate::value::{DAY, SECOND};
+
+/// No stamp is longer, so that looking for one at every position of a line stays linear.
+const LONGEST: usize = 96;
+
+/// What `timestamps` declares.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum StampFormat {
+    /// ISO 8601, or a number of seconds.
+    #[default]
+    Standard,
+    /// A number of units, each of this many nanoseconds.
+    Scaled(i64),
+    Strftime {
+        format: String,
+        lacks: Lacks,
+    },
+}
+
+impl StampFormat {
+    /// Checks a strftime format by writing a moment in it and reading that back.
+    pub fn strftime(format: &str) -> Result<Self, String> {
+        let moment = TimeZone::UTC.to_timestamp(DateTime::constant(2013, 11, 22, 16, 45, 56, 123_456_789));
+        let moment = BrokenDownTime::from(moment.map_err(|error| error.to_string())?);
+        let sample = strtime::format(format, moment).map_err(|error| error.to_string())?;
+        let read = strtime::parse(format, &sample).map_err(|error| error.to_string())?;
+        let has_date = read.timestamp().is_some() || read.to_date().is_ok();
+        let lacks = match (read.year(), read.month(), read.day(), read.hour()) {
+            _ if has_date => Lacks::Nothing,
+            (None, Some(_), Some(_), _) => Lacks::Year,
+            (None, None, None, Some(_)) if read.day_of_year().is_none() => Lacks::Date,
+            _ => return Err("it must give a date, a month and a day, or only the time of day".into()),
+        };
+        if read.hour().is_some_and(|hour| hour != 16) {
+            return Err("a 12-hour clock needs `%p` beside it".into());
+        }
+        read.to_time().map_err(|error| error.to_string())?;
+        Ok(Self::Strftime { format: format.into(), lacks })
+    }
+
+    pub fn lacks(&self) -> Lacks {
+        match self {
+            Self::Strftime { lacks, .. } => *lacks,
+            _ => Lacks::Nothing,
+        }
+    }
+}
+
+impl fmt::Display for StampFormat {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Standard => f.write_str("an ISO 8601 time or a number of seconds (`timestamps` sets another format)"),
+            Self::Scaled(_) => f.write_str("a time given as a number"),
+            Self::Strftime { format, .. } => write!(f, "a time in the format {format:?}"),
+        }
+    }
+}
+
+/// Text that is shaped like a timestamp.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stamp<'a> {
+    pub text: &'a [u8],
+    /// Nanoseconds since the epoch, or what [`super::Calendar`] makes into those; `None` for an impossible time.
+    pub value: Option<i64>,
+}
+
+/// Reads stamps. Neighbouring lines mostly share a date, and often the whole stamp, so it remembers the last.
+#[derive(Clone, Debug)]
+pub struct Stamps {
+    format: StampFormat,
+    /// The last ISO date, and its midnight.
+    date: ([u8; 10], Option<i64>),
+    /// The last strftime stamp with the byte after it, and its value.
+    last: (Vec<u8>, Option<i64>),
+}
+
+/// A value, if the text was a possible one, and the position after it.
+type Scanned = Option<(Option<i64>, usize)>;
+
+impl Stamps {
+    pub fn new(format: StampFormat) -> Self {
+        Self { format, date: (*b"1970-01-01", Some(0)), last: (Vec::new(), None) }
+    }
+
+    pub fn format(&self) -> &StampFormat {
+        &self.format
+    }
+
+    /// The longest stamp that starts at `at`, and its end.
+    #[inline(always)]
+    pub fn scan<'a>(&mut self, text: &'a [u8], at: usize) -> Option<(Stamp<'a>, usize)> {
+        let window = &text[..text.len().min(at + LONGEST)];
+        let (value, end) = match self.format {
+            StampFormat::Standard if window.get(at + 4) == Some(&b'-') => {
+                self.iso(window, at).or_else(|| scaled(window, at, SECOND))
+            }
+            StampFormat::Standard => scaled(window, at, SECOND),
+            StampFormat::Scaled(unit) => scaled(window, at, unit),
+            StampFormat::Strftime { .. } => self.strftime(&window[at..]).map(|(value, len)| (value, at + len)),
+        }?;
+        Some((Stamp { text: &text[at..end], value }, end))
+    }
+
+    /// The stamps that start at `at`, one for each call: the longest, then without its zone, then without its
+    /// fraction. `end` starts as `None`.
+    #[inline(always)]
+    pub fn each<'a>(&mut self, text: &'a [u8], at: usize, end: &mut Option<usize>) -> Option<(Stamp<'a>, usize)> {
+        let found = match *end {
+            None => self.scan(text, at)?,
+            Some(longer) => self.shorter(text, at, longer)?,
+        };
+        *end = Some(found.1);
+        Some(found)
+    }
+
+    fn shorter<'a>(&mut self, text: &'a [u8], at: usize, longer: usize) -> Option<(Stamp<'a>, usize)> {
+        let is_in_iso_date = |cut: usize| text[cut] == b'-' && cut < at + 10;
+        let mut cuts = (at + 1..longer).rev().filter(|&cut| b".,+-Zz".contains(&text[cut]) && !is_in_iso_date(cut));
+        cuts.find_map(|cut| self.scan(&text[..cut], at).filter(|found| found.1 == cut))
+    }
+
+    fn iso(&mut self, text: &[u8], at: usize) -> Scanned {
+        let two = |at: usize| match *text.get(at..at + 2)? {
+            [tens @ b'0'..=b'9', ones @ b'0'..=b'9'] => Some(i64::from(tens - b'0') * 10 + i64::from(ones - b'0')),
+            _ => None,
+        };
+        let two_after = |mark: u8, at: usize| two(at + 1).filter(|_| text[at] == mark);
+        let date: [u8; 10] = *text[at..].first_chunk()?;
+        if date != self.date.0 {
+            let (year, month, day) =
+                (two(at)? * 100 + two(at + 2)?, two_after(b'-', at + 4)?, two_after(b'-', at + 7)?);
+            self.date = (date, Date::new(year as i16, month as i8, day as i8).ok().and_then(midnight));
+        }
+        match text.get(at + 10) {
+            None => return Some((self.date.1, at + 10)),
+            Some(b'T' | b't' | b' ') => {}
+            Some(_) => return None,
+        }
+        let (hour, minute, mut end) = (two(at + 11)?, two_after(b':', at + 13)?, at + 16);
+        let (mut second, mut nanos) = (0, 0);
+        if let Some(found) = two_after(b':', end) {
+            (second, end) = (found, end + 3);
+            if matches!(text.get(end), Some(b'.' | b',')) {
+                (nanos, end) = fraction(text, end, SECOND);
+            }
+        }
+        let (mut zone_hours, mut zone_minutes, mut zone_sign) = (0, 0, 1);
+        match (text.get(end), two(end + 1)) {
+            (Some(b'Z' | b'z'), _) => end += 1,
+            (Some(&sign @ (b'+' | b'-')), Some(hours)) => {
+                (zone_hours, zone_sign, end) = (hours, if sign == b'-' { -1 } else { 1 }, end + 3);
+                let minutes = two_after(b':', end).map(|found| (found, end + 3));
+                (zone_minutes, end) = minutes.or_else(|| Some((two(end)?, end + 2))).unwrap_or((0, end));
+            }
+            _ => {}
+        }
+        let is_possible = hour < 24 && minute < 60 && second <= 60 && zone_hours < 26 && zone_minutes < 60;
+        let minutes = hour * 60 + minute - zone_sign * (zone_hours * 60 + zone_minutes);
+        let since_midnight = (minutes * 60 + second.min(59)) * SECOND + nanos;
+        Some((self.date.1.filter(|_| is_possible).and_then(|day| day.checked_add(since_midnight)), end))
+    }
+
+    fn strftime(&mut self, text: &[u8]) -> Scanned {
+        let StampFormat::Strftime { format, lacks } = &self.format else { return None };
+        let (last, value) = &mut self.last;
+        if !last.is_empty() && text.starts_with(last) {
+            return Some((*value, last.len() - 1));
+        }
+        let Ok((read, len)) = BrokenDownTime::parse_prefix(format, text) else {
+            // Ones are valid in every numeric field, so if they are read, only the numbers were wrong.
+            let ones: Vec<u8> = text.iter().map(|&byte| if byte.is_ascii_digit() { b'1' } else { byte }).collect();
+            return BrokenDownTime::parse_prefix(format, ones).ok().map(|(_, len)| (None, len));
+        };
+        *value = moment(&read, *lacks);
+        text.get(..len + 1).unwrap_or_default().clone_into(last);
+        Some((*value, len))
+    }
+}
+
+pub(super) fn midnight(date: Date) -> Option<i64> {
+    (date.duration_since(Date::constant(1970, 1, 1)).as_secs() / 86_400).checked_mul(DAY)
+}
+
+fn moment(read: &BrokenDownTime, lacks: Lacks) -> Option<i64> {
+    if read.timestamp().is_some() || read.offset().is_none() && read.iana_time_zone().is_some() {
+        let stamp = read.timestamp().or_else(|| Some(read.to_zoned_datetime().ok()?.timestamp()))?;
+        return stamp.as_nanosecond().try_into().ok();
+    }
+    let time = read.to_time().ok()?;
+    let seconds = i64::from(time.hour()) * 3600 + i64::from(time.minute()) * 60 + i64::from(time.second());
+    let zone = read.offset().map_or(0, |offset| i64::from(offset.seconds()));
+    let since_midnight = (seconds - zone) * SECOND + i64::from(time.subsec_nanosecond());
+    match lacks {
+        Lacks::Nothing => midnight(read.to_date().ok()?)?.checked_add(since_midnight),
+        Lacks::Year => calendar::without_year(read.month()?, read.day()?, since_midnight),
+        Lacks::Date => Some(since_midnight),
+    }
+}
+
+/// A decimal number of `unit`s, in nanoseconds.
+#[inline(always)]
+pub(super) fn scaled(text: &[u8], at: usize, unit: i64) -> Scanned {
+    let (whole, end) = template::int(text, at)?;
+    let nanos = super::field::digits("", whole).ok().and_then(|whole| whole.checked_mul(unit));
+    if text.get(end) != Some(&b'.') {
+        return Some((nanos, end));
+    }
+    let (part, end) = fraction(text, end, unit);
+    Some((nanos.and_then(|nanos| nanos.checked_add(if text[at] == b'-' { -part } else { part })), end))
+}
+
+/// The digits after the point at `point`, as a part of `unit`, and their end. A point without digits is not taken.
+#[inline]
+fn fraction(text: &[u8], point: usize, unit: i64) -> (i64, usize) {
+    let digits = text[point + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let (mut part, mut place) = (0, unit);
+    for digit in &text[point + 1..point + 1 + digits] {
+        place /= 10;
+        part += i64::from(digit - b'0') * place;
+    }
+    (part, if digits == 0 { point } else { point + 1 + digits })
+}

@@ -1,0 +1,241 @@
+//! Where a check stands, and how a rule reports.
+
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+
+use super::{Line, Part, Sink, Site, Tally, TraceError, Violation};
+use crate::value::{Fault, Outcome};
+
+/// The findings of one record wait until it is done, to be sorted; beyond this many they go out in instalments.
+const MAX_WAITING: usize = 1 << 14;
+
+/// When something that a rule remembers came about. Line 0 is no line.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mark {
+    pub line: u64,
+    /// Smaller is older.
+    pub age: u64,
+}
+
+impl Mark {
+    /// For a violation that no earlier event has a part in.
+    pub const NONE: Self = Self { line: 0, age: u64::MAX };
+}
+
+struct Finding {
+    instance: u64,
+    age: u64,
+    violation: Violation,
+}
+
+/// The clock and the place in the trace, as every step sees them.
+pub struct Context<'a> {
+    /// The greatest stamp so far.
+    pub now: i64,
+    /// The time since the first stamp. Deadlines count in this, so one set before any stamp starts at the first.
+    pub(crate) elapsed: i64,
+    /// No deadline is earlier than this.
+    next_due: i64,
+    /// The current record's line; 0 before the first and after the last.
+    pub(crate) line: u64,
+    /// The current event's kind.
+    pub(crate) kind: usize,
+    pub(crate) open_end: bool,
+    pub(crate) is_silent: bool,
+    /// Something has been found at the current record.
+    pub(crate) has_news: bool,
+    pub(crate) tallies: Vec<Tally>,
+    pub(crate) errors: u64,
+    pub(crate) sink: &'a mut dyn Sink,
+    /// What the running handler has reported. The machine adds the key.
+    pub(crate) failures: Vec<(Site, String)>,
+    event_names: &'a [String],
+    ages: u64,
+    findings: Vec<Finding>,
+    last_fault: Option<(u64, Site)>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(event_names: &'a [String], rules: usize, sink: &'a mut dyn Sink) -> Self {
+        Self {
+            now: 0,
+            elapsed: 0,
+            next_due: i64::MAX,
+            line: 0,
+            kind: 0,
+            open_end: false,
+            is_silent: false,
+            has_news: false,
+            tallies: vec![Tally::default(); rules],
+            errors: 0,
+            sink,
+            failures: Vec::new(),
+            event_names,
+            ages: 0,
+            findings: Vec::new(),
+            last_fault: None,
+        }
+    }
+
+    /// A `fail`, or an `assert` that does not hold.
+    #[cold]
+    pub fn fail(&mut self, site: Site, message: String) {
+        self.failures.push((site, message));
+    }
+
+    /// No handler of `state` takes the current event.
+    #[cold]
+    pub fn refuse(&mut self, site: Site, state: &str, expected: &[String]) {
+        let message = format!("{} is not allowed in state {state}: expected {}", self.event_name(), one_of(expected));
+        self.fail(site, message);
+    }
+
+    pub(crate) fn event_name(&self) -> &'a str {
+        &self.event_names[self.kind]
+    }
+
+    #[inline(always)]
+    pub(crate) fn mark(&mut self) -> Mark {
+        self.ages += 1;
+        Mark { line: self.line, age: self.ages }
+    }
+
+    #[inline(always)]
+    pub(crate) fn wake_at(&mut self, due: i64) {
+        self.next_due = self.next_due.min(due);
+    }
+
+    /// Whether the clock has passed a deadline. If so, each checker must then name its next one again.
+    #[inline(always)]
+    pub(crate) fn is_due(&mut self) -> bool {
+        let is_due = self.elapsed > self.next_due;
+        if is_due {
+            self.next_due = i64::MAX;
+        }
+        is_due
+    }
+
+    pub(crate) fn tally(&mut self, part: &impl Part) -> &mut Tally {
+        &mut self.tallies[part.site().rule as usize]
+    }
+
+    /// Reports a violation of a whole sentence.
+    #[cold]
+    pub(crate) fn violate<P: Part>(&mut self, part: &P, key: &P::Key, bound: &P::Bound, since: Mark, message: String) {
+        self.violate_at(part.site(), part, key, bound, since, message);
+    }
+
+    #[cold]
+    pub(crate) fn violate_at<P: Part>(
+        &mut self,
+        site: Site,
+        part: &P,
+        key: &P::Key,
+        bound: &P::Bound,
+        since: Mark,
+        message: String,
+    ) {
+        let (line, names) = (known(self.line), part.names(key, bound));
+        let violation =
+            Violation { site, line, in_silence: self.is_silent, since: known(since.line), key: names, message };
+        self.has_news = true;
+        let instance = foldhash::quality::FixedState::default().hash_one(key);
+        self.findings.push(Finding { instance, age: since.age, violation });
+        if self.findings.len() >= MAX_WAITING {
+            self.flush();
+        }
+    }
+
+    /// An obligation is still open at the end of the trace.
+    pub(crate) fn left_open<P: Part>(
+        &mut self,
+        part: &P,
+        key: &P::Key,
+        bound: &P::Bound,
+        since: Mark,
+        expected: impl FnOnce() -> String,
+    ) {
+        if self.open_end {
+            self.tally(part).pending += 1;
+        } else {
+            self.violate(part, key, bound, since, format!("expected {} before the end of the trace", expected()));
+        }
+    }
+
+    /// Reports the fault, if there is one: once for each record and part.
+    #[inline(always)]
+    pub(crate) fn settle(&mut self, part: &impl Part, outcome: Outcome) {
+        if let Err(fault) = outcome {
+            self.fault(part.site(), &fault);
+        }
+    }
+
+    #[cold]
+    fn fault(&mut self, site: Site, fault: &Fault) {
+        if self.last_fault.replace((self.line, site)) != Some((self.line, site)) {
+            self.error(Some(site), fault.to_string());
+        }
+    }
+
+    #[cold]
+    pub(crate) fn error(&mut self, site: Option<Site>, message: String) {
+        self.report(TraceError { line: known(self.line), site, is_fatal: false, message });
+    }
+
+    pub(crate) fn fatal(&mut self, message: String) {
+        self.report(TraceError { line: known(self.line), site: None, is_fatal: true, message });
+    }
+
+    fn report(&mut self, error: TraceError) {
+        (self.errors, self.has_news) = (self.errors + 1, true);
+        self.sink.error(error);
+    }
+
+    /// Ends the findings of one record.
+    #[cold]
+    pub(crate) fn conclude(&mut self, record: Option<&[u8]>) {
+        self.flush();
+        self.sink.conclude(record);
+        self.has_news = false;
+    }
+
+    /// Hands the waiting violations to the sink: by rule, then oldest instance first.
+    #[inline(always)]
+    pub(crate) fn flush(&mut self) {
+        if !self.findings.is_empty() {
+            self.flush_findings();
+        }
+    }
+
+    #[cold]
+    fn flush_findings(&mut self) {
+        if self.findings.len() > 1 {
+            let instance = |finding: &Finding| (finding.violation.site.rule, finding.instance);
+            let mut ages = HashMap::new();
+            for finding in &self.findings {
+                let age = ages.entry(instance(finding)).or_insert(finding.age);
+                *age = finding.age.min(*age);
+            }
+            self.findings.sort_by_cached_key(|finding| (finding.violation.site.rule, ages[&instance(finding)]));
+        }
+        for Finding { violation, .. } in self.findings.drain(..) {
+            self.tallies[violation.site.rule as usize].violations += 1;
+            self.sink.violation(violation);
+        }
+    }
+}
+
+fn known(line: u64) -> Option<Line> {
+    (line != 0).then_some(Line(line))
+}
+
+/// "a, b or c", without repeats.
+pub(crate) fn one_of(choices: &[String]) -> String {
+    let mut seen = std::collections::HashSet::new();
+    let distinct: Vec<&str> = choices.iter().map(String::as_str).filter(|choice| seen.insert(*choice)).collect();
+    match distinct.split_last() {
+        None => "nothing more".into(),
+        Some((only, [])) => (*only).into(),
+        Some((last, others)) => format!("{} or {last}", others.join(", ")),
+    }
+}

@@ -1,0 +1,96 @@
+//! What a check finds, and where it goes.
+
+use crate::value::Value;
+
+/// A sentence, statement or state in the source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Site {
+    /// The rule's number, in file order.
+    pub rule: u32,
+    /// The file's number, in the order of loading.
+    pub file: u32,
+    pub line: u32,
+}
+
+/// A line of one of a check's traces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Line(pub(crate) u64);
+
+impl Line {
+    const NUMBER_BITS: u32 = 48;
+
+    pub fn first_of(trace: usize) -> Self {
+        Self((trace as u64) << Self::NUMBER_BITS | 1)
+    }
+
+    /// Which of the merged traces it is in.
+    pub fn trace(self) -> usize {
+        (self.0 >> Self::NUMBER_BITS) as usize
+    }
+
+    /// The physical line, from 1.
+    pub fn number(self) -> u64 {
+        self.0 & ((1 << Self::NUMBER_BITS) - 1)
+    }
+}
+
+/// Names with their values.
+pub type Names = Vec<(String, Value)>;
+
+/// One breach of a rule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    pub site: Site,
+    /// The line of the record that made it certain, or `None` at the end of the trace.
+    pub line: Option<Line>,
+    /// There is no line, because the deadline passed while a followed trace was silent.
+    pub in_silence: bool,
+    /// The line that opened the obligation or entered the state.
+    pub since: Option<Line>,
+    /// The rule's key, and the names that its trigger bound.
+    pub key: Names,
+    pub message: String,
+}
+
+/// Something that keeps a record from being judged.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TraceError {
+    /// `None` at the end of the trace.
+    pub line: Option<Line>,
+    /// The sentence or machine that could not be evaluated, if the record itself was fine.
+    pub site: Option<Site>,
+    /// It ends the check.
+    pub is_fatal: bool,
+    pub message: String,
+}
+
+/// Takes what a check finds, in trace order.
+pub trait Sink: Send {
+    fn violation(&mut self, violation: Violation);
+
+    fn error(&mut self, error: TraceError);
+
+    /// The findings since the last call were made at this record, or at none.
+    fn conclude(&mut self, _record: Option<&[u8]>) {}
+
+    /// All that has been read has been judged.
+    fn pause(&mut self) -> Result<(), Stop> {
+        Ok(())
+    }
+}
+
+/// A sink's wish to end the check early.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    /// Nobody reads the results any more.
+    Quietly,
+    Because(String),
+}
+
+/// How one rule has fared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub exercised: bool,
+    pub violations: u64,
+    pub pending: u64,
+}

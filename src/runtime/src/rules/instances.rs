@@ -1,0 +1,179 @@
+//! One value for each key of a rule, and the way from an event to those that it concerns.
+
+use super::table::{Id, Table};
+use super::{Context, Part};
+use crate::value::Outcome;
+
+/// The instances that an event goes to.
+pub enum Reach<K> {
+    Nobody,
+    /// The one with this key, which is created if need be.
+    One(K),
+    /// Those that exist and agree on this part of the key. See [`Part::key_part`].
+    Part(usize, K),
+    /// Each of these, once.
+    Several(Vec<Reach<K>>),
+}
+
+struct Instance<K, V> {
+    key: K,
+    age: u64,
+    value: V,
+}
+
+/// One instance, as a step sees it.
+pub(crate) struct Visit<'a, K, V> {
+    pub id: Id,
+    pub key: &'a K,
+    pub age: u64,
+    /// The current event has created it.
+    pub is_new: bool,
+    pub value: &'a mut V,
+}
+
+pub(crate) struct Instances<K, V> {
+    keyed: Table<Instance<K, V>>,
+    /// The instance of a rule without a key, which needs no table.
+    only: Option<V>,
+}
+
+impl<K, V> Default for Instances<K, V> {
+    fn default() -> Self {
+        Self { keyed: Table::default(), only: None }
+    }
+}
+
+impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.only.is_none() && self.keyed.len() == 0
+    }
+
+    /// Runs `step` on each instance in `reach`, oldest first, and forgets those for which it returns false.
+    /// `create` gives the value of one that does not exist yet, or `None` to pass it over.
+    #[inline(always)]
+    pub fn visit(
+        &mut self,
+        part: &impl Part<Key = K>,
+        reach: Reach<K>,
+        cx: &mut Context,
+        mut create: impl FnMut(&K) -> Outcome<Option<V>>,
+        mut step: impl FnMut(Visit<K, V>, &mut Context) -> bool,
+    ) {
+        match reach {
+            Reach::Nobody => {}
+            Reach::One(key) => self.visit_key(part, key, cx, create, step),
+            several => self.visit_several(part, several, cx, &mut create, &mut step),
+        }
+    }
+
+    #[inline(always)]
+    fn visit_key(
+        &mut self,
+        part: &impl Part<Key = K>,
+        key: K,
+        cx: &mut Context,
+        create: impl FnOnce(&K) -> Outcome<Option<V>>,
+        step: impl FnOnce(Visit<K, V>, &mut Context) -> bool,
+    ) {
+        let create = |key: &K, cx: &mut Context| {
+            create(key).unwrap_or_else(|fault| {
+                cx.settle(part, Err(fault));
+                None
+            })
+        };
+        if !part.is_keyed() {
+            let is_new = self.only.is_none();
+            if is_new {
+                self.only = create(&key, cx);
+            }
+            if let Some(value) = &mut self.only
+                && !step(Visit { id: Id(0), key: &key, age: 0, is_new, value }, cx)
+            {
+                self.only = None;
+            }
+            return;
+        }
+        let hash = self.keyed.hash(&key);
+        if let Some(id) = self.keyed.find(hash, |instance| instance.key == key) {
+            return self.visit_id(part, id, cx, step);
+        }
+        let Some(mut value) = create(&key, cx) else { return };
+        let age = cx.mark().age;
+        if step(Visit { id: self.keyed.next_id(), key: &key, age, is_new: true, value: &mut value }, cx) {
+            let mut filing = self.keyed.filing();
+            (0..part.key_parts()).for_each(|index| filing.under(part.key_part(index, &key)));
+            self.keyed.insert(hash, Instance { key, age, value }, &filing);
+        }
+    }
+
+    /// Runs `step` on one instance, if it still exists.
+    #[inline(always)]
+    pub fn visit_id(
+        &mut self,
+        part: &impl Part<Key = K>,
+        id: Id,
+        cx: &mut Context,
+        step: impl FnOnce(Visit<K, V>, &mut Context) -> bool,
+    ) {
+        if !part.is_keyed() {
+            if let Some(value) = &mut self.only
+                && !step(Visit { id, key: &K::default(), age: 0, is_new: false, value }, cx)
+            {
+                self.only = None;
+            }
+        } else if let Some(Instance { key, age, value }) = self.keyed.get_mut(id)
+            && !step(Visit { id, key, age: *age, is_new: false, value }, cx)
+        {
+            self.keyed.remove(id);
+        }
+    }
+
+    #[inline(never)]
+    #[allow(clippy::type_complexity)]
+    fn visit_several(
+        &mut self,
+        part: &impl Part<Key = K>,
+        reach: Reach<K>,
+        cx: &mut Context,
+        create: &mut dyn FnMut(&K) -> Outcome<Option<V>>,
+        step: &mut dyn FnMut(Visit<K, V>, &mut Context) -> bool,
+    ) {
+        let (mut existing, mut new) = (smallvec::SmallVec::<[Id; 8]>::new(), Vec::new());
+        let mut collect = |reach| match reach {
+            Reach::One(key) => match self.keyed.find(self.keyed.hash(&key), |instance| instance.key == key) {
+                Some(id) => existing.push(id),
+                None if new.contains(&key) => {}
+                None => new.push(key),
+            },
+            Reach::Part(index, wanted) => {
+                let filed = self.keyed.among(index, self.keyed.hash(&wanted));
+                existing.extend(filed.filter(|(_, row)| part.key_part(index, &row.key) == wanted).map(|(id, _)| id));
+            }
+            Reach::Nobody | Reach::Several(_) => {}
+        };
+        match reach {
+            Reach::Several(all) => all.into_iter().for_each(collect),
+            one => collect(one),
+        }
+        existing.sort_by_key(|&id| self.keyed.get(id).map(|instance| instance.age));
+        existing.dedup();
+        existing.into_iter().for_each(|id| self.visit_id(part, id, cx, &mut *step));
+        new.into_iter().for_each(|key| self.visit_key(part, key, cx, &mut *create, &mut *step));
+    }
+
+    /// Runs `step` on every instance, oldest first.
+    pub fn visit_all(
+        &mut self,
+        part: &impl Part<Key = K>,
+        cx: &mut Context,
+        mut step: impl FnMut(Visit<K, V>, &mut Context),
+    ) {
+        for id in if part.is_keyed() { self.keyed.ids_by(|instance| instance.age) } else { vec![Id(0)] } {
+            self.visit_id(part, id, cx, |visit, cx| {
+                step(visit, cx);
+                true
+            });
+        }
+    }
+}

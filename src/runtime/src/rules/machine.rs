@@ -1,0 +1,187 @@
+//! The life of a machine's instances: creation, timers, the end of the trace, and being forgotten.
+
+use std::hash::Hash;
+
+use super::context::Mark;
+use super::deadlines::Deadlines;
+use super::instances::{Instances, Visit};
+use super::{Checker, Context, Part, Reach, Site};
+use crate::value::Outcome;
+
+/// What became of an instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    /// No handler took the event, and the rule does not name its kind. It creates no instance.
+    Unnamed,
+    /// No handler took the event.
+    Pass,
+    Stay,
+    /// A handler has set the state, perhaps to the same one.
+    Enter,
+    End,
+}
+
+/// The states and handlers of a machine.
+pub trait Machine: Part {
+    /// The state and the variables.
+    type Memory: Clone + Eq + Hash;
+
+    fn first(&self, key: &Self::Key) -> Outcome<Self::Memory>;
+
+    fn on_event(
+        &self,
+        key: &Self::Key,
+        m: &mut Self::Memory,
+        event: &Self::Event<'_>,
+        cx: &mut Context,
+    ) -> Outcome<Move>;
+
+    /// Whether the instance is just like a new one, so that it can be forgotten.
+    fn is_at_rest(&self, key: &Self::Key, m: &Self::Memory) -> bool;
+
+    /// Whether the line on which the state was entered means anything: there are states, or keys.
+    #[inline(always)]
+    fn has_since(&self) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn has_timers(&self) -> bool {
+        false
+    }
+
+    /// Calls `start` with the number and the duration of each timer of the current state.
+    fn timers(&self, _key: &Self::Key, _m: &Self::Memory, _now: i64, _start: impl FnMut(u32, i64)) -> Outcome {
+        Ok(())
+    }
+
+    fn on_timeout(&self, _key: &Self::Key, _m: &mut Self::Memory, _timer: u32, _cx: &mut Context) -> Outcome<Move> {
+        Ok(Move::Pass)
+    }
+
+    /// The current state, if it is marked `must leave`.
+    fn must_leave(&self, _m: &Self::Memory) -> Option<(Site, &str)> {
+        None
+    }
+
+    fn on_end(&self, _key: &Self::Key, _m: &mut Self::Memory, _cx: &mut Context) -> Outcome<Move> {
+        Ok(Move::Pass)
+    }
+}
+
+struct Running<M> {
+    memory: M,
+    /// The line that entered the state.
+    since: u64,
+}
+
+/// Runs a [`Machine`] once for each key.
+pub struct Instanced<M: Machine> {
+    machine: M,
+    instances: Instances<M::Key, Running<M::Memory>>,
+    deadlines: Deadlines,
+    exercised: bool,
+}
+
+type Instance<'a, M> = Visit<'a, <M as Part>::Key, Running<<M as Machine>::Memory>>;
+
+impl<M: Machine> Instanced<M> {
+    pub fn new(machine: M, cx: &mut Context) -> Self {
+        let (mut instances, mut deadlines) = (Instances::default(), Deadlines::default());
+        if !machine.is_keyed() {
+            let create = |key: &M::Key| Ok(Some(Running { memory: machine.first(key)?, since: 0 }));
+            instances.visit(&machine, Reach::One(M::Key::default()), cx, create, |instance, cx| {
+                conclude(&machine, &mut deadlines, instance, Ok(Move::Stay), cx)
+            });
+        }
+        Self { machine, instances, deadlines, exercised: false }
+    }
+}
+
+/// Reports what the handler found, and makes its move. Returns whether the instance lives on.
+#[inline(always)]
+fn conclude<M: Machine>(
+    machine: &M,
+    deadlines: &mut Deadlines,
+    instance: Instance<M>,
+    moved: Outcome<Move>,
+    cx: &mut Context,
+) -> bool {
+    if !cx.failures.is_empty() {
+        report_failures(machine, instance.key, Mark { line: instance.value.since, age: instance.age }, cx);
+    }
+    let moved = moved.unwrap_or_else(|fault| {
+        cx.settle(machine, Err(fault));
+        Move::Stay
+    });
+    let Visit { id, key, is_new, value: Running { memory, since }, .. } = instance;
+    let is_over = moved == Move::End || is_new && moved == Move::Unnamed || machine.is_at_rest(key, memory);
+    let has_entered = is_new || moved == Move::Enter;
+    if has_entered && machine.has_since() {
+        *since = cx.line;
+    }
+    if machine.has_timers() && (is_over || has_entered) {
+        deadlines.cancel(id);
+        if !is_over {
+            let started = machine.timers(key, memory, cx.now, |timer, duration| deadlines.set(id, timer, duration, cx));
+            cx.settle(machine, started);
+        }
+    }
+    !is_over
+}
+
+#[cold]
+fn report_failures<M: Machine>(machine: &M, key: &M::Key, since: Mark, cx: &mut Context) {
+    for (site, message) in std::mem::take(&mut cx.failures) {
+        cx.violate_at(site, machine, key, &M::Bound::default(), since, message);
+    }
+}
+
+impl<M: Machine> Checker for Instanced<M> {
+    type Event<'a> = M::Event<'a>;
+
+    #[inline]
+    fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
+        let Self { machine, instances, deadlines, exercised } = self;
+        let create = |key: &M::Key| Ok(Some(Running { memory: machine.first(key)?, since: 0 }));
+        instances.visit(
+            machine,
+            machine.reach(event),
+            cx,
+            create,
+            #[inline(always)]
+            |instance, cx| {
+                let moved = machine.on_event(instance.key, &mut instance.value.memory, event, cx);
+                *exercised |= !matches!(moved, Ok(Move::Unnamed | Move::Pass));
+                conclude(machine, deadlines, instance, moved, cx)
+            },
+        );
+    }
+
+    fn expire(&mut self, cx: &mut Context) {
+        let Self { machine, instances, deadlines, .. } = self;
+        while let Some((id, timer)) = deadlines.next_missed(cx) {
+            instances.visit_id(machine, id, cx, |instance, cx| {
+                let moved = machine.on_timeout(instance.key, &mut instance.value.memory, timer, cx);
+                conclude(machine, deadlines, instance, moved, cx)
+            });
+        }
+    }
+
+    fn finish(&mut self, cx: &mut Context) {
+        let machine = &self.machine;
+        cx.tally(machine).exercised |= self.exercised;
+        self.instances.visit_all(machine, cx, |Visit { key, age, value, .. }, cx| {
+            match machine.must_leave(&value.memory) {
+                Some(_) if cx.open_end => cx.tally(machine).pending += 1,
+                Some((site, state)) => cx.fail(site, format!("the trace ends in state {state}, which must be left")),
+                None => {}
+            }
+            if !cx.open_end {
+                let ended = machine.on_end(key, &mut value.memory, cx);
+                report_failures(machine, key, Mark { line: value.since, age }, cx);
+                cx.settle(machine, ended.map(drop));
+            }
+        });
+    }
+}

@@ -1,0 +1,157 @@
+//! What rules remember, and what each kind of sentence does with it.
+//!
+//! A rule is one machine or several sentences; each is a [`Part`]. An engine implements the traits here with a part's
+//! automata, and wraps it in the [`Checker`] for its kind, which owns the instances, obligations and deadlines. The
+//! associated types are plain values that can be compared and hashed; line numbers and ages are kept beside them.
+
+mod context;
+mod deadlines;
+mod findings;
+mod follows;
+mod instances;
+mod ledger;
+mod machine;
+mod next;
+mod require;
+mod search;
+mod table;
+mod waiting;
+mod window;
+
+use std::hash::Hash;
+
+pub use context::Context;
+pub use findings::{Line, Names, Sink, Site, Stop, Tally, TraceError, Violation};
+pub use follows::Follows;
+pub use instances::Reach;
+pub use ledger::{Clause, Probe};
+pub use machine::{Instanced, Machine, Move};
+pub use next::{Next, Sequel};
+pub use require::{Recalls, Require};
+pub use search::{Never, Step, Trigger};
+pub use table::Filing;
+pub use waiting::{Expect, Forbid, Waits};
+pub use window::{AtMost, Window};
+
+/// Something that judges events: one part of a rule, or all the rules of a file.
+pub trait Checker {
+    type Event<'a>;
+
+    fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context);
+
+    /// The clock has passed a deadline, perhaps another checker's.
+    fn expire(&mut self, _cx: &mut Context) {}
+
+    /// The trace has ended.
+    fn finish(&mut self, cx: &mut Context);
+}
+
+/// A part that `--rule` may have left out.
+impl<C: Checker> Checker for Option<C> {
+    type Event<'a> = C::Event<'a>;
+
+    #[inline(always)]
+    fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
+        if let Some(checker) = self {
+            checker.step(event, cx);
+        }
+    }
+
+    fn expire(&mut self, cx: &mut Context) {
+        if let Some(checker) = self {
+            checker.expire(cx);
+        }
+    }
+
+    fn finish(&mut self, cx: &mut Context) {
+        if let Some(checker) = self {
+            checker.finish(cx);
+        }
+    }
+}
+
+/// What every sentence and machine has: a place in the source, and a way from an event to its instances.
+pub trait Part {
+    type Event<'a>;
+    /// The values of the names after `per`.
+    type Key: Clone + Default + Eq + Hash;
+    /// The values of the names that the left side binds.
+    type Bound: Clone + Default + Eq + Hash;
+
+    fn site(&self) -> Site;
+
+    #[inline(always)]
+    fn is_keyed(&self) -> bool {
+        size_of::<Self::Key>() > 0
+    }
+
+    /// The instances that `event` goes to.
+    #[inline(always)]
+    fn reach(&self, _event: &Self::Event<'_>) -> Reach<Self::Key> {
+        Reach::One(Self::Key::default())
+    }
+
+    /// How many different parts of the key the events of [`Reach::Part`] have.
+    fn key_parts(&self) -> usize {
+        0
+    }
+
+    /// `key`, with all but that part at its default.
+    fn key_part(&self, _part: usize, key: &Self::Key) -> Self::Key {
+        key.clone()
+    }
+
+    /// Whether an event with only part of the key can matter to an instance that remembers nothing else.
+    /// Such a sentence must remember that its instances exist.
+    #[inline(always)]
+    fn keeps_instances(&self) -> bool {
+        false
+    }
+
+    /// False for an event that only makes an instance exist.
+    #[inline(always)]
+    fn sees(&self, _event: &Self::Event<'_>) -> bool {
+        true
+    }
+
+    /// The key and the bound names, for a report.
+    fn names(&self, _key: &Self::Key, _bound: &Self::Bound) -> Names {
+        Names::new()
+    }
+
+    /// What the sentence asks for or forbids, for a report.
+    fn describe(&self, _key: &Self::Key, _bound: &Self::Bound) -> String {
+        String::new()
+    }
+}
+
+/// Keeps the first of the `items` that have the same `identity`, and has it `absorb` the later ones.
+#[inline]
+fn merge_equal<T, I: Eq + Hash, A: smallvec::Array<Item = T>>(
+    items: &mut smallvec::SmallVec<A>,
+    identity: impl Fn(&T) -> &I,
+    mut absorb: impl FnMut(&mut T, T),
+) {
+    use std::hash::BuildHasher;
+
+    const FEW: usize = 8;
+    if items.len() < 2 {
+        return;
+    }
+    let (all, state) = (std::mem::take(items), foldhash::fast::RandomState::default());
+    let mut places = (all.len() > FEW).then(|| hashbrown::HashTable::with_capacity(all.len()));
+    for item in all {
+        let is_same = |&place: &usize| identity(&items[place]) == identity(&item);
+        let place = match &mut places {
+            None => (0..items.len()).find(is_same).unwrap_or(items.len()),
+            Some(places) => {
+                let rehash = |&place: &usize| state.hash_one(identity(&items[place]));
+                *places.entry(state.hash_one(identity(&item)), is_same, rehash).or_insert(items.len()).get()
+            }
+        };
+        match items.get_mut(place) {
+            Some(first) => absorb(first, item),
+            None => items.push(item),
+        }
+    }
+}

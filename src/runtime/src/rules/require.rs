@@ -1,0 +1,114 @@
+//! `before E require E2 [within D] [unless E3]`.
+//!
+//! Each E2 is remembered as a fact: the values that a later E will be compared with. An E3 deletes the facts that it
+//! revokes. Where that depends on the later E, the E3 is remembered too, and the newer of the two decides.
+
+use std::hash::Hash;
+
+use super::context::Mark;
+use super::ledger::{Entry, Ledger};
+use super::search::{Found, Others, Search};
+use super::{Checker, Clause, Context, Filing, Probe, Trigger};
+use crate::value::Outcome;
+
+/// The right side of `require`.
+pub trait Recalls: Trigger {
+    type Fact: Eq + Hash;
+
+    /// Gives the facts that `event` establishes: those of an E3 first.
+    fn remember(&self, event: &Self::Event<'_>, now: i64, fact: impl FnMut(Self::Fact)) -> Outcome;
+
+    /// Finds the facts that `event` revokes.
+    #[inline(always)]
+    fn revoke(&self, _event: &Self::Event<'_>, _now: i64, _probe: &mut Probe<Self::Fact>) -> Outcome {
+        Ok(())
+    }
+
+    /// Finds the newest facts of that clause which concern this E.
+    fn recall(&self, clause: Clause, key: &Self::Key, bound: &Self::Bound, probe: &mut Probe<Self::Fact>) -> Outcome;
+
+    /// Files a new fact in each index that the probes use.
+    #[inline(always)]
+    fn file(&self, _fact: &Self::Fact, _filing: &mut Filing) {}
+
+    #[inline(always)]
+    fn within(&self, _key: &Self::Key, _bound: &Self::Bound, _now: i64) -> Outcome<Option<i64>> {
+        Ok(None)
+    }
+
+    /// D, if it is constant: no older fact can matter.
+    #[inline(always)]
+    fn lifetime(&self) -> Option<i64> {
+        None
+    }
+}
+
+/// `before E require E2 [within D] [unless E3]`.
+pub struct Require<S: Recalls> {
+    sentence: S,
+    search: Search<S>,
+    facts: Ledger<S::Fact>,
+}
+
+impl<S: Recalls> Require<S> {
+    pub fn new(sentence: S, _cx: &mut Context) -> Self {
+        Self { sentence, search: Search::default(), facts: Ledger::default() }
+    }
+
+    #[inline(always)]
+    fn learn(&mut self, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
+        let Self { sentence, facts, .. } = self;
+        facts.remove_found(|probe| sentence.revoke(event, cx.now, probe))?;
+        sentence.remember(event, cx.now, |fact| {
+            let hash = facts.table.hash(&fact);
+            if let Some(older) = facts.table.find(hash, |entry| entry.row == fact) {
+                facts.remove(older);
+            }
+            let mut filing = facts.table.filing();
+            sentence.file(&fact, &mut filing);
+            let id = facts.table.insert(hash, Entry { row: fact, since: cx.mark(), time: cx.elapsed }, &filing);
+            if let Some(duration) = sentence.lifetime() {
+                facts.deadlines.set(id, 0, duration, cx);
+            }
+        })
+    }
+}
+
+#[inline(always)]
+fn is_permitted<S: Recalls>(sentence: &S, facts: &Ledger<S::Fact>, found: &Found<S>, cx: &Context) -> Outcome<bool> {
+    let newest = |clause| {
+        let ids = facts.probe(|probe| sentence.recall(clause, &found.key, &found.bound, probe))?;
+        Ok(ids.iter().filter_map(|&id| facts.table.get(id)).max_by_key(|entry| entry.since.age))
+    };
+    let Some(grant) = newest(Clause::Target)? else { return Ok(false) };
+    let is_recent = sentence.within(&found.key, &found.bound, cx.now)?.is_none_or(|d| cx.elapsed - grant.time <= d);
+    Ok(is_recent && newest(Clause::Unless)?.is_none_or(|veto| veto.since.age < grant.since.age))
+}
+
+impl<S: Recalls> Checker for Require<S> {
+    type Event<'a> = S::Event<'a>;
+
+    #[inline]
+    fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
+        let Self { sentence, search, facts } = self;
+        search.step(sentence, event, cx, |found, cx| {
+            if is_permitted(sentence, facts, &found, cx)? {
+                return Ok(Others::Wanted);
+            }
+            let Found { key, bound, start } = found;
+            let message = format!("{} needs {}", cx.event_name(), sentence.describe(&key, &bound));
+            cx.violate(sentence, &key, &bound, Mark { line: 0, ..start }, message);
+            Ok(Others::Unwanted)
+        });
+        let learnt = self.learn(event, cx);
+        cx.settle(&self.sentence, learnt);
+    }
+
+    fn expire(&mut self, cx: &mut Context) {
+        while self.facts.next_expired(cx).is_some() {}
+    }
+
+    fn finish(&mut self, cx: &mut Context) {
+        cx.tally(&self.sentence).exercised |= self.search.has_matched;
+    }
+}

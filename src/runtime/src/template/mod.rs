@@ -1,0 +1,184 @@
+//! The pieces from which a template's matcher is put together.
+//!
+//! A piece takes the text and a position, and gives the position after it. One that can end in several places gives
+//! them in order of preference, and the matcher backtracks. Matching stays linear in the text because each piece
+//! that can be entered more than once has a memo ([`Tried`], [`Search`]) of the stretch from which all has failed.
+
+mod regex;
+
+use std::ops::Range;
+
+pub use regex::{Regex, Search};
+
+#[inline(always)]
+pub fn is_blank(byte: u8) -> bool {
+    byte == b' ' || byte == b'\t'
+}
+
+/// Drops leading blanks.
+#[inline(always)]
+pub fn trim_start(mut text: &[u8]) -> &[u8] {
+    while let [b' ' | b'\t', rest @ ..] = text {
+        text = rest;
+    }
+    text
+}
+
+/// Drops trailing blanks and carriage returns.
+#[inline(always)]
+pub fn trim_end(mut text: &[u8]) -> &[u8] {
+    while let [rest @ .., b' ' | b'\t' | b'\r'] = text {
+        text = rest;
+    }
+    text
+}
+
+#[inline(always)]
+pub fn trim(text: &[u8]) -> &[u8] {
+    trim_start(trim_end(text))
+}
+
+#[inline(always)]
+pub fn literal(text: &[u8], at: usize, wanted: &[u8]) -> Option<usize> {
+    (text.get(at..at + wanted.len())? == wanted).then_some(at + wanted.len())
+}
+
+#[inline(always)]
+pub fn literal_any_case(text: &[u8], at: usize, wanted: &[u8]) -> Option<usize> {
+    text.get(at..at + wanted.len())?.eq_ignore_ascii_case(wanted).then_some(at + wanted.len())
+}
+
+/// One of `words`, none of which starts with another.
+#[inline]
+pub fn word(text: &[u8], at: usize, words: &[impl AsRef<str>], any_case: bool) -> Option<usize> {
+    let piece = if any_case { literal_any_case } else { literal };
+    words.iter().find_map(|word| piece(text, at, word.as_ref().as_bytes()))
+}
+
+/// One or more blanks, and all that there are.
+#[inline(always)]
+pub fn blanks(text: &[u8], at: usize) -> Option<usize> {
+    if !is_blank(*text.get(at)?) {
+        return None;
+    }
+    let mut end = at + 1;
+    while text.get(end).is_some_and(|&byte| is_blank(byte)) {
+        end += 1;
+    }
+    Some(end)
+}
+
+/// The last blank of a prefix, which the end of the line may stand for.
+#[inline(always)]
+pub fn blanks_or_end(text: &[u8], at: usize) -> Option<usize> {
+    if at == text.len() { Some(at) } else { blanks(text, at) }
+}
+
+/// An integer as it stands in a trace. [`crate::read::field::digits`] says whether it fits.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Digits<'a> {
+    pub text: &'a [u8],
+    /// The value, if `text` is too short to overflow.
+    pub value: i64,
+}
+
+/// An optional sign and all the digits that follow.
+#[inline(always)]
+pub fn int(text: &[u8], at: usize) -> Option<(Digits<'_>, usize)> {
+    let sign = *text.get(at)?;
+    let start = at + usize::from(sign == b'-' || sign == b'+');
+    let (mut end, mut value) = (start, 0i64);
+    while let Some(digit @ 0..=9) = text.get(end).map(|byte| byte.wrapping_sub(b'0')) {
+        value = value.wrapping_mul(10).wrapping_add(i64::from(digit));
+        end += 1;
+    }
+    let value = if sign == b'-' { value.wrapping_neg() } else { value };
+    (end > start).then(|| (Digits { text: &text[at..end], value }, end))
+}
+
+/// What the piece after a `str` must start with, which tells where the `str` can end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stop {
+    Anywhere,
+    Byte(u8),
+    Either(u8, u8),
+}
+
+impl Stop {
+    #[inline(always)]
+    fn find(self, text: &[u8], among: Range<usize>) -> Option<usize> {
+        let stretch = text.get(among.start..among.end.min(text.len()))?;
+        let found = match self {
+            Self::Anywhere => return (!among.is_empty()).then_some(among.start),
+            Self::Byte(byte) => memchr::memchr(byte, stretch),
+            Self::Either(one, other) => memchr::memchr2(one, other, stretch),
+        };
+        found.map(|offset| among.start + offset)
+    }
+}
+
+/// The stretch of text that one piece has covered in its latest tries, all of which have failed.
+#[derive(Clone, Debug)]
+pub struct Tried(Range<usize>);
+
+impl Default for Tried {
+    #[inline(always)]
+    fn default() -> Self {
+        Self(usize::MAX..usize::MAX)
+    }
+}
+
+impl Tried {
+    /// The ends of a `str` that starts at `at`, shortest first.
+    #[inline(always)]
+    pub fn shortest<'a>(&mut self, text: &'a [u8], at: usize, stop: Stop) -> impl Iterator<Item = usize> + use<'a> {
+        let mut untried = at..self.0.start.min(text.len() + 1);
+        self.0.start = self.0.start.min(at);
+        std::iter::from_fn(move || {
+            let end = stop.find(text, untried.clone())?;
+            untried.start = end + 1;
+            Some(end)
+        })
+    }
+
+    /// The ends of a run of blanks, longest first.
+    #[inline(always)]
+    pub fn blanks(&mut self, text: &[u8], at: usize) -> impl Iterator<Item = usize> + use<> {
+        let end = self.unseen(text, at).and_then(|unseen| blanks(unseen, at));
+        if let Some(end) = end {
+            self.cover(at, end);
+        }
+        (at + 1..end.unwrap_or(at) + 1).rev()
+    }
+
+    /// As [`blanks`]. A run that was tried before fails at once.
+    #[inline(always)]
+    pub fn all_blanks(&mut self, text: &[u8], at: usize) -> Option<usize> {
+        self.blanks(text, at).next().filter(|&end| end == self.0.end)
+    }
+
+    /// As [`int`]. Digits that run into those tried before end where they did, so they fail at once.
+    #[inline(always)]
+    pub fn int<'a>(&mut self, text: &'a [u8], at: usize) -> Option<(Digits<'a>, usize)> {
+        let unseen = self.unseen(text, at)?;
+        let joins = unseen.len() < text.len() && text[unseen.len()].is_ascii_digit();
+        let (digits, end) = int(unseen, at)?;
+        if joins && end == unseen.len() {
+            self.0.start = at;
+            return None;
+        }
+        self.0 = at..end;
+        Some((digits, end))
+    }
+
+    /// The text up to the stretch that was tried, or `None` if `at` is inside it.
+    #[inline(always)]
+    fn unseen<'a>(&self, text: &'a [u8], at: usize) -> Option<&'a [u8]> {
+        if at >= self.0.end { Some(text) } else { (at < self.0.start).then(|| &text[..self.0.start.min(text.len())]) }
+    }
+
+    #[inline(always)]
+    fn cover(&mut self, start: usize, end: usize) {
+        self.0 = start..if end == self.0.start { self.0.end } else { end };
+    }
+}

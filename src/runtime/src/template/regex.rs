@@ -1,0 +1,278 @@
+//! `{field:/regex/}`: a backtracking matcher that lists every end of a match, in the `regex` crate's order.
+//!
+//! The `regex` crate gives only the preferred end, and the rest of a template may need another. Backtracking is kept
+//! linear by remembering the branches taken at each position, as RE2's bit-state engine does; the bits are set up only
+//! once a line has used more steps than a plain match needs. A byte that is no UTF-8 counts as U+FFFD, so that `.` and
+//! `\S` take it while `\w` still knows Unicode.
+
+use std::ops::Range;
+
+use regex_syntax::hir::{self, Hir, HirKind, Look};
+use smallvec::SmallVec;
+
+/// The most instructions that one expression may compile to, with its counted repetitions written out.
+const MAX_INSTRUCTIONS: usize = 4000;
+
+/// A compiled regular expression.
+#[derive(Clone, Debug)]
+pub struct Regex {
+    program: Vec<Instruction>,
+    classes: Vec<Class>,
+    branches: usize,
+    /// The expression is one class, greedily repeated this often at least, which needs no stack.
+    run_of_at_least: Option<usize>,
+    /// A loop may go round without taking text, so the memo is needed from the start.
+    has_empty_loop: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Instruction {
+    Byte(u8),
+    Class(usize),
+    Look(Look),
+    /// Tries `first`, then `second`. `number` counts the branches, for the memo.
+    Branch {
+        first: usize,
+        second: usize,
+        number: usize,
+    },
+    Jump(usize),
+    Match,
+}
+
+#[derive(Clone, Debug)]
+struct Class {
+    bytes: [bool; 256],
+    /// The characters beyond ASCII. A class of bytes, as under `(?-u)`, has none.
+    wide: Vec<(char, char)>,
+}
+
+impl Class {
+    fn new(class: &hir::Class) -> Self {
+        match class {
+            hir::Class::Bytes(class) => {
+                let has = |byte| class.iter().any(|range| (range.start()..=range.end()).contains(&byte));
+                Self { bytes: std::array::from_fn(|byte| has(byte as u8)), wide: Vec::new() }
+            }
+            hir::Class::Unicode(class) => {
+                let ranges = || class.iter().map(|range| (range.start(), range.end()));
+                let has = |c| ranges().take_while(|range| range.0 <= c).any(|range| c <= range.1);
+                let bytes = std::array::from_fn(|byte| byte < 128 && has(char::from(byte as u8)));
+                Self { bytes, wide: ranges().filter(|range| !range.1.is_ascii()).collect() }
+            }
+        }
+    }
+
+    fn take(&self, text: &[u8], at: usize) -> Option<usize> {
+        let byte = *text.get(at)?;
+        if byte.is_ascii() || self.wide.is_empty() {
+            return self.bytes[usize::from(byte)].then_some(at + 1);
+        }
+        let (c, width) = char_at(text, at)?;
+        let range = self.wide.get(self.wide.partition_point(|range| range.1 < c))?;
+        (range.0 <= c).then_some(at + width)
+    }
+}
+
+fn char_at(text: &[u8], at: usize) -> Option<(char, usize)> {
+    let chunk = text[at..text.len().min(at + 4)].utf8_chunks().next()?;
+    Some(chunk.valid().chars().next().map_or((char::REPLACEMENT_CHARACTER, 1), |c| (c, c.len_utf8())))
+}
+
+impl Regex {
+    /// Compiles `pattern`, or says what is wrong with it.
+    pub fn new(pattern: &str, any_case: bool) -> Result<Self, String> {
+        let mut parser =
+            regex_syntax::ParserBuilder::new().utf8(false).nest_limit(50).case_insensitive(any_case).build();
+        let hir = without_anchors(parser.parse(pattern).map_err(|error| match error {
+            regex_syntax::Error::Parse(error) => error.kind().to_string(),
+            regex_syntax::Error::Translate(error) => error.kind().to_string(),
+            other => other.to_string(),
+        })?);
+        let run_of_at_least = match hir.kind() {
+            HirKind::Repetition(hir::Repetition { min, max: None, greedy: true, sub }) => {
+                matches!(sub.kind(), HirKind::Class(_)).then_some(*min as usize)
+            }
+            _ => None,
+        };
+        let mut regex =
+            Self { program: Vec::new(), classes: Vec::new(), branches: 0, run_of_at_least, has_empty_loop: false };
+        regex.emit(&hir)?;
+        regex.program.push(Instruction::Match);
+        Ok(regex)
+    }
+
+    /// A pattern of generated code, which the compiler has checked.
+    pub fn checked(pattern: &str, any_case: bool) -> Self {
+        Self::new(pattern, any_case).expect("a pattern that compiled before")
+    }
+
+    fn emit(&mut self, hir: &Hir) -> Result<(), String> {
+        if self.program.len() > MAX_INSTRUCTIONS {
+            return Err(format!("it is larger than the limit of {MAX_INSTRUCTIONS} steps; use `+` for a large count"));
+        }
+        match hir.kind() {
+            HirKind::Empty => {}
+            HirKind::Literal(literal) => self.program.extend(literal.0.iter().map(|&byte| Instruction::Byte(byte))),
+            HirKind::Class(class) => {
+                self.program.push(Instruction::Class(self.classes.len()));
+                self.classes.push(Class::new(class));
+            }
+            HirKind::Look(look) => self.program.push(Instruction::Look(*look)),
+            HirKind::Capture(capture) => self.emit(&capture.sub)?,
+            HirKind::Concat(parts) => parts.iter().try_for_each(|part| self.emit(part))?,
+            HirKind::Alternation(choices) => {
+                let mut exits = Vec::new();
+                for choice in &choices[..choices.len() - 1] {
+                    let branch = self.placeholder();
+                    self.emit(choice)?;
+                    exits.push(self.placeholder());
+                    self.branch(branch, branch + 1, self.program.len(), true);
+                }
+                self.emit(&choices[choices.len() - 1])?;
+                exits.into_iter().for_each(|exit| self.program[exit] = Instruction::Jump(self.program.len()));
+            }
+            HirKind::Repetition(repetition) => self.emit_repetition(repetition)?,
+        }
+        Ok(())
+    }
+
+    fn emit_repetition(&mut self, repetition: &hir::Repetition) -> Result<(), String> {
+        let &hir::Repetition { min, max, greedy, ref sub } = repetition;
+        let mut last_round = self.program.len();
+        for _ in 0..min {
+            last_round = self.program.len();
+            self.emit(sub)?;
+        }
+        let mut skips = Vec::new();
+        for _ in min..max.unwrap_or(min.max(1)) {
+            skips.push(self.placeholder());
+            last_round = self.program.len();
+            self.emit(sub)?;
+        }
+        if max.is_none() {
+            self.has_empty_loop |= sub.properties().minimum_len().is_none_or(|len| len == 0);
+            let again = self.placeholder();
+            self.branch(again, last_round, again + 1, greedy);
+        }
+        skips.into_iter().for_each(|skip| self.branch(skip, skip + 1, self.program.len(), greedy));
+        Ok(())
+    }
+
+    fn placeholder(&mut self) -> usize {
+        self.program.push(Instruction::Match);
+        self.program.len() - 1
+    }
+
+    fn branch(&mut self, at: usize, more: usize, less: usize, greedy: bool) {
+        let (first, second) = if greedy { (more, less) } else { (less, more) };
+        self.program[at] = Instruction::Branch { first, second, number: self.branches };
+        self.branches += 1;
+    }
+
+    /// The ends of the matches that start at `at`, in order of preference. `search` lasts as long as `text` does.
+    #[inline]
+    pub fn ends<'a>(&'a self, search: &'a mut Search, text: &'a [u8], at: usize) -> impl Iterator<Item = usize> + 'a {
+        let mut run = self.run(search, text, at).unwrap_or_else(|| {
+            search.stack.push((0, at));
+            0..0
+        });
+        std::iter::from_fn(move || run.next_back().or_else(|| self.next_end(search, text)))
+    }
+
+    /// The ends of a repeated class, as long as the text is ASCII and the line within its steps.
+    #[inline]
+    fn run(&self, search: &mut Search, text: &[u8], at: usize) -> Option<Range<usize>> {
+        let (min, class) = (self.run_of_at_least.filter(|_| search.has_steps_left(text))?, &self.classes[0]);
+        let end = at + text[at..].iter().take_while(|&&byte| class.bytes[usize::from(byte)]).count();
+        search.steps += end - at;
+        (class.wide.is_empty() || text.get(end).is_none_or(u8::is_ascii)).then_some(at + min..end + 1)
+    }
+
+    fn next_end(&self, search: &mut Search, text: &[u8]) -> Option<usize> {
+        let (mut step, mut at) = search.stack.pop()?;
+        loop {
+            let next = match self.program[step] {
+                Instruction::Byte(byte) => (text.get(at) == Some(&byte)).then_some((step + 1, at + 1)),
+                Instruction::Class(class) => self.classes[class].take(text, at).map(|at| (step + 1, at)),
+                Instruction::Look(look) => looks(look, text, at).then_some((step + 1, at)),
+                Instruction::Branch { first, second, number } => search.is_new(self, text, number, at).then(|| {
+                    search.stack.push((second, at));
+                    (first, at)
+                }),
+                Instruction::Jump(target) => Some((target, at)),
+                Instruction::Match => return Some(at),
+            };
+            (step, at) = next.or_else(|| search.stack.pop())?;
+        }
+    }
+}
+
+/// Drops a leading `^` and a trailing `$`: in a template they can only mean the field's own ends.
+fn without_anchors(hir: Hir) -> Hir {
+    let HirKind::Concat(parts) = hir.kind() else { return hir };
+    let start = usize::from(parts[0].kind() == &HirKind::Look(Look::Start));
+    let end = parts.len() - usize::from(parts[parts.len() - 1].kind() == &HirKind::Look(Look::End));
+    Hir::concat(parts[start..end].to_vec())
+}
+
+fn looks(look: Look, text: &[u8], at: usize) -> bool {
+    let (before, after) = (text[..at].last().copied(), text.get(at).copied());
+    let ascii = |byte: Option<u8>| byte.is_some_and(regex_syntax::is_word_byte);
+    let unicode = |c: Option<char>| c.is_some_and(regex_syntax::is_word_character);
+    let char_before = || text[at.saturating_sub(4)..at].utf8_chunks().last().filter(|chunk| chunk.invalid().is_empty());
+    let wide = || {
+        (unicode(char_before().and_then(|chunk| chunk.valid().chars().last())), unicode(char_at(text, at).map(|c| c.0)))
+    };
+    let narrow = (ascii(before), ascii(after));
+    match look {
+        Look::Start => before.is_none(),
+        Look::End => after.is_none(),
+        Look::StartLF | Look::StartCRLF => before.is_none_or(|byte| byte == b'\n'),
+        Look::EndLF | Look::EndCRLF => after.is_none_or(|byte| byte == b'\n'),
+        Look::WordAscii => narrow.0 != narrow.1,
+        Look::WordAsciiNegate => narrow.0 == narrow.1,
+        Look::WordStartAscii => narrow == (false, true),
+        Look::WordEndAscii => narrow == (true, false),
+        Look::WordStartHalfAscii => !narrow.0,
+        Look::WordEndHalfAscii => !narrow.1,
+        Look::WordUnicode => wide().0 != wide().1,
+        Look::WordUnicodeNegate => wide().0 == wide().1,
+        Look::WordStartUnicode => wide() == (false, true),
+        Look::WordEndUnicode => wide() == (true, false),
+        Look::WordStartHalfUnicode => !wide().0,
+        Look::WordEndHalfUnicode => !wide().1,
+    }
+}
+
+/// What one regular expression of a template has tried on one text.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    /// The instructions and positions still to try.
+    stack: SmallVec<[(usize, usize); 8]>,
+    steps: usize,
+    /// One bit for each position and branch.
+    taken: Vec<u64>,
+}
+
+impl Search {
+    #[inline]
+    fn has_steps_left(&self, text: &[u8]) -> bool {
+        self.steps < 256 + 2 * text.len()
+    }
+
+    fn is_new(&mut self, regex: &Regex, text: &[u8], branch: usize, at: usize) -> bool {
+        if self.has_steps_left(text) && !regex.has_empty_loop {
+            self.steps += 1;
+            return true;
+        }
+        if self.taken.is_empty() {
+            self.taken = vec![0; ((text.len() + 1) * regex.branches).div_ceil(64)];
+        }
+        let bit = at * regex.branches + branch;
+        let (word, mask) = (&mut self.taken[bit / 64], 1 << (bit % 64));
+        let is_new = *word & mask == 0;
+        *word |= mask;
+        is_new
+    }
+}
