@@ -77,7 +77,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
                     let object = json!({"type": "test", "file": path, "line": line, "name": test.name, "passed": problems.is_empty(), "problems": problems});
                     report::write_json(&object, &mut lines)?;
                 }
-                Output::Junit => drop(suite.add_test_case(case(&name.to_string(), &suite.name, &problems))),
+                Output::Junit => _ = suite.add_test_case(case(&name.to_string(), &suite.name, &problems)),
             }
         }
         suites.push(suite);
@@ -139,7 +139,7 @@ fn problems(monitor: &Monitor, test: &Test) -> Vec<String> {
     for violation in &findings.violations {
         let found = (violation.site.rule as usize, violation.line.map(|line| line.number()));
         match expected.iter().position(|each| *each == found) {
-            Some(place) => drop(expected.remove(place)),
+            Some(place) => _ = expected.remove(place),
             None => problems.push(format!(
                 "unexpected: {} at {}: {}",
                 subject.rule_name(violation.site),

@@ -113,7 +113,7 @@ impl Loading<'_> {
                 continue;
             };
             match self.loader.load(&self.sources.files[file as usize], &path.text) {
-                Err(cause) => drop(self.diagnostics.error(path.span, format!("cannot read {:?}: {cause}", path.text))),
+                Err(cause) => _ = self.diagnostics.error(path.span, format!("cannot read {:?}: {cause}", path.text)),
                 Ok(_) if depth == MAX_USE_DEPTH => {
                     let message = format!("`use` nests deeper than the limit of {MAX_USE_DEPTH} files");
                     self.diagnostics.error(path.span, message).help("use the files from one place");

@@ -16,13 +16,15 @@ pub mod prelude {
     pub use std::sync::LazyLock;
 
     pub use crate::check::{self, Job, Summary};
-    pub use crate::read::{Calendar, Decoded, Decoder, LineTests, Plain, Reading, Unreadable, field};
+    pub use crate::read::{
+        Calendar, Decoded, Decoder, LineTests, Plain, Reading, StampFormat, Stamps, Unreadable, field,
+    };
     pub use crate::rules::{
         AtMost, Checker, Clause, Context, Expect, Filing, Follows, Forbid, Instanced, Machine, Move, Names, Never,
         Next, Part, Probe, Reach, Recalls, Require, Sequel, Site, Step, Trigger, Waits, Window,
     };
     pub use crate::template::{self, Regex, Search, Stop, Tried};
-    pub use crate::value::{Float, List, Map, Outcome, Set, Text, Value, ops};
+    pub use crate::value::{Fault, Float, List, Map, Outcome, Set, Text, Value, ops};
 }
 
 /// A `.mon` file that a build script has compiled in.

@@ -165,8 +165,8 @@ fn take_shared(shapes: &mut [Remainder]) -> Option<Piece> {
     let len = shapes.iter().map(shared_len).min().filter(|&len| len > 0)?;
     for (pieces, _) in shapes {
         match pieces.front_mut() {
-            Some(Piece::Literal { bytes, .. }) if bytes.len() > len => drop(bytes.drain(..len)),
-            _ => drop(pieces.pop_front()),
+            Some(Piece::Literal { bytes, .. }) if bytes.len() > len => _ = bytes.drain(..len),
+            _ => _ = pieces.pop_front(),
         }
     }
     Some(Piece::Literal { bytes: bytes[..len].to_vec(), any_case: *any_case })

@@ -218,8 +218,8 @@ impl Checker<'_> {
         let mut compared = None;
         automaton.edges.iter().flat_map(|edge| &edge.guard).for_each(|test| {
             test.each_slot(&mut |slot| match slot {
-                Slot::Register(register) => drop(compared.get_or_insert(&automaton.registers[register].name)),
-                Slot::Bound(name) => drop(compared.get_or_insert(&bound[name])),
+                Slot::Register(register) => _ = compared.get_or_insert(&automaton.registers[register].name),
+                Slot::Bound(name) => _ = compared.get_or_insert(&bound[name]),
                 _ => {}
             });
         });

@@ -26,7 +26,11 @@ impl Checker<'_> {
                 match bounds[1].checked_sub((!is_inclusive).into()).filter(|&last| last >= bounds[0]) {
                     Some(last) => Type::Range(bounds[0], last),
                     None => {
-                        return self.fail(source.span, "this range is empty", "`a..b` leaves out b, and `a..=b` has it");
+                        return self.fail(
+                            source.span,
+                            "this range is empty",
+                            "`a..b` leaves out b, and `a..=b` has it",
+                        );
                     }
                 }
             }

@@ -99,7 +99,7 @@ impl Datum {
     pub(super) fn insert(&mut self, member: Datum) {
         match self {
             Self::List(list) => list.insert(member),
-            Self::Set(set) => drop(set.insert(member)),
+            Self::Set(set) => _ = set.insert(member),
             _ => unreachable!("a list or a set"),
         }
     }
@@ -107,7 +107,7 @@ impl Datum {
     pub(super) fn remove(&mut self, member: &Datum) {
         match self {
             Self::List(list) => list.remove(member),
-            Self::Set(set) => drop(set.remove(member)),
+            Self::Set(set) => _ = set.remove(member),
             _ => unreachable!("a list or a set"),
         }
     }
@@ -124,7 +124,7 @@ impl Datum {
 
     pub(super) fn check_ranges(&self, declared: &Type) -> Outcome {
         match (self, declared) {
-            (Self::Int(value), Type::Range(low, high)) => ops::within(*value, *low, *high),
+            (Self::Int(value), Type::Range(low, high)) => ops::within(*value, *low, *high).map(drop),
             (Self::Tuple(parts), Type::Tuple(types)) => {
                 parts.iter().zip(types).try_for_each(|(part, ty)| part.check_ranges(ty))
             }

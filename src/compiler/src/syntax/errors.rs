@@ -113,7 +113,10 @@ fn describe(rule: Rule) -> Option<String> {
         Rule::string => "a string",
         Rule::trace => "a trace in `\"\"\"`",
         _ => {
-            return format!("{rule:?}").strip_prefix("k_").filter(|word| *word != "not").map(|word| format!("`{word}`"));
+            return format!("{rule:?}")
+                .strip_prefix("k_")
+                .filter(|word| *word != "not")
+                .map(|word| format!("`{word}`"));
         }
     };
     Some(phrase.into())

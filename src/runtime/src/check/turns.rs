@@ -40,7 +40,7 @@ pub(super) fn check<'a>(engine: &dyn Engine, reader: Reader<'a>, judge: &mut Jud
         shared.work(|number| {
             if number == CHUNKS_ALONE {
                 // A thread that cannot be started only costs speed.
-                (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, || shared.work(drop))));
+                (1..threads).for_each(|_| _ = std::thread::Builder::new().spawn_scoped(scope, || shared.work(drop)));
             }
         });
     });

@@ -31,7 +31,7 @@ pub(super) fn scrub(text: &mut [u8], from: usize, is_last: bool) -> (usize, usiz
         };
         match noise {
             None if !is_last => return (clean, keep(text, &mut read.clone(), text.len() - read)),
-            None | Some(0) => drop(keep(text, &mut read, 1)),
+            None | Some(0) => _ = keep(text, &mut read, 1),
             Some(len) => read += len,
         }
     }

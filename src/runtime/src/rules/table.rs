@@ -188,7 +188,7 @@ impl Index {
         self.links[older.index()].newer = newer;
         self.links[newer.index()].older = older;
         match self.heads.find_entry(hash, |&head| head == id) {
-            Ok(head) if newer == id => drop(head.remove()),
+            Ok(head) if newer == id => _ = head.remove(),
             Ok(mut head) => *head.get_mut() = newer,
             Err(_) => {}
         }

@@ -90,9 +90,9 @@ pub fn round(a: Float) -> Outcome<i64> {
 
 /// Checks a value on its way into a variable of the range type `low..=high`.
 #[inline]
-pub fn within(value: i64, low: i64, high: i64) -> Outcome {
+pub fn within(value: i64, low: i64, high: i64) -> Outcome<i64> {
     if (low..=high).contains(&value) {
-        Ok(())
+        Ok(value)
     } else {
         Err(Fault::new(format_args!("{value} is outside the range {low}..={high}")))
     }

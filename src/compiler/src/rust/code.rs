@@ -1,0 +1,100 @@
+//! Pieces of Rust source. Every name and text of a `.mon` file comes through here.
+
+use codegen::{Function, Impl};
+use tracemon_runtime::rules::Site;
+
+/// Rust's keywords in every edition, and the one field that generated structs have of their own.
+const TAKEN: &str = "abstract as async await become box break const continue crate do dyn else enum extern false final fn \
+    for gen if impl in let loop macro match mod move mut override priv pub ref return self Self static struct super trait \
+    true try type typeof unsafe unsized use virtual where while yield state";
+
+/// `name` as a field or a variant. Different names stay different.
+pub fn identifier(name: &str) -> String {
+    let is_taken = name.ends_with('_') || TAKEN.split(' ').any(|word| word == name);
+    format!("{name}{}", if is_taken { "_" } else { "" })
+}
+
+/// `text` as one line of a comment, which rustdoc does not take for a test.
+pub fn comment(text: &str) -> String {
+    const LONGEST: usize = 200;
+    let is_plain = |c: char| matches!(c, ' '..='~') || c.is_alphanumeric();
+    let safe =
+        text.trim().chars().take(LONGEST).map(|c| if is_plain(c) { c.into() } else { c.escape_default().to_string() });
+    safe.collect::<String>().replace("```", "'''").replace("~~~", "---")
+}
+
+pub fn bytes(text: &[u8]) -> String {
+    format!("b\"{}\"", text.escape_ascii().to_string().replace("\\'", "'"))
+}
+
+pub fn byte(byte: u8) -> String {
+    format!("b'{}'", byte.escape_ascii())
+}
+
+pub fn site(Site { rule, file, line }: Site) -> String {
+    format!("Site {{ rule: {rule}, file: {file}, line: {line} }}")
+}
+
+/// `head { lines }`.
+pub fn block<S: AsRef<str>>(head: &str, lines: impl IntoIterator<Item = S>) -> String {
+    let mut text = format!("{head} {{");
+    for line in lines.into_iter().flat_map(|part| part.as_ref().lines().map(String::from).collect::<Vec<_>>()) {
+        text += "\n    ";
+        text += &line;
+    }
+    let end = if text.len() == head.len() + 2 { "}" } else { "\n}" };
+    text + end
+}
+
+/// `lines`, to be run if all the `conditions` hold.
+pub fn only_if(conditions: Option<String>, lines: Vec<String>) -> Vec<String> {
+    match conditions {
+        Some(condition) => vec![block(&format!("if {condition}"), lines)],
+        None => lines,
+    }
+}
+
+/// Patterns joined by `|`, each on a line of its own if they are long.
+pub fn alternatives(patterns: Vec<String>) -> String {
+    patterns.join(if patterns.iter().map(String::len).sum::<usize>() > 80 { "\n| " } else { " | " })
+}
+
+/// `name { field: value, ... }`, or `empty` without fields.
+pub fn construct(name: &str, fields: impl IntoIterator<Item = (String, String)>, empty: &str) -> String {
+    let fields: Vec<String> = fields
+        .into_iter()
+        .map(|(field, value)| if field == value { value } else { format!("{field}: {value}") })
+        .collect();
+    if fields.is_empty() { empty.into() } else { format!("{name} {{ {} }}", fields.join(", ")) }
+}
+
+/// Values to be hashed one after the other. Rust hashes tuples of up to twelve.
+pub fn hashed(values: &[String]) -> String {
+    match values {
+        [value] => value.clone(),
+        _ if values.len() <= 12 => format!("({})", values.join(", ")),
+        _ => hashed(&values.chunks(12).map(hashed).collect::<Vec<_>>()),
+    }
+}
+
+/// Adds a method of `&self`. `signature` is `name(arguments) -> result`, with `; ` between the arguments.
+pub fn method<'i, S: AsRef<str>>(
+    item: &'i mut Impl,
+    signature: &str,
+    body: impl IntoIterator<Item = S>,
+) -> &'i mut Function {
+    let (head, result) = signature.split_once(" -> ").map_or((signature, None), |(head, result)| (head, Some(result)));
+    let (name, arguments) = head[..head.len() - 1].split_once('(').expect("a signature");
+    let function = item.new_fn(name).arg_ref_self();
+    for (argument, ty) in arguments.split("; ").filter_map(|argument| argument.split_once(": ")) {
+        function.arg(argument, ty);
+    }
+    result.into_iter().for_each(|result| _ = function.ret(result));
+    body.into_iter().for_each(|line| _ = function.line(line.as_ref()));
+    function
+}
+
+/// A method on the path of every event.
+pub fn hot<S: AsRef<str>>(item: &mut Impl, signature: &str, body: impl IntoIterator<Item = S>) {
+    method(item, signature, body).attr("inline(always)");
+}

@@ -1,0 +1,153 @@
+//! The right sides of `expect`, `forbid` and `require`: what their rows are filed under, and how events find them.
+
+use codegen::{Impl, Scope};
+use tracemon_runtime::rules::Clause;
+
+use super::code::{self, block, construct, hashed, hot};
+use super::expr::Names;
+use super::value::Code;
+use crate::automata::{Expr, Fact, Lookup, Pick, Recall, Waiting};
+
+/// A `match` on the clause, with the lines that `write` gives for each.
+fn by_clause(mut write: impl FnMut(Clause) -> Vec<String>) -> [String; 2] {
+    let arms = [Clause::Target, Clause::Unless, Clause::Limit]
+        .map(|clause| block(&format!("Clause::{clause:?} =>"), write(clause)));
+    [block("match clause", arms), "Ok(())".into()]
+}
+
+/// `Fact::F0 { v0, v1 }`, as a pattern that binds the values.
+fn fact_pattern(number: usize, fact: &Fact) -> String {
+    let name = format!("Fact::F{number}");
+    construct(&name, (0..fact.values.len()).map(|at| (format!("v{at}"), format!("v{at}"))), &name)
+}
+
+/// The kind of a fact, then these of its values, to be hashed.
+fn fact_values(number: usize, places: impl IntoIterator<Item = usize>) -> String {
+    hashed(
+        &[format!("{number}_u32")].into_iter().chain(places.into_iter().map(|at| format!("v{at}"))).collect::<Vec<_>>(),
+    )
+}
+
+impl Names<'_> {
+    /// `first` is hashed before the lookup's values, and `test` is the closure that decides.
+    fn lookup(&mut self, lookup: &Lookup, first: Option<String>, test: impl FnOnce(String) -> String) -> String {
+        let values: Vec<String> =
+            first.into_iter().chain(lookup.values.iter().map(|value| self.expr(value).compared())).collect();
+        let (values, test) = (hashed(&values), test(self.all(&lookup.test).unwrap_or("true".into())));
+        match lookup.pick {
+            Pick::Exact => format!("probe.exact({values}, {test})?;"),
+            Pick::All(index) => format!("probe.all({index}, {values}, {test})?;"),
+            Pick::Oldest(index) => format!("probe.oldest({index}, {values}, {test})?;"),
+            Pick::Newest(index) => format!("probe.newest({index}, {values}, {test})?;"),
+        }
+    }
+
+    fn within(&mut self, item: &mut Impl, within: &Expr) {
+        hot(
+            item,
+            "within(key: &Key; bound: &Bound; now: i64) -> Outcome<Option<i64>>",
+            [format!("Ok(Some({}))", self.owned(within))],
+        );
+    }
+
+    pub fn waits(&mut self, scope: &mut Scope, waiting: &Waiting) {
+        let item = scope.new_impl("Logic").impl_trait("Waits");
+        let body = by_clause(|clause| {
+            let probes = waiting.probes.iter().filter(|probe| probe.clause == clause).map(|probe| (probe.event, probe));
+            self.each_matching(probes, |names, probe| {
+                let lookup = names.lookup(&probe.lookup, None, |test| format!("|(key, bound)| Ok({test})"));
+                code::only_if(names.all(&probe.filter), vec![lookup])
+            })
+        });
+        hot(item, "probe(clause: Clause; event: &Event; now: i64; probe: &mut Probe<(Key, Bound)>) -> Outcome", body);
+        if !waiting.indexes.is_empty() {
+            let under = |index: &Vec<Expr>| {
+                format!(
+                    "filing.under({});",
+                    hashed(&index.iter().map(|value| self.expr(value).compared()).collect::<Vec<_>>())
+                )
+            };
+            let body = waiting.indexes.iter().map(under).chain(["Ok(())".into()]);
+            hot(item, "file(key: &Key; bound: &Bound; filing: &mut Filing) -> Outcome", body);
+        }
+        if let Some(within) = &waiting.within {
+            self.within(item, within);
+            hot(item, "is_timed() -> bool", ["true"]);
+        }
+    }
+
+    fn fact_lookup(&mut self, number: usize, fact: &Fact, lookup: &Lookup) -> String {
+        self.registers =
+            fact.values.iter().enumerate().map(|(at, value)| Code::behind(&format!("v{at}"), &value.ty)).collect();
+        let test = |test| format!("|fact| Ok(matches!(fact, {} if {test}))", fact_pattern(number, fact));
+        self.lookup(lookup, Some(format!("{number}_u32")), test)
+    }
+
+    pub fn recalls(&mut self, scope: &mut Scope, recall: &Recall) {
+        let facts = || recall.facts.iter().enumerate();
+        let declared =
+            scope.new_enum("Fact").vis("pub").doc("What is remembered of earlier events.").derive("PartialEq, Eq");
+        for (number, fact) in facts() {
+            let variant =
+                declared.new_variant(format!("F{number}")).doc(&self.writer.program.events[fact.event.0].name);
+            fact.values
+                .iter()
+                .enumerate()
+                .for_each(|(at, value)| _ = variant.named(format!("v{at}"), self.writer.ty(&value.ty)));
+        }
+        let each_fact = |body: &dyn Fn(usize, &Fact) -> Vec<String>, subject: &str| {
+            let arms =
+                facts().map(|(number, fact)| block(&format!("{} =>", fact_pattern(number, fact)), body(number, fact)));
+            [block(&format!("match {subject}"), arms.chain(["_ => {}".into()]))]
+        };
+        let hash = |number, fact: &Fact| vec![format!("{}.hash(state);", fact_values(number, 0..fact.values.len()))];
+        hot(scope.new_impl("Fact").impl_trait("Hash"), "hash<H: Hasher>(state: &mut H)", each_fact(&hash, "self"));
+
+        let item = scope.new_impl("Logic").impl_trait("Recalls").associate_type("Fact", "Fact");
+        let mut body =
+            self.each_matching(facts().map(|(number, fact)| (fact.event, (number, fact))), |names, (number, fact)| {
+                let name = format!("Fact::F{number}");
+                let values: Vec<_> =
+                    fact.values.iter().enumerate().map(|(at, value)| (format!("v{at}"), names.owned(value))).collect();
+                code::only_if(names.all(&fact.filter), vec![format!("remember({});", construct(&name, values, &name))])
+            });
+        body.push("Ok(())".into());
+        hot(item, "remember(event: &Event; now: i64; mut remember: impl FnMut(Fact)) -> Outcome", body);
+
+        let revocations = facts()
+            .flat_map(|(number, fact)| fact.revocations.iter().map(move |probe| (probe.event, (number, fact, probe))));
+        let body = self.each_matching(revocations, |names, (number, fact, probe)| {
+            code::only_if(names.all(&probe.filter), vec![names.fact_lookup(number, fact, &probe.lookup)])
+        });
+        if !body.is_empty() {
+            hot(
+                item,
+                "revoke(event: &Event; now: i64; probe: &mut Probe<Fact>) -> Outcome",
+                body.into_iter().chain(["Ok(())".into()]),
+            );
+        }
+        let body = by_clause(|clause| {
+            facts()
+                .filter(|(_, fact)| fact.clause == clause)
+                .map(|(number, fact)| self.fact_lookup(number, fact, &fact.recall))
+                .collect()
+        });
+        hot(item, "recall(clause: Clause; key: &Key; bound: &Bound; probe: &mut Probe<Fact>) -> Outcome", body);
+
+        // Every row of a table is in every index, if only under its kind.
+        let indexes = recall.facts.iter().map(|fact| fact.indexes.len()).max().unwrap_or(0);
+        let file = |number, fact: &Fact| {
+            let places = |index: usize| fact.indexes.get(index).cloned().unwrap_or_default();
+            (0..indexes).map(|index| format!("filing.under({});", fact_values(number, places(index)))).collect()
+        };
+        if indexes > 0 {
+            hot(item, "file(fact: &Fact; filing: &mut Filing)", each_fact(&file, "fact"));
+        }
+        if let Some(within) = &recall.within {
+            self.within(item, within);
+            if let Some(lifetime) = within.as_constant() {
+                hot(item, "lifetime() -> Option<i64>", [format!("Some({})", lifetime.int())]);
+            }
+        }
+    }
+}
