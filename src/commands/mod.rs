@@ -6,6 +6,7 @@ mod inspect;
 mod load;
 mod test;
 
+use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
@@ -88,8 +89,12 @@ type Out<'a> = &'a mut (dyn Write + Send);
 
 /// Runs the command that the process's arguments name, with these monitors compiled in.
 pub fn main(compiled: &'static [Compiled]) -> ExitCode {
-    let out = &mut BufWriter::with_capacity(1 << 16, anstream::stdout());
-    let ended = match Cli::parse().command {
+    run(std::env::args_os(), compiled, &mut BufWriter::with_capacity(1 << 16, anstream::stdout())).into()
+}
+
+/// Runs a command line, and returns its exit status.
+pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>, compiled: &'static [Compiled], out: Out) -> u8 {
+    let ended = match Cli::parse_from(arguments).command {
         Command::Check(arguments) => check::run(&arguments, compiled, out),
         Command::Events(arguments) => events::run(&arguments, compiled, out),
         Command::Test(arguments) => test::run(&arguments, compiled, out),
@@ -98,10 +103,10 @@ pub fn main(compiled: &'static [Compiled]) -> ExitCode {
         Command::Generate(arguments) => inspect::generate(&arguments, compiled, out),
     };
     let flushed = ended.and_then(|status| out.flush().map(|()| status).map_err(|error| Failure::Output(error, status)));
-    ExitCode::from(match flushed.unwrap_or_else(Failure::report) {
+    match flushed.unwrap_or_else(Failure::report) {
         Status::Fine => 0,
         Status::Violated => 1,
         Status::NotJudged => 2,
         Status::NothingShown => 3,
-    })
+    }
 }

@@ -230,9 +230,9 @@ impl Recalls for Logic<'_, Sentence<'_>> {
     }
 
     #[inline(always)]
-    fn recall(&self, clause: Clause, key: &Row, bound: &Row, probe: &mut Probe<Row>) -> Outcome {
+    fn recall(&self, clause: Clause, key: &Row, bound: &Row, now: i64, probe: &mut Probe<Row>) -> Outcome {
         let mut facts = self.kind.facts.iter().enumerate().filter(|(_, fact)| fact.clause == clause);
-        facts.try_for_each(|(number, fact)| look_up_facts(number, &fact.recall, &self.env(key, bound, 0), probe))
+        facts.try_for_each(|(number, fact)| look_up_facts(number, &fact.recall, &self.env(key, bound, now), probe))
     }
 
     fn file(&self, fact: &Row, filing: &mut Filing) {

@@ -25,12 +25,11 @@ pub struct Finder<'a> {
     samples: Vec<(&'a Sample, Vec<String>)>,
 }
 
-/// The words of a text, in lower case and without digits; of a text that has none, its marks.
-fn words(text: &[u8], or_marks: bool) -> Vec<String> {
-    let text = String::from_utf8_lossy(text).to_lowercase();
-    let words = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(String::from);
-    let marks = text.chars().filter(|c| or_marks && c.is_ascii_punctuation()).map(String::from);
-    words.chain(marks).collect()
+/// The words of a text in lower case, and its marks. Digits and blanks are left out.
+fn words(text: &[u8]) -> Vec<String> {
+    let chars: Vec<char> = String::from_utf8_lossy(text).to_lowercase().chars().collect();
+    let runs = chars.chunk_by(|a, b| a.is_alphabetic() && b.is_alphabetic());
+    runs.filter(|run| run[0].is_alphabetic() || run[0].is_ascii_punctuation()).map(String::from_iter).collect()
 }
 
 fn likeness(wanted: &[String], found: &[String]) -> usize {
@@ -41,7 +40,8 @@ fn likeness(wanted: &[String], found: &[String]) -> usize {
         };
         let exact = rest.iter().position(|other| other == word).map(|at| (at, 100));
         if let Some((at, share)) = exact.or_else(|| rest.iter().position(is_typo).map(|at| (at, 80))) {
-            (rest, score) = (&rest[at + 1..], score + share * word.len());
+            // A mark may be found anywhere, and must not pass over the words before it.
+            (rest, score) = (if word.len() > 1 { &rest[at + 1..] } else { rest }, score + share * word.len());
         }
     }
     score.checked_div(wanted.iter().map(String::len).sum()).unwrap_or(0)
@@ -56,9 +56,8 @@ impl<'a> Finder<'a> {
         let distinct: Vec<&Sample> = samples.iter().filter(is_new).collect();
         let spread = distinct.iter().step_by(distinct.len().div_ceil(MOST_COMPARED).max(1));
         let is_plain = matches!(program.outline.schema.form, Form::Plain(_));
-        let compared = |sample: &Sample| {
-            if is_plain { words(&plain_name(program, sample), false) } else { words(&sample.text, true) }
-        };
+        let compared =
+            |sample: &Sample| if is_plain { words(&plain_name(program, sample)) } else { words(&sample.text) };
         Self { program, samples: spread.map(|&sample| (sample, compared(sample))).collect() }
     }
 
@@ -86,7 +85,7 @@ impl<'a> Finder<'a> {
 
     fn best(&self, event: usize) -> Option<(usize, &'a Sample, Option<&'a Shape>)> {
         let wanted: Vec<(Option<&Shape>, Vec<String>)> = match &self.program.shapes.events {
-            None => vec![(None, words(self.program.events[event].name.as_bytes(), false))],
+            None => vec![(None, words(self.program.events[event].name.as_bytes()))],
             Some((_, shapes)) => {
                 let own = shapes.iter().filter(|shape| shape.event.is_some_and(|own| own.0 == event));
                 own.map(|shape| (Some(shape), shape_words(shape))).collect()
@@ -138,7 +137,10 @@ impl<'a> Finder<'a> {
             Piece::Int => "an int".into(),
             Piece::Time { .. } => schema.timestamps.to_string(),
             Piece::Words { words, .. } => format!("one of {}", words.join(", ")),
-            Piece::Regex { pattern, .. } => format!("/{pattern}/"),
+            Piece::Regex { pattern, .. } => {
+                let end = pattern.floor_char_boundary(40);
+                format!("/{}{}/", &pattern[..end], if end < pattern.len() { "..." } else { "" })
+            }
             Piece::End | Piece::Rest { .. } => "nothing more".into(),
             Piece::Shortest { .. } => match shape.pieces.get(count + 1) {
                 Some(Piece::Literal { bytes, .. }) => format!("{:?} further on", Text::new(bytes)),
@@ -162,8 +164,10 @@ fn shape_words(shape: &Shape) -> Vec<String> {
         .pieces
         .iter()
         .filter_map(|piece| if let Piece::Literal { bytes, .. } = piece { Some(&bytes[..]) } else { None });
-    let text = literals.collect::<Vec<_>>().join(&b' ');
-    words(&text, words(&text, false).is_empty())
+    let words = words(&literals.collect::<Vec<_>>().join(&b' '));
+    // A shape that is mostly regular expressions has too little to be recognised by.
+    let has_regex = shape.pieces.iter().any(|piece| matches!(piece, Piece::Regex { .. }));
+    if has_regex && !words.iter().any(|word| word.len() > 2) { Vec::new() } else { words }
 }
 
 fn plain_name(program: &Program, sample: &Sample) -> Vec<u8> {

@@ -1,5 +1,6 @@
 //! `--output text`.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
@@ -51,15 +52,14 @@ impl<'a> Text<'a> {
         for rule in subject.rules() {
             let (tally, verdict) = (summary.tallies[rule], subject.verdict(summary, rule));
             let look = match verdict {
-                Verdict::Holds => GOOD,
+                Verdict::Holds if summary.errors == 0 => GOOD,
                 Verdict::Violated => BAD,
-                Verdict::Pending | Verdict::Unexercised => UNSURE,
+                _ => UNSURE,
             };
             let violations = (tally.violations > 0).then(|| counted(tally.violations, "violation"));
-            let counts: Vec<String> = violations
-                .into_iter()
-                .chain((tally.pending > 0).then(|| format!("{} open", Count(tally.pending))))
-                .collect();
+            let open = (tally.pending > 0).then(|| format!("{} open", Count(tally.pending)));
+            let doubt = (summary.errors > 0 && verdict != Verdict::Violated).then(|| "as far as it was judged".into());
+            let counts: Vec<String> = violations.into_iter().chain(open).chain(doubt).collect();
             let padding = if counts.is_empty() { 0 } else { 13 };
             writeln!(
                 out,
@@ -79,7 +79,10 @@ impl<'a> Text<'a> {
         let names: Vec<&str> = unseen.iter().map(|&event| subject.program.events[event].name.as_str()).collect();
         writeln!(out, "{UNSURE}never seen{UNSURE:#}: {}", names.join(", "))?;
         let finder = Finder::new(subject.program, &summary.samples);
-        for (sample, miss) in unseen.into_iter().filter_map(|event| finder.nearest(event)) {
+        let mut told = HashSet::new();
+        for (sample, miss) in
+            unseen.into_iter().filter_map(|event| finder.nearest(event)).filter(|near| told.insert(near.1.clone()))
+        {
             writeln!(out, "  {} came near, but {}", Plain(subject.place(Some(sample.line))), Plain(miss))?;
             writeln!(out, "    {FAINT}|{FAINT:#} {}", style::excerpt(&sample.text))?;
         }

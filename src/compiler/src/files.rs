@@ -29,15 +29,22 @@ impl Loader for Disk {
     }
 }
 
+/// Whether a build prints the warnings of files that compile.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Warnings {
+    Shown,
+    Hidden,
+}
+
 /// For a build script: compiles the `.mon` files directly in `folders` to `file` in `OUT_DIR`, and fails the build
 /// with the diagnostics if one has an error. The file is an expression: a slice of [`tracemon_runtime::Compiled`].
-pub fn build(folders: &[PathBuf], file: &str) {
-    if let Err(error) = try_build(folders, file) {
+pub fn build(folders: &[PathBuf], file: &str, warnings: Warnings) {
+    if let Err(error) = try_build(folders, file, warnings) {
         println!("cargo::error={error}");
     }
 }
 
-fn try_build(folders: &[PathBuf], file: &str) -> Result<(), String> {
+fn try_build(folders: &[PathBuf], file: &str, warnings: Warnings) -> Result<(), String> {
     let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set: call this from a build script")?);
     let write =
         |name: &str, text: &str| std::fs::write(out.join(name), text).map_err(|e| format!("cannot write {name}: {e}"));
@@ -48,7 +55,7 @@ fn try_build(folders: &[PathBuf], file: &str) -> Result<(), String> {
         let root = read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         let Compilation { sources, diagnostics, program } = compile(root, &mut Disk, &[]);
         sources.files.iter().for_each(|source| println!("cargo::rerun-if-changed={}", source.path));
-        if let Some(worst) = diagnostics.sorted().first() {
+        if let Some(worst) = diagnostics.sorted().first().filter(|_| program.is_none() || warnings == Warnings::Shown) {
             let level = if worst.severity == Severity::Error { "error" } else { "warning" };
             for line in diagnostics.render(&sources, false).trim_end().lines() {
                 println!("cargo::{level}={}", line.strip_prefix(&format!("{level}: ")).unwrap_or(line));

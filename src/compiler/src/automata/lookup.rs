@@ -21,8 +21,9 @@ fn reads_names(expr: &Expr) -> bool {
     expr.reads(|slot| matches!(slot, Slot::Key(_) | Slot::Bound(_)))
 }
 
-/// A test that can fail is never moved ahead of another, which may be what guards it.
-fn split(letter: &Letter) -> Split {
+/// A test that can fail is never moved ahead of another, which may be what guards it. With `is_past`, the event comes
+/// before the names, and `now` is the clock at the later event.
+fn split(letter: &Letter, is_past: bool) -> Split {
     let mut split = Split::default();
     for test in &letter.guard {
         let may_move = |expr: &Expr| !expr.can_fail() || split.rest.is_empty();
@@ -33,7 +34,9 @@ fn split(letter: &Letter) -> Split {
         let is_findable = |(names, event): &(&Expr, &Expr)| {
             !names.is_of_the_moment() && !reads_names(event) && may_move(names) && may_move(event)
         };
-        if !reads_names(test) && may_move(test) && (!test.can_fail() || split.equalities.is_empty()) {
+        if is_past && test.any(&mut |expr| expr.kind == ExprKind::Now) {
+            split.rest.push(test.clone());
+        } else if !reads_names(test) && may_move(test) && (!test.can_fail() || split.equalities.is_empty()) {
             split.filter.push(test.clone());
         } else if let Some((names, event)) = sides.into_iter().find(is_findable) {
             split.equalities.push((names.clone(), event.clone()));
@@ -62,7 +65,7 @@ impl Split {
 
 /// Whether the rows for this letter cannot be found by equality alone.
 pub fn scans(letter: &Letter) -> bool {
-    split(letter).scans()
+    split(letter, false).scans()
 }
 
 /// Plans `expect` or `forbid`. `row` reads the key and the bound names, in order.
@@ -71,7 +74,7 @@ pub fn waiting(row: &[Expr], letters: &[(Clause, Letter)], within: Option<Expr>,
     let are_rows_unique = !(is_forbid && within.is_some());
     let mut waiting = Waiting { within, ..Waiting::default() };
     for (clause, letter) in letters {
-        let split = split(letter);
+        let split = split(letter, false);
         let whole_row: Option<Vec<Expr>> = row.iter().map(|name| split.event_side(name)).collect();
         let (pick, values) =
             whole_row.filter(|_| are_rows_unique).map(|values| (Pick::Exact, values)).unwrap_or_else(|| {
@@ -90,7 +93,8 @@ pub fn waiting(row: &[Expr], letters: &[(Clause, Letter)], within: Option<Expr>,
 
 /// Plans `require`.
 pub fn recall(letters: &[(Clause, Letter)], within: Option<Expr>) -> Recall {
-    let of = |wanted| letters.iter().filter(move |each| each.0 == wanted).map(|(_, letter)| (letter, split(letter)));
+    let of =
+        |wanted| letters.iter().filter(move |each| each.0 == wanted).map(|(_, letter)| (letter, split(letter, true)));
     let mut grants: Vec<(Fact, Split)> =
         of(Clause::Target).map(|(l, split)| (fact(Clause::Target, l, &split), split)).collect();
     let mut facts = Vec::new();
@@ -115,7 +119,7 @@ fn fact(clause: Clause, letter: &Letter, split: &Split) -> Fact {
         names.iter().enumerate().map(|(at, name)| Expr::equal(stored(at, name), name.clone())).collect();
     test.extend(split.rest.iter().map(|other| {
         other.replaced(&mut |expr| {
-            let is_stored = matches!(expr.kind, ExprKind::Now | ExprKind::Read(Slot::Field(_)));
+            let is_stored = matches!(expr.kind, ExprKind::Read(Slot::Field(_)));
             is_stored.then(|| stored(position_or_push(&mut values, expr.clone()), expr))
         })
     }));

@@ -160,10 +160,11 @@ impl Checker<'_> {
         }
     }
 
-    /// Adds the rule's other events, which make an instance exist.
-    pub fn add_creating_routes(key: &Key, routes: &mut Vec<Route>) {
-        for (&event, ways) in &key.ways {
-            let ways: Vec<Way> = ways.iter().filter(|way| way.is_whole()).cloned().collect();
+    /// Adds the events that only the rule's other sentences see, since they make an instance exist. `atoms` are the
+    /// whole rule's.
+    pub fn add_creating_routes(&self, key: &Key, atoms: &[&Atom], routes: &mut Vec<Route>) {
+        for Route { event, mut ways, .. } in self.routes(key, &self.sight(atoms, false), atoms) {
+            ways.retain(Way::is_whole);
             if !ways.is_empty() && routes.iter().all(|route| route.event != event) {
                 routes.push(Route { event, ways, only_creates: true });
             }

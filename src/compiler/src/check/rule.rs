@@ -23,7 +23,7 @@ impl Checker<'_> {
             .chain(source.handlers.iter().flat_map(machine::atoms))
             .collect();
         let key = self.is_well_formed(source, &atoms).and_then(|()| self.key_of(&source.name, &source.key, &atoms));
-        let parts = key.as_ref().and_then(|key| self.parts(source, key, declaration.span)).unwrap_or_default();
+        let parts = key.as_ref().and_then(|key| self.parts(source, key, &atoms, declaration.span)).unwrap_or_default();
 
         let events: Vec<usize> = key.iter().flat_map(Key::named_events).map(|event| event.0).collect();
         let clock = self.scope.clock_use.map(|span| {
@@ -67,7 +67,7 @@ impl Checker<'_> {
         Some(())
     }
 
-    fn parts(&mut self, source: &syntax::Rule, key: &Key, span: Span) -> Option<Vec<Part>> {
+    fn parts(&mut self, source: &syntax::Rule, key: &Key, atoms: &[&Atom], span: Span) -> Option<Vec<Part>> {
         for (at, (name, variable)) in source.key.iter().zip(&key.variables).enumerate() {
             self.scope.bind(name, Some(Expr::read(&variable.ty, Slot::Key(at))), Role::Key);
         }
@@ -76,7 +76,7 @@ impl Checker<'_> {
         }
         self.each(&source.sentences, |this, sentence| {
             let errors = this.diagnostics.error_count();
-            let part = this.scoped(|this| this.sentence(sentence, key));
+            let part = this.scoped(|this| this.sentence(sentence, key, atoms));
             this.refuse_unused(this.diagnostics.error_count() > errors || part.is_none());
             part
         })

@@ -17,7 +17,7 @@ pub fn atoms(sentence: &Sentence) -> Vec<&Atom> {
 }
 
 impl Checker<'_> {
-    pub fn sentence(&mut self, source: &Sentence, key: &Key) -> Option<Part> {
+    pub fn sentence(&mut self, source: &Sentence, key: &Key, rule_atoms: &[&Atom]) -> Option<Part> {
         use syntax::Demand::{Follows, Immediately};
         let atoms = atoms(source);
         let mut routes = self.routes(key, &self.sight(&atoms, matches!(source.demand, Immediately(_))), &atoms);
@@ -43,7 +43,7 @@ impl Checker<'_> {
             (PartKind::Triggered(Box::new(sentence)), keeps_instances)
         };
         if keeps_instances {
-            Self::add_creating_routes(key, &mut routes);
+            self.add_creating_routes(key, rule_atoms, &mut routes);
         }
         Some(Part {
             site: self.site(source.span),

@@ -84,7 +84,7 @@ impl Checker<'_> {
                     match StampFormat::strftime(&format.text) {
                         Ok(format) => self.program.outline.schema.timestamps = format,
                         Err(problem) => {
-                            drop(self.error(format.span, "stamps cannot be read in this format").help(problem))
+                            self.error(format.span, "stamps cannot be read in this format").help(problem);
                         }
                     }
                 }

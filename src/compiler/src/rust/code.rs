@@ -1,6 +1,6 @@
 //! Pieces of Rust source. Every name and text of a `.mon` file comes through here.
 
-use codegen::{Function, Impl};
+use codegen::{Enum, Function, Impl, Variant};
 use tracemon_runtime::rules::Site;
 
 /// Rust's keywords in every edition, and the one field that generated structs have of their own.
@@ -97,4 +97,14 @@ pub fn method<'i, S: AsRef<str>>(
 /// A method on the path of every event.
 pub fn hot<S: AsRef<str>>(item: &mut Impl, signature: &str, body: impl IntoIterator<Item = S>) {
     method(item, signature, body).attr("inline(always)");
+}
+
+/// Adds a variant with named fields, on one line: codegen would put its comma on a line of its own.
+pub fn variant<'e>(
+    item: &'e mut Enum,
+    name: &str,
+    fields: impl IntoIterator<Item = (String, String)>,
+) -> &'e mut Variant {
+    let fields: Vec<String> = fields.into_iter().map(|(name, ty)| format!("{name}: {ty}")).collect();
+    item.new_variant(if fields.is_empty() { name.into() } else { format!("{name} {{ {} }}", fields.join(", ")) })
 }

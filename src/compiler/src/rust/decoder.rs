@@ -26,9 +26,9 @@ impl Writer<'_> {
         let item = scope.new_enum(if has_text { "Event<'a>" } else { "Fields" }).vis("pub").derive("Clone, Copy");
         item.doc("The events, with the fields that rules read.");
         for event in self.events() {
-            let variant = item.new_variant(identifier(&self.program.events[event.0].name));
-            self.stored_fields(event)
-                .for_each(|(_, field)| _ = variant.named(identifier(&field.name), self.field_type(&field.ty)));
+            let fields =
+                self.stored_fields(event).map(|(_, field)| (identifier(&field.name), self.field_type(&field.ty)));
+            code::variant(item, &identifier(&self.program.events[event.0].name), fields);
         }
         if !has_text {
             scope.raw("pub type Event<'a> = Fields;");

@@ -64,8 +64,11 @@ impl States<'_> {
         let item = scope.new_enum(self.name).vis("pub").doc(doc).derive("Clone, Default, PartialEq, Eq, Hash");
         item.new_variant("Start").annotation("#[default]");
         for state in states.iter().filter(|&&state| state > 0).map(|&state| &self.automaton.states[state]) {
-            let variant = item.new_variant(&state.name);
-            state.live.iter().for_each(|&at| _ = variant.named(self.register(at), names.writer.ty(&registers[at].ty)));
+            code::variant(
+                item,
+                &state.name,
+                state.live.iter().map(|&at| (self.register(at), names.writer.ty(&registers[at].ty))),
+            );
         }
         names.registers =
             registers.iter().enumerate().map(|(at, each)| Code::place(self.register(at), &each.ty)).collect();

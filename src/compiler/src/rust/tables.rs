@@ -88,12 +88,9 @@ impl Names<'_> {
         let declared =
             scope.new_enum("Fact").vis("pub").doc("What is remembered of earlier events.").derive("PartialEq, Eq");
         for (number, fact) in facts() {
-            let variant =
-                declared.new_variant(format!("F{number}")).doc(&self.writer.program.events[fact.event.0].name);
-            fact.values
-                .iter()
-                .enumerate()
-                .for_each(|(at, value)| _ = variant.named(format!("v{at}"), self.writer.ty(&value.ty)));
+            let fields =
+                fact.values.iter().enumerate().map(|(at, value)| (format!("v{at}"), self.writer.ty(&value.ty)));
+            code::variant(declared, &format!("F{number}"), fields).doc(&self.writer.program.events[fact.event.0].name);
         }
         let each_fact = |body: &dyn Fn(usize, &Fact) -> Vec<String>, subject: &str| {
             let arms =
@@ -132,7 +129,11 @@ impl Names<'_> {
                 .map(|(number, fact)| self.fact_lookup(number, fact, &fact.recall))
                 .collect()
         });
-        hot(item, "recall(clause: Clause; key: &Key; bound: &Bound; probe: &mut Probe<Fact>) -> Outcome", body);
+        hot(
+            item,
+            "recall(clause: Clause; key: &Key; bound: &Bound; now: i64; probe: &mut Probe<Fact>) -> Outcome",
+            body,
+        );
 
         // Every row of a table is in every index, if only under its kind.
         let indexes = recall.facts.iter().map(|fact| fact.indexes.len()).max().unwrap_or(0);

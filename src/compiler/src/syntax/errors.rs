@@ -5,6 +5,7 @@ use tracemon_grammar::mon::Rule;
 
 use super::node::{Origin, too_deep};
 use crate::diagnostic::Diagnostics;
+use crate::source::Span;
 
 pub(super) const DECLARATION_WORDS: [&str; 14] = [
     "use",
@@ -31,6 +32,12 @@ pub(super) fn report(error: &Error<Rule>, text: &str, origin: Origin, diagnostic
         too_deep(origin.span(at, at), diagnostics);
         return at;
     };
+    if let Some(span) = unclosed_string(&text[..at], origin) {
+        diagnostics
+            .error(span, "this string is not closed on its line")
+            .help("a string cannot go on over several lines");
+        return at;
+    }
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let rest = &text[at..];
     let word = &rest[..rest.find(|c| !is_word(c)).unwrap_or(rest.len())];
@@ -56,6 +63,7 @@ pub(super) fn report(error: &Error<Rule>, text: &str, origin: Origin, diagnostic
     let diagnostic = diagnostics.error(span, format!("expected {wanted}, but found {found}"));
     diagnostic.suggest(word, keywords.iter().map(String::as_str));
     let habit = [
+        ("\"\"\"", "triple quotes are for the trace of a `test`; a template stands on one line"),
         ("#", "a comment starts with `//`"),
         ("/*", "a comment starts with `//`"),
         ("!", "negation is written `not`"),
@@ -67,6 +75,18 @@ pub(super) fn report(error: &Error<Rule>, text: &str, origin: Origin, diagnostic
         diagnostic.help(help);
     }
     at
+}
+
+/// The first string that is left open on one of the whole lines of `text`. What follows it is no use to report.
+fn unclosed_string(text: &str, origin: Origin) -> Option<Span> {
+    let mut start = 0;
+    for line in text.split_inclusive('\n').take_while(|line| line.ends_with('\n') && !line.contains("\"\"\"")) {
+        if let (_, Some(quote)) = super::literal::scan_line(line) {
+            return Some(origin.span(start + quote, start + line.trim_end().len()));
+        }
+        start += line.len();
+    }
+    None
 }
 
 /// The keywords that `rule` can start with.

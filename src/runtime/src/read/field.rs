@@ -114,10 +114,10 @@ pub fn bool(field: &str, text: &[u8], any_case: bool) -> Result<bool, Unreadable
 #[inline(always)]
 pub fn stamp(field: &str, stamp: Stamp) -> Result<i64, Unreadable> {
     stamp.value.ok_or_else(|| {
-        let problem = if stamp.text.iter().all(|&byte| byte.is_ascii_digit() || byte == b'.') {
+        let problem = if str::from_utf8(stamp.text).is_ok_and(|text| text.parse::<f64>().is_ok()) {
             "is too large for a time; if it counts a smaller unit, write `timestamps millis`, `micros` or `nanos`"
         } else {
-            "is an impossible date or time, or outside the years 1678 to 2261"
+            "is an impossible date or time, or in another format than the file's `timestamps`"
         };
         Unreadable::of(field, stamp.text, problem)
     })

@@ -102,10 +102,10 @@ impl Stamps {
         let window = &text[..text.len().min(at + LONGEST)];
         let (value, end) = match self.format {
             StampFormat::Standard if window.get(at + 4) == Some(&b'-') => {
-                self.iso(window, at).or_else(|| scaled(window, at, SECOND))
+                self.iso(window, at).or_else(|| number(window, at, SECOND))
             }
-            StampFormat::Standard => scaled(window, at, SECOND),
-            StampFormat::Scaled(unit) => scaled(window, at, unit),
+            StampFormat::Standard => number(window, at, SECOND),
+            StampFormat::Scaled(unit) => number(window, at, unit),
             StampFormat::Strftime { .. } => self.strftime(&window[at..]).map(|(value, len)| (value, at + len)),
         }?;
         Some((Stamp { text: &text[at..end], value }, end))
@@ -141,10 +141,12 @@ impl Stamps {
                 (two(at)? * 100 + two(at + 2)?, two_after(b'-', at + 4)?, two_after(b'-', at + 7)?);
             self.date = (date, Date::new(year as i16, month as i8, day as i8).ok().and_then(midnight));
         }
-        match text.get(at + 10) {
-            None => return Some((self.date.1, at + 10)),
-            Some(b'T' | b't' | b' ') => {}
-            Some(_) => return None,
+        if !matches!(text[at + 10..], [b'T' | b't' | b' ', _, _, b':', ..]) {
+            // A date alone is midnight, unless a time of day in some other form follows.
+            let after = text[at + 10..].iter().skip_while(|byte| b"Tt _-".contains(byte));
+            let has_time =
+                after.skip_while(|byte| byte.is_ascii_digit()).next().is_some_and(|byte| b":.".contains(byte));
+            return (!has_time || text.len() == at + 11).then_some((self.date.1, at + 10));
         }
         let (hour, minute, mut end) = (two(at + 11)?, two_after(b':', at + 13)?, at + 16);
         let (mut second, mut nanos) = (0, 0);
@@ -205,6 +207,44 @@ fn moment(read: &BrokenDownTime, lacks: Lacks) -> Option<i64> {
         Lacks::Year => calendar::without_year(read.month()?, read.day()?, since_midnight),
         Lacks::Date => Some(since_midnight),
     }
+}
+
+/// A stamp that is a number. The start of a date in some other format is none, though it is digits.
+#[inline(always)]
+fn number(text: &[u8], at: usize, unit: i64) -> Scanned {
+    let (value, end) = scaled(text, at, unit)?;
+    match text[end..] {
+        [b'-' | b'/' | b':' | b'.', b'0'..=b'9', ..] => {
+            other_date(text, at).map(|end| (None, end)).or(Some((value, end)))
+        }
+        [b'e' | b'E', _, ..] => with_exponent(text, at, end, unit).or(Some((value, end))),
+        _ => Some((value, end)),
+    }
+}
+
+/// The end of three short numbers with one mark between them, as in `01/02/2024` or `12:30:00`.
+#[cold]
+fn other_date(text: &[u8], at: usize) -> Option<usize> {
+    let digits = |at: usize| Some(at + text[at..].iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let group = |at: usize| digits(at).filter(|end| (at + 1..=at + 4).contains(end));
+    let first = group(at)?;
+    let second = group(first + 1).filter(|&end| text.get(end) == text.get(first))?;
+    group(second + 1)
+}
+
+/// As JSON writers give a large float: `1.7e9`. The digits before the exponent end at `mark`.
+#[cold]
+fn with_exponent(text: &[u8], at: usize, mark: usize, unit: i64) -> Scanned {
+    let (exponent, end) = template::int(text, mark + 1)?;
+    let mantissa = String::from_utf8_lossy(&text[at..mark]);
+    let places = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64);
+    let nanos = || {
+        let shift = super::field::digits("", exponent).ok()?.checked_sub(places)?;
+        let power = 10i128.checked_pow(shift.unsigned_abs().try_into().ok()?)?;
+        let scaled = mantissa.replace('.', "").parse::<i128>().ok()?.checked_mul(unit.into())?;
+        (if shift < 0 { scaled / power } else { scaled.checked_mul(power)? }).try_into().ok()
+    };
+    Some((nanos(), end))
 }
 
 /// A decimal number of `unit`s, in nanoseconds.

@@ -25,7 +25,14 @@ pub trait Recalls: Trigger {
     }
 
     /// Finds the newest facts of that clause which concern this E.
-    fn recall(&self, clause: Clause, key: &Self::Key, bound: &Self::Bound, probe: &mut Probe<Self::Fact>) -> Outcome;
+    fn recall(
+        &self,
+        clause: Clause,
+        key: &Self::Key,
+        bound: &Self::Bound,
+        now: i64,
+        probe: &mut Probe<Self::Fact>,
+    ) -> Outcome;
 
     /// Files a new fact in each index that the probes use.
     #[inline(always)]
@@ -77,7 +84,7 @@ impl<S: Recalls> Require<S> {
 #[inline(always)]
 fn is_permitted<S: Recalls>(sentence: &S, facts: &Ledger<S::Fact>, found: &Found<S>, cx: &Context) -> Outcome<bool> {
     let newest = |clause| {
-        let ids = facts.probe(|probe| sentence.recall(clause, &found.key, &found.bound, probe))?;
+        let ids = facts.probe(|probe| sentence.recall(clause, &found.key, &found.bound, cx.now, probe))?;
         Ok(ids.iter().filter_map(|&id| facts.table.get(id)).max_by_key(|entry| entry.since.age))
     };
     let Some(grant) = newest(Clause::Target)? else { return Ok(false) };

@@ -1,0 +1,10 @@
+//! Seeded generators of `.mon` files and of traces for them.
+
+mod expr;
+pub mod rules;
+pub mod templates;
+
+/// One of `choices`.
+fn pick<T: Copy>(rng: &mut fastrand::Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}

@@ -1,0 +1,32 @@
+//! The `test` blocks of every file in cases/.
+
+use crate::{MONITORS, Monitor};
+
+fn cases() -> Vec<std::path::PathBuf> {
+    tracemon_compiler::files::mon_files("cases".as_ref()).expect("the cases")
+}
+
+#[test]
+fn every_case_passes_on_both_engines() {
+    for engine in ["compiled", "interpreted"] {
+        for case in cases() {
+            let (arguments, mut out) =
+                (["tracemon", "test", "--engine", engine, case.to_str().expect("a path")], Vec::new());
+            let status = tracemon::commands::run(arguments, MONITORS, &mut out);
+            let out = String::from_utf8_lossy(&out);
+            assert!(status == 0 && !out.starts_with("0 passed"), "{}, {engine}:\n{out}", case.display());
+        }
+    }
+}
+
+#[test]
+fn no_case_depends_on_where_a_chunk_ends() {
+    let monitors: Vec<Monitor> =
+        cases().iter().filter_map(|case| Monitor::named(case.file_stem()?.to_str()?)).collect();
+    assert!(monitors.len() > 50);
+    for monitor in monitors {
+        for test in &monitor.program.tests {
+            monitor.check(&[test.trace.as_bytes()], false, &Vec::from_iter(1..test.trace.len().min(40)));
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Everything here runs on both the generated code and the interpreter. It is one test program, so that the generated
+//! code is compiled once.
+
+mod cases;
+mod reading;
+mod rules;
+mod templates;
+
+use std::io::Cursor;
+use std::sync::atomic::AtomicBool;
+
+use tracemon::interpreter;
+use tracemon_compiler::{Program, Source, compile, files};
+use tracemon_runtime::Compiled;
+use tracemon_runtime::check::Job;
+use tracemon_runtime::read::Reader;
+use tracemon_runtime::rules::{Sink, Tally, TraceError, Violation};
+
+static MONITORS: &[Compiled] = include!(concat!(env!("OUT_DIR"), "/monitors.rs"));
+
+/// All that a check gives.
+#[derive(Debug, Default, PartialEq)]
+struct Outcome {
+    violations: Vec<Violation>,
+    errors: Vec<TraceError>,
+    tallies: Vec<Tally>,
+    /// Records, events and skipped records.
+    counts: [u64; 3],
+    /// The lines in which near misses would be looked for.
+    samples: Vec<u64>,
+}
+
+impl Sink for Outcome {
+    fn violation(&mut self, violation: Violation) {
+        self.violations.push(violation);
+    }
+
+    fn error(&mut self, error: TraceError) {
+        self.errors.push(error);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct How {
+    is_compiled: bool,
+    open_end: bool,
+    chunk_size: usize,
+    threads: usize,
+}
+
+const PLAINLY: How = How { is_compiled: true, open_end: false, chunk_size: 1 << 16, threads: 1 };
+
+struct Monitor {
+    code: &'static Compiled,
+    program: Program,
+}
+
+impl Monitor {
+    /// A compiled-in file that uses no other.
+    fn named(name: &str) -> Option<Self> {
+        let code = MONITORS.iter().find(|code| code.name == name)?;
+        let source = Source { path: name.into(), identity: name.into(), text: code.files[0].1.into() };
+        Some(Self { code, program: compile(source, &mut files::Disk, &[]).program? })
+    }
+
+    /// The random files of one kind, with their seeds.
+    fn random(kind: &str) -> impl Iterator<Item = (u64, Self)> {
+        (0..).map_while(move |seed| Some((seed, Self::named(&format!("{kind}-{seed}"))?)))
+    }
+
+    fn run(&self, traces: &[&[u8]], how: How) -> Outcome {
+        let (outline, mut outcome) = (&self.program.outline, Outcome::default());
+        let reader = |trace: &&[u8]| {
+            let mut reader = Reader::new(Box::new(Cursor::new(trace.to_vec())), &outline.schema, None);
+            reader.chunk_size = how.chunk_size;
+            reader
+        };
+        let job = Job {
+            outline,
+            readers: traces.iter().map(reader).collect(),
+            sink: &mut outcome,
+            chosen: &vec![true; outline.rules.len()],
+            open_end: how.open_end,
+            max_skew: None,
+            threads: how.threads,
+            interrupted: &AtomicBool::new(false),
+        };
+        let summary = if how.is_compiled { (self.code.run)(job) } else { interpreter::run(&self.program, job) };
+        let samples = summary.samples.iter().map(|sample| sample.line.number()).collect();
+        Outcome {
+            tallies: summary.tallies,
+            counts: [summary.records, summary.events, summary.skipped],
+            samples,
+            ..outcome
+        }
+    }
+
+    /// The outcome, which must be the same on both engines, wherever chunks end, and on any number of threads.
+    fn check(&self, traces: &[&[u8]], open_end: bool, chunk_sizes: &[usize]) -> Outcome {
+        let plainly = How { open_end, ..PLAINLY };
+        let outcome = self.run(traces, plainly);
+        let in_pieces =
+            chunk_sizes.iter().map(|&chunk_size| How { chunk_size, threads: 1 + chunk_size % 3, ..plainly });
+        for how in in_pieces.chain([How { is_compiled: false, ..plainly }]) {
+            let (other, How { is_compiled, chunk_size, threads, .. }) = (self.run(traces, how), how);
+            let first = outcome.violations.iter().zip(&other.violations).find(|(a, b)| a != b);
+            assert!(
+                outcome == other,
+                "{} differs with compiled={is_compiled}, chunks of {chunk_size} and {threads} threads\n{}\n{}\n{first:#?}\n{outcome:?}\n{other:?}",
+                self.code.name,
+                self.code.files[0].1,
+                String::from_utf8_lossy(&traces.concat()),
+            );
+        }
+        outcome
+    }
+}

@@ -1,0 +1,182 @@
+//! Traces as people really save them. Each gives the clean trace's result, or an error that names the cause.
+
+use crate::{Monitor, Outcome};
+
+const CHUNK_SIZES: [usize; 6] = [1, 2, 3, 7, 20, 64];
+
+fn check(monitor: &str, traces: &[&[u8]]) -> Outcome {
+    Monitor::named(monitor).expect("a case").check(traces, false, &CHUNK_SIZES)
+}
+
+/// Each `reading-` case has one rule, which reports every event `e` with its fields.
+#[track_caller]
+fn assert_reads(monitor: &str, trace: impl AsRef<[u8]>, expected: &[(u64, &str)]) {
+    let outcome = check(monitor, &[trace.as_ref()]);
+    assert_eq!(outcome.errors, []);
+    assert_eq!(events(&outcome), expected.iter().map(|(line, fields)| (*line, fields.to_string())).collect::<Vec<_>>());
+}
+
+fn events(outcome: &Outcome) -> Vec<(u64, String)> {
+    let fields = |key: &[(String, _)]| {
+        key.iter()
+            .map(|(_, value): &(_, tracemon_runtime::value::Value)| value.to_string())
+            .collect::<Vec<_>>()
+            .join("|")
+    };
+    outcome.violations.iter().map(|each| (each.line.map_or(0, |line| line.number()), fields(&each.key))).collect()
+}
+
+#[track_caller]
+fn assert_refuses(monitor: &str, trace: impl AsRef<[u8]>, line: u64, cause: &str) -> Outcome {
+    let outcome = check(monitor, &[trace.as_ref()]);
+    let errors: Vec<_> =
+        outcome.errors.iter().map(|error| (error.line.map(|line| line.number()), &error.message)).collect();
+    assert!(matches!(errors[..], [(Some(at), message)] if at == line && message.contains(cause)), "{errors:?}");
+    outcome
+}
+
+const TWO: [(u64, &str); 2] = [(1, "1|a"), (2, "2|b")];
+
+#[test]
+fn line_ends() {
+    for end in ["\n", "\r\n", "\r", "\r\r\n"] {
+        assert_reads("reading-text", format!("5 got 1 a{end}6 got 2 b"), &TWO);
+        assert_reads("reading-plain", format!("e,5,1,a{end}e,6,2,b{end}"), &TWO);
+    }
+}
+
+#[test]
+fn byte_order_marks_of_joined_files() {
+    assert_reads("reading-text", "\u{feff}5 got 1 a\n\u{feff}6 got 2 b\n", &TWO);
+    assert_reads(
+        "reading-csv",
+        "\u{feff}time,op,id,name\n5,got,1,a\n\u{feff}time,op,id,name\n6,got,2,b\n",
+        &[(2, "1|a"), (4, "2|b")],
+    );
+}
+
+#[test]
+fn colour_codes_and_the_hole_of_a_truncated_file() {
+    assert_reads(
+        "reading-text",
+        "\0\0\0\x1b[32m5\x1b[0m got 1 a\x1b(B\x1b[m\n6 \x1b[1;38;5;9mgot\x1b[K 2 b\x1b[0m",
+        &TWO,
+    );
+}
+
+#[test]
+fn bytes_that_are_no_utf8() {
+    assert_reads("reading-text", b"5 got 1 caf\xe9\n", &[(1, r"1|caf\xe9")]);
+    assert_reads(
+        "reading-json",
+        b"{\"time\":5,\"op\":\"got\",\"req\":{\"id\":1},\"name\":\"caf\xe9\"}",
+        &[(1, r"1|caf\xe9")],
+    );
+}
+
+#[test]
+fn continuations_across_empty_lines_and_crlf() {
+    assert_reads("reading-text", "5 got 1 a\r\n\r\n\tb\r\n# c\n  d\n6 got 2 b\n", &[(1, "1|a\n\tb\n  d"), (6, "2|b")]);
+}
+
+#[test]
+fn an_empty_text_at_the_end_of_a_line() {
+    assert_reads("reading-text", "5 got 1 \n6 got 2 b  \n", &[(1, "1|"), (2, "2|b")]);
+}
+
+#[test]
+fn separators_quotes_and_padding() {
+    for separator in [",", ";", "\t", "|"] {
+        let plain = "\"e\",\"5\",\"1\",\"a\"\n e , 6 , 2 , b ,,\n,,,\n".replace(',', separator);
+        assert_reads("reading-plain", plain, &TWO);
+        let shaped = "\"Name\",OP,Time,Id\na,got,5,1\n,,,\n\" b \",got,6,\"2\"\n".replace(',', separator);
+        assert_reads("reading-csv", shaped, &[(2, "1|a"), (4, "2|b")]);
+    }
+}
+
+#[test]
+fn a_quoted_cell_over_several_lines() {
+    assert_reads(
+        "reading-plain",
+        "e,5,1,\"a,\"\"x\"\"\r\ne,0,0,y\"\ne,6,2,5\" disk\n",
+        &[(1, "1|a,\"x\"\ne,0,0,y"), (3, "2|5\" disk")],
+    );
+}
+
+#[test]
+fn titles_above_a_header() {
+    assert_reads("reading-csv", "sep=;\nReport, March\n\ntime;op;id;name\n5;got;1;a,b\n", &[(5, "1|a,b")]);
+    assert_reads("reading-plain", "\"Export\" of March\nevent,a,b,c\ne,5,1,a\n", &[(3, "1|a")]);
+}
+
+#[test]
+fn a_header_that_names_the_fields_of_plain_events() {
+    assert_reads("reading-plain", "Name,Event,Time,ID\na,e,5,1\n", &[(2, "1|a")]);
+    assert_refuses("reading-plain", "time,event,id\n5,e,1\n", 1, "no column `name`");
+}
+
+#[test]
+fn a_header_that_does_not_fit() {
+    assert_refuses("reading-csv", "when,op,id,name\n5,got,1,a\n", 1, "no header names the columns");
+    assert_refuses("reading-csv", "time,op,id,name,id\n5,got,1,a,2\n", 1, "several columns named `id`");
+}
+
+#[test]
+fn an_unclosed_quote_hides_nothing() {
+    for last in ["b", "\"b\""] {
+        let outcome = assert_refuses("reading-plain", format!("e,5,1,\"a\ne,6,2,{last}\n"), 1, "not closed");
+        assert_eq!(events(&outcome), [(2, "2|b".into())]);
+    }
+}
+
+const OBJECTS: [&str; 2] = [
+    r#"{"time": 5, "op": "got", "req": {"id": 1}, "name": "\u0061"}"#,
+    r#"{"x": ["}", {}], "name": "b", "req.id": "2", "op": "got", "time": 6}"#,
+];
+
+#[test]
+fn json_in_lines_in_an_array_and_indented() {
+    let [one, two] = OBJECTS;
+    assert_reads("reading-json", format!("{one}\n{two}\n"), &TWO);
+    assert_reads("reading-json", format!("[{one},\n{two}]"), &TWO);
+    assert_reads("reading-json", format!("[{one},{two}]\n"), &[(1, "1|a"), (1, "2|b")]);
+    assert_reads("reading-json", format!("{{\n{}\n{{\n{}\n", &one[1..], &two[1..]), &[(1, "1|a"), (3, "2|b")]);
+}
+
+#[test]
+fn json_that_is_cut_off() {
+    let [one, two] = OBJECTS;
+    assert_refuses("reading-json", format!("{one}\n{}", &two[..30]), 2, "no JSON");
+    assert_refuses("reading-json", format!("[{one},\n{two}"), 2, "array is not closed");
+    assert_refuses("reading-json", format!("{one}\n{{\"x\":{}", "[".repeat(600)), 2, "limit of 500 levels");
+}
+
+#[test]
+fn plain_events_show_their_form() {
+    assert_reads("reading-plain", "{\"event\": \"e\", \"time\": 5, \"id\": 1, \"name\": \"a\"}\n", &[(1, "1|a")]);
+    assert_reads(
+        "reading-plain",
+        "@5 e(1,a)\n   e(2, \"b\")(3,\"c)\") # more\n@6;\n",
+        &[(1, "1|a"), (2, "2|b"), (2, "3|c)")],
+    );
+}
+
+#[test]
+fn impossible_stamps() {
+    assert_refuses("reading-text", "2024-02-30T00:00:00 got 1 a\n", 1, "impossible date");
+    assert_refuses("reading-plain", "e,1700000000000,1,a\n", 1, "timestamps millis");
+    assert_refuses("reading-plain", "e,01/02/2024,1,a\n", 1, "another format");
+    assert_refuses("reading-text", "12:30:00 got 1 a\n", 1, "another format");
+    assert_refuses("time-no-year", "a,Feb 31 25:00:00\n", 1, "impossible date");
+}
+
+#[test]
+fn merged_traces_keep_their_own_lines() {
+    let outcome = check(
+        "reading-text",
+        &[b"1 got 1 a\n\tmore\n4 got 4 d\n", b"noise\n2 got 2 b\n4 got 5 e\n", b"", b"3 got 3 c"],
+    );
+    let places: Vec<_> =
+        outcome.violations.iter().filter_map(|each| each.line).map(|line| (line.trace(), line.number())).collect();
+    assert_eq!(places, [(0, 1), (1, 2), (3, 1), (0, 3), (1, 3)]);
+}
