@@ -1,13 +1,25 @@
 //! Counts the memory in use, so that a check that remembers too much ends with a message and not with a kill.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::io::Write;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
 use tracemon_runtime::check::Bytes;
 
-static USED: AtomicUsize = AtomicUsize::new(0);
+static USED: AtomicIsize = AtomicIsize::new(0);
 static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+thread_local! {
+/// What this thread has taken or given back and not yet added to `USED`. An atomic for each block would be felt.
+static UNCOUNTED: Cell<isize> = const { Cell::new(0) };
+}
+
+const MOST_UNCOUNTED: isize = 64 << 10;
+
+fn used() -> usize {
+    USED.load(Relaxed).try_into().unwrap_or(0)
+}
 
 /// What the readers' buffers and one chunk's findings may take beyond the limit, before it is too late to be polite.
 const SLACK: usize = 256 << 20;
@@ -19,7 +31,7 @@ pub fn set_limit(bytes: u64) {
 /// Asked between chunks, where a check can still end with its report.
 pub fn check() -> Result<(), String> {
     let limit = LIMIT.load(Relaxed);
-    if USED.load(Relaxed) <= limit {
+    if used() <= limit {
         return Ok(());
     }
     Err(format!("open obligations and instances take more than the limit of {}; {ADVICE}", Bytes(limit as u64)))
@@ -34,16 +46,27 @@ static ALLOCATOR: Counting = Counting;
 
 impl Counting {
     #[inline]
-    fn grow(bytes: usize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
-        let (used, limit) = (USED.fetch_add(bytes, Relaxed).saturating_add(bytes), LIMIT.load(Relaxed));
-        if used > limit.saturating_mul(2).saturating_add(SLACK) {
+    fn count(bytes: isize) {
+        let uncounted = UNCOUNTED.get().saturating_add(bytes);
+        if uncounted.abs() < MOST_UNCOUNTED {
+            return UNCOUNTED.set(uncounted);
+        }
+        UNCOUNTED.set(0);
+        USED.fetch_add(uncounted, Relaxed);
+        let limit = LIMIT.load(Relaxed);
+        if used() > limit.saturating_mul(2).saturating_add(SLACK) {
             give_up(format_args!("the check takes more than the limit of {}; {ADVICE}", Bytes(limit as u64)));
         }
+    }
+
+    #[inline]
+    fn grow(bytes: isize, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {
+        Self::count(bytes);
         let block = allocate();
         if block.is_null() {
             give_up(format_args!(
                 "out of memory: the system refuses {} in all; the trace is not judged",
-                Bytes(used as u64)
+                Bytes(used() as u64)
             ));
         }
         block
@@ -61,20 +84,19 @@ fn give_up(message: std::fmt::Arguments) -> ! {
 // SAFETY: every call goes to `System` with its arguments unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        Self::grow(layout.size(), || unsafe { System.alloc(layout) })
+        Self::grow(layout.size() as isize, || unsafe { System.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        Self::grow(layout.size(), || unsafe { System.alloc_zeroed(layout) })
+        Self::grow(layout.size() as isize, || unsafe { System.alloc_zeroed(layout) })
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        USED.fetch_sub(layout.size(), Relaxed);
-        Self::grow(size, || unsafe { System.realloc(block, layout, size) })
+        Self::grow(size as isize - layout.size() as isize, || unsafe { System.realloc(block, layout, size) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        USED.fetch_sub(layout.size(), Relaxed);
+        Self::count(-(layout.size() as isize));
         unsafe { System.dealloc(block, layout) }
     }
 }

@@ -77,7 +77,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
         rows.sort_by_key(|row| row.0);
         rows.iter().try_for_each(|(_, line, row)| writeln!(out, "{:>6}  {row}", first_line + u64::from(*line)))?;
         out.flush()?;
-        (first_line, records) = (first_line + batch.line_feeds, records + batch.records);
+        (first_line, records) = (first_line + batch.line_feeds, records + batch.records());
         (skipped, unreadable) = (skipped + batch.skipped.len() as u64, unreadable + batch.problems.len() as u64);
     }
     let (name, events) = (Plain(&trace.name), counted(records - skipped - unreadable, "event"));

@@ -1,7 +1,5 @@
 //! Records to events.
 
-use std::collections::HashMap;
-
 use smallvec::SmallVec;
 use tracemon_compiler::Program;
 use tracemon_compiler::automata::{Fill, Piece, Shape, Type, Variable};
@@ -25,8 +23,6 @@ pub struct Shapes<'p> {
     continuation: Option<LineTest<'p>>,
     prefix: Option<(Node<'p>, &'p [Shape])>,
     events: Option<(Node<'p>, &'p [Shape])>,
-    /// The events by name, where there are too many to compare with each.
-    names: Option<HashMap<&'p [u8], usize>>,
 }
 
 /// A matcher, and the format of its stamps. One that has none gets the format that costs nothing to copy.
@@ -44,14 +40,12 @@ impl<'p> Shapes<'p> {
                 if has_time { program.outline.schema.timestamps.clone() } else { StampFormat::Standard },
             )
         };
-        let names = program.events.iter().map(|event| event.name.as_bytes()).zip(0..);
         Self {
             program,
             ignore: shapes.ignore.as_ref().map(line_test),
             continuation: shapes.continuation.as_ref().map(line_test),
             prefix: shapes.prefix.as_ref().map(|(matcher, shapes)| (Node::new(matcher), &shapes[..])),
             events: shapes.events.as_ref().map(|(matcher, shapes)| (Node::new(matcher), &shapes[..])),
-            names: (program.events.len() > 8).then(|| names.collect()),
         }
     }
 
@@ -196,16 +190,8 @@ impl Decoder for Shapes<'_> {
     }
 
     #[inline]
-    fn plain<'a>(&self, row: &mut impl Plain<'a>, r: &mut Reading<'a>) -> Decoded<Event<'a>> {
-        let (events, name) = (&self.program.events, row.name());
-        let by_turn = || {
-            events
-                .iter()
-                .position(|event| event.name.len() == name.len() && event.name.bytes().eq(name.iter().copied()))
-        };
-        let Some(kind) = self.names.as_ref().map_or_else(by_turn, |names| names.get(name).copied()) else {
-            return Ok(None);
-        };
+    fn plain<'a>(&self, kind: usize, row: &mut impl Plain<'a>, r: &mut Reading<'a>) -> Decoded<Event<'a>> {
+        let events = &self.program.events;
         let fields = r.arena.alloc_slice_fill_copy(events[kind].fields.len(), Field::Int(0));
         for (value, variable) in fields.iter_mut().zip(&events[kind].fields) {
             *value = match variable.ty {

@@ -7,7 +7,8 @@ use tracemon_runtime::rules::{Context, Machine, Move, Site};
 use tracemon_runtime::value::Outcome;
 
 use super::Event;
-use super::part::{Indexed, Logic, Row};
+use super::part::{Indexed, Logic};
+use super::row::Row;
 
 pub struct Handlers<'p> {
     machine: &'p automata::Machine,
@@ -73,18 +74,17 @@ impl Reporter for Reports<'_, '_> {
 impl Machine for Logic<'_, Handlers<'_>> {
     type Memory = Memory;
 
-    #[inline]
+    #[inline(always)]
     fn first(&self, key: &Row) -> Outcome<Memory> {
         let machine = self.kind.machine;
-        let mut registers = Row::default();
-        if !machine.first.is_empty() {
-            registers.0.extend(machine.first.iter().cloned());
+        let mut registers = Row::of(&machine.first, |value| Ok(value.clone()))?;
+        if !machine.setup.is_empty() {
             Frame::new(&self.env(key, &[], 0), &mut registers).run(&machine.setup, &mut ())?;
         }
         Ok((0, registers))
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_event(&self, key: &Row, m: &mut Memory, event: &Event, cx: &mut Context) -> Outcome<Move> {
         let env = Env { fields: event.fields, ..self.env(key, &[], cx.now) };
         Ok(match self.take(self.kind.edges.edges(m.0, event), &env, m, cx)? {
@@ -93,7 +93,7 @@ impl Machine for Logic<'_, Handlers<'_>> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_at_rest(&self, key: &Row, m: &Memory) -> bool {
         let machine = self.kind.machine;
         let is_first = || {
@@ -124,6 +124,10 @@ impl Machine for Logic<'_, Handlers<'_>> {
     fn on_timeout(&self, key: &Row, m: &mut Memory, timer: u32, cx: &mut Context) -> Outcome<Move> {
         let edge = &self.kind.machine.automaton.edges[timer as usize];
         self.take([edge].into_iter(), &self.env(key, &[], cx.now), m, cx)
+    }
+
+    fn judges_the_end(&self) -> bool {
+        self.kind.machine.judges_the_end()
     }
 
     fn must_leave(&self, m: &Memory) -> Option<(Site, &str)> {

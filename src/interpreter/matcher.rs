@@ -10,7 +10,7 @@ pub type Capture<'a> = (&'a [u8], Option<i64>);
 
 /// A [`Matcher`] with its regular expressions compiled.
 pub struct Node<'p> {
-    steps: Vec<(&'p Piece, Option<Regex>)>,
+    steps: Vec<(&'p Piece, Option<Box<Regex>>)>,
     then: Next<'p>,
 }
 
@@ -54,7 +54,7 @@ impl<'p> Node<'p> {
 
     fn of(pieces: &'p [Piece], then: Next<'p>) -> Self {
         let regex = |piece: &Piece| match piece {
-            Piece::Regex { pattern, any_case, .. } => Some(Regex::checked(pattern, *any_case)),
+            Piece::Regex { pattern, any_case, .. } => Some(Box::new(Regex::checked(pattern, *any_case))),
             _ => None,
         };
         Self { steps: pieces.iter().map(|piece| (piece, regex(piece))).collect(), then }
@@ -100,7 +100,12 @@ impl<'a, F: FnMut(usize, &[Capture<'a>], usize, &mut Stamps) -> bool> Walk<'a, '
         for (number, (piece, _)) in node.steps.iter().enumerate().skip(first) {
             let (start, mut value, memo) = (at, None, memos.get_mut(number - first));
             at = match **piece {
-                Piece::Literal { ref bytes, any_case: false } => template::literal(text, at, bytes)?,
+                // Words are short, and a call to `memcmp` costs more than comparing them here.
+                Piece::Literal { ref bytes, any_case: false } => {
+                    let found = text.get(at..at + bytes.len())?;
+                    at = found.iter().zip(bytes).all(|(a, b)| a == b).then_some(at + bytes.len())?;
+                    continue;
+                }
                 Piece::Literal { ref bytes, any_case: true } => template::literal_any_case(text, at, bytes)?,
                 Piece::Blanks { gives_back: false } | Piece::BlanksOrEnd if at < text.len() => match memo {
                     Some((tried, _)) => tried.all_blanks(text, at)?,

@@ -7,15 +7,18 @@ mod decoder;
 mod machine;
 mod matcher;
 mod part;
+mod row;
 mod sentence;
 
 pub use decoder::{Event, Shapes};
 pub use matcher::{Subject, reach_of};
 use part::Logic;
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Demand, PartKind};
+use tracemon_compiler::automata::{Demand, On, PartKind};
 use tracemon_runtime::check::{self, Job, Summary};
-use tracemon_runtime::rules::{AtMost, Checker, Context, Expect, Follows, Forbid, Instanced, Never, Next, Require};
+use tracemon_runtime::rules::{
+    Ahead, AtMost, Checker, Context, Expect, Follows, Forbid, Instanced, Never, Next, Require,
+};
 
 /// Runs `job` on the interpreter.
 pub fn run(program: &Program, job: Job) -> Summary {
@@ -24,7 +27,12 @@ pub fn run(program: &Program, job: Job) -> Summary {
 
 /// [`Checker`] for a trait object.
 trait AnyChecker: Send {
-    fn step(&mut self, event: &Event, cx: &mut Context);
+    /// Returns whether it is idle afterwards.
+    fn step(&mut self, event: &Event, cx: &mut Context) -> bool;
+
+    fn is_large(&self) -> bool;
+
+    fn prefetch(&self, event: &Event, ahead: Ahead);
 
     fn expire(&mut self, cx: &mut Context);
 
@@ -32,8 +40,17 @@ trait AnyChecker: Send {
 }
 
 impl<C: for<'a> Checker<Event<'a> = Event<'a>> + Send> AnyChecker for C {
-    fn step(&mut self, event: &Event, cx: &mut Context) {
+    fn step(&mut self, event: &Event, cx: &mut Context) -> bool {
         Checker::step(self, event, cx);
+        self.is_idle()
+    }
+
+    fn is_large(&self) -> bool {
+        Checker::is_large(self)
+    }
+
+    fn prefetch(&self, event: &Event, ahead: Ahead) {
+        Checker::prefetch(self, event, ahead);
     }
 
     fn expire(&mut self, cx: &mut Context) {
@@ -47,19 +64,33 @@ impl<C: for<'a> Checker<Event<'a> = Event<'a>> + Send> AnyChecker for C {
 
 struct Rules<'p> {
     parts: Vec<Box<dyn AnyChecker + 'p>>,
-    /// For each kind of event, the parts that must be told of it.
-    listeners: Vec<Vec<usize>>,
+    is_idle: Vec<bool>,
+    /// For each kind of event, the parts that must be told of it, and whether even when they are idle.
+    listeners: Vec<Vec<(usize, bool)>>,
     /// The parts that can have deadlines.
     timed: Vec<usize>,
 }
 
 impl<'p> Rules<'p> {
     fn new(program: &'p Program, chosen: &[bool], cx: &mut Context) -> Self {
-        let mut rules =
-            Self { parts: Vec::new(), listeners: vec![Vec::new(); program.events.len()], timed: Vec::new() };
+        let mut rules = Self {
+            parts: Vec::new(),
+            is_idle: Vec::new(),
+            listeners: vec![Vec::new(); program.events.len()],
+            timed: Vec::new(),
+        };
         for (number, rule) in program.rules.iter().enumerate().filter(|(number, _)| chosen[*number]) {
             for part in &rule.parts {
-                part.events().into_iter().for_each(|event| rules.listeners[event.0].push(rules.parts.len()));
+                for event in part.events() {
+                    let wakes = match &part.kind {
+                        PartKind::Triggered(sentence) => {
+                            sentence.trigger.edges.iter().any(|edge| edge.on == On::Event(event))
+                        }
+                        _ => true,
+                    };
+                    rules.listeners[event.0].push((rules.parts.len(), wakes));
+                }
+                rules.is_idle.push(false);
                 rules.timed.extend(program.outline.rules[number].clock.as_ref().map(|_| rules.parts.len()));
                 rules.parts.push(match &part.kind {
                     PartKind::Machine(machine) => Box::new(Instanced::new(Logic::machine(program, part, machine), cx)),
@@ -89,7 +120,19 @@ impl Checker for Rules<'_> {
 
     #[inline]
     fn step(&mut self, event: &Event, cx: &mut Context) {
-        self.listeners[event.kind].iter().for_each(|&part| AnyChecker::step(&mut *self.parts[part], event, cx));
+        for &(part, wakes) in &self.listeners[event.kind] {
+            if wakes || !self.is_idle[part] {
+                self.is_idle[part] = AnyChecker::step(&mut *self.parts[part], event, cx);
+            }
+        }
+    }
+
+    fn is_large(&self) -> bool {
+        self.parts.iter().any(|part| AnyChecker::is_large(&**part))
+    }
+
+    fn prefetch(&self, event: &Event, ahead: Ahead) {
+        self.listeners[event.kind].iter().for_each(|&(part, _)| AnyChecker::prefetch(&*self.parts[part], event, ahead));
     }
 
     fn expire(&mut self, cx: &mut Context) {

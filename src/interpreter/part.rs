@@ -1,55 +1,12 @@
 //! What machines and sentences have in common: rows of values, and routes.
 
-use std::hash::{Hash, Hasher};
-use std::ops::{Deref, DerefMut};
-
-use smallvec::SmallVec;
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{self, Automaton, Edge, Expr, On, PartKind, Route, Variable, Way};
+use tracemon_compiler::automata::{self, Automaton, Edge, On, PartKind, Route, Variable, Way};
 use tracemon_compiler::eval::{Datum, Env};
 use tracemon_runtime::rules::{Names, Part, Reach, Site};
-use tracemon_runtime::value::Outcome;
 
 use super::Event;
-
-/// The values of a key, of bound names or of registers.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Row(pub SmallVec<[Datum; 1]>);
-
-/// Rows hash as their values do, one after the other, so that one row of values can find a key with its bound names.
-impl Hash for Row {
-    #[inline]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.iter().for_each(|value| value.hash(state));
-    }
-}
-
-impl Deref for Row {
-    type Target = [Datum];
-
-    #[inline(always)]
-    fn deref(&self) -> &[Datum] {
-        &self.0
-    }
-}
-
-impl DerefMut for Row {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [Datum] {
-        &mut self.0
-    }
-}
-
-impl Row {
-    /// Adds the values of `exprs`.
-    #[inline(always)]
-    pub fn with(mut self, exprs: &[Expr], env: &Env) -> Outcome<Self> {
-        for expr in exprs {
-            self.0.push(env.owned(expr)?);
-        }
-        Ok(self)
-    }
-}
+use super::row::Row;
 
 /// An automaton with its edges sorted by event.
 pub struct Indexed<'p> {
@@ -98,12 +55,12 @@ impl<'p, K> Logic<'p, K> {
     #[inline(always)]
     fn follow(&self, way: &Way, event: &Event) -> Reach<Row> {
         let env = Env { fields: event.fields, ..self.env(&[], &[], 0) };
-        let (mut key, mut is_whole) = (Row::default(), true);
-        for value in &way.0 {
-            is_whole &= value.is_some();
-            key.0.push(value.as_ref().and_then(|value| env.owned(value).ok()).unwrap_or_default());
+        let value = |value: &Option<_>| value.as_ref().and_then(|value| env.owned(value).ok()).unwrap_or_default();
+        if let [only @ Some(_)] = &way.0[..] {
+            return Reach::One(Row::One(value(only)));
         }
-        match (!is_whole).then(|| self.part.key_part(way)).flatten() {
+        let key = way.0.iter().map(value).collect();
+        match self.part.key_part(way) {
             Some(part) => Reach::Part(part, key),
             None => Reach::One(key),
         }
@@ -128,6 +85,7 @@ impl<K> Part for Logic<'_, K> {
     fn reach(&self, event: &Event) -> Reach<Row> {
         match self.routes[event.kind].map(|route| &route.ways[..]) {
             None => Reach::Nobody,
+            Some(_) if self.key.is_empty() => Reach::One(Row::Empty),
             Some([way]) => self.follow(way, event),
             Some(ways) => Reach::Several(ways.iter().map(|way| self.follow(way, event)).collect()),
         }
@@ -139,7 +97,7 @@ impl<K> Part for Logic<'_, K> {
 
     fn key_part(&self, part: usize, key: &Row) -> Row {
         let kept = key.iter().zip(&self.part.key_parts[part]);
-        Row(kept.map(|(value, &is_kept)| if is_kept { value.clone() } else { Datum::default() }).collect())
+        kept.map(|(value, &is_kept)| if is_kept { value.clone() } else { Datum::default() }).collect()
     }
 
     fn keeps_instances(&self) -> bool {

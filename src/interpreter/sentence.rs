@@ -1,5 +1,7 @@
 //! Sentences: their patterns' automata, and their lookups.
 
+use std::hash::Hash;
+
 use tracemon_compiler::Program;
 use tracemon_compiler::automata::{self, Automaton, Demand, Edge, Expr, Lookup, Pick, Target, Triggered};
 use tracemon_compiler::eval::{Datum, Env};
@@ -7,10 +9,14 @@ use tracemon_runtime::rules::{Clause, Filing, Probe, Recalls, Sequel, Step, Trig
 use tracemon_runtime::value::Outcome;
 
 use super::Event;
-use super::part::{Indexed, Logic, Row};
+use super::part::{Indexed, Logic};
+use super::row::Row;
 
 /// A state of a pattern, and its registers: all of them, with the dead ones at their default, or none if none is live.
 type Run = (usize, Row);
+
+/// The number of a kind of fact, and its values.
+type Fact = (usize, Row);
 
 /// What the sentence does not have is empty.
 #[derive(Default)]
@@ -60,10 +66,11 @@ fn after(edge: &Edge, register: usize, env: &Env) -> Outcome<Datum> {
 
 #[inline(always)]
 fn enter(automaton: &Automaton, state: usize, edge: &Edge, env: &Env) -> Outcome<Run> {
-    let (live, mut registers) = (&automaton.states[state].live, Row::default());
-    if !live.is_empty() {
-        registers.0.resize(automaton.registers.len(), Datum::default());
+    let live = &automaton.states[state].live;
+    if live.is_empty() {
+        return Ok((state, Row::Empty));
     }
+    let mut registers = Row::of(&automaton.registers, |_| Ok(Datum::default()))?;
     for &register in live {
         registers[register] = after(edge, register, env)?;
     }
@@ -82,11 +89,11 @@ impl Trigger for Logic<'_, Sentence<'_>> {
                 && env.all(&edge.guard)?
             {
                 if trigger.automaton.states[to.0].is_accepting {
-                    let mut bound = Row::default();
-                    for &register in &source.bound {
-                        bound.0.push(after(edge, register, &env)?);
-                    }
-                    next(Step::Match(bound));
+                    next(Step::Match(Row::of(
+                        &source.bound,
+                        #[inline(always)]
+                        |&register| after(edge, register, &env),
+                    )?));
                 }
                 if self.kind.goes_on[to.0] {
                     next(Step::Run(enter(trigger.automaton, to.0, edge, &env)?));
@@ -139,16 +146,16 @@ impl Sequel for Logic<'_, Sentence<'_>> {
     }
 }
 
-/// Runs `lookup`. `values` is what comes before its own.
+/// Runs `lookup`. `first` is hashed before its values.
 #[inline(always)]
 fn look_up<R>(
     lookup: &Lookup,
-    values: Row,
+    first: impl Hash,
     env: &Env,
     probe: &mut Probe<R>,
     test: impl FnMut(&R) -> Outcome<bool>,
 ) -> Outcome {
-    let values = &values.with(&lookup.values, env)?;
+    let values = (first, &Row::evaluated(&lookup.values, env)?);
     match lookup.pick {
         Pick::Exact => probe.exact(values, test),
         Pick::All(index) => probe.all(index, values, test),
@@ -163,7 +170,7 @@ impl Waits for Logic<'_, Sentence<'_>> {
         for each in self.kind.probes.iter().filter(|each| each.clause == clause && each.event.0 == event.kind) {
             let env = Env { fields: event.fields, ..self.env(&[], &[], now) };
             if env.all(&each.filter)? {
-                look_up(&each.lookup, Row::default(), &env, probe, |(key, bound)| {
+                look_up(&each.lookup, (), &env, probe, |(key, bound)| {
                     Env { key, bound, ..env }.all(&each.lookup.test)
                 })?;
             }
@@ -173,7 +180,7 @@ impl Waits for Logic<'_, Sentence<'_>> {
 
     fn file(&self, key: &Row, bound: &Row, filing: &mut Filing) -> Outcome {
         for index in self.kind.indexes {
-            filing.under(Row::default().with(index, &self.env(key, bound, 0))?);
+            filing.under(Row::evaluated(index, &self.env(key, bound, 0))?);
         }
         Ok(())
     }
@@ -187,37 +194,29 @@ impl Waits for Logic<'_, Sentence<'_>> {
     }
 }
 
-/// A row that starts with the number of a kind of fact.
-#[inline(always)]
-fn of_kind(number: usize) -> Row {
-    Row(smallvec::SmallVec::from_buf([Datum::Int(number as i64)]))
-}
-
 /// Runs `lookup` among the facts of one kind.
 #[inline(always)]
-fn look_up_facts(number: usize, lookup: &Lookup, env: &Env, probe: &mut Probe<Row>) -> Outcome {
-    let test =
-        |fact: &Row| Ok(fact[0].int() == number as i64 && Env { registers: &fact[1..], ..*env }.all(&lookup.test)?);
-    look_up(lookup, of_kind(number), env, probe, test)
+fn look_up_facts(number: usize, lookup: &Lookup, env: &Env, probe: &mut Probe<Fact>) -> Outcome {
+    let test = |(kind, values): &Fact| Ok(*kind == number && Env { registers: values, ..*env }.all(&lookup.test)?);
+    look_up(lookup, number, env, probe, test)
 }
 
 impl Recalls for Logic<'_, Sentence<'_>> {
-    /// The number of its kind, then its values.
-    type Fact = Row;
+    type Fact = Fact;
 
     #[inline(always)]
-    fn remember(&self, event: &Event, now: i64, mut remember: impl FnMut(Row)) -> Outcome {
+    fn remember(&self, event: &Event, now: i64, mut remember: impl FnMut(Fact)) -> Outcome {
         for (number, fact) in self.kind.facts.iter().enumerate().filter(|(_, fact)| fact.event.0 == event.kind) {
             let env = Env { fields: event.fields, ..self.env(&[], &[], now) };
             if env.all(&fact.filter)? {
-                remember(of_kind(number).with(&fact.values, &env)?);
+                remember((number, Row::evaluated(&fact.values, &env)?));
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn revoke(&self, event: &Event, now: i64, probe: &mut Probe<Row>) -> Outcome {
+    fn revoke(&self, event: &Event, now: i64, probe: &mut Probe<Fact>) -> Outcome {
         for (number, fact) in self.kind.facts.iter().enumerate() {
             for revocation in fact.revocations.iter().filter(|each| each.event.0 == event.kind) {
                 let env = Env { fields: event.fields, ..self.env(&[], &[], now) };
@@ -230,16 +229,20 @@ impl Recalls for Logic<'_, Sentence<'_>> {
     }
 
     #[inline(always)]
-    fn recall(&self, clause: Clause, key: &Row, bound: &Row, now: i64, probe: &mut Probe<Row>) -> Outcome {
-        let mut facts = self.kind.facts.iter().enumerate().filter(|(_, fact)| fact.clause == clause);
-        facts.try_for_each(|(number, fact)| look_up_facts(number, &fact.recall, &self.env(key, bound, now), probe))
+    fn recall(&self, clause: Clause, key: &Row, bound: &Row, now: i64, probe: &mut Probe<Fact>) -> Outcome {
+        for (number, fact) in self.kind.facts.iter().enumerate() {
+            if fact.clause == clause {
+                look_up_facts(number, &fact.recall, &self.env(key, bound, now), probe)?;
+            }
+        }
+        Ok(())
     }
 
-    fn file(&self, fact: &Row, filing: &mut Filing) {
-        let own = &self.kind.facts[fact[0].int() as usize].indexes;
+    fn file(&self, (kind, values): &Fact, filing: &mut Filing) {
+        let own = &self.kind.facts[*kind].indexes;
         for index in 0..self.kind.facts.iter().map(|each| each.indexes.len()).max().unwrap_or(0) {
-            let values = own.get(index).into_iter().flatten().map(|&place| fact[1 + place].clone());
-            filing.under(Row([fact[0].clone()].into_iter().chain(values).collect()));
+            let filed = own.get(index).into_iter().flatten().map(|&place| values[place].clone());
+            filing.under((kind, filed.collect::<Row>()));
         }
     }
 

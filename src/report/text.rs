@@ -22,11 +22,18 @@ pub struct Text<'a> {
     /// Repeats at the current record, which come after the violations that are shown in full.
     repeats: Vec<String>,
     period: (Instant, u32),
+    ends_in_repeat: bool,
 }
 
 impl<'a> Text<'a> {
     pub fn new(subject: Subject<'a>) -> Self {
-        Self { subject, groups: Groups::default(), repeats: Vec::new(), period: (Instant::now(), 0) }
+        Self {
+            subject,
+            groups: Groups::default(),
+            repeats: Vec::new(),
+            period: (Instant::now(), 0),
+            ends_in_repeat: false,
+        }
     }
 
     fn note_repeat(&mut self, violation: &Violation) {
@@ -101,10 +108,14 @@ impl Format for Text<'_> {
     fn conclude(&mut self, record: Option<&[u8]>, out: &mut dyn Write) -> io::Result<()> {
         let (subject, fresh) = (&self.subject, self.groups.conclude(record));
         for shown in fresh.into_iter().filter(|_| subject.is_live) {
+            if std::mem::take(&mut self.ends_in_repeat) {
+                writeln!(out)?;
+            }
             groups::write_heading(shown.violation.site.rule as usize, "", subject, out)?;
             groups::write_source(shown.violation.site, subject, out)?;
             groups::write_violation(shown, subject, &groups::openings([shown], subject), out)?;
         }
+        self.ends_in_repeat |= !self.repeats.is_empty();
         self.repeats.drain(..).try_for_each(|repeat| writeln!(out, "{repeat}"))
     }
 
@@ -121,7 +132,7 @@ impl Format for Text<'_> {
                 )?;
                 self.groups.write_rule(rule, subject, &openings, out)?;
             }
-        } else if self.period.1 > 0 {
+        } else if self.ends_in_repeat {
             writeln!(out)?;
         }
         self.write_unseen(summary, out)?;

@@ -102,7 +102,7 @@ impl Expr {
     }
 
     pub fn text(text: &str) -> Self {
-        Self::constant(Type::Str, Datum::Str(Text::new(text.as_bytes())))
+        Self::constant(Type::Str, Datum::text(text.as_bytes()))
     }
 
     pub fn read(ty: &Type, slot: Slot) -> Self {

@@ -174,7 +174,7 @@ impl Part {
 
     /// The number among `key_parts` of the part that `way` has, unless it has the whole key.
     pub fn key_part(&self, way: &Way) -> Option<usize> {
-        self.key_parts.iter().position(|part| *part == way.part())
+        self.key_parts.iter().position(|part| way.0.iter().map(Option::is_some).eq(part.iter().copied()))
     }
 }
 
@@ -197,6 +197,14 @@ pub struct Machine {
     pub named: Vec<EventId>,
     /// Whether an instance that is back at its first values is forgotten.
     pub rests: bool,
+}
+
+impl Machine {
+    /// Whether any state has `must leave` or `on end`.
+    pub fn judges_the_end(&self) -> bool {
+        self.automaton.states.iter().any(|state| state.must_leave)
+            || self.automaton.edges.iter().any(|edge| edge.on == On::End)
+    }
 }
 
 /// A sentence whose left side may match from any event on.

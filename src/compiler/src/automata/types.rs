@@ -1,6 +1,6 @@
 //! The types of the language.
 
-use tracemon_runtime::value::{Float, List, Map, Set, Text};
+use tracemon_runtime::value::{Float, Map};
 
 use crate::eval::Datum;
 
@@ -99,10 +99,10 @@ impl Type {
         match self {
             Self::Range(low, _) => Datum::Int(*low),
             Self::Float => Datum::Float(Float::default()),
-            Self::Str => Datum::Str(Text::default()),
-            Self::Tuple(parts) => Datum::Tuple(parts.iter().map(Self::first_value).collect()),
-            Self::Set(_) => Datum::Set(Box::new(Set::new())),
-            Self::List(_) => Datum::List(List::new()),
+            Self::Str => Datum::text(b""),
+            Self::Tuple(parts) => Datum::tuple(parts.iter().map(Self::first_value)),
+            Self::Set(_) => Datum::Set(Box::default()),
+            Self::List(_) => Datum::List(Box::default()),
             Self::Map(_, value) => Datum::Map(Box::new(Map::new(value.first_value()))),
             Self::Int | Self::Bool | Self::Time | Self::Duration | Self::Enum(_) | Self::Unknown => Datum::Int(0),
         }

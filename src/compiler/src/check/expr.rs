@@ -57,10 +57,12 @@ fn converted(value: &Datum, to: &Type) -> Datum {
     match (value, to) {
         (Datum::Int(number), Type::Float) => Datum::Float(ops::to_float(*number)),
         (Datum::Tuple(parts), Type::Tuple(types)) => {
-            Datum::Tuple(parts.iter().zip(types).map(|(p, ty)| converted(p, ty)).collect())
+            Datum::tuple(parts.iter().zip(types).map(|(part, ty)| converted(part, ty)))
         }
         (Datum::Set(set), Type::Set(ty)) => Datum::Set(Box::new(set.iter().map(|each| converted(each, ty)).collect())),
-        (Datum::List(list), Type::List(ty)) => Datum::List(list.iter().map(|each| converted(each, ty)).collect()),
+        (Datum::List(list), Type::List(ty)) => {
+            Datum::List(Box::new(list.iter().map(|each| converted(each, ty)).collect()))
+        }
         _ => value.clone(),
     }
 }

@@ -76,7 +76,10 @@ impl Checker<'_> {
                 }
                 TimestampUnit(name) => {
                     once(self, "timestamps");
-                    let unit = self.one_of(name, &[("millis", 1_000_000), ("micros", 1000), ("nanos", 1)]);
+                    let unit = self.one_of(
+                        name,
+                        &[("seconds", 1_000_000_000), ("millis", 1_000_000), ("micros", 1000), ("nanos", 1)],
+                    );
                     self.program.outline.schema.timestamps = StampFormat::Scaled(unit.unwrap_or(1));
                 }
                 TimestampFormat(format) => {

@@ -7,14 +7,17 @@ use tracemon_runtime::value::{Float, List, Map, Outcome, Set, Text, Value, ops};
 use crate::automata::{Enum, Type};
 
 /// A value. A `bool`, an enum, a `time` and a `duration` are all an `Int`.
+///
+/// All else is behind one pointer, so that a datum travels in two registers.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(clippy::box_collection)]
 pub enum Datum {
     Int(i64),
     Float(Float),
-    Str(Text),
-    Tuple(Box<[Datum]>),
+    Str(Box<Text>),
+    Tuple(Box<Vec<Datum>>),
     Set(Box<Set<Datum>>),
-    List(List<Datum>),
+    List(Box<List<Datum>>),
     Map(Box<Map<Datum, Datum>>),
 }
 
@@ -31,6 +34,13 @@ impl From<bool> for Datum {
 }
 
 impl Datum {
+    pub fn text(text: &[u8]) -> Self {
+        Self::Str(Box::new(Text::new(text)))
+    }
+
+    pub fn tuple(parts: impl IntoIterator<Item = Datum>) -> Self {
+        Self::Tuple(Box::new(parts.into_iter().collect()))
+    }
     #[inline(always)]
     pub fn int(&self) -> i64 {
         if let Self::Int(value) = self { *value } else { unreachable!("an int") }
@@ -99,7 +109,7 @@ impl Datum {
     pub(super) fn insert(&mut self, member: Datum) {
         match self {
             Self::List(list) => list.insert(member),
-            Self::Set(set) => _ = set.insert(member),
+            Self::Set(set) => set.insert(member),
             _ => unreachable!("a list or a set"),
         }
     }
@@ -107,7 +117,7 @@ impl Datum {
     pub(super) fn remove(&mut self, member: &Datum) {
         match self {
             Self::List(list) => list.remove(member),
-            Self::Set(set) => _ = set.remove(member),
+            Self::Set(set) => set.remove(member),
             _ => unreachable!("a list or a set"),
         }
     }
@@ -189,7 +199,7 @@ impl<'a> Field<'a> {
         match self {
             Self::Int(value) => Datum::Int(value),
             Self::Float(value) => Datum::Float(value),
-            Self::Str(text) => Datum::Str(Text::new(text)),
+            Self::Str(text) => Datum::text(text),
         }
     }
 }

@@ -38,7 +38,7 @@ pub struct Round<'a> {
 }
 
 impl<'a> Env<'a> {
-    #[inline]
+    #[inline(always)]
     fn stored(&self, slot: Slot) -> &'a Datum {
         match slot {
             Slot::Key(at) => &self.key[at],
@@ -53,7 +53,7 @@ impl<'a> Env<'a> {
     }
 
     /// Whether all the conditions hold.
-    #[inline]
+    #[inline(always)]
     pub fn all(&self, conditions: &[Expr]) -> Outcome<bool> {
         for condition in conditions {
             if !self.holds(condition)? {
@@ -66,6 +66,9 @@ impl<'a> Env<'a> {
     pub fn holds(&self, expr: &Expr) -> Outcome<bool> {
         let operands = &expr.operands[..];
         Ok(match (&expr.kind, operands) {
+            (ExprKind::Compare(Comparison::Equal), [left, right]) if matches!(left.ty, Type::Str) => {
+                ops::same(&self.bytes(left)?, &self.bytes(right)?)
+            }
             (ExprKind::Compare(comparison), [left, right]) => {
                 let order = self.compare(left, right)?;
                 match comparison {
@@ -86,7 +89,7 @@ impl<'a> Env<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn compare(&self, left: &Expr, right: &Expr) -> Outcome<Ordering> {
         Ok(match left.ty {
             Type::Int | Type::Enum(_) | Type::Time | Type::Duration => self.int(left)?.cmp(&self.int(right)?),
@@ -96,17 +99,17 @@ impl<'a> Env<'a> {
     }
 
     /// The value of an expression whose type is stored as an integer.
-    #[inline]
+    #[inline(always)]
     pub fn int(&self, expr: &Expr) -> Outcome<i64> {
         Ok(match expr.kind {
             ExprKind::Read(Slot::Field(at)) => self.fields[at].int(),
             ExprKind::Read(slot) => self.stored(slot).int(),
             ExprKind::Const(ref value) => value.int(),
-            _ => self.value(expr)?.int(),
+            _ => self.computed(expr)?.int(),
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn bytes<'e>(&'e self, expr: &'e Expr) -> Outcome<Cow<'e, [u8]>> {
         if let ExprKind::Read(Slot::Field(at)) = expr.kind {
             return Ok(Cow::Borrowed(self.fields[at].bytes()));
@@ -131,7 +134,7 @@ impl<'a> Env<'a> {
     }
 
     /// The value, borrowed if it is stored somewhere.
-    #[inline]
+    #[inline(always)]
     pub fn value<'e>(&'e self, expr: &'e Expr) -> Outcome<Cow<'e, Datum>> {
         match &expr.kind {
             ExprKind::Const(value) => Ok(Cow::Borrowed(value)),
@@ -155,8 +158,8 @@ impl<'a> Env<'a> {
                 let members = operands.iter().map(|member| self.owned(member));
                 match expr.ty {
                     Type::Set(_) => Datum::Set(Box::new(members.collect::<Outcome<_>>()?)),
-                    Type::List(_) => Datum::List(members.collect::<Outcome<_>>()?),
-                    _ => Datum::Tuple(members.collect::<Outcome<_>>()?),
+                    Type::List(_) => Datum::List(Box::new(members.collect::<Outcome<_>>()?)),
+                    _ => Datum::Tuple(Box::new(members.collect::<Outcome<_>>()?)),
                 }
             }
             ExprKind::Part(at) => return within(self.value(&operands[0])?, |tuple| Ok(&tuple.parts()[*at])),
@@ -179,7 +182,7 @@ impl<'a> Env<'a> {
                         text += &if *part == MessagePart::Quoted { format!("{shown:#}") } else { shown.to_string() };
                     }
                 }
-                Datum::Str(Text::new(text.as_bytes()))
+                Datum::text(text.as_bytes())
             }
         }))
     }
@@ -221,8 +224,8 @@ impl<'a> Env<'a> {
             Function::Contains => ops::contains(&bytes(0)?, &bytes(1)?).into(),
             Function::StartsWith => bytes(0)?.starts_with(&bytes(1)?).into(),
             Function::EndsWith => bytes(0)?.ends_with(&bytes(1)?).into(),
-            Function::Lower => Datum::Str(ops::lower(&bytes(0)?)),
-            Function::Join => Datum::Str(ops::join(&bytes(0)?, &bytes(1)?)?),
+            Function::Lower => Datum::Str(Box::new(ops::lower(&bytes(0)?))),
+            Function::Join => Datum::Str(Box::new(ops::join(&bytes(0)?, &bytes(1)?)?)),
             Function::Union => Datum::Set(Box::new(ops::union(value(0)?.set(), value(1)?.set()))),
             Function::Intersection => Datum::Set(Box::new(ops::intersection(value(0)?.set(), value(1)?.set()))),
             Function::In => {

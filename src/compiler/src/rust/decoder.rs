@@ -171,24 +171,30 @@ impl Writer<'_> {
         })
     }
 
+    /// Events whose fields are declared alike share the code that reads them, which spares a jump on each record.
     fn plain(&self, item: &mut Impl) {
-        let arm = |event: EventId| {
-            let declared = &self.program.events[event.0];
-            let read = |field: &Variable| {
-                let name = &field.name;
-                let value = match field.ty {
-                    Type::Int | Type::Range(..) => ranged(field, format!("row.int({name:?})")) + "?",
-                    Type::Time if field.is_stamp() => format!("row.time({name:?}, r).map(|time| r.stamped(time))?"),
-                    Type::Time => format!("row.time({name:?}, r)?"),
-                    _ => self.read(field, &format!("row.text({name:?})?"), None).unwrap_or_else(|call| call + "?"),
-                };
-                format!("let e_{name} = {value};")
+        let read = |field: &Variable| {
+            let name = &field.name;
+            let value = match field.ty {
+                Type::Int | Type::Range(..) => ranged(field, format!("row.int({name:?})")) + "?",
+                Type::Time if field.is_stamp() => format!("row.time({name:?}, r).map(|time| r.stamped(time))?"),
+                Type::Time => format!("row.time({name:?}, r)?"),
+                _ => self.read(field, &format!("row.text({name:?})?"), None).unwrap_or_else(|call| call + "?"),
             };
-            let lines = declared.fields.iter().map(read).chain([format!("Ok(Some({}))", self.event(event))]);
-            block(&format!("{} =>", code::bytes(declared.name.as_bytes())), lines)
+            format!("let e_{name} = {value};")
         };
-        let body = block("match row.name()", self.events().map(arm).chain(["_ => Ok(None),".into()]));
-        hot(item, "plain<'a>(row: &mut impl Plain<'a>; r: &mut Reading<'a>) -> Decoded<Event<'a>>", [body]);
+        let arm = |(fields, events): (&Vec<Variable>, Vec<EventId>)| {
+            let each = events.iter().map(|&event| format!("{} => Ok(Some({})),", event.0, self.event(event)));
+            let built = match events[..] {
+                [only] => format!("Ok(Some({}))", self.event(only)),
+                _ => block("match kind", each.chain(["_ => Ok(None),".into()])),
+            };
+            let kinds = code::alternatives(events.iter().map(|event| event.0.to_string()).collect());
+            block(&format!("{kinds} =>"), fields.iter().map(read).chain([built]))
+        };
+        let arms = self.events_by(|event| &self.program.events[event.0].fields).into_iter().map(arm);
+        let signature = "plain<'a>(kind: usize; row: &mut impl Plain<'a>; r: &mut Reading<'a>) -> Decoded<Event<'a>>";
+        hot(item, signature, [block("match kind", arms.chain(["_ => Ok(None),".into()]))]);
     }
 
     fn place(&self, item: &mut Impl) {

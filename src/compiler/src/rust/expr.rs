@@ -81,13 +81,14 @@ impl<'w> Names<'w> {
             ExprKind::Logic(logic) => self.joined(operands, if *logic == Logic::And { " && " } else { " || " }),
             ExprKind::Compare(comparison) => {
                 let (left, right) = (self.expr(&operands[0]), self.expr(&operands[1]));
-                let is_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
-                let right = right
-                    .text
-                    .strip_suffix(".as_slice()")
-                    .filter(|_| is_equality)
-                    .map_or_else(|| right.bare(), String::from);
-                owned(format!("{} {} {right}", left.compared(), comparison.symbol())).loose()
+                match comparison {
+                    Comparison::Equal | Comparison::NotEqual if operands[0].ty == Type::Str => {
+                        let (not, right) = (if *comparison == Comparison::Equal { "" } else { "!" }, right.borrowed());
+                        owned(format!("{not}ops::same({}, {})", left.borrowed(), right.trim_end_matches(".as_slice()")))
+                            .loose()
+                    }
+                    _ => owned(format!("{} {} {}", left.compared(), comparison.symbol(), right.bare())).loose(),
+                }
             }
             ExprKind::Arithmetic(operator) => {
                 let (left, right) = (self.expr(&operands[0]).bare(), self.expr(&operands[1]).bare());

@@ -138,6 +138,9 @@ impl MachineWriter<'_> {
     }
 
     fn end(&mut self, item: &mut Impl) {
+        if self.machine.judges_the_end() {
+            method(item, "judges_the_end() -> bool", ["true"]);
+        }
         let automaton = &self.machine.automaton;
         let marked = automaton.states.iter().enumerate().filter(|(_, each)| each.must_leave);
         let mut marked: Vec<String> = marked

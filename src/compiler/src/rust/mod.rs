@@ -29,6 +29,9 @@ use crate::source::Sources;
 
 const ALLOWED: &str = "unused, nonstandard_style, irrefutable_let_patterns, bindings_with_variant_name, clippy::all";
 
+/// The most pairs of an event and a part that listens to it for which each gets code of its own.
+const MAX_SPECIALISED: usize = 100;
+
 /// The module's source. Its one public function, `run`, checks a trace.
 pub fn generate(program: &Program, sources: &Sources) -> String {
     let writer = Writer { program, sources, stored: RefCell::default(), statics: RefCell::default() };
@@ -150,6 +153,7 @@ impl Writer<'_> {
     /// The struct of all rules, which tells each part of the events that it needs.
     fn dispatch(&self, scope: &mut Scope) {
         let mut listeners = vec![Vec::new(); self.program.events.len()];
+        let mut keyed = Vec::new();
         let (mut fields, mut timed, mut all) = (Vec::new(), Vec::new(), Vec::new());
         let item = scope.new_struct("Rules").doc("What each rule remembers. One that is not checked is `None`.");
         for (at, rule) in self.program.rules.iter().enumerate() {
@@ -163,9 +167,8 @@ impl Writer<'_> {
                 let logic = format!("rule_{}::{inner}Logic", rule.name);
                 item.field(&name, format!("Option<{checker}<{logic}>>"));
                 fields.push(format!("{name}: chosen[{at}].then(|| {checker}::new({logic}, cx)),"));
-                part.events()
-                    .into_iter()
-                    .for_each(|event| listeners[event.0].push(format!("self.{name}.step(event, cx);")));
+                part.events().into_iter().for_each(|event| listeners[event.0].push(name.clone()));
+                keyed.extend((!rule.key.is_empty() && matches!(part.kind, PartKind::Machine(_))).then(|| name.clone()));
                 timed.extend(self.program.outline.rules[at].clock.as_ref().map(|_| format!("self.{name}.expire(cx);")));
                 all.push(format!("self.{name}.finish(cx);"));
             }
@@ -173,14 +176,15 @@ impl Writer<'_> {
         let new = scope.new_impl("Rules").new_fn("new").arg("chosen", "&[bool]").arg("cx", "&mut Context");
         new.ret("Self").line(block("Self", fields));
 
-        let distinct: Vec<&Vec<String>> = listeners.iter().fold(Vec::new(), |mut distinct, steps| {
-            position_or_push(&mut distinct, steps);
-            distinct
-        });
-        let arms = distinct.into_iter().map(|steps| {
-            let events = (0..listeners.len()).filter(|&event| listeners[event] == *steps).map(EventId);
-            block(&format!("{} =>", self.any_of(events)), steps)
-        });
+        // An arm for each event lets rustc specialise the steps, as long as that does not multiply the code too much.
+        let is_small = listeners.iter().map(Vec::len).sum::<usize>() <= MAX_SPECIALISED;
+        let calls = |parts: &[Vec<String>], call: &str, apart: bool| {
+            let arms = self.events_by(|event| (&parts[event.0], apart.then_some(event))).into_iter();
+            let arm = |((parts, _), events): ((&Vec<String>, _), _)| {
+                block(&format!("{} =>", self.any_of(events)), parts.iter().map(|part| format!("self.{part}.{call};")))
+            };
+            block("match *event", arms.map(arm))
+        };
         let checker = scope.new_impl("Rules").impl_trait("Checker").associate_type("Event<'a>", "Event<'a>");
         let step = checker
             .new_fn("step")
@@ -188,10 +192,33 @@ impl Writer<'_> {
             .arg_mut_self()
             .arg("event", "&Event")
             .arg("cx", "&mut Context");
-        step.line(block("match *event", arms));
+        step.line(calls(&listeners, "step(event, cx)", is_small));
+        if !keyed.is_empty() && is_small {
+            listeners.iter_mut().for_each(|parts| parts.retain(|part| keyed.contains(part)));
+            let large: Vec<String> = keyed.iter().map(|part| format!("self.{part}.is_large()")).collect();
+            code::method(checker, "is_large() -> bool", [large.join(" || ")]);
+            code::hot(
+                checker,
+                "prefetch(event: &Event; ahead: Ahead)",
+                [calls(&listeners, "prefetch(event, ahead)", false)],
+            );
+        }
         for (name, body) in [("expire", timed), ("finish", all)] {
             checker.new_fn(name).arg_mut_self().arg("cx", "&mut Context").line(body.join("\n"));
         }
+    }
+
+    /// The events, in groups that agree in `what`.
+    fn events_by<T: PartialEq>(&self, what: impl Fn(EventId) -> T) -> Vec<(T, Vec<EventId>)> {
+        let mut groups: Vec<(T, Vec<EventId>)> = Vec::new();
+        for event in (0..self.program.events.len()).map(EventId) {
+            let own = what(event);
+            match groups.iter_mut().find(|group| group.0 == own) {
+                Some(group) => group.1.push(event),
+                None => groups.push((own, vec![event])),
+            }
+        }
+        groups
     }
 
     fn is_stored(&self, event: EventId, field: usize) -> bool {

@@ -28,15 +28,15 @@ impl Clock {
         self.first.is_some()
     }
 
-    /// Takes a record's stamp. `kind` is its event, if it has one.
+    /// Takes a record's stamp. `kind` gives its event, if it has one.
     #[inline(always)]
-    pub fn tick(&mut self, stamp: i64, kind: Option<usize>, cx: &mut Context) {
+    pub fn tick(&mut self, stamp: i64, kind: impl FnOnce() -> Option<usize>, cx: &mut Context) {
         match self.first {
             Some(first) if stamp >= cx.now => {
                 (cx.now, cx.elapsed) = (stamp, stamp.saturating_sub(first));
                 self.is_in_fall = false;
             }
-            Some(_) => self.fall(cx.now.saturating_sub(stamp), kind, cx),
+            Some(_) => self.fall(cx.now.saturating_sub(stamp), kind(), cx),
             None => (self.first, cx.now) = (Some(stamp), stamp),
         }
     }

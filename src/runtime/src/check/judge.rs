@@ -8,7 +8,7 @@ use super::clock::Clock;
 use super::engine::Engine;
 use super::{Outline, Sample, Summary};
 use crate::read::{Batch, Calendar, Decoder, Layout, NO_STAMP, ReadError};
-use crate::rules::{Checker, Context, Line, Sink, Stop};
+use crate::rules::{Ahead, Checker, Context, Line, Sink, Stop};
 
 /// Every skipped record up to this many is a sample; then a quarter as many for each doubling of their number.
 const SAMPLES: u64 = 1024;
@@ -64,23 +64,33 @@ impl<'a> Judge<'a> {
     ) {
         let Self { cx, calendar, clock, summary, .. } = self;
         let first_line = self.next_lines[self.trace].0;
-        let mut problems = batch.problems.iter().peekable();
-        for (position, item) in batch.items.iter_mut().enumerate() {
-            cx.line = first_line + u64::from(item.line);
-            if calendar.is_needed() {
+        if calendar.is_needed() {
+            for item in &mut batch.items {
                 item.stamp = if item.stamp == NO_STAMP { NO_STAMP } else { calendar.advance(item.stamp) };
                 item.event.iter_mut().for_each(|event| decoder.place(event, calendar));
             }
-            let kind = item.event.as_ref().map(|event| decoder.kind(event));
+        }
+        let (items, seen, mut problems) = (&batch.items[..], &mut summary.seen[..], batch.problems.iter().peekable());
+        let looked_ahead = if rules.is_large() { items.len().saturating_sub(Ahead::Far as usize) } else { 0 };
+        for (position, item) in items.iter().enumerate() {
+            if position < looked_ahead {
+                for ahead in [Ahead::Far, Ahead::Near] {
+                    if let Some(event) = &items[position + ahead as usize].event {
+                        rules.prefetch(event, ahead);
+                    }
+                }
+            }
+            cx.line = first_line + u64::from(item.line);
             if item.stamp != NO_STAMP {
-                clock.tick(item.stamp, kind, cx);
+                clock.tick(item.stamp, || item.event.as_ref().map(|event| decoder.kind(event)), cx);
                 if cx.is_due() {
                     rules.expire(cx);
                     cx.flush();
                 }
             }
-            if let (Some(event), Some(kind)) = (&item.event, kind) {
-                (cx.kind, summary.seen[kind]) = (kind, true);
+            if let Some(event) = &item.event {
+                cx.kind = decoder.kind(event);
+                seen[cx.kind] = true;
                 rules.step(event, cx);
             } else if let Some((_, unreadable)) = problems.next_if(|problem| problem.0 == position) {
                 cx.error(None, unreadable.message().into());
@@ -89,9 +99,8 @@ impl<'a> Judge<'a> {
                 cx.conclude(Some(layout.excerpt(text, item.start as usize)));
             }
         }
-        let skipped = batch.skipped.len() as u64;
-        summary.records += batch.records;
-        summary.events += batch.records - skipped - batch.problems.len() as u64;
+        summary.records += batch.records();
+        summary.events += batch.events();
         self.end_batch(&batch.skipped, batch.line_feeds, layout, text);
     }
 

@@ -64,7 +64,7 @@ pub(crate) fn missing(field: &str) -> Unreadable {
 
 #[inline(always)]
 pub fn digits(field: &str, digits: Digits) -> Result<i64, Unreadable> {
-    if digits.text.len() <= 18 { Ok(digits.value) } else { long_digits(field, digits.text) }
+    if digits.fits() { Ok(digits.value) } else { long_digits(field, digits.text) }
 }
 
 #[cold]
@@ -76,8 +76,24 @@ fn long_digits(field: &str, text: &[u8]) -> Result<i64, Unreadable> {
 pub fn int(field: &str, text: &[u8]) -> Result<i64, Unreadable> {
     match template::int(text, 0) {
         Some((found, end)) if end == text.len() => digits(field, found),
-        _ => Err(Unreadable::misshapen(field, text, "an int")),
+        _ => int_as_float(field, text).unwrap_or_else(|| Err(Unreadable::misshapen(field, text, "an int"))),
     }
+}
+
+/// A whole number as a spreadsheet or pandas writes it: `2500.0`, or `2.500E+03`. Not `2.000`, whose point may mark
+/// thousands, nor `1.2E+11`, which has lost digits.
+#[cold]
+fn int_as_float(field: &str, text: &[u8]) -> Option<Result<i64, Unreadable>> {
+    let (whole, point) = template::int(text, 0)?;
+    let after = text[point..].strip_prefix(b".")?;
+    let (fraction, exponent) = after.split_at(after.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let shift = match exponent {
+        [] if (1..3).contains(&fraction.len()) => 0,
+        [b'e' | b'E', exponent @ ..] => str::from_utf8(exponent).ok()?.parse().ok()?,
+        _ => return None,
+    };
+    let (moved, rest) = fraction.split_at_checked(shift)?;
+    rest.iter().all(|&digit| digit == b'0').then(|| long_digits(field, &[whole.text, moved].concat()))
 }
 
 /// Checks a field of the range type `low..=high`.
@@ -114,7 +130,9 @@ pub fn bool(field: &str, text: &[u8], any_case: bool) -> Result<bool, Unreadable
 #[inline(always)]
 pub fn stamp(field: &str, stamp: Stamp) -> Result<i64, Unreadable> {
     stamp.value.ok_or_else(|| {
-        let problem = if str::from_utf8(stamp.text).is_ok_and(|text| text.parse::<f64>().is_ok()) {
+        let problem = if super::stamp::is_day_number(stamp.text) {
+"looks like a spreadsheet's count of days; save the column as text, or if it does count seconds, write `timestamps seconds`"
+} else if str::from_utf8(stamp.text).is_ok_and(|text| text.parse::<f64>().is_ok()) {
             "is too large for a time; if it counts a smaller unit, write `timestamps millis`, `micros` or `nanos`"
         } else {
             "is an impossible date or time, or in another format than the file's `timestamps`"

@@ -23,16 +23,19 @@ struct Key {
     inner: Keys,
 }
 
+/// What is left of a dotted key, and its cell.
+type Path<'a> = (&'a str, usize);
+
 impl Keys {
     /// `a.b` is the key `b` within `a`, or a key with a dot in its name.
     pub fn new(paths: &[String]) -> Self {
         Self::of(&paths.iter().map(String::as_str).zip(0..).collect::<Vec<_>>(), 0)
     }
 
-    fn of(paths: &[(&str, usize)], depth: usize) -> Self {
+    fn of(paths: &[Path], depth: usize) -> Self {
         // Every mix of nested and dotted keys would be exponential in a long path.
         const MIXED_DEPTH: usize = 3;
-        let mut keys: Vec<(&str, Option<usize>, Vec<(&str, usize)>)> = Vec::new();
+        let mut keys: Vec<(&str, Option<usize>, Vec<Path>)> = Vec::new();
         for &(path, cell) in paths {
             let dots = path.match_indices('.').map(|(at, _)| at).take(if depth < MIXED_DEPTH { 4 } else { 1 });
             for end in dots.chain([path.len()]) {

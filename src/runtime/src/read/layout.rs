@@ -7,6 +7,7 @@ use super::csv::{self, End};
 use super::header::Columns;
 use super::json::{self, Keys};
 use super::lines::Lines;
+use super::plain::Kinds;
 use super::{LineTests, StampFormat};
 use crate::template::{trim, trim_end};
 
@@ -47,16 +48,21 @@ pub struct Schema {
 
 /// The layout of one trace, as its first lines have shown it.
 #[derive(Clone, Debug)]
-pub struct Layout(pub(super) Kind);
+pub struct Layout {
+    pub(super) kind: Kind,
+    /// The names of plain events.
+    pub(super) names: Kinds,
+}
 
 #[derive(Clone, Debug)]
 pub(super) enum Kind {
     Text,
     /// CSV whose columns are known: for shapes, or for plain events under a header.
     Columns(Columns),
-    /// Plain events, with their fields in order. `header` is a row to pass over.
+    /// Plain events, with their fields in order. `header` is a row to pass over, and `separator` the likely one.
     Rows {
         header: Option<Vec<u8>>,
+        separator: u8,
     },
     JsonLines(Keys),
     /// An array of objects, or objects that go on over several lines.
@@ -77,12 +83,13 @@ impl Layout {
         text: &mut [u8],
         is_last: bool,
     ) -> Result<Option<Self>, (usize, String)> {
-        let lines =
-            || Lines::new(text).filter(|line| !csv::is_empty_row(line.text) && !decoder.ignores(trim(line.text)));
+        let mut ends = Vec::new();
+        let all = Lines::new(text, &mut ends);
+        let lines = || all.clone().filter(|line| !csv::is_empty_row(line.text) && !decoder.ignores(trim(line.text)));
         let first = &text[lines().next().map_or(text.len(), |line| line.start)..];
         let is_free_form = json::is_free_form(first).or(is_last.then_some(false));
         let input = match (schema.form, is_free_form) {
-            (Form::Text, _) => return Ok(Some(Self(Kind::Text))),
+            (Form::Text, _) => return Ok(Some(Self { kind: Kind::Text, names: Kinds::new(&[]) })),
             (Form::Csv, _) => Input::Csv,
             (_, None) => return Ok(None),
             (Form::Json, _) => Input::Json,
@@ -107,31 +114,31 @@ impl Layout {
                     Some((Some(kind), row)) => {
                         let has_header = matches!(
                             &kind,
-                            Kind::Rows { header: Some(_) } | Kind::Columns(Columns { header: Some(_), .. })
+                            Kind::Rows { header: Some(_), .. } | Kind::Columns(Columns { header: Some(_), .. })
                         );
                         (kind, if has_header { row.start } else { 0 })
                     }
                     _ if !is_last && rows.len() < MAX_TITLE_ROWS => return Ok(None),
                     _ => match rows.first() {
                         Some(row) if schema.form == Form::Csv => return Err((row.number, no_columns(schema))),
-                        _ => (Kind::Rows { header: None }, 0),
+                        _ => (Kind::Rows { header: None, separator: b',' }, 0),
                     },
                 }
             }
         };
         text[..titles_end].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
-        Ok(Some(Self(kind)))
+        Ok(Some(Self { kind, names: Kinds::new(&schema.events) }))
     }
 
     /// The length of the whole records at the start of `text`. A record that a later line could still continue is left
     /// out, unless the source `is_silent`.
     pub(super) fn cut(&self, schema: &Schema, decoder: &dyn LineTests, text: &[u8], is_silent: bool) -> usize {
         let lines = &text[..memrchr(b'\n', text).map_or(0, |last| last + 1)];
-        let starts_record = |line: &[u8]| match &self.0 {
+        let starts_record = |line: &[u8]| match &self.kind {
             Kind::Monpoly => trim(line).starts_with(b"@"),
             _ => !trim(line).is_empty() && !decoder.ignores(trim(line)) && !decoder.continues(trim_end(line)),
         };
-        match &self.0 {
+        match &self.kind {
             Kind::Monpoly if is_silent || lines.trim_ascii_end().ends_with(b";") => lines.len(),
             Kind::Text if is_silent || !schema.has_continuation => lines.len(),
             Kind::Text | Kind::Monpoly => {
@@ -143,7 +150,8 @@ impl Layout {
                 lines.rsplit(|&byte| byte == b'\n').find(is_start).map_or(0, |_| start)
             }
             Kind::Columns(_) | Kind::Rows { .. } if memchr(b'"', lines).is_some() => {
-                let mut rows = Lines::new(lines);
+                let mut ends = Vec::new();
+                let mut rows = Lines::new(lines, &mut ends);
                 while let Some(row) = rows.next() {
                     match self.row_end(decoder, lines, row.start, row.text) {
                         End::At(end) => rows.skip_through(end),
@@ -169,7 +177,7 @@ impl Layout {
         if memchr(b'"', line).is_none() || decoder.ignores(trim(line)) {
             return End::At(start + line.len());
         }
-        let separator = match &self.0 {
+        let separator = match &self.kind {
             Kind::Columns(columns) => columns.separator,
             _ => csv::plain_separator(line),
         };
@@ -178,7 +186,7 @@ impl Layout {
 
     /// The text to show for the record that starts at `start`: its first line, or a whole JSON object.
     pub fn excerpt<'a>(&self, text: &'a [u8], start: usize) -> &'a [u8] {
-        let end = match self.0 {
+        let end = match self.kind {
             Kind::JsonFreeForm(_) => json::record_end(text, start),
             _ => memchr(b'\n', &text[start..]).map(|found| start + found),
         };
@@ -189,7 +197,7 @@ impl Layout {
     pub fn cells(&self, schema: &Schema, record: &[u8]) -> Option<Vec<Option<Vec<u8>>>> {
         let arena = Bump::new();
         let mut cells = vec![None; schema.keys.len()];
-        match &self.0 {
+        match &self.kind {
             Kind::Columns(columns) => columns.read(record, &mut cells, &arena),
             Kind::JsonLines(keys) | Kind::JsonFreeForm(keys) => json::read(record, keys, &mut cells, &arena).ok()?,
             _ => return None,
@@ -207,12 +215,12 @@ fn csv_kind(schema: &Schema, row: &[u8]) -> Result<Option<Kind>, String> {
         };
         return Ok(columns.map(Kind::Columns));
     }
-    let arena = Bump::new();
-    let name = super::Plain::name(&super::plain::Row::new(trim(row), &arena));
-    if schema.events.iter().any(|event| event.as_bytes() == name) {
-        return Ok(Some(Kind::Rows { header: None }));
+    let (arena, separator) = (Bump::new(), csv::plain_separator(row));
+    let name = csv::Cells::new(trim(row), separator, &arena).next().unwrap_or_default();
+    if schema.events.iter().any(|event| event.as_bytes().eq_ignore_ascii_case(name)) {
+        return Ok(Some(Kind::Rows { header: None, separator }));
     }
-    let in_order = || Kind::Rows { header: Some(trim(row).to_vec()) };
+    let in_order = || Kind::Rows { header: Some(trim(row).to_vec()), separator };
     Ok(Columns::from_plain_header(schema, row)?.map(|columns| columns.map_or_else(in_order, Kind::Columns)))
 }
 

@@ -64,8 +64,9 @@ pub trait Decoder: LineTests {
         Ok(None)
     }
 
+    /// Reads the fields of the plain event with this number.
     #[inline(always)]
-    fn plain<'a>(&self, _row: &mut impl Plain<'a>, _r: &mut Reading<'a>) -> Decoded<Self::Event<'a>> {
+    fn plain<'a>(&self, _kind: usize, _row: &mut impl Plain<'a>, _r: &mut Reading<'a>) -> Decoded<Self::Event<'a>> {
         Ok(None)
     }
 

@@ -63,7 +63,7 @@ impl<'a> Reader<'a> {
             source,
             schema,
             input,
-            chunk_size: 128 << 10,
+            chunk_size: 256 << 10,
             max_record: MAX_RECORD,
             layout: None,
             carry: Vec::new(),
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
         if self.layout.is_none() {
             let opened = Layout::open(self.schema, self.input, decoder, text, self.has_ended);
             self.layout = opened.map_err(|(lines_ahead, message)| ReadError { lines_ahead, message })?.map(Arc::new);
-            let is_free_form = self.layout.as_ref().is_some_and(|layout| matches!(layout.0, Kind::JsonFreeForm(_)));
+            let is_free_form = self.layout.as_ref().is_some_and(|layout| matches!(layout.kind, Kind::JsonFreeForm(_)));
             self.is_array_open = (is_free_form && text.trim_ascii_start().starts_with(b"[")).then_some(true);
         }
         if let (Some(is_open), Some(&last)) = (&mut self.is_array_open, text.trim_ascii_end().last()) {
@@ -150,7 +150,7 @@ impl<'a> Reader<'a> {
 
     fn too_long(&mut self, text: &[u8]) -> ReadError {
         let is_csv =
-            self.layout.as_ref().is_some_and(|layout| matches!(layout.0, Kind::Columns(_) | Kind::Rows { .. }));
+            self.layout.as_ref().is_some_and(|layout| matches!(layout.kind, Kind::Columns(_) | Kind::Rows { .. }));
         let cause = if is_csv && text.contains(&b'\n') { ", perhaps because a quote is not closed" } else { "" };
         let limit = crate::check::Bytes(self.max_record as u64);
         let message = format!("the record is longer than the limit of {limit}{cause}; `--max-record` raises it");

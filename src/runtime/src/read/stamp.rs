@@ -48,6 +48,16 @@ impl StampFormat {
         Ok(Self::Strftime { format: format.into(), lacks })
     }
 
+    /// The nanoseconds that a stamp which is a number counts in, if it may be one.
+    #[inline(always)]
+    pub(super) fn unit(&self) -> Option<i64> {
+        match self {
+            Self::Standard => Some(SECOND),
+            Self::Scaled(unit) => Some(*unit),
+            Self::Strftime { .. } => None,
+        }
+    }
+
     pub fn lacks(&self) -> Lacks {
         match self {
             Self::Strftime { lacks, .. } => *lacks,
@@ -78,6 +88,8 @@ pub struct Stamp<'a> {
 #[derive(Clone, Debug)]
 pub struct Stamps {
     format: StampFormat,
+    /// The trace is CSV, and may have been through a spreadsheet.
+    pub(super) is_table: bool,
     /// The last ISO date, and its midnight.
     date: ([u8; 10], Option<i64>),
     /// The last strftime stamp with the byte after it, and its value.
@@ -89,7 +101,7 @@ type Scanned = Option<(Option<i64>, usize)>;
 
 impl Stamps {
     pub fn new(format: StampFormat) -> Self {
-        Self { format, date: (*b"1970-01-01", Some(0)), last: (Vec::new(), None) }
+        Self { format, is_table: false, date: (*b"1970-01-01", Some(0)), last: (Vec::new(), None) }
     }
 
     pub fn format(&self) -> &StampFormat {
@@ -104,7 +116,10 @@ impl Stamps {
             StampFormat::Standard if window.get(at + 4) == Some(&b'-') => {
                 self.iso(window, at).or_else(|| number(window, at, SECOND))
             }
-            StampFormat::Standard => number(window, at, SECOND),
+            StampFormat::Standard => match number(window, at, SECOND)? {
+                (_, end) if self.is_table && is_day_number(&window[at..end]) => Some((None, end)),
+                found => Some(found),
+            },
             StampFormat::Scaled(unit) => number(window, at, unit),
             StampFormat::Strftime { .. } => self.strftime(&window[at..]).map(|(value, len)| (value, at + len)),
         }?;
@@ -143,9 +158,8 @@ impl Stamps {
         }
         if !matches!(text[at + 10..], [b'T' | b't' | b' ', _, _, b':', ..]) {
             // A date alone is midnight, unless a time of day in some other form follows.
-            let after = text[at + 10..].iter().skip_while(|byte| b"Tt _-".contains(byte));
-            let has_time =
-                after.skip_while(|byte| byte.is_ascii_digit()).next().is_some_and(|byte| b":.".contains(byte));
+            let mut after = text[at + 10..].iter().skip_while(|byte| b"Tt _-".contains(byte));
+            let has_time = after.find(|byte| !byte.is_ascii_digit()).is_some_and(|byte| b":.".contains(byte));
             return (!has_time || text.len() == at + 11).then_some((self.date.1, at + 10));
         }
         let (hour, minute, mut end) = (two(at + 11)?, two_after(b':', at + 13)?, at + 16);
@@ -220,6 +234,13 @@ fn number(text: &[u8], at: usize, unit: i64) -> Scanned {
         [b'e' | b'E', _, ..] => with_exponent(text, at, end, unit).or(Some((value, end))),
         _ => Some((value, end)),
     }
+}
+
+/// Whether `text` is a date of this century as a spreadsheet stores it. Read as seconds, every deadline would be met.
+/// A clock's fraction has at most six digits, or nine.
+#[inline]
+pub(super) fn is_day_number(text: &[u8]) -> bool {
+    matches!(text.len(), 13 | 14 | 16..) && text[5] == b'.' && (&b"36526"[..]..b"73051").contains(&&text[..5])
 }
 
 /// The end of three short numbers with one mark between them, as in `01/02/2024` or `12:30:00`.

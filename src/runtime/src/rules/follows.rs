@@ -4,9 +4,26 @@ use smallvec::smallvec;
 
 use super::context::Mark;
 use super::instances::{Instances, Visit};
-use super::next::{Stages, expected, proceed_all};
-use super::{Checker, Context, Reach, Sequel};
+use super::next::{Stages, expected};
+use super::{Checker, Context, Reach, Sequel, merge_equal};
 use crate::value::Outcome;
+
+/// The stages that `event` leads to from `stages`.
+#[inline(always)]
+fn proceed_all<S: Sequel>(
+    sequel: &S,
+    (key, bound): (&S::Key, &S::Bound),
+    stages: &[S::Stage],
+    event: &S::Event<'_>,
+    now: i64,
+) -> Outcome<Stages<S>> {
+    let mut next = Stages::<S>::new();
+    for stage in stages {
+        sequel.proceed(key, bound, stage, event, now, |stage| next.push(stage))?;
+    }
+    merge_equal(&mut next, |stage| stage, |_, _| {});
+    Ok(next)
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {

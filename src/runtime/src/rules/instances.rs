@@ -1,6 +1,6 @@
 //! One value for each key of a rule, and the way from an event to those that it concerns.
 
-use super::table::{Id, Table};
+use super::table::{Ahead, Id, Table};
 use super::{Context, Part};
 use crate::value::Outcome;
 
@@ -45,8 +45,52 @@ impl<K, V> Default for Instances<K, V> {
 
 impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
     #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.only.is_none() && self.keyed.len() == 0
+    pub fn is_empty(&self, part: &impl Part) -> bool {
+        if part.is_keyed() { self.keyed.len() == 0 } else { self.only.is_none() }
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.keyed.is_large()
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, reach: Reach<K>, ahead: Ahead) {
+        if let Reach::One(key) = reach
+            && self.is_large()
+        {
+            self.keyed.prefetch(self.keyed.hash(&key), ahead);
+        }
+    }
+
+    /// Gives `item` to the instance with this key, or makes a new instance of it.
+    #[inline(always)]
+    pub fn add<T>(
+        &mut self,
+        part: &impl Part<Key = K>,
+        key: K,
+        cx: &mut Context,
+        item: T,
+        create: impl FnOnce(T) -> V,
+        give: impl FnOnce(&mut V, T),
+    ) {
+        if !part.is_keyed() {
+            return match &mut self.only {
+                Some(value) => give(value, item),
+                none => *none = Some(create(item)),
+            };
+        }
+        let hash = self.keyed.hash(&key);
+        match self.keyed.find(hash, |instance| instance.key == key).and_then(|id| self.keyed.get_mut(id)) {
+            Some(instance) => give(&mut instance.value, item),
+            None => self.insert(part, hash, Instance { key, age: cx.mark().age, value: create(item) }),
+        }
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, part: &impl Part<Key = K>, hash: u64, instance: Instance<K, V>) {
+        let mut filing = self.keyed.filing();
+        (0..part.key_parts()).for_each(|index| filing.under(part.key_part(index, &instance.key)));
+        self.keyed.insert(hash, instance, &filing);
     }
 
     /// Runs `step` on each instance in `reach`, oldest first, and forgets those for which it returns false.
@@ -74,7 +118,7 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         key: K,
         cx: &mut Context,
         create: impl FnOnce(&K) -> Outcome<Option<V>>,
-        step: impl FnOnce(Visit<K, V>, &mut Context) -> bool,
+        mut step: impl FnMut(Visit<K, V>, &mut Context) -> bool,
     ) {
         let create = |key: &K, cx: &mut Context| {
             create(key).unwrap_or_else(|fault| {
@@ -101,9 +145,7 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         let Some(mut value) = create(&key, cx) else { return };
         let age = cx.mark().age;
         if step(Visit { id: self.keyed.next_id(), key: &key, age, is_new: true, value: &mut value }, cx) {
-            let mut filing = self.keyed.filing();
-            (0..part.key_parts()).for_each(|index| filing.under(part.key_part(index, &key)));
-            self.keyed.insert(hash, Instance { key, age, value }, &filing);
+            self.insert(part, hash, Instance { key, age, value });
         }
     }
 
@@ -114,7 +156,7 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         part: &impl Part<Key = K>,
         id: Id,
         cx: &mut Context,
-        step: impl FnOnce(Visit<K, V>, &mut Context) -> bool,
+        mut step: impl FnMut(Visit<K, V>, &mut Context) -> bool,
     ) {
         if !part.is_keyed() {
             if let Some(value) = &mut self.only

@@ -2,8 +2,6 @@
 
 use std::hash::Hash;
 
-use smallvec::SmallVec;
-
 use super::Context;
 use super::context::Mark;
 use super::deadlines::Deadlines;
@@ -38,37 +36,65 @@ impl<R> Default for Ledger<R> {
     }
 }
 
-pub(crate) type Ids = SmallVec<[Id; 4]>;
+/// The rows that a search has found. That is nearly always one or none, which then stays in a register.
+#[derive(Default)]
+pub(crate) struct Ids {
+    first: Option<Id>,
+    more: Vec<Id>,
+}
+
+impl Ids {
+    #[inline(always)]
+    fn push(&mut self, id: Id) {
+        if self.first.is_none() { self.first = Some(id) } else { self.more.push(id) }
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.first.is_none()
+    }
+
+    #[inline(always)]
+    pub fn each(&self, mut visit: impl FnMut(Id)) {
+        if let Some(first) = self.first {
+            visit(first);
+            self.more.iter().for_each(|&id| visit(id));
+        }
+    }
+}
 
 impl<R> Ledger<R> {
     /// The rows that `search` finds, perhaps with repeats.
     #[inline(always)]
     pub fn probe(&self, search: impl FnOnce(&mut Probe<R>) -> Outcome) -> Outcome<Ids> {
-        let mut probe = Probe { table: &self.table, found: Ids::new() };
+        let mut probe = Probe { table: &self.table, found: Ids::default() };
         search(&mut probe)?;
         Ok(probe.found)
     }
 
     #[inline(always)]
-    pub fn remove(&mut self, id: Id) -> Option<Entry<R>> {
+    pub fn remove(&mut self, id: Id) {
         self.deadlines.cancel(id);
-        self.table.remove(id)
+        self.table.remove(id);
     }
 
     /// Removes the rows that `search` finds.
     #[inline(always)]
     pub fn remove_found(&mut self, search: impl FnOnce(&mut Probe<R>) -> Outcome) -> Outcome {
-        for &id in &self.probe(search)? {
-            self.remove(id);
-        }
+        self.probe(search)?.each(
+            #[inline(always)]
+            |id| self.remove(id),
+        );
         Ok(())
     }
 
-    /// Takes out the next row whose time is up.
+    /// Removes the rows whose time is up, after showing each to `expired`.
     #[inline]
-    pub fn next_expired(&mut self, cx: &mut Context) -> Option<Entry<R>> {
-        let (id, _) = self.deadlines.next_missed(cx)?;
-        self.remove(id)
+    pub fn expire(&mut self, cx: &mut Context, mut expired: impl FnMut(&Entry<R>, &mut Context)) {
+        while let Some((id, _)) = self.deadlines.next_missed(cx) {
+            self.table.get(id).into_iter().for_each(|entry| expired(entry, cx));
+            self.remove(id);
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use super::context::Mark;
 use super::deadlines::Deadlines;
 use super::instances::{Instances, Visit};
-use super::{Checker, Context, Part, Reach, Site};
+use super::{Ahead, Checker, Context, Part, Reach, Site};
 use crate::value::Outcome;
 
 /// What became of an instance.
@@ -57,6 +57,11 @@ pub trait Machine: Part {
 
     fn on_timeout(&self, _key: &Self::Key, _m: &mut Self::Memory, _timer: u32, _cx: &mut Context) -> Outcome<Move> {
         Ok(Move::Pass)
+    }
+
+    /// Whether any state has `must leave` or `on end`.
+    fn judges_the_end(&self) -> bool {
+        false
     }
 
     /// The current state, if it is marked `must leave`.
@@ -140,7 +145,7 @@ fn report_failures<M: Machine>(machine: &M, key: &M::Key, since: Mark, cx: &mut 
 impl<M: Machine> Checker for Instanced<M> {
     type Event<'a> = M::Event<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let Self { machine, instances, deadlines, exercised } = self;
         let create = |key: &M::Key| Ok(Some(Running { memory: machine.first(key)?, since: 0 }));
@@ -158,6 +163,15 @@ impl<M: Machine> Checker for Instanced<M> {
         );
     }
 
+    fn is_large(&self) -> bool {
+        self.instances.is_large()
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, event: &Self::Event<'_>, ahead: Ahead) {
+        self.instances.prefetch(self.machine.reach(event), ahead);
+    }
+
     fn expire(&mut self, cx: &mut Context) {
         let Self { machine, instances, deadlines, .. } = self;
         while let Some((id, timer)) = deadlines.next_missed(cx) {
@@ -171,6 +185,9 @@ impl<M: Machine> Checker for Instanced<M> {
     fn finish(&mut self, cx: &mut Context) {
         let machine = &self.machine;
         cx.tally(machine).exercised |= self.exercised;
+        if !machine.judges_the_end() {
+            return;
+        }
         self.instances.visit_all(machine, cx, |Visit { key, age, value, .. }, cx| {
             match machine.must_leave(&value.memory) {
                 Some(_) if cx.open_end => cx.tally(machine).pending += 1,

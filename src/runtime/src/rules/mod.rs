@@ -29,7 +29,7 @@ pub use machine::{Instanced, Machine, Move};
 pub use next::{Next, Sequel};
 pub use require::{Recalls, Require};
 pub use search::{Never, Step, Trigger};
-pub use table::Filing;
+pub use table::{Ahead, Filing};
 pub use waiting::{Expect, Forbid, Waits};
 pub use window::{AtMost, Window};
 
@@ -38,6 +38,21 @@ pub trait Checker {
     type Event<'a>;
 
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context);
+
+    /// Whether only an event of the sentence's left side could change anything.
+    #[inline(always)]
+    fn is_idle(&self) -> bool {
+        false
+    }
+
+    /// Whether it has so many instances that [`Self::prefetch`] pays.
+    fn is_large(&self) -> bool {
+        false
+    }
+
+    /// Starts to fetch from memory what `event`, which comes soon, will need.
+    #[inline(always)]
+    fn prefetch(&self, _event: &Self::Event<'_>, _ahead: Ahead) {}
 
     /// The clock has passed a deadline, perhaps another checker's.
     fn expire(&mut self, _cx: &mut Context) {}
@@ -54,6 +69,17 @@ impl<C: Checker> Checker for Option<C> {
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         if let Some(checker) = self {
             checker.step(event, cx);
+        }
+    }
+
+    fn is_large(&self) -> bool {
+        self.as_ref().is_some_and(C::is_large)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, event: &Self::Event<'_>, ahead: Ahead) {
+        if let Some(checker) = self {
+            checker.prefetch(event, ahead);
         }
     }
 

@@ -2,12 +2,12 @@
 
 use std::hash::Hash;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::context::{Mark, one_of};
 use super::instances::{Instances, Visit};
 use super::search::{Found, Others, Search};
-use super::{Checker, Context, Part, Reach, Trigger, merge_equal};
+use super::{Checker, Context, Part, Trigger, merge_equal};
 use crate::value::Outcome;
 
 /// The automaton of a pattern that must match from a given event on: the Q of `next`, or the P of `follows`.
@@ -35,23 +35,6 @@ pub trait Sequel: Part {
 /// All the states that one attempt to match may be in.
 pub(crate) type Stages<S> = SmallVec<[<S as Sequel>::Stage; 1]>;
 
-/// The stages that `event` leads to from `stages`.
-#[inline(always)]
-pub(crate) fn proceed_all<S: Sequel>(
-    sequel: &S,
-    (key, bound): (&S::Key, &S::Bound),
-    stages: &[S::Stage],
-    event: &S::Event<'_>,
-    now: i64,
-) -> Outcome<Stages<S>> {
-    let mut next = Stages::<S>::new();
-    for stage in stages {
-        sequel.proceed(key, bound, stage, event, now, |stage| next.push(stage))?;
-    }
-    merge_equal(&mut next, |stage| stage, |_, _| {});
-    Ok(next)
-}
-
 #[cold]
 pub(crate) fn expected<S: Sequel>(sequel: &S, key: &S::Key, bound: &S::Bound, stages: &[S::Stage]) -> String {
     one_of(&stages.iter().flat_map(|stage| sequel.expected(key, bound, stage)).collect::<Vec<_>>())
@@ -72,17 +55,36 @@ impl<S: Sequel> Obligation<S> {
     /// Returns whether the obligation is still open after `event`.
     #[inline(always)]
     fn step(&mut self, sentence: &S, key: &S::Key, event: &S::Event<'_>, cx: &mut Context) -> bool {
-        let (bound, stages) = &mut self.progress;
-        match proceed_all(sentence, (key, bound), stages, event, cx.now) {
-            Ok(next) if next.iter().any(|stage| sentence.is_complete(stage)) => return false,
-            Ok(next) if !next.is_empty() => {
-                *stages = next;
-                return true;
+        let ((bound, stages), mut is_met, mut next) = (&mut self.progress, false, Stages::<S>::new());
+        for stage in stages.iter() {
+            let proceeded = sentence.proceed(
+                key,
+                bound,
+                stage,
+                event,
+                cx.now,
+                #[inline(always)]
+                |stage| {
+                    if sentence.is_complete(&stage) { is_met = true } else { next.push(stage) }
+                },
+            );
+            if proceeded.is_err() {
+                cx.settle(sentence, proceeded);
+                return false;
             }
-            Ok(_) => self.breach(sentence, key, cx),
-            Err(fault) => cx.settle(sentence, Err(fault)),
         }
-        false
+        !is_met && self.go_on(next, sentence, key, cx)
+    }
+
+    #[inline(never)]
+    fn go_on(&mut self, mut next: Stages<S>, sentence: &S, key: &S::Key, cx: &mut Context) -> bool {
+        if next.is_empty() {
+            self.breach(sentence, key, cx);
+            return false;
+        }
+        merge_equal(&mut next, |stage| stage, |_, _| {});
+        self.progress.1 = next;
+        true
     }
 
     #[cold]
@@ -93,29 +95,47 @@ impl<S: Sequel> Obligation<S> {
     }
 }
 
+/// The obligations of one instance, oldest first.
+type Obligations<S> = SmallVec<[Obligation<S>; 1]>;
+
+/// Steps them all. Returns whether any is still open.
+#[inline(always)]
+fn step_all<S: Sequel>(
+    open: &mut Obligations<S>,
+    sentence: &S,
+    key: &S::Key,
+    event: &S::Event<'_>,
+    cx: &mut Context,
+) -> bool {
+    match open.as_mut_slice() {
+        [only] => only.step(sentence, key, event, cx),
+        _ => step_several(open, sentence, key, event, cx),
+    }
+}
+
+#[inline(never)]
+fn step_several<S: Sequel>(
+    open: &mut Obligations<S>,
+    sentence: &S,
+    key: &S::Key,
+    event: &S::Event<'_>,
+    cx: &mut Context,
+) -> bool {
+    open.retain(|obligation| obligation.step(sentence, key, event, cx));
+    merge_equal(open, |obligation| &obligation.progress, |first, later| first.twins.extend(later.marks()));
+    !open.is_empty()
+}
+
 /// `after P next Q`.
 pub struct Next<S: Trigger + Sequel> {
     sentence: S,
     search: Search<S>,
-    open: Instances<S::Key, SmallVec<[Obligation<S>; 1]>>,
+    open: Instances<S::Key, Obligations<S>>,
 }
 
 impl<S: Trigger + Sequel> Next<S> {
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
         Self { sentence, search: Search::default(), open: Instances::default() }
-    }
-
-    fn step_open(&mut self, event: &S::Event<'_>, cx: &mut Context) {
-        let sentence = &self.sentence;
-        let step = |Visit { key, value: open, .. }: Visit<_, SmallVec<[Obligation<S>; 1]>>, cx: &mut Context| {
-            if let [only] = open.as_mut_slice() {
-                return only.step(sentence, key, event, cx);
-            }
-            open.retain(|obligation| obligation.step(sentence, key, event, cx));
-            merge_equal(open, |obligation| &obligation.progress, |first, later| first.twins.extend(later.marks()));
-            !open.is_empty()
-        };
-        self.open.visit(sentence, sentence.reach(event), cx, |_| Ok(None), step);
     }
 }
 
@@ -124,24 +144,44 @@ impl<S: Trigger + Sequel> Checker for Next<S> {
 
     #[inline(always)]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
-        if !self.open.is_empty() {
-            self.step_open(event, cx);
-        }
         let Self { sentence, search, open } = self;
-        search.step(sentence, event, cx, |Found { key, bound, .. }, cx| {
-            if !sentence.is_complete(&S::Stage::default()) {
-                let progress = (bound, smallvec![S::Stage::default()]);
-                let mut new = Some(Obligation { progress, since: cx.mark(), twins: Vec::new() });
-                let create = |_: &S::Key| Ok(Some(SmallVec::new()));
-                open.visit(sentence, Reach::One(key), cx, create, |instance, _| {
-                    if let Some(new) = new.take() {
-                        instance.value.push(new);
-                    }
-                    true
-                });
-            }
-            Ok(Others::Wanted)
-        });
+        if !open.is_empty(sentence) {
+            open.visit(
+                sentence,
+                sentence.reach(event),
+                cx,
+                |_| Ok(None),
+                #[inline(always)]
+                |instance, cx| step_all(instance.value, sentence, instance.key, event, cx),
+            );
+        }
+        search.step(
+            sentence,
+            event,
+            cx,
+            #[inline(always)]
+            |Found { key, bound, .. }, cx| {
+                if !sentence.is_complete(&S::Stage::default()) {
+                    let progress = (bound, SmallVec::from_buf([S::Stage::default()]));
+                    let new = Obligation { progress, since: cx.mark(), twins: Vec::new() };
+                    open.add(
+                        sentence,
+                        key,
+                        cx,
+                        new,
+                        #[inline(always)]
+                        |new| SmallVec::from_buf([new]),
+                        SmallVec::push,
+                    );
+                }
+                Ok(Others::Wanted)
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn is_idle(&self) -> bool {
+        self.sentence.is_instant() && self.open.is_empty(&self.sentence)
     }
 
     fn finish(&mut self, cx: &mut Context) {

@@ -81,38 +81,66 @@ impl<S: Recalls> Require<S> {
     }
 }
 
+/// The newest fact of that clause which concerns this E.
+#[inline(always)]
+fn newest<'f, S: Recalls>(
+    sentence: &S,
+    facts: &'f Ledger<S::Fact>,
+    clause: Clause,
+    found: &Found<S>,
+    now: i64,
+) -> Outcome<Option<&'f Entry<S::Fact>>> {
+    let mut newest: Option<&Entry<S::Fact>> = None;
+    facts
+        .probe(
+            #[inline(always)]
+            |probe| sentence.recall(clause, &found.key, &found.bound, now, probe),
+        )?
+        .each(|id| {
+            newest = facts
+                .table
+                .get(id)
+                .filter(|entry| newest.is_none_or(|other| entry.since.age > other.since.age))
+                .or(newest);
+        });
+    Ok(newest)
+}
+
 #[inline(always)]
 fn is_permitted<S: Recalls>(sentence: &S, facts: &Ledger<S::Fact>, found: &Found<S>, cx: &Context) -> Outcome<bool> {
-    let newest = |clause| {
-        let ids = facts.probe(|probe| sentence.recall(clause, &found.key, &found.bound, cx.now, probe))?;
-        Ok(ids.iter().filter_map(|&id| facts.table.get(id)).max_by_key(|entry| entry.since.age))
-    };
-    let Some(grant) = newest(Clause::Target)? else { return Ok(false) };
+    let Some(grant) = newest(sentence, facts, Clause::Target, found, cx.now)? else { return Ok(false) };
     let is_recent = sentence.within(&found.key, &found.bound, cx.now)?.is_none_or(|d| cx.elapsed - grant.time <= d);
-    Ok(is_recent && newest(Clause::Unless)?.is_none_or(|veto| veto.since.age < grant.since.age))
+    Ok(is_recent
+        && newest(sentence, facts, Clause::Unless, found, cx.now)?.is_none_or(|veto| veto.since.age < grant.since.age))
 }
 
 impl<S: Recalls> Checker for Require<S> {
     type Event<'a> = S::Event<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let Self { sentence, search, facts } = self;
-        search.step(sentence, event, cx, |found, cx| {
-            if is_permitted(sentence, facts, &found, cx)? {
-                return Ok(Others::Wanted);
-            }
-            let Found { key, bound, start } = found;
-            let message = format!("{} needs {}", cx.event_name(), sentence.describe(&key, &bound));
-            cx.violate(sentence, &key, &bound, Mark { line: 0, ..start }, message);
-            Ok(Others::Unwanted)
-        });
+        search.step(
+            sentence,
+            event,
+            cx,
+            #[inline(always)]
+            |found, cx| {
+                if is_permitted(sentence, facts, &found, cx)? {
+                    return Ok(Others::Wanted);
+                }
+                let Found { key, bound, start } = found;
+                let message = format!("{} needs {}", cx.event_name(), sentence.describe(&key, &bound));
+                cx.violate(sentence, &key, &bound, Mark { line: 0, ..start }, message);
+                Ok(Others::Unwanted)
+            },
+        );
         let learnt = self.learn(event, cx);
         cx.settle(&self.sentence, learnt);
     }
 
     fn expire(&mut self, cx: &mut Context) {
-        while self.facts.next_expired(cx).is_some() {}
+        self.facts.expire(cx, |_, _| {});
     }
 
     fn finish(&mut self, cx: &mut Context) {

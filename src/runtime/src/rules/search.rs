@@ -146,7 +146,7 @@ impl<T: Trigger> Never<T> {
 impl<T: Trigger> Checker for Never<T> {
     type Event<'a> = T::Event<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let sentence = &self.sentence;
         self.search.step(sentence, event, cx, |Found { key, bound, start }, cx| {

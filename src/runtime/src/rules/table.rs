@@ -1,6 +1,7 @@
 //! Rows that are found by a hash of all their values, or through an index by a hash of some.
 //!
 //! Rows lie in a slab, so an [`Id`] stays good until its row is removed, and deadlines and indexes can refer to it.
+//! Buckets are chained through the slab. A hash table of ids beside it took twice the instructions for each event.
 //! A hash only narrows the search: callers compare the rows that it finds. Nothing here depends on the random seed
 //! but speed: ids and the order of an index follow from the order of insertion alone.
 
@@ -20,21 +21,22 @@ impl Id {
     }
 }
 
-/// Spreads a stored hash over the low bits, from which hashbrown takes the bucket, and the high, its tag.
-#[inline(always)]
-fn widen(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
+/// The end of a chain.
+const NONE: u32 = u32::MAX;
 
 struct Slot<R> {
     hash: u32,
+    /// The next slot of the same bucket; or of a free slot, the next free one.
+    next: u32,
     row: Option<R>,
 }
 
 pub(crate) struct Table<R> {
-    lookup: HashTable<Id>,
+    /// The first slot of each bucket. Their number is a power of two.
+    buckets: Vec<u32>,
     slots: Vec<Slot<R>>,
-    free: Vec<Id>,
+    free: u32,
+    len: usize,
     indexes: Vec<Index>,
     state: RandomState,
 }
@@ -56,7 +58,7 @@ impl Filing {
 impl<R> Default for Table<R> {
     fn default() -> Self {
         let state = RandomState::default();
-        Self { lookup: HashTable::new(), slots: Vec::new(), free: Vec::new(), indexes: Vec::new(), state }
+        Self { buckets: vec![NONE], slots: Vec::new(), free: NONE, len: 0, indexes: Vec::new(), state }
     }
 }
 
@@ -82,35 +84,58 @@ impl<R> Table<R> {
     }
 
     #[inline(always)]
+    fn bucket(&self, hash: u32) -> usize {
+        hash as usize & (self.buckets.len() - 1)
+    }
+
+    #[inline(always)]
     pub fn find(&self, hash: u64, mut is_wanted: impl FnMut(&R) -> bool) -> Option<Id> {
-        let is_wanted = |id: &Id| {
-            let slot = &self.slots[id.index()];
-            slot.hash == hash as u32 && slot.row.as_ref().is_some_and(&mut is_wanted)
-        };
-        self.lookup.find(widen(hash as u32), is_wanted).copied()
+        let mut id = self.buckets[self.bucket(hash as u32)];
+        loop {
+            let slot = self.slots.get(id as usize)?;
+            if slot.hash == hash as u32
+                && let Some(row) = &slot.row
+                && is_wanted(row)
+            {
+                return Some(Id(id));
+            }
+            id = slot.next;
+        }
+    }
+
+    /// Whether it is too large for the processor's own caches, so that looking ahead pays.
+    #[inline(always)]
+    pub fn is_large(&self) -> bool {
+        self.len > 10_000
+    }
+
+    /// Starts to fetch what finding `hash` will need: first its bucket, and a few events later the bucket's row.
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64, ahead: Ahead) {
+        let bucket = &self.buckets[self.bucket(hash as u32)];
+        match ahead {
+            Ahead::Far => prefetch(bucket),
+            Ahead::Near => prefetch(self.slots.as_ptr().wrapping_add((*bucket as usize).min(self.slots.len()))),
+        }
     }
 
     /// The id that the next row will get.
     #[inline(always)]
     pub fn next_id(&self) -> Id {
-        self.free.last().copied().unwrap_or(Id(self.slots.len() as u32))
+        Id(if self.free == NONE { self.slots.len() as u32 } else { self.free })
     }
 
     /// Adds a row that is not there yet. Every row of a table is filed in the same number of indexes.
     #[inline(always)]
     pub fn insert(&mut self, hash: u64, row: R, filing: &Filing) -> Id {
-        let slot = Slot { hash: hash as u32, row: Some(row) };
-        let id = match self.free.pop() {
-            Some(id) => {
-                self.slots[id.index()] = slot;
-                id
-            }
-            None => {
-                self.slots.push(slot);
-                Id(u32::try_from(self.slots.len() - 1).expect("fewer than 2^32 rows"))
-            }
-        };
-        self.lookup.insert_unique(widen(hash as u32), id, |id| widen(self.slots[id.index()].hash));
+        if self.free == NONE {
+            self.grow();
+        }
+        let (id, bucket) = (Id(self.free), self.bucket(hash as u32));
+        let slot = &mut self.slots[id.index()];
+        self.free = slot.next;
+        *slot = Slot { hash: hash as u32, next: std::mem::replace(&mut self.buckets[bucket], id.0), row: Some(row) };
+        self.len += 1;
         if !filing.hashes.is_empty() {
             self.indexes.resize_with(filing.hashes.len(), Index::default);
             self.indexes.iter_mut().zip(&filing.hashes).for_each(|(index, &hash)| index.link(id, hash));
@@ -118,16 +143,47 @@ impl<R> Table<R> {
         id
     }
 
-    #[inline(always)]
-    pub fn remove(&mut self, id: Id) -> Option<R> {
-        let slot = &mut self.slots[id.index()];
-        let row = slot.row.take()?;
-        if let Ok(entry) = self.lookup.find_entry(widen(slot.hash), |&other| other == id) {
-            entry.remove();
+    /// Adds a free slot. A small table has many buckets for each row, since a collision costs a mispredicted branch.
+    #[inline(never)]
+    fn grow(&mut self) {
+        let rows = self.slots.len() + 1;
+        assert!(rows < NONE as usize, "a table holds fewer than 2^32 rows");
+        let wanted = (8 * rows).min(rows + (1 << 19));
+        if self.buckets.len() < wanted {
+            self.buckets = Vec::new();
+            self.buckets = vec![NONE; wanted.next_power_of_two()];
+            for id in 0..self.slots.len() {
+                let bucket = self.bucket(self.slots[id].hash);
+                self.slots[id].next = std::mem::replace(&mut self.buckets[bucket], id as u32);
+            }
         }
+        self.free = self.slots.len() as u32;
+        self.slots.push(Slot { hash: 0, next: NONE, row: None });
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, id: Id) {
+        let slot = &mut self.slots[id.index()];
+        if slot.row.is_none() {
+            return;
+        }
+        slot.row = None;
+        let (hash, after) = (slot.hash, std::mem::replace(&mut slot.next, self.free));
+        let bucket = self.bucket(hash);
+        let mut link = &mut self.buckets[bucket];
+        while *link != id.0 {
+            let before = *link as usize;
+            link = &mut self.slots[before].next;
+        }
+        (*link, self.free, self.len) = (after, id.0, self.len - 1);
+        if !self.indexes.is_empty() {
+            self.unlink(id);
+        }
+    }
+
+    #[inline(never)]
+    fn unlink(&mut self, id: Id) {
         self.indexes.iter_mut().for_each(|index| index.unlink(id));
-        self.free.push(id);
-        Some(row)
     }
 
     /// The rows filed under `hash` in that index, oldest first.
@@ -138,14 +194,30 @@ impl<R> Table<R> {
 
     /// The id of every row, in ascending order of `age`.
     pub fn ids_by(&self, age: impl Fn(&R) -> u64) -> Vec<Id> {
-        let mut ids: Vec<Id> = self.lookup.iter().copied().collect();
-        ids.sort_unstable();
-        ids.sort_by_key(|&id| self.get(id).map(&age));
+        let mut ids: Vec<Id> = (0..self.slots.len() as u32).map(Id).filter(|&id| self.get(id).is_some()).collect();
+        ids.sort_unstable_by_key(|&id| self.get(id).map(&age));
         ids
     }
 
+    #[inline(always)]
     pub fn len(&self) -> usize {
-        self.lookup.len()
+        self.len
+    }
+}
+
+/// How far ahead of the current event another is, whose rows are worth fetching.
+#[derive(Clone, Copy)]
+pub enum Ahead {
+    Far = 16,
+    Near = 8,
+}
+
+#[inline(always)]
+fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing, whatever the address, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast())
     }
 }
 

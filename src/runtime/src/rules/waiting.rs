@@ -75,14 +75,25 @@ impl<S: Waits> Expect<S> {
     #[inline(always)]
     fn settle(&mut self, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
         let Self { sentence, open, .. } = self;
-        open.remove_found(|probe| sentence.probe(Clause::Target, event, cx.now, probe))?;
-        open.remove_found(|probe| sentence.probe(Clause::Unless, event, cx.now, probe))?;
-        for &id in &open.probe(|probe| sentence.probe(Clause::Limit, event, cx.now, probe))? {
-            if let Some(Entry { row: (key, bound), since, .. }) = open.remove(id) {
-                let message = format!("expected {} before this {}", sentence.describe(&key, &bound), cx.event_name());
-                cx.violate(sentence, &key, &bound, since, message);
+        open.remove_found(
+            #[inline(always)]
+            |probe| sentence.probe(Clause::Target, event, cx.now, probe),
+        )?;
+        open.remove_found(
+            #[inline(always)]
+            |probe| sentence.probe(Clause::Unless, event, cx.now, probe),
+        )?;
+        open.probe(
+            #[inline(always)]
+            |probe| sentence.probe(Clause::Limit, event, cx.now, probe),
+        )?
+        .each(|id| {
+            if let Some(Entry { row: (key, bound), since, .. }) = open.table.get(id) {
+                let message = format!("expected {} before this {}", sentence.describe(key, bound), cx.event_name());
+                cx.violate(sentence, key, bound, *since, message);
             }
-        }
+            open.remove(id);
+        });
         Ok(())
     }
 }
@@ -90,23 +101,29 @@ impl<S: Waits> Expect<S> {
 impl<S: Waits> Checker for Expect<S> {
     type Event<'a> = S::Event<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let settled = self.settle(event, cx);
         cx.settle(&self.sentence, settled);
         let Self { sentence, search, open: ledger } = self;
-        search.step(sentence, event, cx, |found, cx| open(sentence, ledger, found, false, cx));
+        search.step(
+            sentence,
+            event,
+            cx,
+            #[inline(always)]
+            |found, cx| open(sentence, ledger, found, false, cx),
+        );
     }
 
     fn expire(&mut self, cx: &mut Context) {
-        while let Some(Entry { row: (key, bound), since, time }) = self.open.next_expired(cx) {
+        self.open.expire(cx, |Entry { row: (key, bound), since, time }, cx| {
             let waited = cx.elapsed - time;
-            let within = self.sentence.within(&key, &bound, cx.now - waited).ok().flatten().unwrap_or_default();
+            let within = self.sentence.within(key, bound, cx.now - waited).ok().flatten().unwrap_or_default();
             let (wanted, within, waited) =
-                (self.sentence.describe(&key, &bound), Value::Duration(within), Value::Duration(waited));
+                (self.sentence.describe(key, bound), Value::Duration(within), Value::Duration(waited));
             let message = format!("expected {wanted} within {within}, but {waited} have passed");
-            cx.violate(&self.sentence, &key, &bound, since, message);
-        }
+            cx.violate(&self.sentence, key, bound, *since, message);
+        });
     }
 
     fn finish(&mut self, cx: &mut Context) {
@@ -138,35 +155,48 @@ impl<S: Waits> Forbid<S> {
     #[inline(always)]
     fn settle(&mut self, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
         let Self { sentence, open, .. } = self;
-        let broken = open.probe(|probe| sentence.probe(Clause::Target, event, cx.now, probe))?;
+        let broken = open.probe(
+            #[inline(always)]
+            |probe| sentence.probe(Clause::Target, event, cx.now, probe),
+        )?;
         if !broken.is_empty() {
-            let mut broken: Vec<_> = broken.iter().filter_map(|&id| open.table.get(id)).collect();
-            broken.sort_by_key(|entry| entry.since.age);
+            let mut entries = Vec::new();
+            broken.each(|id| entries.extend(open.table.get(id)));
+            entries.sort_by_key(|entry| entry.since.age);
             let mut reported = HashSet::new();
-            for Entry { row: (key, bound), since, .. } in broken {
+            for Entry { row: (key, bound), since, .. } in entries {
                 if reported.insert(key) {
                     let message = format!("{} is forbidden {}", cx.event_name(), sentence.describe(key, bound));
                     cx.violate(sentence, key, bound, *since, message);
                 }
             }
         }
-        open.remove_found(|probe| sentence.probe(Clause::Limit, event, cx.now, probe))
+        open.remove_found(
+            #[inline(always)]
+            |probe| sentence.probe(Clause::Limit, event, cx.now, probe),
+        )
     }
 }
 
 impl<S: Waits> Checker for Forbid<S> {
     type Event<'a> = S::Event<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let settled = self.settle(event, cx);
         cx.settle(&self.sentence, settled);
         let Self { sentence, search, open: ledger } = self;
-        search.step(sentence, event, cx, |found, cx| open(sentence, ledger, found, sentence.is_timed(), cx));
+        search.step(
+            sentence,
+            event,
+            cx,
+            #[inline(always)]
+            |found, cx| open(sentence, ledger, found, sentence.is_timed(), cx),
+        );
     }
 
     fn expire(&mut self, cx: &mut Context) {
-        while self.open.next_expired(cx).is_some() {}
+        self.open.expire(cx, |_, _| {});
     }
 
     fn finish(&mut self, cx: &mut Context) {

@@ -18,7 +18,9 @@ pub fn is_blank(byte: u8) -> bool {
 /// Drops leading blanks.
 #[inline(always)]
 pub fn trim_start(mut text: &[u8]) -> &[u8] {
-    while let [b' ' | b'\t', rest @ ..] = text {
+    while let [first @ 0..=b' ', rest @ ..] = text
+        && is_blank(*first)
+    {
         text = rest;
     }
     text
@@ -27,7 +29,9 @@ pub fn trim_start(mut text: &[u8]) -> &[u8] {
 /// Drops trailing blanks and carriage returns.
 #[inline(always)]
 pub fn trim_end(mut text: &[u8]) -> &[u8] {
-    while let [rest @ .., b' ' | b'\t' | b'\r'] = text {
+    while let [rest @ .., last @ 0..=b' '] = text
+        && (is_blank(*last) || *last == b'\r')
+    {
         text = rest;
     }
     text
@@ -58,6 +62,9 @@ pub fn word(text: &[u8], at: usize, words: &[impl AsRef<str>], any_case: bool) -
 /// One or more blanks, and all that there are.
 #[inline(always)]
 pub fn blanks(text: &[u8], at: usize) -> Option<usize> {
+    if let Some([b' ', b'!'..=u8::MAX]) = text.get(at..at + 2) {
+        return Some(at + 1);
+    }
     if !is_blank(*text.get(at)?) {
         return None;
     }
@@ -78,22 +85,56 @@ pub fn blanks_or_end(text: &[u8], at: usize) -> Option<usize> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Digits<'a> {
     pub text: &'a [u8],
-    /// The value, if `text` is too short to overflow.
+    /// The value, if it [`fits`](Self::fits).
     pub value: i64,
+}
+
+impl Digits<'_> {
+    /// Whether it is too short to have overflowed.
+    #[inline(always)]
+    pub fn fits(&self) -> bool {
+        self.text.len() <= 18
+    }
 }
 
 /// An optional sign and all the digits that follow.
 #[inline(always)]
 pub fn int(text: &[u8], at: usize) -> Option<(Digits<'_>, usize)> {
-    let sign = *text.get(at)?;
-    let start = at + usize::from(sign == b'-' || sign == b'+');
-    let (mut end, mut value) = (start, 0i64);
+    let first = text.get(at)?.wrapping_sub(b'0');
+    let (value, len) = if first <= 9 && !text.get(at + 1).is_some_and(u8::is_ascii_digit) {
+        (i64::from(first), 1)
+    } else if let Some(word) = text[at..].first_chunk()
+        && let (value, len @ 1..8) = leading_digits(word)
+    {
+        (value, len)
+    } else {
+        any_int(&text[at..])?
+    };
+    Some((Digits { text: &text[at..at + len], value }, at + len))
+}
+
+/// The value and the number of the digits that start `word`, worked out for all eight bytes at once.
+#[inline(always)]
+pub(crate) fn leading_digits(word: &[u8; 8]) -> (i64, usize) {
+    const ONES: u64 = u64::MAX / 255;
+    let digits = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'0'));
+    let len = ((digits | digits.wrapping_add(ONES * 0x76)) & (ONES * 0x80)).trailing_zeros() / 8;
+    let digits = digits.checked_shl(64 - 8 * len).unwrap_or(0);
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    ((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64, len as usize)
+}
+
+#[inline(never)]
+fn any_int(text: &[u8]) -> Option<(i64, usize)> {
+    let start = usize::from(matches!(text[0], b'-' | b'+'));
+    let (mut value, mut end) = text[start..].first_chunk().map_or((0, 0), leading_digits);
+    end += start;
     while let Some(digit @ 0..=9) = text.get(end).map(|byte| byte.wrapping_sub(b'0')) {
         value = value.wrapping_mul(10).wrapping_add(i64::from(digit));
         end += 1;
     }
-    let value = if sign == b'-' { value.wrapping_neg() } else { value };
-    (end > start).then(|| (Digits { text: &text[at..end], value }, end))
+    (end > start).then_some((if text[0] == b'-' { value.wrapping_neg() } else { value }, end))
 }
 
 /// What the piece after a `str` must start with, which tells where the `str` can end.

@@ -18,6 +18,8 @@ const MAX_INSTRUCTIONS: usize = 4000;
 pub struct Regex {
     program: Vec<Instruction>,
     classes: Vec<Class>,
+    /// For each instruction, what can come next if a match is to go on from it.
+    viable: Vec<Bytes>,
     branches: usize,
     /// The expression is one class, greedily repeated this often at least, which needs no stack.
     run_of_at_least: Option<usize>,
@@ -38,6 +40,24 @@ enum Instruction {
     },
     Jump(usize),
     Match,
+}
+
+/// A set of bytes, and after them one bit for the end of the text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Bytes([u64; 5]);
+
+impl Bytes {
+    fn of(has: impl Fn(u8) -> bool) -> Self {
+        let mut set = Self::default();
+        (0..=u8::MAX).for_each(|byte| set.0[usize::from(byte / 64)] |= u64::from(has(byte)) << (byte % 64));
+        set
+    }
+
+    #[inline(always)]
+    fn has_next(&self, text: &[u8], at: usize) -> bool {
+        let next = text.get(at).map_or(256, |&byte| usize::from(byte));
+        self.0[next / 64] >> (next % 64) & 1 == 1
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +83,11 @@ impl Class {
         }
     }
 
+    fn first_bytes(&self) -> Bytes {
+        Bytes::of(|byte| self.bytes[usize::from(byte)] || !byte.is_ascii() && !self.wide.is_empty())
+    }
+
+    #[inline(always)]
     fn take(&self, text: &[u8], at: usize) -> Option<usize> {
         let byte = *text.get(at)?;
         if byte.is_ascii() || self.wide.is_empty() {
@@ -95,11 +120,42 @@ impl Regex {
             }
             _ => None,
         };
-        let mut regex =
-            Self { program: Vec::new(), classes: Vec::new(), branches: 0, run_of_at_least, has_empty_loop: false };
+        let mut regex = Self {
+            program: Vec::new(),
+            classes: Vec::new(),
+            viable: Vec::new(),
+            branches: 0,
+            run_of_at_least,
+            has_empty_loop: false,
+        };
         regex.emit(&hir)?;
         regex.program.push(Instruction::Match);
+        regex.find_viable();
         Ok(regex)
+    }
+
+    fn find_viable(&mut self) {
+        let own = |instruction: &Instruction| match *instruction {
+            Instruction::Byte(byte) => Bytes::of(|other| other == byte),
+            Instruction::Class(class) => self.classes[class].first_bytes(),
+            Instruction::Match => Bytes([u64::MAX; 5]),
+            _ => Bytes::default(),
+        };
+        let (mut viable, mut has_grown): (Vec<Bytes>, _) = (self.program.iter().map(own).collect(), true);
+        while std::mem::take(&mut has_grown) {
+            for (step, instruction) in self.program.iter().enumerate().rev() {
+                let reached = match *instruction {
+                    Instruction::Look(_) => viable[step + 1],
+                    Instruction::Jump(target) => viable[target],
+                    Instruction::Branch { first, second, .. } => {
+                        Bytes(std::array::from_fn(|at| viable[first].0[at] | viable[second].0[at]))
+                    }
+                    _ => continue,
+                };
+                has_grown |= std::mem::replace(&mut viable[step], reached) != reached;
+            }
+        }
+        self.viable = viable;
     }
 
     /// A pattern of generated code, which the compiler has checked.
@@ -174,10 +230,12 @@ impl Regex {
     #[inline]
     pub fn ends<'a>(&'a self, search: &'a mut Search, text: &'a [u8], at: usize) -> impl Iterator<Item = usize> + 'a {
         let mut run = self.run(search, text, at).unwrap_or_else(|| {
-            search.stack.push((0, at));
+            if self.viable[0].has_next(text, at) {
+                search.stack.push((0, at));
+            }
             0..0
         });
-        std::iter::from_fn(move || run.next_back().or_else(|| self.next_end(search, text)))
+        std::iter::from_fn(move || run.next_back().or_else(|| self.next_end(search.stack.pop()?, search, text)))
     }
 
     /// The ends of a repeated class, as long as the text is ASCII and the line within its steps.
@@ -189,15 +247,19 @@ impl Regex {
         (class.wide.is_empty() || text.get(end).is_none_or(u8::is_ascii)).then_some(at + min..end + 1)
     }
 
-    fn next_end(&self, search: &mut Search, text: &[u8]) -> Option<usize> {
-        let (mut step, mut at) = search.stack.pop()?;
+    fn next_end(&self, (mut step, mut at): (usize, usize), search: &mut Search, text: &[u8]) -> Option<usize> {
         loop {
             let next = match self.program[step] {
                 Instruction::Byte(byte) => (text.get(at) == Some(&byte)).then_some((step + 1, at + 1)),
                 Instruction::Class(class) => self.classes[class].take(text, at).map(|at| (step + 1, at)),
                 Instruction::Look(look) => looks(look, text, at).then_some((step + 1, at)),
                 Instruction::Branch { first, second, number } => search.is_new(self, text, number, at).then(|| {
-                    search.stack.push((second, at));
+                    if !self.viable[first].has_next(text, at) {
+                        return (second, at);
+                    }
+                    if self.viable[second].has_next(text, at) {
+                        search.stack.push((second, at));
+                    }
                     (first, at)
                 }),
                 Instruction::Jump(target) => Some((target, at)),
@@ -218,13 +280,21 @@ fn without_anchors(hir: Hir) -> Hir {
 
 fn looks(look: Look, text: &[u8], at: usize) -> bool {
     let (before, after) = (text[..at].last().copied(), text.get(at).copied());
+    let is_ascii = before.is_none_or(|byte| byte.is_ascii()) && after.is_none_or(|byte| byte.is_ascii());
     let ascii = |byte: Option<u8>| byte.is_some_and(regex_syntax::is_word_byte);
     let unicode = |c: Option<char>| c.is_some_and(regex_syntax::is_word_character);
     let char_before = || text[at.saturating_sub(4)..at].utf8_chunks().last().filter(|chunk| chunk.invalid().is_empty());
-    let wide = || {
-        (unicode(char_before().and_then(|chunk| chunk.valid().chars().last())), unicode(char_at(text, at).map(|c| c.0)))
-    };
     let narrow = (ascii(before), ascii(after));
+    let wide = || {
+        if is_ascii {
+            narrow
+        } else {
+            (
+                unicode(char_before().and_then(|chunk| chunk.valid().chars().last())),
+                unicode(char_at(text, at).map(|c| c.0)),
+            )
+        }
+    };
     match look {
         Look::Start => before.is_none(),
         Look::End => after.is_none(),
@@ -258,14 +328,16 @@ pub struct Search {
 impl Search {
     #[inline]
     fn has_steps_left(&self, text: &[u8]) -> bool {
-        self.steps < 256 + 2 * text.len()
+        self.steps < 256 + 8 * text.len()
     }
 
+    #[inline(always)]
     fn is_new(&mut self, regex: &Regex, text: &[u8], branch: usize, at: usize) -> bool {
-        if self.has_steps_left(text) && !regex.has_empty_loop {
-            self.steps += 1;
-            return true;
-        }
+        self.steps += 1;
+        self.has_steps_left(text) && !regex.has_empty_loop || self.take(regex, text, branch, at)
+    }
+
+    fn take(&mut self, regex: &Regex, text: &[u8], branch: usize, at: usize) -> bool {
         if self.taken.is_empty() {
             self.taken = vec![0; ((text.len() + 1) * regex.branches).div_ceil(64)];
         }

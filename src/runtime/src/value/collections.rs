@@ -1,12 +1,81 @@
 //! Sets, lists and maps. Sets and maps are ordered, because rules walk them in ascending order.
 
 use std::borrow::Borrow;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
+use super::sorted::Sorted;
 use super::{Fault, Outcome};
 
 /// The `set<T>` type.
-pub type Set<T> = BTreeSet<T>;
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Set<T>(Sorted<T, (), 4>);
+
+impl<T: Clone> Clone for Set<T> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    #[inline(always)]
+    fn clone_from(&mut self, source: &Self) {
+        self.0.clone_from(&source.0);
+    }
+}
+
+impl<T: Ord> Set<T> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self(Sorted::new())
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.0.iter().map(|entry| entry.0)
+    }
+
+    #[inline]
+    pub fn insert(&mut self, member: T) {
+        self.0.update(member, || (), |()| true);
+    }
+
+    #[inline(always)]
+    pub fn remove<Q: Ord + ?Sized>(&mut self, member: &Q)
+    where
+        T: Borrow<Q>,
+    {
+        self.0.remove(member);
+    }
+
+    #[inline(always)]
+    pub fn contains<Q: Ord + ?Sized>(&self, member: &Q) -> bool
+    where
+        T: Borrow<Q>,
+    {
+        self.0.get(member).is_some()
+    }
+}
+
+impl<T: Ord> Default for Set<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: Ord> FromIterator<T> for Set<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(members: I) -> Self {
+        let mut set = Self::new();
+        members.into_iter().for_each(|member| set.insert(member));
+        set
+    }
+}
 
 /// The `list<T>` type. Dropping the first item takes constant time, so a list serves as a queue.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -82,14 +151,14 @@ impl<T> FromIterator<T> for List<T> {
 /// The `map<K, V>` type: every key has a value, and only those that differ from `first` are stored.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Map<K, V> {
-    entries: BTreeMap<K, V>,
+    entries: Sorted<K, V, 0>,
     first: V,
 }
 
 impl<K: Ord, V: Clone + PartialEq> Map<K, V> {
     /// A map in which every key has the value `first`.
     pub fn new(first: V) -> Self {
-        Self { entries: BTreeMap::new(), first }
+        Self { entries: Sorted::new(), first }
     }
 
     pub fn len(&self) -> usize {
@@ -97,12 +166,12 @@ impl<K: Ord, V: Clone + PartialEq> Map<K, V> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.len() == 0
     }
 
     /// The keys whose value is not the first.
     pub fn iter(&self) -> impl Iterator<Item = &K> {
-        self.entries.keys()
+        self.entries.iter().map(|entry| entry.0)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&K, &V)> {
@@ -117,7 +186,7 @@ impl<K: Ord, V: Clone + PartialEq> Map<K, V> {
     where
         K: Borrow<Q>,
     {
-        self.entries.contains_key(key)
+        self.entries.get(key).is_some()
     }
 
     #[inline]
@@ -130,14 +199,15 @@ impl<K: Ord, V: Clone + PartialEq> Map<K, V> {
 
     /// Changes the value of `key` in place.
     pub fn update(&mut self, key: K, change: impl FnOnce(&mut V) -> Outcome) -> Outcome {
-        let mut entry = match self.entries.entry(key) {
-            std::collections::btree_map::Entry::Occupied(entry) => entry,
-            vacant => vacant.insert_entry(self.first.clone()),
-        };
-        let outcome = change(entry.get_mut());
-        if *entry.get() == self.first {
-            entry.remove();
-        }
+        let mut outcome = Ok(());
+        self.entries.update(
+            key,
+            || self.first.clone(),
+            |value| {
+                outcome = change(value);
+                *value != self.first
+            },
+        );
         outcome
     }
 }

@@ -5,11 +5,11 @@
 mod collections;
 pub mod ops;
 mod shown;
+mod sorted;
 mod text;
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::hash::{Hash, Hasher};
 
 pub use collections::{List, Map, Set};
 pub use shown::Value;
@@ -46,14 +46,14 @@ impl fmt::Display for Fault {
 pub type Outcome<T = ()> = Result<T, Fault>;
 
 /// A finite `f64` that is never negative zero, and can therefore be ordered, hashed and used as a key.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Float(f64);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Float(u64);
 
 impl Float {
     /// `None` for an infinity or a NaN.
     #[inline]
     pub const fn new(value: f64) -> Option<Self> {
-        if value.is_finite() { Some(Self(value + 0.0)) } else { None }
+        if value.is_finite() { Some(Self((value + 0.0).to_bits())) } else { None }
     }
 
     /// A literal of generated code, which the compiler has checked.
@@ -63,26 +63,18 @@ impl Float {
 
     #[inline]
     pub fn get(self) -> f64 {
-        self.0
+        f64::from_bits(self.0)
     }
 }
 
-impl Eq for Float {}
-
 impl Ord for Float {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.0.total_cmp(&other.0)
+        self.get().total_cmp(&other.get())
     }
 }
 
 impl PartialOrd for Float {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
-    }
-}
-
-impl Hash for Float {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.to_bits().hash(state);
     }
 }

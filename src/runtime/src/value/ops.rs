@@ -109,6 +109,22 @@ pub fn lower(text: &[u8]) -> Text {
     Text::new(&text.to_ascii_lowercase())
 }
 
+/// `a == b`. Most texts are a few words long, and comparing those here costs less than a call to `memcmp`.
+#[inline(always)]
+pub fn same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends_agree<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    a.len() == b.len()
+        && match a.len() {
+            16..=32 => ends_agree::<16>(a, b),
+            8..16 => ends_agree::<8>(a, b),
+            4..8 => ends_agree::<4>(a, b),
+            _ => a == b,
+        }
+}
+
 pub fn contains(text: &[u8], part: &[u8]) -> bool {
     memchr::memmem::find(text, part).is_some()
 }

@@ -7,7 +7,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 /// Room for a UUID, the longest text that is commonly a key.
-const INLINE: usize = 38;
+const WORDS: usize = 5;
 
 /// An owned `str` value. A short one needs no allocation. It compares and hashes as its bytes do.
 #[derive(Clone)]
@@ -15,25 +15,40 @@ pub struct Text(Storage);
 
 #[derive(Clone)]
 enum Storage {
-    Inline { len: u8, bytes: [u8; INLINE] },
+    Inline { len: u8, words: [u64; WORDS] },
     Heap(Box<[u8]>),
 }
 
 impl Text {
-    #[inline]
+    /// Copies a short text word by word. After a `memcpy` of a varying length, moving the value stalls the processor.
+    #[inline(always)]
     pub fn new(text: &[u8]) -> Self {
-        if text.len() > INLINE {
+        if text.len() > 8 * WORDS {
             return Self(Storage::Heap(text.into()));
         }
-        let mut bytes = [0; INLINE];
-        bytes[..text.len()].copy_from_slice(text);
-        Self(Storage::Inline { len: text.len() as u8, bytes })
+        let mut words = [0; WORDS];
+        if let Some(last) = text.len().checked_sub(8) {
+            for (number, word) in words.iter_mut().enumerate() {
+                // The word that the end cuts is loaded from further back. What stands after the end does not matter.
+                let at = last.min(8 * number);
+                let loaded = text[at..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
+                *word = loaded.wrapping_shr(8 * (8 * number - at) as u32).to_le();
+            }
+        } else {
+            let half = |bytes: Option<&[u8; 4]>| bytes.map(|bytes| u64::from(u32::from_le_bytes(*bytes)));
+            let word = match (half(text.first_chunk()), half(text.last_chunk())) {
+                (Some(low), Some(high)) => low | high << (8 * (text.len() - 4)),
+                _ => text.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+            };
+            words[0] = word.to_le();
+        }
+        Self(Storage::Inline { len: text.len() as u8, words })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
         match &self.0 {
-            Storage::Inline { len, bytes } => &bytes[..usize::from(*len)],
+            Storage::Inline { len, words } => &wide::bytemuck::bytes_of(words)[..usize::from(*len)],
             Storage::Heap(bytes) => bytes,
         }
     }
@@ -63,9 +78,9 @@ impl Borrow<[u8]> for Text {
 }
 
 impl PartialEq for Text {
-    #[inline]
+    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        self.bytes() == other.bytes()
+        super::ops::same(self, other)
     }
 }
 

@@ -104,6 +104,16 @@ fn a_quoted_cell_over_several_lines() {
 }
 
 #[test]
+fn what_a_spreadsheet_does_to_values() {
+    assert_reads("reading-plain", "E,5,1.0,a\ne,6,2.000E+00,b\n", &TWO);
+    assert_reads("reading-plain", "e,45352.416667,-2.50e2,a\n", &[(1, "-250|a")]);
+    for ambiguous in ["2.000", "1.5", "1.2E+11"] {
+        assert_refuses("reading-plain", format!("e,5,{ambiguous},a\n"), 1, "is not an int");
+    }
+    assert_refuses("reading-plain", "e,45352.4166666667,1,a\n", 1, "spreadsheet's count of days");
+}
+
+#[test]
 fn titles_above_a_header() {
     assert_reads("reading-csv", "sep=;\nReport, March\n\ntime;op;id;name\n5;got;1;a,b\n", &[(5, "1|a,b")]);
     assert_reads("reading-plain", "\"Export\" of March\nevent,a,b,c\ne,5,1,a\n", &[(3, "1|a")]);
