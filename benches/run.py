@@ -110,6 +110,8 @@ def commands_for(trace: Path) -> dict[str, Command]:
         "interpreter": [*check, "interpreted", "--threads", 1],
         "wc -l": ["wc", "-l", trace],
     }
+    if name == "rules2":
+        commands["idle"] = [*check[:2], "rules200", *check[3:], "compiled", "--threads", 1]
     peers: dict[str, tuple[bool, Command]] = {
         "by_hand.rs": (name in HAND_WRITTEN, [BY_HAND, trace]),
         "rg -P, use case 7": (name == "chat", ["rg", "-c", "-P", r"^\(CL (\d+)\) RM \1:", trace]),
@@ -153,7 +155,7 @@ def report(results: dict[str, dict[str, Cost]], slow: dict[str, dict[str, float]
         + [f"{cost['two'].wall / other.wall:.3f}"]
         for name, cost in results.items()
         for peer, other in cost.items()
-        if peer not in ("one", "two", "interpreter") and (peer != "wc -l" or name == "chat")
+        if peer not in ("one", "two", "interpreter", "idle") and (peer != "wc -l" or name == "chat")
     ] + [
         [name, peer, f"{each * 1e9:.0f}", f"{results[name]['one'].cpu / events / each:.5f}", ""]
         for name, costs in slow.items()
@@ -163,8 +165,24 @@ def report(results: dict[str, dict[str, Cost]], slow: dict[str, dict[str, float]
     for more, fewer in [("file100k", "file100"), ("rules200", "rules2"), ("exits", "file100k")]:
         if more in results and fewer in results:
             print(f"- {more} / {fewer}: {results[more]['one'].cpu / results[fewer]['one'].cpu:.2f}")
+    if "rules2" in results:
+        ratio = results["rules2"]["idle"].cpu / results["rules2"]["one"].cpu
+        print(f"- 200 rules / 2 rules, both on the trace of rules2: {ratio:.2f}")
     if "live" in results:
         print(f"- live: {results['live']['one'].megabytes * 1e6 / events:.1f} bytes a key")
+
+
+def expected_faults(trace: Path) -> list[int]:
+    return [int(line) for line in trace.with_suffix(".expected").read_text().split()]
+
+
+def growth(file: str, events: int, runs: int) -> None:
+    traces = [trace_of(file, count) for count in (events // 10, events)]
+    short, long = (measure({"": commands_for(each)["one"]}, runs, expected_faults(each))[""] for each in traces)
+    print(
+        f"- {Path(file).stem}, ten times the events: {long.cpu / short.cpu:.1f} times the CPU time,"
+        f" {short.megabytes:.1f} MB and then {long.megabytes:.1f} MB"
+    )
 
 
 def main() -> None:
@@ -179,9 +197,12 @@ def main() -> None:
         if (name := Path(file).stem) in given.names or not given.names:
             print(f"measuring {name}", file=sys.stderr)
             trace = trace_of(file, given.events)
-            expected = [int(line) for line in trace.with_suffix(".expected").read_text().split()]
-            results[name], slow[name] = measure(commands_for(trace), given.runs, expected), slow_peers(file)
+            results[name] = measure(commands_for(trace), given.runs, expected_faults(trace))
+            slow[name] = slow_peers(file)
     report(results, slow, given.events)
+    for file in ("file100.csv", "response.csv", "chat.log"):
+        if Path(file).stem in results:
+            growth(file, given.events, given.runs)
     small = [TRACEMON, "check", "chat", HERE.parent / "monitors/samples/chat/clean.log", "--output", "json"]
     print(f"- a small chat trace, start to finish: {measure({'small': small}, 20, [])['small'].wall * 1e3:.1f} ms")
 

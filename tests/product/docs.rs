@@ -1,0 +1,30 @@
+//! The examples in the README and in docs/ are true.
+
+use crate::{Folder, read, run};
+
+/// The text of each fenced block of one language.
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let inside = page.split("```").skip(1).step_by(2);
+    inside.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).map(String::from).collect()
+}
+
+#[test]
+fn every_rule_file_compiles_without_warnings_and_passes_its_tests() {
+    let examples: Vec<String> =
+        ["README.md", "docs/language.md"].iter().flat_map(|page| blocks(&read(page), "mon")).collect();
+    assert!(examples.len() >= 3);
+    for example in examples {
+        let tested = Folder::with(&[("f.mon", example.as_bytes())]).run("test f.mon");
+        assert!(tested.status == 0 && tested.err.is_empty(), "{example}\n{tested}");
+    }
+}
+
+#[test]
+fn the_first_command_prints_what_the_readme_shows() {
+    let readme = read("README.md");
+    let command = blocks(&readme, "sh")[0].trim().replace("cargo run --release -- ", "");
+    let out = run(&command).out;
+    for part in blocks(&readme, "text")[0].split("...\n") {
+        assert!(out.contains(part), "{part}\nis not in\n{out}");
+    }
+}

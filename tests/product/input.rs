@@ -1,0 +1,83 @@
+//! Encodings and archives. Variation within the text is tested on both engines, in tests/engines.
+
+use std::io::Write;
+
+use crate::{FAULTY_CHAT, Folder, Run, finish, read, run};
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("an archive")
+}
+
+fn zstd(bytes: &[u8]) -> Vec<u8> {
+    zstd::encode_all(bytes, 1).expect("an archive")
+}
+
+fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{feff}{}", text.replace('\n', "\r\n")).encode_utf16().flat_map(bytes).collect()
+}
+
+fn check(trace: &[u8], options: &str) -> Run {
+    Folder::with(&[("t.log", trace)]).run(&format!("check chat t.log{options}"))
+}
+
+#[test]
+fn each_gives_the_clean_files_report() {
+    let text = read(FAULTY_CHAT);
+    let (start, end) = text.as_bytes().split_at(333);
+    let expected = check(text.as_bytes(), "");
+    assert!(expected.out.contains("since 21 | (CR 0) RR 3."), "{expected}");
+    for variant in [
+        utf16(&text, u16::to_le_bytes),
+        utf16(&text, u16::to_be_bytes),
+        gzip(&utf16(&text, u16::to_le_bytes)),
+        [gzip(start), gzip(end)].concat(),
+        [zstd(start), zstd(end)].concat(),
+        format!("\u{feff}{}", text.replace("(CR", "\x1b[1m(CR\x1b[0m")).into(),
+    ] {
+        assert_eq!(check(&variant, ""), expected);
+        let piped = finish(&mut Folder::with(&[]).command("check chat --output json"), &variant);
+        assert_eq!(piped.violations(), check(&variant, " --output json").violations());
+    }
+}
+
+#[test]
+fn a_cut_or_damaged_archive_never_holds() {
+    let clean = read("monitors/samples/chat/clean.log");
+    for archive in [gzip(clean.as_bytes()), zstd(clean.as_bytes())] {
+        let damaged = [&archive[..], b"more"].concat();
+        for broken in [1, 2, 4, 5, archive.len() / 2, archive.len() - 4, archive.len() - 1]
+            .map(|len| &archive[..len])
+            .into_iter()
+            .chain([&damaged[..]])
+        {
+            let checked = check(broken, " --output json");
+            assert!(checked.status == 2, "{} bytes:\n{checked}", broken.len());
+            assert!(
+                broken.len() < 4 || checked.err.contains("cannot read") && !checked.out.contains("holds"),
+                "{checked}"
+            );
+        }
+    }
+}
+
+#[test]
+fn what_is_no_text_is_refused() {
+    check(&utf16("(CL 0) RS 0.", u16::to_le_bytes)[2..], "").assert_refused("UTF-16 without a byte-order mark");
+    check(b"\xff\xfe\0\0(\0\0\0", "").assert_refused("UTF-32");
+    check(b"PK\x03\x04", "").assert_refused("spreadsheet");
+    check(b"\xfd7zXZ\0", "").assert_refused("xzcat");
+    run("check chat monitors").assert_refused("cannot read monitors");
+}
+
+#[test]
+fn a_rule_file_from_windows() {
+    let folder = Folder::with(&[("chat.mon", &utf16(&read("monitors/chat.mon"), u16::to_le_bytes))]);
+    assert_eq!(folder.run("test chat.mon --engine compiled").status, 0);
+}
+
+#[test]
+fn the_name_of_an_archive_tells_the_form_of_plain_events() {
+    let folder = Folder::with(&[("f.mon", b"event a rule r { never a }"), ("t.JSONL.1.gz", &gzip(b"a\n"))]);
+    folder.run("check f.mon t.JSONL.1.gz").assert_refused("no JSON");
+}

@@ -1,0 +1,179 @@
+//! Traces that are still being written. Each step waits for the output that it should cause.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::Folder;
+
+/// Far longer than any step takes; it only keeps a failure from hanging.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// Long enough for a follower to have seen the file as it is.
+const PAUSE: Duration = Duration::from_millis(400);
+
+const RULES: &[u8] = br#"prefix(time) = "{time} "
+event ask(id: int) = "ask {id}"
+event answer(id: int) = "answer {id}"
+rule asked per id { before answer require ask }
+rule answered per id { after ask expect answer within (if id == 0 { 300ms } else { 1h }) }
+"#;
+
+struct Process(Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+struct Watch(Process, Receiver<Value>);
+
+impl Watch {
+    fn start(folder: &Folder, arguments: &str) -> Self {
+        let mut child = folder
+            .command(&format!("check {arguments} --output json"))
+            .stderr(Stdio::inherit())
+            .spawn()
+            .expect("a process");
+        let (out, (sender, objects)) = (BufReader::new(child.stdout.take().expect("a pipe")), channel());
+        std::thread::spawn(move || {
+            out.lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(serde_json::from_str(&line).expect("JSON")))
+        });
+        Self(Process(child), objects)
+    }
+
+    /// The next object must have these keys and values.
+    #[track_caller]
+    fn expect(&self, expected: &Value) -> Value {
+        let object = self.1.recv_timeout(PATIENCE).expect("more output");
+        for (key, value) in expected.as_object().expect("an object") {
+            assert_eq!(object[key], *value, "{object}");
+        }
+        object
+    }
+
+    /// Presses Ctrl-C. Returns the rules of the summary, and the exit status.
+    fn interrupt(mut self) -> (Value, Option<i32>) {
+        Command::new("sh").args(["-c", &format!("kill -INT {}", self.0.0.id())]).status().expect("a signal");
+        (
+            self.expect(&json!({"type": "summary", "errors": 0}))["rules"].take(),
+            self.0.0.wait().expect("an exit").code(),
+        )
+    }
+}
+
+fn append(folder: &Folder, name: &str, text: &str) {
+    File::options()
+        .append(true)
+        .create(true)
+        .open(folder.path(name))
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .expect("a write");
+}
+
+#[test]
+fn a_log_is_followed_through_rotation_and_truncation() {
+    let folder = Folder::with(&[("f.mon", RULES), ("t.log", b"1 ask 12\n1 ask 5\n1 answer 2\n1 answer 1")]);
+    let watch = Watch::start(&folder, "f.mon t.log --follow");
+    watch.expect(&json!({"line": 3, "key": {"id": 2}}));
+    std::thread::sleep(PAUSE);
+    append(&folder, "t.log", "2\n1 answer 3\n");
+    watch.expect(&json!({"line": 5, "key": {"id": 3}}));
+
+    fs::rename(folder.path("t.log"), folder.path("t.log.1")).expect("a rotation");
+    append(&folder, "t.log", "");
+    std::thread::sleep(PAUSE);
+    append(&folder, "t.log.1", "2 answer 4");
+    append(&folder, "t.log", "2 answer 6\n2 answer 7");
+    watch.expect(&json!({"line": 6, "key": {"id": 4}}));
+    watch.expect(&json!({"line": 1, "key": {"id": 6}}));
+
+    // The new content is longer than the old, so the file's size does not show the truncation.
+    fs::write(folder.path("t.log"), "3 nothing of any interest\n3 answer 8\n").expect("a truncation");
+    watch.expect(&json!({"line": 2, "key": {"id": 8}}));
+    let (rules, status) = watch.interrupt();
+    assert_eq!((&rules["answered"], status), (&json!({"verdict": "pending", "violations": 0, "pending": 1}), Some(1)));
+}
+
+#[test]
+fn a_deadline_passes_by_the_wall_while_the_logs_are_silent() {
+    let folder = Folder::with(&[("f.mon", RULES), ("a.log", b"100 ask 0\n"), ("b.log", b"")]);
+    for arguments in ["a.log", "b.log a.log --merge"] {
+        let watch = Watch::start(&folder, &format!("f.mon {arguments} --follow --max-skew 50ms"));
+        watch.expect(&json!({"rule": "answered", "file": "a.log", "line": null, "since": 1, "silent": true}));
+        assert_eq!(watch.interrupt().1, Some(1));
+    }
+}
+
+#[test]
+fn a_pipe_is_answered_line_by_line() {
+    let folder = Folder::with(&[("f.mon", b"event a rule r { never a }")]);
+    for arguments in ["f.mon", "f.mon --follow"] {
+        let mut watch = Watch::start(&folder, arguments);
+        let mut pipe = watch.0.0.stdin.take().expect("a pipe");
+        for line in 1..=2 {
+            pipe.write_all(b"a\n").expect("a write");
+            watch.expect(&json!({"line": line}));
+        }
+        drop(pipe);
+        watch.expect(&json!({"type": "summary", "records": 2}));
+    }
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let folder = Folder::with(&[("f.mon", b"event a rule r { never a }"), ("t", "a\n".repeat(100_000).as_bytes())]);
+    let mut child = folder.command("check f.mon t --output json").spawn().expect("a process");
+    child.stdout.take().expect("a pipe").read_exact(&mut [0; 10]).expect("some output");
+    let output = child.wait_with_output().expect("an exit");
+    assert_eq!((output.status.code(), &output.stderr[..]), (Some(1), &b""[..]));
+}
+
+/// Needs `redis-server` and `redis-cli`. Without them it is passed over, but not where `CI` is set.
+#[test]
+fn a_fault_is_seen_as_a_client_of_a_real_redis_makes_it() {
+    let folder = Folder::with(&[]);
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .and_then(|free| free.local_addr())
+        .expect("a port")
+        .port()
+        .to_string();
+    let mut server = Command::new("redis-server");
+    server
+        .args(["--bind", "127.0.0.1", "--port", &port, "--save", ""])
+        .current_dir(folder.path(""))
+        .stdout(Stdio::null());
+    let Ok(_server) = server.spawn().map(Process) else {
+        assert!(std::env::var_os("CI").is_none(), "redis-server is not installed");
+        return eprintln!("passed over: redis-server is not installed");
+    };
+    let mut client = wait_for(|| std::net::TcpStream::connect(format!("127.0.0.1:{port}")).ok());
+    let log = File::create(folder.path("redis.log")).expect("a log");
+    let _monitor = Command::new("redis-cli")
+        .args(["-h", "127.0.0.1", "-p", &port, "monitor"])
+        .stdout(log)
+        .spawn()
+        .map(Process)
+        .expect("redis-cli");
+    wait_for(|| fs::read(folder.path("redis.log")).ok().filter(|log| log.starts_with(b"OK")));
+
+    let watch = Watch::start(&folder, "redis redis.log --follow");
+    client.write_all(b"MULTI\r\nINCR n\r\nEXEC\r\nSET lock:a me\r\n").expect("a transaction");
+    std::thread::sleep(PAUSE);
+    assert!(watch.1.try_recv().is_err(), "nothing is wrong yet");
+    client.write_all(b"EXEC\r\n").expect("a stray EXEC");
+    watch.expect(&json!({"rule": "multi_paired", "line": 6}));
+    assert_eq!(watch.interrupt().0["lock_released"]["pending"], 1);
+}
+
+fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    let pause = Duration::from_millis(20);
+    let mut attempts = (0..PATIENCE.as_millis() / pause.as_millis()).inspect(|_| std::thread::sleep(pause));
+    attempts.find_map(|_| attempt()).expect("the server answers")
+}

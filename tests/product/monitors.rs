@@ -1,0 +1,42 @@
+//! The monitors that ship: their tests, their samples and their generated code.
+
+use crate::{ENGINES, run};
+
+fn names() -> Vec<String> {
+    let files = tracemon_compiler::files::mon_files("monitors".as_ref()).expect("the monitors");
+    files.iter().map(|file| file.file_stem().unwrap_or_default().to_string_lossy().into()).collect()
+}
+
+fn sample(name: &str, kind: &str) -> String {
+    let files = ["log", "csv", "jsonl"].map(|ending| format!("monitors/samples/{name}/{kind}.{ending}"));
+    files.into_iter().find(|file| std::path::Path::new(file).exists()).expect("a sample")
+}
+
+#[test]
+fn their_tests_pass_on_both_engines_without_warnings() {
+    for name in names() {
+        for engine in ENGINES {
+            let tested = run(&format!("test monitors/{name}.mon --engine {engine}"));
+            assert!(tested.status == 0 && tested.err.is_empty() && tested.out.starts_with("ok"), "{name}:\n{tested}");
+        }
+    }
+}
+
+#[test]
+fn their_samples_are_judged_alike_by_both_engines() {
+    for name in names() {
+        let check = |kind, engine| run(&format!("check monitors/{name}.mon {} --engine {engine}", sample(&name, kind)));
+        assert_eq!(ENGINES.map(|engine| check("clean", engine).status), [0, 0], "{name}");
+        let [compiled, interpreted] = ENGINES.map(|engine| check("faulty", engine));
+        assert_eq!(compiled.status, 1, "{name}");
+        assert_eq!(compiled.out, interpreted.out.replace("; interpreted)", "; compiled)"));
+        insta::assert_snapshot!(format!("report-{name}"), compiled);
+    }
+}
+
+#[test]
+fn their_generated_code() {
+    for name in names() {
+        insta::assert_snapshot!(format!("generated-{name}"), run(&format!("generate monitors/{name}.mon")).out);
+    }
+}
