@@ -24,6 +24,11 @@ static PROGRAMS: LazyLock<[Program; 9]> = LazyLock::new(|| FILES.map(|file| comp
 
 libfuzzer_sys::fuzz_target!(|trace: &[u8]| {
     for (program, (text, input)) in PROGRAMS.iter().zip(FILES) {
-        assert_eq!(check(program, trace, input, 4096), check(program, trace, input, 1 + trace.len() % 5), "{text}");
+        assert_eq!(
+            check(program, trace, input, 4096),
+            check(program, trace, input, 1 + trace.len() % 5),
+            "{:?}",
+            text.lines().next()
+        );
     }
 });

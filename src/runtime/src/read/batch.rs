@@ -10,7 +10,7 @@ use super::header::Columns;
 use super::json;
 use super::layout::Kind;
 use super::lines::{Line, Lines};
-use super::monpoly::{Token, Tokens};
+use super::monpoly::{self, Token, Tokens};
 use super::plain::{Picked, Row};
 use super::{Decoded, Decoder, Form, Layout, NO_STAMP, Reading, Schema, Stamps, Unreadable, field};
 use crate::template::{is_blank, trim, trim_end, trim_start};
@@ -332,6 +332,9 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
                     }
                 };
                 self.add(line.number, place.clone(), decoded);
+            }
+            if monpoly::ends_time_point(line.text) {
+                (tokens, stamp) = (Tokens::new(self.reading.arena), None);
             }
         }
     }

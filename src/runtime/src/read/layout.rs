@@ -7,6 +7,7 @@ use super::csv::{self, End};
 use super::header::Columns;
 use super::json::{self, Keys};
 use super::lines::Lines;
+use super::monpoly;
 use super::plain::Kinds;
 use super::{LineTests, StampFormat};
 use crate::template::{trim, trim_end};
@@ -87,7 +88,9 @@ impl Layout {
         let all = Lines::new(text, &mut ends);
         let lines = || all.clone().filter(|line| !csv::is_empty_row(line.text) && !decoder.ignores(trim(line.text)));
         let first = &text[lines().next().map_or(text.len(), |line| line.start)..];
-        let is_free_form = json::is_free_form(first).or(is_last.then_some(false));
+        // Half a line may yet turn out to be ignored; but an array may be one line of any length.
+        let is_whole = is_last || first.contains(&b'\n') || first.trim_ascii_start().starts_with(b"[");
+        let is_free_form = json::is_free_form(first).or(is_last.then_some(false)).filter(|_| is_whole);
         let input = match (schema.form, is_free_form) {
             (Form::Text, _) => return Ok(Some(Self { kind: Kind::Text, names: Kinds::new(&[]) })),
             (Form::Csv, _) => Input::Csv,
@@ -135,11 +138,11 @@ impl Layout {
     pub(super) fn cut(&self, schema: &Schema, decoder: &dyn LineTests, text: &[u8], is_silent: bool) -> usize {
         let lines = &text[..memrchr(b'\n', text).map_or(0, |last| last + 1)];
         let starts_record = |line: &[u8]| match &self.kind {
-            Kind::Monpoly => trim(line).starts_with(b"@"),
+            Kind::Monpoly => trim(line).starts_with(b"@") && !decoder.ignores(trim(line)),
             _ => !trim(line).is_empty() && !decoder.ignores(trim(line)) && !decoder.continues(trim_end(line)),
         };
         match &self.kind {
-            Kind::Monpoly if is_silent || lines.trim_ascii_end().ends_with(b";") => lines.len(),
+            Kind::Monpoly if is_silent || monpoly::ends_time_point(lines) => lines.len(),
             Kind::Text if is_silent || !schema.has_continuation => lines.len(),
             Kind::Text | Kind::Monpoly => {
                 let mut start = lines.len() + 1;

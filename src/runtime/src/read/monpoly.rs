@@ -4,6 +4,11 @@ use bumpalo::Bump;
 
 use super::Unreadable;
 
+/// Whether `text` ends with the `;` after which nothing belongs to its time point.
+pub(super) fn ends_time_point(text: &[u8]) -> bool {
+    text.trim_ascii_end().ends_with(b";")
+}
+
 /// What comes next on a line.
 pub(super) enum Token<'a> {
     Stamp(&'a [u8]),

@@ -28,7 +28,7 @@ pub trait Plain<'a> {
 /// Finds an event by its name, at a cost that does not depend on how many there are.
 #[derive(Clone, Debug)]
 pub(super) struct Kinds {
-    /// Open addressing, and nearly empty. A slot has a name of up to 15 bytes, padded with zeros, and its event.
+    /// Open addressing, and nearly empty. A slot has a name of up to 15 bytes, its length in the last, and its event.
     short: Vec<(u128, usize)>,
     long: HashMap<Vec<u8>, usize>,
     /// By the name in lower case; `None` where several events have it.
@@ -60,8 +60,8 @@ impl Kinds {
     }
 
     fn packed(name: &[u8]) -> Option<u128> {
-        (name.len() < 16 && !name.contains(&0))
-            .then(|| name.iter().rev().fold(0, |all, &byte| all << 8 | u128::from(byte)))
+        let bytes = name.iter().rev().fold(0, |all, &byte| all << 8 | u128::from(byte));
+        (name.len() < 16).then_some(bytes | (name.len() as u128) << 120)
     }
 
     /// The slot that has `name`, or the empty one where it would be.
@@ -122,7 +122,7 @@ impl<'a> Row<'a> {
             let separators = u8x16::from_array(*bytes).simd_eq(u8x16::splat(usual)).to_bitmask();
             let len = (separators.trailing_zeros() as usize).min(end - start);
             if let Some(mask) = MASKS.get(len)
-                && let Some(kind) = kinds.find_packed(u128::from_le_bytes(*bytes) & mask)
+                && let Some(kind) = kinds.find_packed(u128::from_le_bytes(*bytes) & mask | (len as u128) << 120)
             {
                 return Some((kind, Self { chunk, at: start + len + 1, end, separator: usual, arena }));
             }

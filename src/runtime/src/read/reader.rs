@@ -50,6 +50,8 @@ pub struct Reader<'a> {
     /// What has been read of the next records, and how much of it has been scrubbed.
     carry: Vec<u8>,
     clean: usize,
+    /// The last chunk ended within a line, as one of a JSON array may.
+    is_mid_line: bool,
     ends_lines_with_cr: Option<bool>,
     /// A JSON array has begun, and the last byte that is no space has not closed it.
     is_array_open: Option<bool>,
@@ -68,6 +70,7 @@ impl<'a> Reader<'a> {
             layout: None,
             carry: Vec::new(),
             clean: 0,
+            is_mid_line: false,
             ends_lines_with_cr: None,
             is_array_open: None,
             has_ended: false,
@@ -86,6 +89,7 @@ impl<'a> Reader<'a> {
             if *cut > 0 || is_silent {
                 buffer[*cut..len].clone_into(&mut self.carry);
                 self.clean -= *cut;
+                self.is_mid_line = buffer[..*cut].last().map_or(self.is_mid_line, |&last| last != b'\n');
                 return Ok(self.layout.clone().filter(|_| *cut > 0).map_or(Next::Silence, Next::Records));
             }
             if len > self.max_record {
@@ -121,7 +125,7 @@ impl<'a> Reader<'a> {
     /// Scrubs the new bytes, and settles their line ends. Returns how many bytes are ready to be cut.
     fn tidy(&mut self, buffer: &mut [u8], len: &mut usize) -> usize {
         let mut from = self.clean;
-        (self.clean, *len) = scrub::scrub(&mut buffer[..*len], from, self.has_ended);
+        (self.clean, *len) = scrub::scrub(&mut buffer[..*len], from, self.is_mid_line, self.has_ended);
         if self.ends_lines_with_cr.is_none() {
             (self.ends_lines_with_cr, from) = (scrub::ends_lines_with_cr(&buffer[..self.clean], self.has_ended), 0);
         }

@@ -6,11 +6,12 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const LONGEST_CODE: usize = 128;
 
 /// Removes from `text[from..]`: colour codes; and at the start of a line, byte-order marks (from joined files) and
-/// NULs (the hole that a truncated file gets from a writer that keeps its offset).
+/// NULs (the hole that a truncated file gets from a writer that keeps its offset). With `is_mid_line`, `text` does not
+/// start a line.
 ///
 /// Returns how much of the text is now clean, and its new length. The two differ when it ends in half a code, and
 /// `is_last` is false.
-pub(super) fn scrub(text: &mut [u8], from: usize, is_last: bool) -> (usize, usize) {
+pub(super) fn scrub(text: &mut [u8], from: usize, is_mid_line: bool, is_last: bool) -> (usize, usize) {
     let (mut read, mut written) = (from, from);
     let mut keep = |text: &mut [u8], read: &mut usize, len: usize| {
         if *read != written {
@@ -21,7 +22,8 @@ pub(super) fn scrub(text: &mut [u8], from: usize, is_last: bool) -> (usize, usiz
     };
     while let Some(found) = memchr::memchr3(ESCAPE, 0, BYTE_ORDER_MARK[0], &text[read..]) {
         let clean = keep(text, &mut read, found);
-        let (rest, starts_line) = (&text[read..], clean == 0 || text[clean - 1] == b'\n');
+        let (rest, starts_line) =
+            (&text[read..], text[..clean].last().map_or(!is_mid_line, |last| b"\r\n".contains(last)));
         let noise = match rest[0] {
             ESCAPE => code_len(rest),
             _ if !starts_line => Some(0),
@@ -41,7 +43,7 @@ pub(super) fn scrub(text: &mut [u8], from: usize, is_last: bool) -> (usize, usiz
 
 /// One line, as a check sees it.
 pub fn scrubbed(mut line: Vec<u8>) -> Vec<u8> {
-    let (len, _) = scrub(&mut line, 0, true);
+    let (len, _) = scrub(&mut line, 0, false, true);
     line.truncate(len);
     line
 }

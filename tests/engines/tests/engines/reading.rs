@@ -65,6 +65,14 @@ fn colour_codes_and_the_hole_of_a_truncated_file() {
 }
 
 #[test]
+fn nothing_depends_on_where_a_chunk_ends() {
+    assert_refuses("reading-plain", "@5 e(1,a);\ne(2,b)\n", 2, "no value for field `time`");
+    assert_reads("reading-plain", "e,5,1,a\ne\0,5,1,a,long enough for a vector\n", &TWO[..1]);
+    assert_reads("reading-text", "5 got 1 a\r\0\x006 got 2 b\n", &TWO);
+    assert_refuses("reading-json", format!("[{}\0\0\n]", OBJECTS[0]), 1, "no JSON");
+}
+
+#[test]
 fn bytes_that_are_no_utf8() {
     assert_reads("reading-text", b"5 got 1 caf\xe9\n", &[(1, r"1|caf\xe9")]);
     assert_reads(
