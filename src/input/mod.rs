@@ -30,16 +30,21 @@ impl Trace {
     pub fn open(path: &Path, follows: bool, progress: &ProgressBar) -> Result<(Self, Stream), String> {
         let mut trace = Self::named(&path.display().to_string());
         let cannot = |error: io::Error| format!("cannot read {}: {error}", path.display());
-        let raw: Stream =
-            if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path).map_err(cannot)?) };
-        if let Some(file) = path.metadata().ok().filter(|file| file.is_file() && path != Path::new("-")) {
+        let is_stdin = path == Path::new("-");
+        let metadata = (!is_stdin).then(|| path.metadata()).transpose().map_err(cannot)?;
+        // Opening a named pipe waits for its writer, so a followed one is opened on its own thread.
+        let owned = path.to_owned();
+        let raw = move || -> io::Result<Stream> {
+            Ok(if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(owned)?) })
+        };
+        if let Some(file) = metadata.filter(|file| file.is_file()) {
             progress.inc_length(file.len());
             trace.file = Some(path.into());
         }
         let stream: Stream = match &trace.file {
             Some(path) if follows => Box::new(follow::Growing::open(path, trace.restarts.clone()).map_err(cannot)?),
-            None if follows => Box::new(follow::Impatient::new(move || text(raw))),
-            _ => text(Box::new(progress.wrap_read(raw))).map_err(cannot)?,
+            None if follows => Box::new(follow::Impatient::new(move || text(raw()?))),
+            _ => raw().and_then(|raw| text(Box::new(progress.wrap_read(raw)))).map_err(cannot)?,
         };
         Ok((trace, stream))
     }
@@ -139,7 +144,7 @@ fn decoded(mut stream: impl BufRead + Send + 'static) -> io::Result<Stream> {
             "only gzip and zstd are unpacked; pipe it through its own tool, such as xzcat or bzcat"
         }
         [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            "it is compressed twice, or followed while compressed; unpack it first"
+            "an archive cannot be followed, or be inside another; unpack it first"
         }
         start if start.get(257..263).is_some_and(|magic| magic.starts_with(b"ustar")) => {
             "it is a tar archive; unpack it first"

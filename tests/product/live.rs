@@ -94,6 +94,10 @@ fn a_log_is_followed_through_rotation_and_truncation() {
     watch.expect(&json!({"line": 6, "key": {"id": 4}}));
     watch.expect(&json!({"line": 1, "key": {"id": 6}}));
 
+    std::thread::sleep(PAUSE);
+    append(&folder, "t.log.1", "2 answer 9\n");
+    watch.expect(&json!({"line": 7, "key": {"id": 9}}));
+
     // The new content is longer than the old, so the file's size does not show the truncation.
     fs::write(folder.path("t.log"), "3 nothing of any interest\n3 answer 8\n").expect("a truncation");
     watch.expect(&json!({"line": 2, "key": {"id": 8}}));
@@ -109,6 +113,25 @@ fn a_deadline_passes_by_the_wall_while_the_logs_are_silent() {
         watch.expect(&json!({"rule": "answered", "file": "a.log", "line": null, "since": 1, "silent": true}));
         assert_eq!(watch.interrupt().1, Some(1));
     }
+}
+
+#[test]
+fn a_record_is_not_ended_while_half_a_line_may_continue_it() {
+    let rules = br#"continuation " {_}"  event e(text) = "ERR {text}"  rule r { never e(text) }"#;
+    let folder = Folder::with(&[("f.mon", rules), ("t.log", b"ERR a\n bo")]);
+    let watch = Watch::start(&folder, "f.mon t.log --follow");
+    std::thread::sleep(PAUSE);
+    append(&folder, "t.log", "om\n");
+    watch.expect(&json!({"line": 1, "key": {"text": "a\n boom"}}));
+}
+
+#[test]
+fn a_named_pipe_without_a_writer_holds_nothing_up() {
+    let folder = Folder::with(&[("f.mon", RULES), ("t.log", b"1 answer 2\n")]);
+    Command::new("mkfifo").arg(folder.path("pipe")).status().expect("a named pipe");
+    let watch = Watch::start(&folder, "f.mon pipe t.log --merge --follow");
+    watch.expect(&json!({"file": "t.log", "line": 1}));
+    assert_eq!(watch.interrupt().1, Some(1));
 }
 
 #[test]

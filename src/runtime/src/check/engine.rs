@@ -18,8 +18,8 @@ pub(super) trait Engine: Sync {
     /// Decodes `text`, and judges it in its `turn`.
     fn check(&self, layout: &Arc<Layout>, text: &[u8], scratch: &mut Scratch, turn: Turn);
 
-    /// Where each record of `text` that has a stamp starts, with the stamp.
-    fn stamps(&self, layout: &Layout, text: &[u8], scratch: &mut Scratch) -> Vec<(usize, i64)>;
+    /// Where each record of `text` that has a stamp starts, with the stamp; and the number of all records.
+    fn stamps(&self, layout: &Layout, text: &[u8], scratch: &mut Scratch) -> (Vec<(usize, i64)>, u64);
 
     fn expire(&self, cx: &mut Context);
 
@@ -60,9 +60,10 @@ where
         turn(&mut |judge| judge.batch(self.decoder, &mut *self.rules(), &mut batch, layout, text));
     }
 
-    fn stamps(&self, layout: &Layout, text: &[u8], scratch: &mut Scratch) -> Vec<(usize, i64)> {
-        let items = decode(self.decoder, self.schema, layout, text, scratch).items;
-        items.iter().filter(|item| item.stamp != NO_STAMP).map(|item| (item.start as usize, item.stamp)).collect()
+    fn stamps(&self, layout: &Layout, text: &[u8], scratch: &mut Scratch) -> (Vec<(usize, i64)>, u64) {
+        let batch = decode(self.decoder, self.schema, layout, text, scratch);
+        let stamped = batch.items.iter().filter(|item| item.stamp != NO_STAMP);
+        (stamped.map(|item| (item.start as usize, item.stamp)).collect(), batch.records())
     }
 
     fn expire(&self, cx: &mut Context) {

@@ -18,19 +18,29 @@ struct Trace<'a> {
     /// Where each piece of the chunk that is still to be judged starts, with its stamp.
     pieces: VecDeque<(usize, i64)>,
     has_ended: bool,
+    has_records: bool,
+    has_stamps: bool,
 }
 
 impl Trace<'_> {
     fn refill(&mut self, engine: &dyn Engine, scratch: &mut Scratch) -> Result<(), ReadError> {
         match self.reader.next(engine.line_tests(), &mut self.chunk)? {
             Next::Records(layout) => {
-                self.pieces = engine.stamps(&layout, self.chunk.text(), scratch).into();
+                let (stamps, records) = engine.stamps(&layout, self.chunk.text(), scratch);
+                self.has_records |= records > 0;
+                self.has_stamps |= !stamps.is_empty();
+                self.pieces = stamps.into();
                 if self.pieces.front().is_none_or(|first| first.0 > 0) {
                     self.pieces.push_front((0, NO_STAMP));
                 }
                 self.layout = Some(layout);
             }
             Next::Silence => {}
+            Next::End if self.has_records && !self.has_stamps => {
+                let message =
+                    "no record of this trace has a readable stamp, so it cannot be merged; `tracemon events` shows why";
+                return Err(ReadError { lines_ahead: 0, message: message.into() });
+            }
             Next::End => self.has_ended = true,
         }
         Ok(())
@@ -38,13 +48,20 @@ impl Trace<'_> {
 
     /// When the next piece happened.
     fn head(&self, calendar: &Calendar) -> Option<i64> {
-        self.pieces.front().map(|&(_, stamp)| if stamp == NO_STAMP { stamp } else { calendar.place(stamp) })
+        self.pieces.front().map(|&(_, stamp)| if stamp == NO_STAMP { stamp } else { calendar.rank(stamp) })
     }
 }
 
 pub(super) fn check(engine: &dyn Engine, readers: Vec<Reader>, judge: &mut Judge) {
-    let open =
-        |reader| Trace { reader, chunk: Chunk::default(), layout: None, pieces: VecDeque::new(), has_ended: false };
+    let open = |reader| Trace {
+        reader,
+        chunk: Chunk::default(),
+        layout: None,
+        pieces: VecDeque::new(),
+        has_ended: false,
+        has_records: false,
+        has_stamps: false,
+    };
     let mut traces: Vec<Trace> = readers.into_iter().map(open).collect();
     let (mut scratch, mut last_heard) = (Scratch::new(engine.schema()), Instant::now());
     while !judge.has_stopped() {

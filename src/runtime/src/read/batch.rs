@@ -114,6 +114,18 @@ pub fn decode<'a, D: Decoder>(
     batch
 }
 
+fn other_header() -> Unreadable {
+    Unreadable::new("this header has other columns than the rows before it; check its rows as a trace of their own")
+}
+
+/// Why a record cannot be skipped, if it starts a file of another kind that was joined to this one.
+#[inline(always)]
+fn joined_file(record: &[u8]) -> Option<Unreadable> {
+    let is_other =
+        matches!(record, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..]);
+    is_other.then(|| Unreadable::new("a compressed or UTF-16 file starts here; give it as a trace of its own"))
+}
+
 /// Whether a CSV record is an empty row or the header.
 fn is_filler(record: &[u8], header: Option<&[u8]>) -> bool {
     csv::is_empty_row(record) || header.is_some_and(|header| trim(header) == trim(record))
@@ -134,7 +146,10 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     #[inline]
     fn add_other(&mut self, item: Item<D::Event<'a>>, end: u32, problem: Option<Unreadable>) {
         let strictly = || Unreadable::new("the record is no event, and the file is `strict`");
-        match problem.or_else(|| self.schema.strict.then(strictly)) {
+        match problem
+            .or_else(|| joined_file(&self.chunk[item.start as usize..]))
+            .or_else(|| self.schema.strict.then(strictly))
+        {
             Some(problem) => self.batch.problems.push((self.batch.items.len(), problem)),
             None => {
                 self.batch.skipped.push((item.line, item.start..end));
@@ -242,7 +257,10 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
                 let decoded = match Row::new(chunk, line.start..end, separator, names, arena) {
                     Some((kind, mut row)) => this.decoder.plain(kind, &mut row, &mut this.reading),
                     None if is_filler(&chunk[line.start..end], header) => return,
-                    None => Ok(None),
+                    None => match Columns::is_header_again(this.schema, None, &chunk[line.start..end]) {
+                        Some(_) => Err(other_header()),
+                        None => Ok(None),
+                    },
                 };
                 if decoded.is_err() {
                     this.reading.stamp = NO_STAMP;
@@ -258,7 +276,14 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
             let record = &this.chunk[line.start..end];
             if !is_filler(record, columns.header.as_deref()) {
                 columns.read(record, &mut this.cells, this.reading.arena);
-                let decoded = this.by_key();
+                let mut decoded = this.by_key();
+                if !matches!(decoded, Ok(Some(_))) {
+                    match Columns::is_header_again(this.schema, Some(columns), record) {
+                        Some(true) => return,
+                        Some(false) => decoded = Err(other_header()),
+                        None => {}
+                    }
+                }
                 this.add(line.number, line.start..end, decoded);
             }
         })

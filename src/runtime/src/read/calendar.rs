@@ -80,6 +80,11 @@ impl Calendar {
         self.clone().advance(decoded)
     }
 
+    /// A number by which decoded times can be put in order, whether or not the year turns out to have a 29 February.
+    pub fn rank(&self, decoded: i64) -> i64 {
+        Self { year: Year { is_leap: true, ..self.year }, ..self.clone() }.advance(decoded)
+    }
+
     /// The moment that a record's stamp stands for. Later ones are placed by it.
     pub fn advance(&mut self, decoded: i64) -> i64 {
         let moment = match (self.lacks, self.previous) {

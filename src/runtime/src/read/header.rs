@@ -2,8 +2,8 @@
 
 use bumpalo::Bump;
 
-use super::Schema;
 use super::csv::{Cells, SEPARATORS};
+use super::{Form, Schema};
 
 /// The columns of one file.
 #[derive(Clone, Debug)]
@@ -13,6 +13,8 @@ pub struct Columns {
     keys: Vec<Option<usize>>,
     /// The header row, which joined files repeat.
     pub(super) header: Option<Vec<u8>>,
+    /// They come from `columns`, so nothing but the first row has shown the separator, and that may be a title.
+    is_declared: bool,
 }
 
 impl Columns {
@@ -32,7 +34,7 @@ impl Columns {
             }
         }
         keys.truncate(keys.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
-        Ok(Self { separator, keys, header: header.map(<[u8]>::to_vec) })
+        Ok(Self { separator, keys, header: header.map(<[u8]>::to_vec), is_declared: schema.columns.is_some() })
     }
 
     fn has(&self, key: usize) -> bool {
@@ -45,12 +47,37 @@ impl Columns {
 
     #[inline]
     pub(super) fn read<'a>(&self, record: &'a [u8], cells: &mut [Option<&'a [u8]>], arena: &'a Bump) {
-        cells.fill(None);
-        for (key, cell) in self.keys.iter().zip(Cells::new(record, self.separator, arena)) {
-            if let Some(key) = key {
-                cells[*key] = Some(cell);
+        let mut fill = |separator| {
+            cells.fill(None);
+            let mut count = 0;
+            for (key, cell) in self.keys.iter().zip(Cells::new(record, separator, arena)) {
+                key.iter().for_each(|&key| cells[key] = Some(cell));
+                count += 1;
             }
+            count
+        };
+        if fill(self.separator) < self.keys.len()
+            && self.is_declared
+            && !SEPARATORS.into_iter().any(|other| fill(other) == self.keys.len())
+        {
+            fill(self.separator);
         }
+    }
+
+    /// Whether `record`, which is no event, is a header; and if so, whether it has the same columns as `current`.
+    pub(super) fn is_header_again(schema: &Schema, current: Option<&Self>, record: &[u8]) -> Option<bool> {
+        let lower = record[..record.len().min(1024)].to_ascii_lowercase();
+        let names =
+            |&key: &usize| memchr::memmem::find(&lower, schema.keys[key].to_ascii_lowercase().as_bytes()).is_some();
+        let found = match schema.form {
+            Form::Plain(_) if names(&0) => Self::from_plain_header(schema, record).map(Option::flatten),
+            Form::Csv if schema.columns.is_none() && schema.key_sets.iter().any(|keys| keys.iter().all(names)) => {
+                Self::from_header(schema, record)
+            }
+            _ => return None,
+        };
+        let is_same = |new: Self| current.is_some_and(|old| (old.separator, &old.keys) == (new.separator, &new.keys));
+        found.map_or(Some(false), |new| new.map(is_same))
     }
 
     /// Takes `line` as the header, if some shape finds all its columns there.

@@ -31,6 +31,22 @@ pub enum Next {
     End,
 }
 
+/// What a source may add to [`io::ErrorKind::WouldBlock`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Silence {
+    BetweenLines,
+    /// It holds back half a line, which may yet continue the last record.
+    WithinLine,
+}
+
+impl std::fmt::Display for Silence {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("the trace is silent")
+    }
+}
+
+impl std::error::Error for Silence {}
+
 /// Why the rest of a trace cannot be read.
 #[derive(Debug)]
 pub struct ReadError {
@@ -83,10 +99,11 @@ impl<'a> Reader<'a> {
         let mut len = self.carry.len();
         grow(buffer, len)[..len].copy_from_slice(&self.carry);
         while !self.has_ended {
-            let is_silent = self.fill(buffer, &mut len)?;
+            let silence = self.fill(buffer, &mut len)?;
             let ready = self.tidy(buffer, &mut len);
-            *cut = self.cut(decoder, &mut buffer[..ready], is_silent)?;
-            if *cut > 0 || is_silent {
+            let is_between_lines = silence == Some(Silence::BetweenLines) && buffer[..len].ends_with(b"\n");
+            *cut = self.cut(decoder, &mut buffer[..ready], is_between_lines)?;
+            if *cut > 0 || silence.is_some() {
                 buffer[*cut..len].clone_into(&mut self.carry);
                 self.clean -= *cut;
                 self.is_mid_line = buffer[..*cut].last().map_or(self.is_mid_line, |&last| last != b'\n');
@@ -105,13 +122,15 @@ impl<'a> Reader<'a> {
         Ok(Next::End)
     }
 
-    /// Reads once. Returns whether the source is silent.
-    fn fill(&mut self, buffer: &mut Vec<u8>, len: &mut usize) -> Result<bool, ReadError> {
-        let end = *len + self.chunk_size.max(*len / 2);
+    /// Reads once. Returns how the source is silent, if it is.
+    fn fill(&mut self, buffer: &mut Vec<u8>, len: &mut usize) -> Result<Option<Silence>, ReadError> {
+        let end = *len + self.chunk_size.min(self.max_record).max(*len / 2);
         match self.source.read(&mut grow(buffer, end)[*len..end]) {
             Ok(0) => self.has_ended = true,
             Ok(count) => *len += count,
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(true),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                return Ok(Some(error.downcast().unwrap_or(Silence::BetweenLines)));
+            }
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => {
                 self.has_ended = true;
@@ -119,7 +138,7 @@ impl<'a> Reader<'a> {
                 return Err(ReadError { lines_ahead, message: format!("cannot read on: {error}") });
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// Scrubs the new bytes, and settles their line ends. Returns how many bytes are ready to be cut.

@@ -140,6 +140,41 @@ fn a_header_that_does_not_fit() {
 }
 
 #[test]
+fn a_header_that_changes() {
+    assert_reads(
+        "reading-csv",
+        "time,op,id,name\n5,got,1,a\nTIME,\"op\",id,name\n6,got,2,b\n",
+        &[(2, "1|a"), (4, "2|b")],
+    );
+    assert_refuses("reading-csv", "time,op,id,name\ntime,id,name,op\n", 2, "other columns");
+    assert_refuses("reading-csv", "time,op,id,name\ntime;op;id;name\n", 2, "other columns");
+    assert_refuses("reading-plain", "e,5,1,a\nid,event,name,time\n", 2, "other columns");
+}
+
+#[test]
+fn a_title_above_declared_columns_does_not_decide_the_separator() {
+    assert_reads("csv-columns", "Report, March, 2024\nrm;x;ann\n", &[(2, "")]);
+}
+
+#[test]
+fn a_joined_file_of_another_kind() {
+    assert_refuses("reading-text", b"5 got 1 a\n\xff\xfe6\0 \0", 2, "UTF-16 file starts here");
+    assert_refuses("reading-plain", b"e,5,1,a\n\x1f\x8b\x08", 2, "compressed");
+}
+
+#[test]
+fn a_merged_trace_needs_stamps() {
+    let outcome = check("reading-text", &[b"1 got 1 a\n", b"[1] got 2 b\n"]);
+    assert!(matches!(&outcome.errors[..], [error] if error.message.contains("cannot be merged")), "{outcome:?}");
+}
+
+#[test]
+fn a_leap_day_in_one_merged_trace_comes_before_march_in_another() {
+    let outcome = check("time-no-year", &[b"a,Feb 28 23:59:59\nc,Feb 29 12:00:00\n", b"b,Mar  1 00:00:00\n"]);
+    assert_eq!((events(&outcome), outcome.errors), (vec![(2, String::new())], vec![]));
+}
+
+#[test]
 fn an_unclosed_quote_hides_nothing() {
     for last in ["b", "\"b\""] {
         let outcome = assert_refuses("reading-plain", format!("e,5,1,\"a\ne,6,2,{last}\n"), 1, "not closed");
