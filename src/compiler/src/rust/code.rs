@@ -94,9 +94,12 @@ pub fn method<'i, S: AsRef<str>>(
     function
 }
 
-/// A method on the path of every event.
+/// A method on the path of every event. A long one stays out of line: a copy for each caller would only slow rustc.
 pub fn hot<S: AsRef<str>>(item: &mut Impl, signature: &str, body: impl IntoIterator<Item = S>) {
-    method(item, signature, body).attr("inline(always)");
+    const LONG: usize = 6000;
+    let body: Vec<S> = body.into_iter().collect();
+    let is_long = body.iter().map(|line| line.as_ref().len()).sum::<usize>() > LONG;
+    method(item, signature, body).attr(if is_long { "inline(never)" } else { "inline(always)" });
 }
 
 /// Adds a variant with named fields, on one line: codegen would put its comma on a line of its own.
