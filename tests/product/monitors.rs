@@ -7,6 +7,14 @@ fn names() -> Vec<String> {
     files.iter().map(|file| file.file_stem().unwrap_or_default().to_string_lossy().into()).collect()
 }
 
+/// Those that ship have samples. One that a user has added need not.
+fn shipped() -> Vec<String> {
+    let shipped: Vec<String> =
+        names().into_iter().filter(|name| std::path::Path::new("monitors/samples").join(name).exists()).collect();
+    assert!(shipped.len() >= 10);
+    shipped
+}
+
 fn sample(name: &str, kind: &str) -> String {
     let files = ["log", "csv", "jsonl"].map(|ending| format!("monitors/samples/{name}/{kind}.{ending}"));
     files.into_iter().find(|file| std::path::Path::new(file).exists()).expect("a sample")
@@ -24,7 +32,7 @@ fn their_tests_pass_on_both_engines_without_warnings() {
 
 #[test]
 fn their_samples_are_judged_alike_by_both_engines() {
-    for name in names() {
+    for name in shipped() {
         let check = |kind, engine| run(&format!("check monitors/{name}.mon {} --engine {engine}", sample(&name, kind)));
         assert_eq!(ENGINES.map(|engine| check("clean", engine).status), [0, 0], "{name}");
         let [compiled, interpreted] = ENGINES.map(|engine| check("faulty", engine));
@@ -36,7 +44,7 @@ fn their_samples_are_judged_alike_by_both_engines() {
 
 #[test]
 fn their_generated_code() {
-    for name in names() {
+    for name in shipped() {
         insta::assert_snapshot!(format!("generated-{name}"), run(&format!("generate monitors/{name}.mon")).out);
     }
 }
