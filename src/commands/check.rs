@@ -62,9 +62,9 @@ pub struct Reading {
     /// The form of plain events [default: by the trace's name, then by its first line]
     #[arg(long, value_name = "FORM", value_enum)]
     input: Option<PlainForm>,
-    /// The longest record
-    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "64M")]
-    max_record: u64,
+    /// The longest record [default: 64M]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_record: Option<u64>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -92,7 +92,7 @@ impl Reading {
             PlainForm::Monpoly => Input::Monpoly,
         });
         let mut reader = Reader::new(stream, &program.outline.schema, input.or(trace.input()));
-        reader.max_record = self.max_record.min(MOST) as usize;
+        reader.max_record = self.max_record.map_or(reader.max_record, |bytes| bytes.min(MOST) as usize);
         reader
     }
 }

@@ -9,7 +9,7 @@ use crate::automata::{EventId, Fill, Matcher, Piece, Shape, Type, Variable};
 use crate::eval::Datum;
 
 impl Writer<'_> {
-    fn events(&self) -> impl Iterator<Item = EventId> + use<> {
+    pub fn events(&self) -> impl Iterator<Item = EventId> + use<> {
         (0..self.program.events.len()).map(EventId)
     }
 

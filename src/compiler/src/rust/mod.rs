@@ -211,7 +211,7 @@ impl Writer<'_> {
     /// The events, in groups that agree in `what`.
     fn events_by<T: PartialEq>(&self, what: impl Fn(EventId) -> T) -> Vec<(T, Vec<EventId>)> {
         let mut groups: Vec<(T, Vec<EventId>)> = Vec::new();
-        for event in (0..self.program.events.len()).map(EventId) {
+        for event in self.events() {
             let own = what(event);
             match groups.iter_mut().find(|group| group.0 == own) {
                 Some(group) => group.1.push(event),

@@ -66,14 +66,15 @@ impl Columns {
 
     /// Whether `record`, which is no event, is a header; and if so, whether it has the same columns as `current`.
     pub(super) fn is_header_again(schema: &Schema, current: Option<&Self>, record: &[u8]) -> Option<bool> {
+        if schema.columns.is_some() {
+            return None;
+        }
         let lower = record[..record.len().min(1024)].to_ascii_lowercase();
         let names =
             |&key: &usize| memchr::memmem::find(&lower, schema.keys[key].to_ascii_lowercase().as_bytes()).is_some();
         let found = match schema.form {
             Form::Plain(_) if names(&0) => Self::from_plain_header(schema, record).map(Option::flatten),
-            Form::Csv if schema.columns.is_none() && schema.key_sets.iter().any(|keys| keys.iter().all(names)) => {
-                Self::from_header(schema, record)
-            }
+            Form::Csv if schema.key_sets.iter().any(|keys| keys.iter().all(names)) => Self::from_header(schema, record),
             _ => return None,
         };
         let is_same = |new: Self| current.is_some_and(|old| (old.separator, &old.keys) == (new.separator, &new.keys));

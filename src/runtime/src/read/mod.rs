@@ -24,7 +24,7 @@ pub use calendar::{Calendar, Lacks};
 pub use field::Unreadable;
 pub use layout::{Form, Input, Layout, Schema};
 pub use plain::Plain;
-pub use reader::{Chunk, MAX_RECORD, Next, ReadError, Reader, Silence};
+pub use reader::{Chunk, Next, ReadError, Reader, Silence};
 pub use scrub::scrubbed;
 pub use stamp::{Stamp, StampFormat, Stamps};
 

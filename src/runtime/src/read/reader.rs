@@ -7,7 +7,7 @@ use super::layout::Kind;
 use super::{Input, Layout, LineTests, Schema, scrub};
 
 /// The default limit on one record, in bytes.
-pub const MAX_RECORD: usize = 64 << 20;
+const MAX_RECORD: usize = 64 << 20;
 
 /// Whole records, in a buffer that is used again for the next.
 #[derive(Default)]
