@@ -2,7 +2,13 @@
 //! compiled in; it is no stable interface.
 
 pub mod commands;
+mod diagram;
+pub mod explorer;
+mod init;
 mod input;
 pub mod interpreter;
+mod lsp;
 mod memory;
+mod page;
 mod report;
+mod scribble;

@@ -11,7 +11,7 @@ use tracemon_runtime::Compiled;
 use tracemon_runtime::check::Job;
 use tracemon_runtime::read::{Form, Input, Reader, field};
 
-use super::load::{Engine, Monitor, Settings};
+use super::load::{Engine, Monitor, Settings, size};
 use super::{Failure, Out, Status};
 use crate::input::{Stream, Trace};
 use crate::report::style::Plain;
@@ -100,15 +100,6 @@ impl Reading {
 fn duration(text: &str) -> Result<i64, String> {
     field::duration("", if text == "0" { b"0s" } else { text.as_bytes() })
         .map_err(|_| "expected a duration such as 250ms or 2s".into())
-}
-
-fn size(text: &str) -> Result<u64, String> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let unit = unit.to_uppercase();
-    let power =
-        ["", "K", "M", "G", "T"].iter().position(|each| *each == unit.trim_end_matches('B').trim_end_matches('I'));
-    let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024f64.powi(power as i32));
-    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or("expected a size such as 512M or 8G".into())
 }
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use tracemon_compiler::syntax::Declaration;
 use tracemon_compiler::{Compilation, Loader, Program, Setting, Source, Sources, compile, did_you_mean, files};
 use tracemon_runtime::Compiled;
 use tracemon_runtime::check::{Job, Summary};
@@ -22,6 +23,15 @@ fn setting(text: &str) -> Result<Setting, String> {
     Ok(Setting { name: name.trim().into(), value: value.into() })
 }
 
+pub fn size(text: &str) -> Result<u64, String> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = unit.to_uppercase();
+    let power =
+        ["", "K", "M", "G", "T"].iter().position(|each| *each == unit.trim_end_matches('B').trim_end_matches('I'));
+    let bytes = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024f64.powi(power as i32));
+    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or("expected a size such as 512M or 8G".into())
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Engine {
     Compiled,
@@ -31,6 +41,8 @@ pub enum Engine {
 pub struct Monitor {
     pub program: Program,
     pub sources: Sources,
+    #[allow(dead_code)]
+    pub declarations: Vec<Declaration>,
     /// The generated code, if it is of this very text and these constants.
     code: Option<&'static Compiled>,
 }
@@ -100,7 +112,7 @@ impl Monitor {
         engine: Option<Engine>,
         compiled: &'static [Compiled],
     ) -> Result<Self, Failure> {
-        let Compilation { sources, program, .. } = compile_file(file, &settings.settings, compiled)?;
+        let Compilation { sources, program, declarations, .. } = compile_file(file, &settings.settings, compiled)?;
         let program = program.ok_or(Failure::Reported)?;
         let has_text = |code: &&Compiled| {
             code.uses == sources.uses
@@ -121,7 +133,7 @@ impl Monitor {
             };
             return Err(format!("there is no compiled code for {}: {cause}", file.display()).into());
         }
-        Ok(Self { program, sources, code })
+        Ok(Self { program, sources, declarations, code })
     }
 
     pub fn engine(&self) -> &'static str {

@@ -1,10 +1,13 @@
 //! The command line.
 
 mod check;
+mod draw;
 mod events;
 mod inspect;
 mod load;
+mod scribble;
 mod test;
+mod tools;
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
@@ -37,10 +40,16 @@ enum Command {
     Test(test::Arguments),
     /// Lists the compiled-in files and their rules
     List,
-    /// Reports every error in .mon files
+    /// Reports every error in .mon and .scr files
     Validate(inspect::Validate),
     /// Prints the Rust that the build makes of FILE
     Generate(inspect::Generate),
+    #[command(flatten)]
+    Draw(draw::Command),
+    #[command(flatten)]
+    Scribble(scribble::Command),
+    #[command(flatten)]
+    Tools(tools::Command),
 }
 
 /// How a command ends. Of several, the greatest counts.
@@ -94,14 +103,18 @@ pub fn main(compiled: &'static [Compiled]) -> ExitCode {
 
 /// Runs a command line, and returns its exit status.
 pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>, compiled: &'static [Compiled], out: Out) -> u8 {
-    let ended = match Cli::parse_from(arguments).command {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let ended = scribble::run_scripted(&arguments, out).unwrap_or_else(|| match Cli::parse_from(arguments).command {
         Command::Check(arguments) => check::run(&arguments, compiled, out),
         Command::Events(arguments) => events::run(&arguments, compiled, out),
         Command::Test(arguments) => test::run(&arguments, compiled, out),
         Command::List => inspect::list(compiled, out),
         Command::Validate(arguments) => inspect::validate(&arguments, compiled, out),
         Command::Generate(arguments) => inspect::generate(&arguments, compiled, out),
-    };
+        Command::Draw(command) => draw::run(&command, compiled, out),
+        Command::Scribble(command) => scribble::run(&command, compiled, out),
+        Command::Tools(command) => tools::run(&command, compiled, out),
+    });
     let flushed = ended.and_then(|status| out.flush().map(|()| status).map_err(|error| Failure::Output(error, status)));
     match flushed.unwrap_or_else(Failure::report) {
         Status::Fine => 0,

@@ -139,7 +139,7 @@ impl<'p> Shapes<'p> {
             Type::Bool => Field::Int(field::bool(name, text, any_case.unwrap_or(true))?.into()),
             Type::Time => Field::Int(field::time(name, text, stamps)?),
             Type::Duration => Field::Int(field::duration(name, text)?),
-            Type::Enum(id) => {
+            Type::Enum(id) | Type::Symmetric(id) => {
                 Field::Int(field::word(name, text, &self.program.enums[id.0].values, any_case.unwrap_or(false))? as i64)
             }
             _ => Field::Str(text),

@@ -12,7 +12,8 @@ mod sentence;
 
 pub use decoder::{Event, Shapes};
 pub use matcher::{Subject, reach_of};
-use part::Logic;
+pub use part::Logic;
+pub use row::Row;
 use tracemon_compiler::Program;
 use tracemon_compiler::automata::{Demand, On, PartKind};
 use tracemon_runtime::check::{self, Job, Summary};

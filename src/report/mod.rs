@@ -1,5 +1,6 @@
 //! What a check tells its user: violations and verdicts on standard output, errors and progress on standard error.
 
+pub mod exploration;
 mod groups;
 mod json;
 mod junit;

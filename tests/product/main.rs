@@ -2,12 +2,16 @@
 
 mod commands;
 mod diagnostics;
+mod diagrams;
 mod docs;
+mod editor;
 mod input;
 mod limits;
 #[cfg(unix)]
 mod live;
+mod models;
 mod monitors;
+mod scribble;
 
 use std::ffi::OsStr;
 use std::fmt;

@@ -53,7 +53,7 @@ fn try_build(folders: &[PathBuf], file: &str, warnings: Warnings) -> Result<(), 
     let paths = folders.iter().map(|folder| mon_files(folder)).collect::<Result<Vec<_>, _>>()?.concat();
     for (number, path) in paths.iter().enumerate() {
         let root = read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        let Compilation { sources, diagnostics, program } = compile(root, &mut Disk, &[]);
+        let Compilation { sources, diagnostics, program, .. } = compile(root, &mut Disk, &[]);
         sources.files.iter().for_each(|source| println!("cargo::rerun-if-changed={}", source.path));
         if let Some(worst) = diagnostics.sorted().first().filter(|_| program.is_none() || warnings == Warnings::Shown) {
             let level = if worst.severity == Severity::Error { "error" } else { "warning" };

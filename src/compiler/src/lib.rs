@@ -8,6 +8,7 @@ mod diagnostic;
 pub mod eval;
 pub mod files;
 pub mod rust;
+pub mod scribble;
 mod source;
 pub mod syntax;
 
@@ -28,6 +29,35 @@ pub struct Compilation {
     pub diagnostics: Diagnostics,
     /// `None` if there is an error among the diagnostics.
     pub program: Option<Program>,
+    /// Those that could be parsed, with each used file's in place of its `use`.
+    pub declarations: Vec<syntax::Declaration>,
+    settings: Vec<Setting>,
+}
+
+/// A model with some features on, or with another size.
+#[derive(Clone, Debug, Default)]
+pub struct Variant {
+    /// Features with their arguments, as `--with` takes them.
+    pub with: Vec<String>,
+    pub resized: Option<Resized>,
+}
+
+/// A symmetric type's size, in place of the declared one. The file may then not depend on that in any other way.
+#[derive(Clone, Debug)]
+pub struct Resized {
+    pub name: String,
+    pub size: usize,
+    /// It has one more value, `other`, which stands for any number of further ones.
+    pub has_other: bool,
+}
+
+impl Compilation {
+    /// Checks a file that has compiled again, as that variant.
+    pub fn variant(&self, variant: &Variant) -> Result<Program, Diagnostics> {
+        let mut diagnostics = Diagnostics::default();
+        let program = check::check(&self.declarations, &self.sources, &self.settings, variant, &mut diagnostics);
+        if diagnostics.has_errors() { Err(diagnostics) } else { Ok(program) }
+    }
 }
 
 /// Compiles `root` and the files that it uses.
@@ -35,7 +65,8 @@ pub fn compile(root: Source, loader: &mut dyn Loader, settings: &[Setting]) -> C
     let (mut sources, mut diagnostics) = (Sources::default(), Diagnostics::default());
     let declarations = source::load(root, loader, &mut sources, &mut diagnostics);
     // Names cannot be checked while a declaration is missing: every use of it would be a second error.
-    let program =
-        (!diagnostics.has_errors()).then(|| check::check(&declarations, &sources, settings, &mut diagnostics));
-    Compilation { program: program.filter(|_| !diagnostics.has_errors()), sources, diagnostics }
+    let program = (!diagnostics.has_errors())
+        .then(|| check::check(&declarations, &sources, settings, &Variant::default(), &mut diagnostics));
+    let program = program.filter(|_| !diagnostics.has_errors());
+    Compilation { program, sources, diagnostics, declarations, settings: settings.into() }
 }

@@ -3,7 +3,7 @@
 use tracemon_runtime::rules::Site;
 use tracemon_runtime::value::Text;
 
-use super::{StateId, Type};
+use super::{EventId, FeatureId, ProcessId, StateId, Type};
 use crate::eval::Datum;
 use crate::syntax::{Arithmetic, Comparison, Logic, Quantifier};
 
@@ -52,6 +52,17 @@ pub enum ExprKind {
     Within(Type),
     /// A `str`, with one operand for each part that is no text.
     Message(Vec<MessagePart>),
+    /// Something that only a model can answer, about the instance or the arguments that the operands give.
+    Ask(Question),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Question {
+    IsOn(FeatureId),
+    IsIn(ProcessId, StateId),
+    Register(ProcessId, usize),
+    /// Any one member of the set that is the operand. Each is a possible answer.
+    Either,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -144,6 +155,9 @@ impl Expr {
         self.any(&mut |expr| match expr.kind {
             ExprKind::Arithmetic(_) | ExprKind::Within(_) | ExprKind::Quantified(Quantifier::Sum, _) => true,
             ExprKind::Call(function) => matches!(function, Least | Greatest | Abs | Join | Round),
+            ExprKind::Ask(Question::IsIn(..) | Question::Register(..)) => {
+                expr.operands.iter().any(|each| !matches!(each.kind, ExprKind::Read(Slot::Local(_))))
+            }
             ExprKind::Index => matches!(expr.operands[0].ty, Type::List(_)),
             _ => false,
         })
@@ -200,6 +214,8 @@ pub enum Stmt {
     Fail(Site, Expr),
     /// Reports that no handler of this state takes the event.
     Refuse(StateId),
+    /// An event with all its fields and, but for `emit`, the process that it goes to with that one's arguments.
+    Send(EventId, Vec<Expr>, Option<(ProcessId, Vec<Expr>)>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -223,6 +239,36 @@ impl Change {
 }
 
 impl Stmt {
+    /// The expressions that it evaluates itself, outside its blocks.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        match self {
+            Self::Let(_, value) | Self::For(_, value, _) | Self::Fail(_, value) => vec![value],
+            Self::Assign { path, change, .. } => {
+                let indexes =
+                    path.iter().filter_map(|access| if let Access::Index(index) = access { Some(index) } else { None });
+                indexes.chain([change.value()]).collect()
+            }
+            Self::If(arms, _) => arms.iter().map(|arm| &arm.0).collect(),
+            Self::Refuse(_) => Vec::new(),
+            Self::Send(_, fields, to) => fields.iter().chain(to.iter().flat_map(|to| &to.1)).collect(),
+        }
+    }
+
+    /// Every statement in `block`, at any depth.
+    pub fn all(block: &[Stmt]) -> Vec<&Stmt> {
+        let mut all = Vec::new();
+        for statement in block {
+            all.push(statement);
+            match statement {
+                Self::If(arms, otherwise) => {
+                    all.extend(arms.iter().map(|arm| &arm.1).chain([otherwise]).flat_map(|block| Self::all(block)))
+                }
+                Self::For(.., body) => all.extend(Self::all(body)),
+                _ => {}
+            }
+        }
+        all
+    }
     pub fn set(slot: Slot, value: Expr) -> Self {
         Self::Assign { slot, path: Vec::new(), change: Change::Set(value) }
     }

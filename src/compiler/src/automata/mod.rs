@@ -8,12 +8,14 @@ pub(crate) mod construct;
 mod expr;
 pub(crate) mod lookup;
 mod matcher;
+mod model;
 mod types;
 
 use std::collections::BTreeSet;
 
-pub use expr::{Access, Change, Expr, ExprKind, Function, MessagePart, Slot, Stmt};
+pub use expr::{Access, Change, Expr, ExprKind, Function, MessagePart, Question, Slot, Stmt};
 pub use matcher::{Matcher, Piece, Then};
+pub use model::{Claim, Feature, FeatureId, Formula, Model, Process, ProcessId, Property, Switch};
 use tracemon_runtime::check::Outline;
 use tracemon_runtime::rules::{Clause, Site};
 pub use types::{Enum, EnumId, Type};
@@ -37,6 +39,7 @@ pub struct Program {
     pub shapes: Shapes,
     pub rules: Vec<Rule>,
     pub tests: Vec<Test>,
+    pub model: Model,
 }
 
 /// A field, a register or a part of a key.
@@ -59,6 +62,16 @@ pub struct Event {
     pub name: String,
     /// The prefix's fields come first.
     pub fields: Vec<Variable>,
+    /// None, the one that it is `at`, or those that it goes `from` and `to`.
+    pub parties: Vec<Party>,
+}
+
+/// Someone who has a part in an event.
+#[derive(Clone, Debug)]
+pub struct Party {
+    pub name: String,
+    /// The event's fields that say which one.
+    pub fields: Vec<usize>,
 }
 
 /// How records become events. Each matcher's leaves are positions in the list beside it.
@@ -110,6 +123,8 @@ pub struct Rule {
     pub name: String,
     pub doc: String,
     pub site: Site,
+    /// The number among [`Model::switches`] of the feature that it belongs to.
+    pub switch: Option<usize>,
     pub key: Vec<Variable>,
     /// One machine, or the sentences.
     pub parts: Vec<Part>,
@@ -305,6 +320,8 @@ pub struct Fact {
 pub enum Choice {
     First,
     All,
+    /// Any one. Of the edges that could take the same message, only the first counts.
+    Any,
 }
 
 /// It starts in its first state.
@@ -323,6 +340,7 @@ pub struct State {
     pub site: Site,
     /// Under [`Choice::All`], the registers that still matter here. A machine keeps them all.
     pub live: Vec<usize>,
+    /// In a process, it is `final`.
     pub is_accepting: bool,
     pub must_leave: bool,
     /// What can come next, for a report.
@@ -348,6 +366,10 @@ pub enum On {
     /// The state has lasted longer than this.
     Timeout(Expr),
     End,
+    /// A process leaves this message in its queue.
+    Defer(EventId),
+    /// A process needs no message. The edge has a name, and parameters that it reads as [`Slot::Field`]s.
+    Do(String, Vec<Variable>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

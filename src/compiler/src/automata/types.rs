@@ -1,5 +1,7 @@
 //! The types of the language.
 
+use std::ops::RangeInclusive;
+
 use tracemon_runtime::value::{Float, Map};
 
 use crate::eval::Datum;
@@ -13,6 +15,16 @@ pub struct Enum {
     pub values: Vec<String>,
 }
 
+impl Enum {
+    /// The words of a symmetric type: `none`, which is the first value, and then the numbers from 0.
+    pub(crate) fn symmetric(name: &str, size: usize) -> Self {
+        Self {
+            name: name.into(),
+            values: ["none".into()].into_iter().chain((0..size).map(|n| n.to_string())).collect(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     Int,
@@ -24,6 +36,10 @@ pub enum Type {
     Time,
     Duration,
     Enum(EnumId),
+    /// Its value n is stored as n + 1, and `none` as 0.
+    Symmetric(EnumId),
+    /// `none`, until its use tells of which symmetric type.
+    None,
     Tuple(Vec<Type>),
     Set(Box<Type>),
     List(Box<Type>),
@@ -56,11 +72,38 @@ impl Type {
 
     /// The type that a value of this one has in an expression: ranges, and what is still unknown, are `int`.
     pub fn plain(&self) -> Type {
-        self.map_leaves(&|leaf| if matches!(leaf, Self::Range(..) | Self::Unknown) { Self::Int } else { leaf.clone() })
+        self.map_leaves(&|leaf| {
+            if matches!(leaf, Self::Range(..) | Self::Unknown | Self::None) { Self::Int } else { leaf.clone() }
+        })
     }
 
     pub fn has_range(&self) -> bool {
-        matches!(self, Self::Range(..)) || self.parts().into_iter().any(Self::has_range)
+        self.any(&|ty| matches!(ty, Self::Range(..)))
+    }
+
+    /// Whether `test` holds of it or of any type within it.
+    pub fn any(&self, test: &impl Fn(&Type) -> bool) -> bool {
+        test(self) || self.parts().into_iter().any(|part| part.any(test))
+    }
+
+    pub fn has_symmetric(&self) -> bool {
+        self.any(&|ty| matches!(ty, Self::Symmetric(_)))
+    }
+
+    /// Whether it is a collection that `for` may walk in any order.
+    pub fn has_no_order(&self) -> bool {
+        !matches!(self, Self::List(_)) && self.member().is_some_and(Self::has_symmetric)
+    }
+
+    /// The values that a parameter of this type takes, if it can be a parameter's. `none` is not among them.
+    pub fn choices(&self, enums: &[Enum]) -> Option<RangeInclusive<i64>> {
+        Some(match self {
+            Self::Bool => 0..=1,
+            Self::Range(low, high) => *low..=*high,
+            Self::Enum(id) => 0..=enums[id.0].values.len() as i64 - 1,
+            Self::Symmetric(id) => 1..=enums[id.0].values.len() as i64 - 1,
+            _ => return None,
+        })
     }
 
     /// How many types it is made of.
@@ -85,6 +128,7 @@ impl Type {
         let inner = |a: &Type, b| a.common(b).map(Box::new);
         Some(match (self, other) {
             (Self::Unknown, known) | (known, Self::Unknown) => known.clone(),
+            (Self::None, known @ Self::Symmetric(_)) | (known @ Self::Symmetric(_), Self::None) => known.clone(),
             (Self::Int, Self::Float) | (Self::Float, Self::Int) => Self::Float,
             (Self::Tuple(a), Self::Tuple(b)) if a.len() == b.len() => {
                 Self::Tuple(a.iter().zip(b).map(|(a, b)| a.common(b)).collect::<Option<_>>()?)
@@ -104,7 +148,7 @@ impl Type {
             Self::Set(_) => Datum::Set(Box::default()),
             Self::List(_) => Datum::List(Box::default()),
             Self::Map(_, value) => Datum::Map(Box::new(Map::new(value.first_value()))),
-            Self::Int | Self::Bool | Self::Time | Self::Duration | Self::Enum(_) | Self::Unknown => Datum::Int(0),
+            _ => Datum::Int(0),
         }
     }
 
@@ -119,7 +163,8 @@ impl Type {
             Self::Str => "str".into(),
             Self::Time => "time".into(),
             Self::Duration => "duration".into(),
-            Self::Enum(id) => enums[id.0].name.clone(),
+            Self::Enum(id) | Self::Symmetric(id) => enums[id.0].name.clone(),
+            Self::None => "none".into(),
             Self::Tuple(_) => format!("({parts})"),
             Self::Set(_) => format!("set<{parts}>"),
             Self::List(_) => format!("list<{parts}>"),

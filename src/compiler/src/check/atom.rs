@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::key::{Key, key_argument};
-use super::scope::{Binding, Role, Unused};
+use super::scope::{Binding, Place, Role, Unused};
 use crate::automata::construct::Letter;
 use crate::automata::{EventId, Expr, MessagePart, Route, Slot, Variable, Way};
 use crate::syntax::{self, Atom, Name, Pattern};
@@ -41,7 +41,10 @@ impl Checker<'_> {
         self.refuse_repeats(atom.arguments.iter().map(|argument| &argument.0), "field");
         if !atom.is_any() {
             let event = self.event_of(atom)?;
-            if self.shape_counts[event.0] == Some(0) && self.program.shapes.events.is_some() {
+            if self.shape_counts[event.0] == Some(0)
+                && self.program.shapes.events.is_some()
+                && self.scope.place == Place::Rule
+            {
                 let message = format!("`{}` has no shape, so no record can be this event", atom.event.text);
                 self.diagnostics.warning(atom.event.span, message).help("where one event has a shape, each needs one");
             }

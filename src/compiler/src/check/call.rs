@@ -1,13 +1,14 @@
 //! The built-in functions.
 
 use super::Checker;
+use super::globals::Global;
 use super::operator::{call, is_ordered};
 use crate::automata::{Expr, Function, Type};
 use crate::source::Span;
 use crate::syntax::{self, Name};
 
 /// Each function, as it is called.
-const FUNCTIONS: [(&str, &str); 14] = [
+pub const FUNCTIONS: [(&str, &str); 14] = [
     ("len", "len(text or collection)"),
     ("min", "min(a, b, ...) or min(collection)"),
     ("max", "max(a, b, ...) or max(collection)"),
@@ -61,6 +62,9 @@ impl Checker<'_> {
                 }
                 _ => self.misused(name, span),
             },
+            _ if matches!(self.globals.get(&name.text), Some(Global::Feature(_) | Global::Process(_))) => {
+                self.of_model(name, arguments, span)
+            }
             _ => self.misused(name, span),
         }
     }

@@ -37,8 +37,10 @@ impl Expr {
     /// The constant that it comes to, if its operands are constants and it cannot fail. A fault is left for run time,
     /// since it may be in a branch that is never taken.
     pub(super) fn folded(self) -> Expr {
-        let is_cheap =
-            !matches!(self.kind, ExprKind::Read(_) | ExprKind::Now | ExprKind::Message(_) | ExprKind::Quantified(..));
+        let is_cheap = !matches!(
+            self.kind,
+            ExprKind::Read(_) | ExprKind::Now | ExprKind::Message(_) | ExprKind::Quantified(..) | ExprKind::Ask(_)
+        );
         if is_cheap
             && self.operands.iter().all(|operand| operand.as_constant().is_some())
             && let Ok(value) = Env::default().owned(&self)
@@ -110,6 +112,17 @@ impl Checker<'_> {
             }
             Source::Quantified(quantifier, name, over, body) => self.quantified(*quantifier, name, over, body)?,
             Source::Call(name, arguments) => self.call(name, arguments, span)?,
+            Source::Member(process, variable) => self.member(process, variable)?,
+            Source::Labelled(label, _) => {
+                return self.fail(label.span, "only a feature's arguments have names", "leave out the name");
+            }
+            Source::Temporal(..) | Source::Until(..) => {
+                return self.fail(
+                    span,
+                    "this speaks of a whole run, and has no value",
+                    "only `not`, `and`, `or`, `implies`, `all` and `some` can hold it",
+                );
+            }
             Source::Tuple(parts) => {
                 let parts = self.each(parts, Self::expr)?;
                 let ty = Type::Tuple(parts.iter().map(|part| part.ty.clone()).collect());
@@ -121,7 +134,7 @@ impl Checker<'_> {
                 Expr::new(self.refuse_large_type(collection(Box::new(member)), span)?, ExprKind::Build, members)
             }
         };
-        Some(checked.folded())
+        Some(if self.depends_on_other(&checked) { checked } else { checked.folded() })
     }
 
     /// An expression whose type is fully known.
@@ -144,6 +157,7 @@ impl Checker<'_> {
     }
 
     fn mismatch<T>(&mut self, wanted: &Type, found: &Type, span: Span) -> Option<T> {
+        self.refuse_as_number(wanted, found, span)?;
         let message = format!("expected {}, but this is {}", self.spelled(wanted), self.spelled(found));
         let diagnostic = self.error(span, message);
         match (wanted, found) {
@@ -173,7 +187,10 @@ impl Checker<'_> {
 
     /// Whether `name` stands for a value here, so that a pattern compares with it and does not bind it.
     pub fn is_known(&self, name: &str) -> bool {
-        self.scope.find(name).is_some() || self.globals.get(name).is_some_and(Global::is_value) || name == "now"
+        self.scope.find(name).is_some()
+            || self.globals.get(name).is_some_and(Global::is_value)
+            || name == "now"
+            || name == "none" && self.has_symmetric_type()
     }
 
     pub fn name(&mut self, name: &Name) -> Option<Expr> {
@@ -184,6 +201,7 @@ impl Checker<'_> {
         }
         match self.globals.get(text).cloned() {
             Some(Global::Const(Pending::Known(value))) => {
+                self.constant_uses.push(name.clone());
                 self.spend(value.as_constant()?.size(), *span).map(|()| value)
             }
             Some(Global::Const(Pending::Failed)) => None,
@@ -195,7 +213,17 @@ impl Checker<'_> {
                 None
             }
             Some(Global::EnumValue(id, at)) => Some(Expr::constant(Type::Enum(id), Datum::Int(at as i64))),
-            Some(Global::Enum(_) | Global::Alias(..)) => self.values_of(name),
+            Some(Global::Enum(_) | Global::Alias(..) | Global::Symmetric(..)) => self.values_of(name),
+            Some(Global::Feature(_) | Global::Process(_))
+                if self.scope.hidden.iter().all(|hidden| hidden.0.name != *text) =>
+            {
+                self.of_model(name, &[], *span)
+            }
+            Some(Global::Shared) => {
+                let help = "rules see only events, constants see no variable, and a first value sees those before it";
+                self.fail(*span, format!("the shared variable `{text}` cannot be read here"), help)
+            }
+            _ if text == "none" && self.has_symmetric_type() => self.none(),
             _ if text == "now" && self.scope.has_clock => {
                 self.scope.clock_use.get_or_insert(*span);
                 Some(Expr::new(Type::Time, ExprKind::Now, []))
@@ -221,20 +249,15 @@ impl Checker<'_> {
         None
     }
 
-    /// The name of a range or an enum, as the set of its values.
+    /// The name of a range, an enum or a symmetric type, as the set of its values.
     fn values_of(&mut self, name: &Name) -> Option<Expr> {
         let ty = self.named_type(name, &[])?;
-        let (low, high) = match ty {
-            Type::Range(low, high) => (low, high),
-            Type::Enum(id) => (0, self.program.enums[id.0].values.len() as i64 - 1),
-            _ => {
-                return self.fail(
-                    name.span,
-                    format!("`{}` is a type", name.text),
-                    "only a range or an enum is also a set",
-                );
-            }
+        let Some((low, high)) =
+            ty.choices(&self.program.enums).filter(|_| ty != Type::Bool).map(|values| values.into_inner())
+        else {
+            return self.fail(name.span, format!("`{}` is a type", name.text), "only a range or an enum is also a set");
         };
+        self.refuse_constant_size(&ty, name.span)?;
         let size = usize::try_from(high.abs_diff(low)).unwrap_or(usize::MAX);
         self.refuse_large(size, name.span)?;
         self.spend(size, name.span)?;
@@ -296,7 +319,7 @@ impl Checker<'_> {
             if quantifier == Quantifier::Sum { this.number(body) } else { this.condition(body) }
         })?;
         let ty = if quantifier == Quantifier::Count { Type::Int } else { checked.ty.clone() };
-        Some(Expr::new(ty, ExprKind::Quantified(quantifier, name.text.clone()), [over, checked]))
+        Some(self.in_no_order(Expr::new(ty, ExprKind::Quantified(quantifier, name.text.clone()), [over, checked])))
     }
 
     /// An `int`, a `float` or a `duration`.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::Checker;
 use crate::Setting;
-use crate::automata::{Enum, EnumId, EventId, Expr, Type};
+use crate::automata::{Enum, EnumId, EventId, Expr, FeatureId, ProcessId, Type};
 use crate::diagnostic::Diagnostics;
 use crate::eval::{Datum, Env};
 use crate::source::Span;
@@ -33,24 +33,34 @@ pub enum Global<'a> {
     Enum(EnumId),
     EnumValue(EnumId, usize),
     Alias(&'a syntax::Type, Pending<Type>),
+    /// A symmetric type, with its size.
+    Symmetric(&'a syntax::Expr, Pending<Type>),
     Event(EventId),
     Rule(usize),
+    Shared,
+    Process(ProcessId),
+    Property,
+    Feature(FeatureId),
 }
 
 impl Global<'_> {
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Const(_) => "a constant",
-            Self::Enum(_) | Self::Alias(..) => "a type",
+            Self::Enum(_) | Self::Alias(..) | Self::Symmetric(..) => "a type",
             Self::EnumValue(..) => "a value of an enum",
             Self::Event(_) => "an event",
             Self::Rule(_) => "a rule",
+            Self::Shared => "a shared variable",
+            Self::Process(_) => "a process",
+            Self::Property => "a property",
+            Self::Feature(_) => "a feature",
         }
     }
 
     /// Whether an expression can name it.
     pub fn is_value(&self) -> bool {
-        !matches!(self, Self::Event(_) | Self::Rule(_))
+        matches!(self, Self::Const(_) | Self::Enum(_) | Self::EnumValue(..) | Self::Alias(..) | Self::Symmetric(..))
     }
 }
 
@@ -79,11 +89,23 @@ impl<'a> Globals<'a> {
 
 impl<'a> Checker<'a> {
     pub fn declare(&mut self, declarations: &'a [Declaration]) {
-        let (mut events, mut rules) = (0.., 0..);
+        let (mut events, mut rules, mut processes, mut features) = (0.., 0.., 0.., 0..);
         for declaration in declarations {
             match &declaration.kind {
                 DeclarationKind::Const(name, _) => self.declare_one(name, Global::Const(Pending::Waiting)),
                 DeclarationKind::Type(name, ty) => self.declare_one(name, Global::Alias(ty, Pending::Waiting)),
+                DeclarationKind::Symmetric(name, size) => {
+                    self.declare_one(name, Global::Symmetric(size, Pending::Waiting))
+                }
+                DeclarationKind::Shared(variable) => self.declare_one(&variable.name, Global::Shared),
+                DeclarationKind::Property(property) => self.declare_one(&property.name, Global::Property),
+                DeclarationKind::Process(process) => self.declare_one(
+                    &process.machine.name,
+                    Global::Process(ProcessId(processes.next().unwrap_or_default())),
+                ),
+                DeclarationKind::Feature(feature) => {
+                    self.declare_one(&feature.name, Global::Feature(FeatureId(features.next().unwrap_or_default())))
+                }
                 DeclarationKind::Enum(name, values) => {
                     let id = EnumId(self.program.enums.len());
                     self.declare_one(name, Global::Enum(id));
@@ -115,9 +137,14 @@ impl<'a> Checker<'a> {
 
     fn declare_one(&mut self, name: &'a Name, global: Global<'a>) {
         let is_built_in = match global {
-            Global::Const(_) | Global::EnumValue(..) => matches!(name.text.as_str(), "true" | "false" | "now"),
-            Global::Enum(_) | Global::Alias(..) => super::types::BUILT_IN.contains(&name.text.as_str()),
-            Global::Event(_) | Global::Rule(_) => false,
+            Global::Const(_) | Global::EnumValue(..) | Global::Shared => {
+                matches!(name.text.as_str(), "true" | "false" | "now")
+            }
+            Global::Enum(_) | Global::Alias(..) | Global::Symmetric(..) => {
+                super::types::BUILT_IN.contains(&name.text.as_str())
+            }
+            Global::Feature(_) => super::call::FUNCTIONS.iter().any(|function| function.0 == name.text),
+            Global::Event(_) | Global::Rule(_) | Global::Process(_) | Global::Property => false,
         };
         if is_built_in {
             self.error(name.span, format!("`{}` is built in, and cannot be declared", name.text));
@@ -160,7 +187,7 @@ impl<'a> Checker<'a> {
             self.diagnostics.error_in(&self.sources.files[0].path, message).suggest(name, constants.iter().copied());
         }
         for declaration in declarations {
-            if let DeclarationKind::Type(name, _) = &declaration.kind {
+            if let DeclarationKind::Type(name, _) | DeclarationKind::Symmetric(name, _) = &declaration.kind {
                 self.named_type(name, &[]);
             }
         }

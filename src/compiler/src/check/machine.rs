@@ -18,7 +18,17 @@ use crate::source::Span;
 use crate::syntax::{self, Atom, Handler, Name, Rule, StmtKind};
 
 pub fn atoms(handler: &Handler) -> Vec<&Atom> {
-    if let syntax::On::Event(pattern) = &handler.on { pattern.atoms() } else { Vec::new() }
+    if let syntax::On::Event(pattern) | syntax::On::Defer(pattern) = &handler.on { pattern.atoms() } else { Vec::new() }
+}
+
+/// The first thing in `rule` that only a process may have.
+pub fn of_processes(rule: &Rule) -> Option<Span> {
+    let handlers =
+        rule.handlers.iter().filter(|handler| matches!(handler.on, syntax::On::Defer(_) | syntax::On::Do(..)));
+    handlers
+        .map(|handler| handler.span)
+        .chain(rule.states.iter().filter(|state| state.is_final).map(|state| state.name.span))
+        .min()
 }
 
 impl Checker<'_> {
@@ -29,19 +39,13 @@ impl Checker<'_> {
         let setting = Setting { key, routes: &routes, is_probe: false, shows_names: false };
 
         self.refuse_repeats(rule.key.iter().chain(rule.variables.iter().map(|variable| &variable.name)), "name");
-        self.refuse_repeats(rule.states.iter().map(|state| &state.name), "state");
-        rule.states.iter().for_each(|state| self.refuse_reserved(&state.name, "state"));
+
         let mut setup = Vec::new();
         self.scope.has_clock = false;
         let variables = self
             .each(rule.variables.iter().enumerate(), |this, (at, each)| this.declare_variable(each, at, &mut setup));
         self.scope.has_clock = true;
-        let edges = self.each(&rule.handlers, |this, handler| {
-            let errors = this.diagnostics.error_count();
-            let edges = this.scoped(|this| this.handler(handler, rule, setting));
-            this.refuse_unused(this.diagnostics.error_count() > errors || edges.is_none());
-            edges
-        });
+        let edges = self.handlers(rule, setting);
         let (registers, first) = variables?.into_iter().unzip();
         let mut automaton =
             Automaton { choice: Choice::First, registers, states: self.states(rule), edges: edges?.concat() };
@@ -57,8 +61,20 @@ impl Checker<'_> {
         Some(Part { site, span, routes, key_parts, keeps_instances: false, kind: PartKind::Machine(machine) })
     }
 
-    /// A first value that depends on the key goes to `setup`.
-    fn declare_variable(
+    /// The edges of each handler.
+    pub fn handlers(&mut self, rule: &Rule, setting: Setting) -> Option<Vec<Vec<Edge>>> {
+        self.refuse_repeats(rule.states.iter().map(|state| &state.name), "state");
+        rule.states.iter().for_each(|state| self.refuse_reserved(&state.name, "state"));
+        self.each(&rule.handlers, |this, handler| {
+            let errors = this.diagnostics.error_count();
+            let edges = this.scoped(|this| this.handler(handler, rule, setting));
+            this.refuse_unused(this.diagnostics.error_count() > errors || edges.is_none());
+            edges
+        })
+    }
+
+    /// A first value that is no constant goes to `setup`.
+    pub fn declare_variable(
         &mut self,
         source: &syntax::Variable,
         at: usize,
@@ -89,7 +105,7 @@ impl Checker<'_> {
         Some(call(ty.plain(), Function::Everywhere, [self.first_value(source, value)?]).folded())
     }
 
-    fn states(&self, rule: &Rule) -> Vec<State> {
+    pub fn states(&self, rule: &Rule) -> Vec<State> {
         let state = |(at, source): (usize, &syntax::State)| {
             let applies = |handler: &&Handler| handler.state.is_none_or(|state| state == at);
             let is_welcome =
@@ -100,7 +116,14 @@ impl Checker<'_> {
                     _ => None,
                 });
             let (name, site) = (source.name.text.clone(), self.site(source.name.span));
-            State { name, site, must_leave: source.must_leave, expected: expected.collect(), ..State::default() }
+            State {
+                name,
+                site,
+                must_leave: source.must_leave,
+                is_accepting: source.is_final,
+                expected: expected.collect(),
+                ..State::default()
+            }
         };
         let only = rule.states.is_empty().then(|| State { name: "Running".into(), ..State::default() });
         rule.states.iter().enumerate().map(state).chain(only).collect()
@@ -113,7 +136,8 @@ impl Checker<'_> {
             Some(Edge { from, on, guard, body: this.block(&handler.body)?, to: to?, site })
         };
         let (on, condition) = match &handler.on {
-            syntax::On::Event(pattern) => {
+            syntax::On::Event(pattern) | syntax::On::Defer(pattern) => {
+                let on = if matches!(handler.on, syntax::On::Defer(_)) { On::Defer } else { On::Event };
                 let (letters, names): (Vec<_>, Vec<_>) = self.single(pattern, setting)?.into_iter().unzip();
                 let common = self.scope.common(&names);
                 // The block is lowered once for each event, since each has its fields in its own places.
@@ -121,12 +145,13 @@ impl Checker<'_> {
                     names.retain(|name| common.iter().any(|shared| shared.name == name.name));
                     self.scoped(|this| {
                         this.scope.names.extend(names);
-                        edge(this, On::Event(letter.event), letter.guard)
+                        edge(this, on(letter.event), letter.guard)
                     })
                 });
                 return each_event.collect();
             }
             syntax::On::Timeout(duration, condition) => (On::Timeout(self.duration(duration)?), condition),
+            syntax::On::Do(name, parameters, condition) => (self.action(name, parameters)?, condition),
             syntax::On::End(condition) => (On::End, condition),
         };
         let guard = self.each(condition, Self::condition)?;

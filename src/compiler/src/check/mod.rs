@@ -6,26 +6,30 @@
 mod atom;
 mod call;
 mod expr;
+mod feature;
 mod globals;
 mod key;
 mod machine;
 mod operator;
 mod pattern;
+mod process;
+mod property;
 mod rule;
 mod scope;
 mod sentence;
 mod shapes;
 mod statement;
+mod symmetric;
 mod template;
 mod types;
 
 use tracemon_runtime::rules::Site;
 
-use crate::Setting;
 use crate::automata::{Program, Test, Type};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::source::{Sources, Span};
 use crate::syntax::{self, Declaration, DeclarationKind};
+use crate::{Setting, Variant};
 use globals::{Global, Globals};
 use scope::Scope;
 
@@ -41,6 +45,9 @@ struct Checker<'a> {
     nodes_left: usize,
     /// How many type names are being resolved, one within the other.
     alias_depth: usize,
+    variant: &'a Variant,
+    /// Each place where a constant is read.
+    constant_uses: Vec<syntax::Name>,
 }
 
 /// The most expression nodes in all the automata of a file.
@@ -50,22 +57,36 @@ pub(crate) fn check(
     declarations: &[Declaration],
     sources: &Sources,
     settings: &[Setting],
+    variant: &Variant,
     diagnostics: &mut Diagnostics,
 ) -> Program {
-    let (program, globals, scope, shape_counts, alias_depth) = Default::default();
-    let mut checker =
-        Checker { sources, diagnostics, program, globals, scope, shape_counts, alias_depth, nodes_left: MAX_NODES };
+    let (program, globals, scope, shape_counts, alias_depth, constant_uses) = Default::default();
+    let mut checker = Checker {
+        sources,
+        diagnostics,
+        program,
+        globals,
+        scope,
+        shape_counts,
+        alias_depth,
+        variant,
+        constant_uses,
+        nodes_left: MAX_NODES,
+    };
     checker.declare(declarations);
     checker.define_constants(declarations, settings);
     checker.check_shapes(declarations);
+    checker.check_model(declarations);
     for declaration in declarations {
         match &declaration.kind {
             _ if checker.diagnostics.is_full() => break,
-            DeclarationKind::Rule(rule) => checker.check_rule(rule, declaration),
+            DeclarationKind::Rule(rule) => checker.check_rule(rule, declaration, None, Vec::new()),
             DeclarationKind::Test(test) => checker.check_test(test),
             _ => {}
         }
     }
+    checker.check_features(declarations);
+    checker.refuse_uses_of_size(declarations);
     checker.program
 }
 

@@ -13,7 +13,7 @@ pub fn call(ty: Type, function: Function, operands: impl Into<Vec<Expr>>) -> Exp
 
 /// Whether `<` means something for it. For sets it would be mistaken for "is a subset of".
 pub fn is_ordered(ty: &Type) -> bool {
-    if let Type::Tuple(parts) = ty { parts.iter().all(is_ordered) } else { ty.is_scalar() }
+    if let Type::Tuple(parts) = ty { parts.iter().all(is_ordered) } else { ty.is_scalar() && !ty.has_symmetric() }
 }
 
 /// `left == right`, without building a tuple or an empty collection only to compare it.
@@ -48,19 +48,30 @@ impl Checker<'_> {
         let (ty, sides) = self.alike([left, right])?;
         let [left, right] = <[Expr; 2]>::try_from(sides).ok()?.map(Expr::settled);
         match comparison {
+            Comparison::Equal | Comparison::NotEqual if self.has_other(&ty) => {
+                Some(Expr::new(Type::Bool, ExprKind::Compare(comparison), [left, right]))
+            }
             Comparison::Equal => Some(equality(left, right)),
             Comparison::NotEqual if !ty.is_scalar() => Some(equality(left, right).negated()),
-            _ if is_ordered(&ty) => Some(Expr::new(Type::Bool, ExprKind::Compare(comparison), [left, right])),
+            _ if is_ordered(&ty) || comparison == Comparison::NotEqual => {
+                Some(Expr::new(Type::Bool, ExprKind::Compare(comparison), [left, right]))
+            }
             _ => self.unordered(&ty, span),
         }
     }
 
     pub fn unordered<T>(&mut self, ty: &Type, span: Span) -> Option<T> {
         let message = format!("values of type {} have no order", self.spelled(ty));
+        if ty.member().is_none() {
+            return self.fail(span, message, "an order would break the symmetry; compare them with `==` and `!=`");
+        }
         self.fail(span, message, "compare their `len`, or test each member with `all`")
     }
 
     pub fn membership(&mut self, member: &syntax::Expr, collection: &syntax::Expr) -> Option<Expr> {
+        if self.process_named(member).is_some() {
+            return self.is_in_state(member, collection);
+        }
         if let Some(name) = collection.as_name().filter(|name| self.scope.find(name).is_none())
             && let Some(Global::Alias(..)) = self.globals.get(name)
             && let Type::Range(low, high) = self.named_type(&Name { text: name.into(), span: collection.span }, &[])?
@@ -130,6 +141,9 @@ impl Checker<'_> {
                 let help = match (a, b) {
                     (Type::Str, _) | (_, Type::Str) => {
                         "a field without a type is a str; a number is declared as in `size: int`"
+                    }
+                    (Type::Symmetric(_), _) | (_, Type::Symmetric(_)) => {
+                        "arithmetic would break the symmetry; a range has it"
                     }
                     (Time | Duration, _) | (_, Time | Duration) => {
                         "a duration has a unit, as in `2s`; `time - time` is one"

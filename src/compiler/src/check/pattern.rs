@@ -76,6 +76,7 @@ impl Checker<'_> {
                 self.scope.names.extend(common);
                 Regular::Choice(parts)
             }
+            PatternKind::Protocol(..) => return self.fail(pattern.span, "protocols cannot be followed yet", ""),
             PatternKind::Repeat(inner, repeat) => {
                 let inner = self.regular(inner, setting, registers)?;
                 if *repeat != Repeat::Plus {

@@ -4,18 +4,25 @@ use tracemon_runtime::check::{ClockUse, RuleOutline};
 use tracemon_runtime::read::Form;
 
 use super::key::Key;
-use super::scope::{Role, Scope};
+use super::scope::{Binding, Place, Role, Scope};
 use super::{Checker, machine, sentence};
 use crate::automata::{Expr, Part, Rule, Slot, Type, Variable};
 use crate::source::Span;
 use crate::syntax::{self, Atom, Declaration, Demand};
 
 /// The most states in a rule, and the most variables.
-const MAX_NAMES: usize = 1000;
+pub const MAX_NAMES: usize = 1000;
 
 impl Checker<'_> {
-    pub fn check_rule(&mut self, source: &syntax::Rule, declaration: &Declaration) {
-        self.scope = Scope { has_clock: true, ..Scope::default() };
+    /// A feature's rule has its `switch`, whose arguments are `given`.
+    pub fn check_rule(
+        &mut self,
+        source: &syntax::Rule,
+        declaration: &Declaration,
+        switch: Option<usize>,
+        given: Vec<Binding>,
+    ) {
+        self.scope = Scope { place: Place::Rule, has_clock: true, names: given, ..Scope::default() };
         let atoms: Vec<&Atom> = source
             .sentences
             .iter()
@@ -39,7 +46,7 @@ impl Checker<'_> {
         let (name, site) = (source.name.text.clone(), self.site(declaration.span));
         self.program.outline.rules.push(RuleOutline { name: name.clone(), needs_exercise, events, clock });
         let key = key.map(|key| key.variables).unwrap_or_default();
-        self.program.rules.push(Rule { name, doc: declaration.doc.clone(), site, key, parts });
+        self.program.rules.push(Rule { name, doc: declaration.doc.clone(), site, switch, key, parts });
     }
 
     fn is_well_formed(&mut self, source: &syntax::Rule, atoms: &[&Atom]) -> Option<()> {
@@ -54,6 +61,12 @@ impl Checker<'_> {
             let diagnostic = self.error(span, "a rule holds sentences or a machine, not both");
             diagnostic.related(sentence.span, "a sentence").help("make two rules of it");
             return None;
+        } else if let Some(span) = machine::of_processes(source) {
+            return self.fail(
+                span,
+                "only a process can have this",
+                "a rule watches events: `do`, `defer` and `final` are for models",
+            );
         } else if atoms.is_empty() {
             return self.fail(
                 source.name.span,

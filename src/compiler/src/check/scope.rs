@@ -35,8 +35,19 @@ pub struct Unused {
     pub is_short: bool,
 }
 
+/// What is being checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Place {
+    #[default]
+    Constant,
+    Rule,
+    Process,
+    Property,
+}
+
 #[derive(Default)]
 pub struct Scope {
+    pub place: Place,
     /// Later ones hide earlier ones.
     pub names: Vec<Binding>,
     pub locals: usize,

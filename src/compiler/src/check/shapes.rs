@@ -6,7 +6,7 @@ use tracemon_runtime::read::{Form, Input, StampFormat};
 
 use super::Checker;
 use super::template::{Draft, Use};
-use crate::automata::{Event, EventId, Fill, Matcher, Piece, Shape, Type, Variable, position_or_push};
+use crate::automata::{Event, EventId, Fill, Matcher, Party, Piece, Shape, Type, Variable, position_or_push};
 use crate::source::Span;
 use crate::syntax::{self, Declaration, DeclarationKind, Name, ShapeKind, Template};
 
@@ -32,7 +32,7 @@ impl Checker<'_> {
         });
         self.program.shapes.prefix_fields = prefix_fields.clone().unwrap_or_default();
         for declaration in declarations {
-            let DeclarationKind::Event(name, fields, sources) = &declaration.kind else { continue };
+            let DeclarationKind::Event(name, fields, parties, sources) = &declaration.kind else { continue };
             let id = EventId(self.program.events.len());
             let is_too_many = id.0 >= MAX_EVENTS || shapes.len() + prefixes.len() + sources.len() > MAX_SHAPES;
             if is_too_many && self.shape_counts.last().is_none_or(Option::is_some) {
@@ -45,8 +45,12 @@ impl Checker<'_> {
                     .extend(self.each(sources, |this, source| this.shape(source, Some(id), own)).into_iter().flatten());
             }
             self.shape_counts.push(own.as_ref().and(prefix_fields.as_ref()).map(|_| sources.len()));
+            let is_sound = self.shape_counts[id.0].is_some();
             let fields = [self.program.shapes.prefix_fields.clone(), own.unwrap_or_default()].concat();
-            self.program.events.push(Event { name: name.text.clone(), fields });
+            let parties = self
+                .each(parties.iter().filter(|_| is_sound), |this, party| this.party(party, &fields))
+                .unwrap_or_default();
+            self.program.events.push(Event { name: name.text.clone(), fields, parties });
             self.program.outline.schema.events.push(name.text.clone());
         }
         self.warn_of_shadowed(&shapes);
@@ -134,6 +138,18 @@ impl Checker<'_> {
             _ => return,
         };
         self.error(*span, message).help(help);
+    }
+
+    fn party(&mut self, party: &syntax::Party, fields: &[Variable]) -> Option<Party> {
+        let places = self.each(&party.fields, |this, name| {
+            let names = || fields.iter().map(|field| field.name.as_str());
+            let place = names().position(|field| field == name.text);
+            if place.is_none() {
+                this.error(name.span, format!("this event has no field `{}`", name.text)).suggest(&name.text, names());
+            }
+            place
+        });
+        Some(Party { name: party.name.text.clone(), fields: places? })
     }
 
     fn one_of<T: Copy>(&mut self, name: &Name, choices: &[(&str, T)]) -> Option<T> {

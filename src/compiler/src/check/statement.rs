@@ -36,7 +36,9 @@ impl Checker<'_> {
                 Stmt::If(arms?, otherwise?)
             }
             StmtKind::For(name, over, block) => {
-                let over = self.collection(over);
+                let over = self
+                    .collection(over)
+                    .and_then(|checked| self.refuse_ordered_walk(&checked.0.ty, over.span).map(|()| checked));
                 self.refuse_hiding(name);
                 let block = self.scoped(|this| {
                     this.scope.bind_local(name, over.as_ref().map(|over| &over.1), Role::Loop);
@@ -52,6 +54,7 @@ impl Checker<'_> {
                 };
                 Stmt::If(vec![(checked?.negated(), vec![Stmt::Fail(site, message)])], Vec::new())
             }
+            StmtKind::Send(message, to) => self.send(message, to.as_ref(), source.span)?,
             StmtKind::Fail(parts) => Stmt::Fail(site, self.message(parts)?),
         })
     }

@@ -123,7 +123,9 @@ impl Checker<'_> {
             (_, Type::Float) => (pattern(field::FLOAT), text),
             (_, Type::Duration) => (pattern(field::DURATION), text),
             (_, Type::Bool) => (words(field::BOOL.map(String::from).into(), any_case), text),
-            (_, Type::Enum(id)) => (words(self.program.enums[id.0].values.clone(), any_case), text),
+            (_, Type::Enum(id) | Type::Symmetric(id)) => {
+                (words(self.program.enums[id.0].values.clone(), any_case), text)
+            }
             _ => (Piece::Shortest { stop: Stop::Anywhere, captures }, text),
         };
         draft.pieces.push(piece);

@@ -84,9 +84,10 @@ impl Checker<'_> {
     fn declared_type(&mut self, name: &Name) -> Option<Type> {
         match self.globals.get(&name.text).cloned() {
             Some(Global::Enum(id)) => Some(Type::Enum(id)),
-            Some(Global::Alias(_, Pending::Known(ty))) => Some(ty),
-            Some(Global::Alias(_, Pending::Failed)) => None,
-            Some(Global::Alias(_, Pending::Underway)) => {
+            Some(Global::Alias(_, Pending::Known(ty)) | Global::Symmetric(_, Pending::Known(ty))) => Some(ty),
+            Some(Global::Symmetric(size, Pending::Waiting)) => self.symmetric(name, size),
+            Some(Global::Alias(_, Pending::Failed) | Global::Symmetric(_, Pending::Failed)) => None,
+            Some(Global::Alias(_, Pending::Underway) | Global::Symmetric(_, Pending::Underway)) => {
                 self.fail(name.span, format!("type `{}` is made of itself", name.text), "a type cannot be recursive")
             }
             Some(Global::Alias(..)) if self.alias_depth >= MAX_ALIAS_DEPTH => {
@@ -102,7 +103,9 @@ impl Checker<'_> {
                 ty
             }
             _ => {
-                let declared = self.globals.names(|global| matches!(global, Global::Enum(_) | Global::Alias(..)));
+                let declared = self
+                    .globals
+                    .names(|global| matches!(global, Global::Enum(_) | Global::Alias(..) | Global::Symmetric(..)));
                 let diagnostic = self.diagnostics.error(name.span, format!("there is no type `{}`", name.text));
                 diagnostic.help(
                     "the types are int, float, bool, str, time, duration, ranges, enums, tuples, set, list and map",

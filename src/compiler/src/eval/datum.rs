@@ -153,13 +153,13 @@ impl Datum {
     pub fn shown(&self, ty: &Type, enums: &[Enum]) -> Value {
         let members = |ty: &Type| self.members().map(|member| member.shown(ty, enums)).collect();
         match ty {
-            Type::Int | Type::Range(..) | Type::Unknown => Value::Int(self.int()),
+            Type::Int | Type::Range(..) | Type::Unknown | Type::None => Value::Int(self.int()),
             Type::Float => Value::Float(self.float()),
             Type::Bool => Value::Bool(self.int() != 0),
             Type::Str => Value::Str(Text::new(self.bytes())),
             Type::Time => Value::Time(self.int()),
             Type::Duration => Value::Duration(self.int()),
-            Type::Enum(id) => Value::Word(enums[id.0].values[self.int() as usize].clone()),
+            Type::Enum(id) | Type::Symmetric(id) => Value::Word(enums[id.0].values[self.int() as usize].clone()),
             Type::Tuple(types) => {
                 Value::Tuple(self.parts().iter().zip(types).map(|(part, ty)| part.shown(ty, enums)).collect())
             }

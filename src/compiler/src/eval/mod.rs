@@ -8,10 +8,11 @@ use std::cell::Cell;
 use std::cmp::Ordering;
 
 pub use datum::{Datum, Field};
+use smallvec::SmallVec;
 pub use statement::{Frame, Reporter};
 use tracemon_runtime::value::{Fault, Float, Map, Outcome, Text, ops};
 
-use crate::automata::{Enum, Expr, ExprKind, Function, MessagePart, Slot, Type};
+use crate::automata::{Enum, Expr, ExprKind, Function, MessagePart, Question, Slot, Type};
 use crate::syntax::{Arithmetic, Comparison, Logic, Quantifier};
 
 /// The values that an expression can read.
@@ -28,6 +29,12 @@ pub struct Env<'a> {
     pub rounds: Option<&'a Round<'a>>,
     /// How many more members quantifiers may visit, if there is a limit.
     pub budget: Option<&'a Cell<u64>>,
+    pub world: Option<&'a &'a dyn World>,
+}
+
+/// The model around a process or a property.
+pub trait World {
+    fn answer(&self, question: Question, operands: &[Datum]) -> Outcome<Datum>;
 }
 
 /// The member that a quantifier is at.
@@ -92,7 +99,9 @@ impl<'a> Env<'a> {
     #[inline(always)]
     fn compare(&self, left: &Expr, right: &Expr) -> Outcome<Ordering> {
         Ok(match left.ty {
-            Type::Int | Type::Enum(_) | Type::Time | Type::Duration => self.int(left)?.cmp(&self.int(right)?),
+            Type::Int | Type::Enum(_) | Type::Symmetric(_) | Type::Time | Type::Duration => {
+                self.int(left)?.cmp(&self.int(right)?)
+            }
             Type::Str => self.bytes(left)?.cmp(&self.bytes(right)?),
             _ => self.value(left)?.cmp(&self.value(right)?),
         })
@@ -169,6 +178,11 @@ impl<'a> Env<'a> {
             }
             ExprKind::Quantified(quantifier, _) => self.quantified(*quantifier, &operands[0], &operands[1])?,
             ExprKind::Call(function) => self.call(*function, operands)?,
+            ExprKind::Ask(question) => {
+                let operands =
+                    operands.iter().map(|each| self.owned(each)).collect::<Outcome<SmallVec<[Datum; 2]>>>()?;
+                self.world.ok_or_else(|| Fault::new("only a model knows it"))?.answer(*question, &operands)?
+            }
             ExprKind::Within(declared) => {
                 return self.value(&operands[0]).and_then(|value| value.check_ranges(declared).map(|()| value));
             }

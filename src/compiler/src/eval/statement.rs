@@ -83,6 +83,7 @@ impl<'a> Frame<'a> {
                 }
             }
             Stmt::Fail(site, message) => reporter.fail(*site, env.message(message)?),
+            Stmt::Send(..) => {}
             Stmt::Refuse(state) => reporter.refuse(*state),
         }
         Ok(())

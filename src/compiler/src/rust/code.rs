@@ -11,7 +11,9 @@ const TAKEN: &str = "abstract as async await become box break const continue cra
 /// `name` as a field or a variant. Different names stay different.
 pub fn identifier(name: &str) -> String {
     let is_taken = name.ends_with('_') || TAKEN.split(' ').any(|word| word == name);
-    format!("{name}{}", if is_taken { "_" } else { "" })
+    // The values of a symmetric type are numbers, and stand beside no name but `none`.
+    let start = if name.starts_with(|c: char| c.is_ascii_digit()) { "N" } else { "" };
+    format!("{start}{name}{}", if is_taken { "_" } else { "" })
 }
 
 /// `text` as one line of a comment, which rustdoc does not take for a test.

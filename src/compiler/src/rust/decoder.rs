@@ -163,7 +163,7 @@ impl Writer<'_> {
             Type::Bool => format!("field::bool({name:?}, {text}, {})", any_case.unwrap_or(true)),
             Type::Time => format!("field::time({name:?}, {text}, r.stamps)"),
             Type::Duration => format!("field::duration({name:?}, {text})"),
-            Type::Enum(_) => format!(
+            Type::Enum(_) | Type::Symmetric(_) => format!(
                 "field::word({name:?}, {text}, &{ty}_WORDS, {}).map(|at| {ty}_ALL[at])",
                 any_case.unwrap_or(false)
             ),

@@ -77,6 +77,7 @@ impl<'w> Names<'w> {
             ExprKind::Const(value) => self.writer.constant(value, ty),
             ExprKind::Read(slot) => self.read(*slot, ty),
             ExprKind::Now => owned("now".into()),
+            ExprKind::Ask(_) => unreachable!("a rule asks nothing of a model"),
             ExprKind::Not => owned(format!("!{}", self.expr(&operands[0]).tight())).loose(),
             ExprKind::Logic(logic) => self.joined(operands, if *logic == Logic::And { " && " } else { " || " }),
             ExprKind::Compare(comparison) => {

@@ -82,11 +82,11 @@ impl Writer<'_> {
 
     fn ty(&self, ty: &Type) -> String {
         match ty {
-            Type::Int | Type::Range(..) | Type::Time | Type::Duration | Type::Unknown => "i64".into(),
+            Type::Int | Type::Range(..) | Type::Time | Type::Duration | Type::Unknown | Type::None => "i64".into(),
             Type::Float => "Float".into(),
             Type::Bool => "bool".into(),
             Type::Str => "Text".into(),
-            Type::Enum(id) => format!("{}Enum", self.program.enums[id.0].name),
+            Type::Enum(id) | Type::Symmetric(id) => format!("{}Enum", self.program.enums[id.0].name),
             Type::Tuple(parts) => {
                 format!("({})", parts.iter().map(|part| self.ty(part)).collect::<Vec<_>>().join(", "))
             }

@@ -47,6 +47,7 @@ impl Names<'_> {
                 block(&format!("for {}{name} in {all}.iter()", if is_copy(member) { "&" } else { "" }), body)
             }
             Stmt::Fail(site, message) => format!("cx.fail({}, {});", code::site(*site), self.message(message)),
+            Stmt::Send(..) => unreachable!("a rule sends nothing"),
             Stmt::Refuse(state) => {
                 let State { name, site, expected, .. } = &states[state.0];
                 let expected: Vec<String> = expected.iter().map(|each| self.message(each)).collect();
@@ -101,6 +102,6 @@ fn assigns(statements: &[Stmt], wanted: Slot) -> bool {
         Stmt::Assign { slot, .. } => *slot == wanted,
         Stmt::If(arms, otherwise) => arms.iter().any(|arm| assigns(&arm.1, wanted)) || assigns(otherwise, wanted),
         Stmt::For(_, _, body) => assigns(body, wanted),
-        Stmt::Let(..) | Stmt::Fail(..) | Stmt::Refuse(_) => false,
+        Stmt::Let(..) | Stmt::Fail(..) | Stmt::Refuse(_) | Stmt::Send(..) => false,
     })
 }

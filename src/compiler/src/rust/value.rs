@@ -104,7 +104,7 @@ impl Writer<'_> {
     pub fn literal(&self, value: &Datum, ty: &Type) -> String {
         match (value, ty) {
             (Datum::Int(truth), Type::Bool) => (*truth != 0).to_string(),
-            (Datum::Int(at), Type::Enum(id)) => {
+            (Datum::Int(at), Type::Enum(id) | Type::Symmetric(id)) => {
                 format!("{}::{}", self.ty(ty), identifier(&self.program.enums[id.0].values[*at as usize]))
             }
             (Datum::Int(number), _) => format!("{number}_i64"),
@@ -141,11 +141,13 @@ impl Writer<'_> {
             )
         };
         match ty {
-            Type::Int | Type::Range(..) | Type::Unknown => format!("Value::Int({})", value.text),
+            Type::Int | Type::Range(..) | Type::Unknown | Type::None => format!("Value::Int({})", value.text),
             Type::Float | Type::Bool | Type::Str | Type::Time | Type::Duration => {
                 format!("Value::{ty:?}({})", value.owned())
             }
-            Type::Enum(_) => format!("Value::Word({}_WORDS[{} as usize].into())", self.ty(ty), value.tight()),
+            Type::Enum(_) | Type::Symmetric(_) => {
+                format!("Value::Word({}_WORDS[{} as usize].into())", self.ty(ty), value.tight())
+            }
             Type::Tuple(types) => {
                 let parts =
                     types.iter().enumerate().map(|(at, ty)| self.shown(&Code::place(format!("parts.{at}"), ty), ty));

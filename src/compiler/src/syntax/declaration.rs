@@ -5,7 +5,7 @@ use tracemon_grammar::mon::{Parser, Rule};
 
 use super::errors::{self, DECLARATION_WORDS};
 use super::node::{Builder, Children, Node, Origin, end_of};
-use super::{Declaration, DeclarationKind, Field, Name, Shape, ShapeKind, Test, Type, TypeKind};
+use super::{Declaration, DeclarationKind, Field, Name, Party, Shape, ShapeKind, Test, Type, TypeKind};
 use crate::diagnostic::Diagnostics;
 use crate::source::Span;
 
@@ -49,14 +49,14 @@ fn next_declaration(text: &str, from: usize) -> Option<usize> {
 }
 
 /// The `///` lines in the space before a declaration.
-fn doc_comment(space: &str) -> String {
+pub(super) fn doc_comment(space: &str) -> String {
     let lines = space.lines().filter_map(|line| line.trim().strip_prefix("///")).filter(|line| !line.starts_with('/'));
     lines.map(|line| line.strip_prefix(' ').unwrap_or(line)).collect::<Vec<_>>().join("\n")
 }
 
 impl Builder<'_> {
-    fn declaration(&mut self, node: Node) -> Option<DeclarationKind> {
-        let (rule, mut children) = (node.as_rule(), Children::of(node));
+    pub fn declaration(&mut self, node: Node) -> Option<DeclarationKind> {
+        let (rule, mut children) = (node.as_rule(), Children::of(node.clone()));
         Some(match rule {
             Rule::import => DeclarationKind::Use(self.string(children.take(Rule::string))?),
             Rule::constant => {
@@ -67,7 +67,11 @@ impl Builder<'_> {
                 DeclarationKind::Enum(name, children.all(Rule::name).map(|value| self.name(value)).collect())
             }
             Rule::alias => {
-                DeclarationKind::Type(self.name(children.take(Rule::name)), self.ty(children.take(Rule::ty))?)
+                let name = self.name(children.take(Rule::name));
+                match children.optional(Rule::amount) {
+                    Some(size) => DeclarationKind::Symmetric(name, self.expr(size)?),
+                    None => DeclarationKind::Type(name, self.ty(children.take(Rule::ty))?),
+                }
             }
             Rule::format => DeclarationKind::Format(self.name(children.take(Rule::name))),
             Rule::timestamps => match children.optional(Rule::string) {
@@ -86,12 +90,17 @@ impl Builder<'_> {
             Rule::prefix | Rule::event => {
                 let fields = self.each(children.all(Rule::field), Self::field)?;
                 let shapes = self.each(children.all(Rule::shape), Self::shape)?;
+                let parties = self.each(children.all(Rule::party), Self::party)?;
                 match children.optional(Rule::name) {
-                    Some(name) => DeclarationKind::Event(self.name(name), fields, shapes),
+                    Some(name) => DeclarationKind::Event(self.name(name), fields, parties, shapes),
                     None => DeclarationKind::Prefix(fields, shapes),
                 }
             }
             Rule::whole_rule => DeclarationKind::Rule(self.rule(children)?),
+            Rule::variable => DeclarationKind::Shared(self.variable(children)?),
+            Rule::process => DeclarationKind::Process(self.process(children)?),
+            Rule::property => DeclarationKind::Property(self.property(children)?),
+            Rule::feature => DeclarationKind::Feature(self.feature(node)?),
             _ => DeclarationKind::Test(self.test(children)?),
         })
     }
@@ -104,9 +113,14 @@ impl Builder<'_> {
         self.string(node).map(|string| Name { text: string.text, span: string.span })
     }
 
-    fn field(&mut self, node: Node) -> Option<Field> {
+    pub fn field(&mut self, node: Node) -> Option<Field> {
         let mut children = Children::of(node);
         Some(Field { name: self.name(children.any()), ty: self.maybe(children.optional(Rule::ty), Self::ty)? })
+    }
+
+    fn party(&mut self, node: Node) -> Option<Party> {
+        let mut names = Children::of(node).all(Rule::name).map(|name| self.name(name));
+        Some(Party { name: names.next()?, fields: names.collect() })
     }
 
     fn shape(&mut self, node: Node) -> Option<Shape> {

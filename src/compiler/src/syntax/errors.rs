@@ -7,7 +7,7 @@ use super::node::{Origin, too_deep};
 use crate::diagnostic::Diagnostics;
 use crate::source::Span;
 
-pub(super) const DECLARATION_WORDS: [&str; 14] = [
+pub(super) const DECLARATION_WORDS: [&str; 18] = [
     "use",
     "const",
     "enum",
@@ -22,6 +22,10 @@ pub(super) const DECLARATION_WORDS: [&str; 14] = [
     "event",
     "rule",
     "test",
+    "var",
+    "process",
+    "property",
+    "feature",
 ];
 const MEMBER_WORDS: [&str; 8] = ["never", "after", "before", "at", "follows", "var", "state", "on"];
 
@@ -94,6 +98,7 @@ fn words(rule: Rule) -> Vec<String> {
     match rule {
         Rule::declaration | Rule::declaration_word => DECLARATION_WORDS.map(String::from).into(),
         Rule::member => MEMBER_WORDS.map(String::from).into(),
+        Rule::piece => ["var", "state", "on", "do", "defer"].map(String::from).into(),
         _ => format!("{rule:?}").strip_prefix("k_").map(String::from).into_iter().collect(),
     }
 }
@@ -122,6 +127,11 @@ fn describe(rule: Rule) -> Option<String> {
         _ if !mark.is_empty() => return Some(format!("`{mark}`")),
         Rule::declaration | Rule::declaration_word => "a declaration",
         Rule::member => "a sentence, `var`, `state` or `on`",
+        Rule::piece => "`var`, `state`, `on`, `do` or `defer`",
+        Rule::claim => "`property` or `rule`",
+        Rule::handler => "a handler",
+        Rule::formula | Rule::temporal_operand => "a value",
+        Rule::party | Rule::action => "a name",
         Rule::statement => "a statement",
         Rule::expr | Rule::operand | Rule::amount | Rule::factor | Rule::number | Rule::duration => "a value",
         Rule::pattern | Rule::term | Rule::atom => "an event",
@@ -135,7 +145,7 @@ fn describe(rule: Rule) -> Option<String> {
         _ => {
             return format!("{rule:?}")
                 .strip_prefix("k_")
-                .filter(|word| *word != "not")
+                .filter(|word| !["not", "symmetric", "protocol"].contains(word))
                 .map(|word| format!("`{word}`"));
         }
     };

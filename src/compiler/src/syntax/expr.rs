@@ -6,7 +6,7 @@ use pest::Parser as _;
 use tracemon_grammar::mon::{Parser, Rule};
 
 use super::node::{Builder, Children, Node, Origin};
-use super::{Arithmetic, Comparison, Expr, ExprKind, Logic, Quantifier};
+use super::{Arithmetic, Comparison, Expr, ExprKind, Logic, Name, Quantifier};
 use crate::diagnostic::Diagnostics;
 use crate::source::Span;
 
@@ -19,6 +19,7 @@ pub(crate) fn parse_expr(text: &str) -> Option<Expr> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Level {
     Implies,
+    Until,
     Or,
     And,
     Not,
@@ -32,6 +33,7 @@ impl Level {
     fn of(operator: &str) -> Self {
         match operator {
             "implies" => Self::Implies,
+            "until" => Self::Until,
             "or" | "||" => Self::Or,
             "and" | "&&" => Self::And,
             "+" | "-" => Self::Sum,
@@ -43,7 +45,7 @@ impl Level {
     /// The loosest operator that the right operand may hold.
     fn right(self) -> Self {
         match self {
-            Self::Implies => Self::Implies,
+            Self::Implies | Self::Until => self,
             Self::Or => Self::And,
             Self::And | Self::Not => Self::Not,
             Self::Comparison => Self::Sum,
@@ -57,12 +59,12 @@ impl Level {
 type Tokens<'a> = VecDeque<Node<'a>>;
 
 impl Builder<'_> {
-    /// An `expr` or an `amount`.
+    /// An `expr`, an `amount` or a `formula`.
     pub fn expr(&mut self, node: Node) -> Option<Expr> {
         let mut tokens = Tokens::new();
         for child in node.into_inner() {
             match child.as_rule() {
-                Rule::operand | Rule::factor => tokens.extend(child.into_inner()),
+                Rule::operand | Rule::factor | Rule::temporal_operand => tokens.extend(child.into_inner()),
                 _ => tokens.push_back(child),
             }
         }
@@ -108,6 +110,11 @@ impl Builder<'_> {
         let span = self.span(&first);
         let (level, wrap): (_, fn(_) -> _) = match first.as_rule() {
             Rule::k_not => (Level::Not, ExprKind::Not),
+            Rule::temporal => {
+                let is_bare = tokens.len() > 1;
+                let inner = self.climb(tokens, Level::Implies)?;
+                return self.temporal(&first, inner, is_bare);
+            }
             Rule::minus => match tokens.pop_front_if(|next| next.as_rule() == Rule::number) {
                 Some(number) => {
                     return Some(Expr { span: span.to(self.span(&number)), kind: self.number(number, "-")? })
@@ -122,12 +129,16 @@ impl Builder<'_> {
     }
 
     pub fn suffixes(&mut self, base: Expr, tokens: &mut Tokens) -> Option<Expr> {
-        let Some(suffix) = tokens.pop_front_if(|next| matches!(next.as_rule(), Rule::index | Rule::part)) else {
+        let is_suffix = |next: &mut Node| matches!(next.as_rule(), Rule::index | Rule::part | Rule::dotted);
+        let Some(suffix) = tokens.pop_front_if(is_suffix) else {
             return Some(base);
         };
         let span = base.span.to(self.span(&suffix));
         let kind = match suffix.as_rule() {
             Rule::part => ExprKind::Part(Box::new(base), suffix.as_str()[1..].parse().unwrap_or(usize::MAX)),
+            Rule::dotted => {
+                ExprKind::Member(Box::new(base), Name { text: suffix.as_str()[1..].into(), span: self.span(&suffix) })
+            }
             _ => ExprKind::Index(Box::new(base), Box::new(self.expr(Children::of(suffix).take(Rule::expr))?)),
         };
         self.nested(1, span, |this| this.suffixes(Expr { kind, span }, tokens))
@@ -147,7 +158,7 @@ impl Builder<'_> {
                 }
                 ExprKind::If(parts.try_into().ok()?)
             }
-            Rule::quantifier => {
+            Rule::quantifier | Rule::temporal_quantifier => {
                 let quantifier = match children.any().as_str() {
                     "all" => Quantifier::All,
                     "some" => Quantifier::Some,
@@ -155,13 +166,13 @@ impl Builder<'_> {
                     _ => Quantifier::Count,
                 };
                 let name = self.name(children.take(Rule::name));
-                let (over, body) = (self.expr(children.take(Rule::expr))?, self.expr(children.take(Rule::expr))?);
+                let (over, body) = (self.expr(children.take(Rule::expr))?, self.expr(children.0.nth(1)?)?);
                 ExprKind::Quantified(quantifier, name, Box::new(over), Box::new(body))
             }
+            Rule::call => ExprKind::Call(self.name(children.any()), self.arguments(children)?),
             rule => {
-                let mut values = self.each(children.all(Rule::expr), Self::expr)?;
+                let mut values = self.each(children.all(Rule::expr).chain(children.all(Rule::formula)), Self::expr)?;
                 match rule {
-                    Rule::call => ExprKind::Call(self.name(children.any()), values),
                     Rule::set => ExprKind::Set(values),
                     Rule::list => ExprKind::List(values),
                     _ if values.len() == 1 => values.remove(0).kind,
@@ -170,6 +181,26 @@ impl Builder<'_> {
             }
         };
         Some(Expr { kind, span })
+    }
+
+    fn arguments(&mut self, children: Children) -> Option<Vec<Expr>> {
+        let (mut arguments, mut label) = (Vec::new(), None);
+        for child in children.0 {
+            match child.as_rule() {
+                Rule::label => label = Some(self.name(child)),
+                Rule::expr => {
+                    let value = self.expr(child)?;
+                    arguments.push(match label.take() {
+                        Some(label) => {
+                            Expr { span: label.span.to(value.span), kind: ExprKind::Labelled(label, Box::new(value)) }
+                        }
+                        None => value,
+                    });
+                }
+                _ => {}
+            }
+        }
+        Some(arguments)
     }
 }
 
@@ -184,6 +215,8 @@ fn binary(symbol: &str, left: Expr, right: Expr, span: Span) -> ExprKind {
         ExprKind::Arithmetic(arithmetic, left, right)
     } else if symbol == "implies" {
         ExprKind::Implies(left, right)
+    } else if symbol == "until" {
+        ExprKind::Until(left, right)
     } else if symbol == "in" {
         ExprKind::In(left, right)
     } else {

@@ -4,12 +4,14 @@ mod declaration;
 mod errors;
 mod expr;
 mod literal;
+mod model;
 mod node;
 mod rule;
 
 pub(crate) use declaration::parse;
 pub(crate) use expr::parse_expr;
 pub(crate) use literal::without_comment;
+pub use model::{Feature, Process, Property, Temporal};
 
 use crate::source::Span;
 
@@ -49,6 +51,8 @@ pub enum DeclarationKind {
     Const(Name, Expr),
     Enum(Name, Vec<Name>),
     Type(Name, Type),
+    /// `type NAME = symmetric SIZE`.
+    Symmetric(Name, Expr),
     Format(Name),
     Prefix(Vec<Field>, Vec<Shape>),
     TimestampUnit(Name),
@@ -57,9 +61,21 @@ pub enum DeclarationKind {
     Ignore(Vec<Template>),
     Continuation(Vec<Template>),
     Strict,
-    Event(Name, Vec<Field>, Vec<Shape>),
+    /// Its parties are none, the one that it is `at`, or those that it goes `from` and `to`.
+    Event(Name, Vec<Field>, Vec<Party>, Vec<Shape>),
     Rule(Rule),
     Test(Test),
+    Shared(Variable),
+    Process(Process),
+    Property(Property),
+    Feature(Feature),
+}
+
+/// Someone who has a part in an event, and the fields that say which one.
+#[derive(Clone, Debug)]
+pub struct Party {
+    pub name: Name,
+    pub fields: Vec<Name>,
 }
 
 #[derive(Clone, Debug)]
@@ -172,6 +188,8 @@ pub enum PatternKind {
     Sequence(Vec<Pattern>),
     Choice(Vec<Pattern>),
     Repeat(Box<Pattern>, Repeat),
+    /// `protocol NAME from "PATH"`, which is the whole of a `follows`.
+    Protocol(Name, Str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -205,6 +223,7 @@ impl Pattern {
             PatternKind::Event(atom) => vec![atom],
             PatternKind::Sequence(parts) | PatternKind::Choice(parts) => parts.iter().flat_map(Self::atoms).collect(),
             PatternKind::Repeat(inner, _) => inner.atoms(),
+            PatternKind::Protocol(..) => Vec::new(),
         }
     }
 
@@ -213,7 +232,7 @@ impl Pattern {
         match &self.kind {
             PatternKind::Event(_) => true,
             PatternKind::Choice(parts) => parts.iter().all(Self::is_single),
-            PatternKind::Sequence(_) | PatternKind::Repeat(..) => false,
+            PatternKind::Sequence(_) | PatternKind::Repeat(..) | PatternKind::Protocol(..) => false,
         }
     }
 }
@@ -229,6 +248,7 @@ pub struct Variable {
 pub struct State {
     pub name: Name,
     pub must_leave: bool,
+    pub is_final: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -248,6 +268,9 @@ pub enum On {
     /// The duration, and a condition.
     Timeout(Expr, Option<Expr>),
     End(Option<Expr>),
+    Defer(Pattern),
+    /// A name, parameters and a condition.
+    Do(Name, Vec<Field>, Option<Expr>),
 }
 
 #[derive(Clone, Debug)]
@@ -265,6 +288,8 @@ pub enum StmtKind {
     For(Name, Expr, Vec<Stmt>),
     Assert(Expr, Option<Vec<MessagePart>>),
     Fail(Vec<MessagePart>),
+    /// A message and, but for `emit`, the process that it goes to.
+    Send(Atom, Option<Expr>),
 }
 
 #[derive(Clone, Debug)]
@@ -300,6 +325,12 @@ pub enum ExprKind {
     If(Box<[Expr; 3]>),
     Quantified(Quantifier, Name, Box<Expr>, Box<Expr>),
     Call(Name, Vec<Expr>),
+    /// `name: value`, among the arguments of a call.
+    Labelled(Name, Box<Expr>),
+    /// A process, and one of its variables.
+    Member(Box<Expr>, Name),
+    Temporal(Temporal, Box<Expr>),
+    Until(Box<Expr>, Box<Expr>),
     Tuple(Vec<Expr>),
     Set(Vec<Expr>),
     List(Vec<Expr>),
@@ -308,6 +339,15 @@ pub enum ExprKind {
 impl Expr {
     pub fn as_name(&self) -> Option<&str> {
         if let ExprKind::Name(name) = &self.kind { Some(name) } else { None }
+    }
+
+    /// A name with its arguments, if it has any.
+    pub fn as_call(&self) -> Option<(Name, &[Expr])> {
+        match &self.kind {
+            ExprKind::Name(name) => Some((Name { text: name.clone(), span: self.span }, &[])),
+            ExprKind::Call(name, arguments) => Some((name.clone(), arguments)),
+            _ => None,
+        }
     }
 }
 

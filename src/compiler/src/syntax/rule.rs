@@ -15,24 +15,19 @@ impl Builder<'_> {
         let key = key.map(|name| self.name(name)).collect();
         let (sentences, variables, states, handlers) = Default::default();
         let mut rule = super::Rule { name, key, sentences, variables, states, handlers };
-        let members = children.all(Rule::member).map(|member| self.member(Children::of(member).any(), &mut rule));
+        let members = children.all(Rule::member).chain(children.all(Rule::piece));
+        let members = members.map(|member| self.member(Children::of(member).any(), &mut rule));
         members.collect::<Vec<_>>().into_iter().collect::<Option<()>>().map(|()| rule)
     }
 
     fn member(&mut self, node: Node, rule: &mut super::Rule) -> Option<()> {
         let mut children = Children::of(node.clone());
         match node.as_rule() {
-            Rule::variable => {
-                let (name, ty) = (self.name(children.take(Rule::name)), self.ty(children.take(Rule::ty))?);
-                rule.variables.push(Variable {
-                    name,
-                    ty,
-                    first: self.maybe(children.optional(Rule::expr), Self::expr)?,
-                });
-            }
+            Rule::variable => rule.variables.push(self.variable(children)?),
             Rule::state => {
                 let (name, state) = (self.name(children.take(Rule::name)), Some(rule.states.len()));
-                rule.states.push(State { name, must_leave: children.optional(Rule::must_leave).is_some() });
+                let must_leave = children.optional(Rule::must_leave).is_some();
+                rule.states.push(State { name, must_leave, is_final: children.optional(Rule::k_final).is_some() });
                 rule.handlers.extend(self.each(children.all(Rule::handler), |this, node| this.handler(node, state))?);
             }
             Rule::handler => rule.handlers.push(self.handler(node, None)?),
@@ -41,10 +36,18 @@ impl Builder<'_> {
         Some(())
     }
 
+    pub fn variable(&mut self, mut children: Children) -> Option<Variable> {
+        let (name, ty) = (self.name(children.take(Rule::name)), self.ty(children.take(Rule::ty))?);
+        Some(Variable { name, ty, first: self.maybe(children.optional(Rule::expr), Self::expr)? })
+    }
+
     fn sentence(&mut self, node: Node) -> Option<Sentence> {
         let (span, kind, mut children) = (self.span(&node), node.as_rule(), Children::of(node));
         let amounts = self.each(children.all(Rule::amount), Self::expr)?;
-        let left = self.pattern(children.take(Rule::pattern))?;
+        let left = match children.optional(Rule::protocol) {
+            Some(protocol) => self.protocol(protocol)?,
+            None => self.pattern(children.take(Rule::pattern))?,
+        };
         let kind = if kind == Rule::after {
             let right = children.any();
             children = Children::of(right.clone());
@@ -66,6 +69,12 @@ impl Builder<'_> {
         let within = self.maybe(clause(Rule::within), Self::expr)?;
         let limit = self.maybe(clause(Rule::by).or_else(|| clause(Rule::until)), Self::pattern)?;
         Some(Sentence { left, demand, within, limit, unless: self.maybe(clause(Rule::unless), Self::pattern)?, span })
+    }
+
+    fn protocol(&mut self, node: Node) -> Option<Pattern> {
+        let (span, mut children) = (self.span(&node), Children::of(node));
+        let name = self.name(children.take(Rule::name));
+        Some(Pattern { kind: PatternKind::Protocol(name, self.string(children.take(Rule::string))?), span })
     }
 
     fn pattern(&mut self, node: Node) -> Option<Pattern> {
@@ -121,7 +130,7 @@ impl Builder<'_> {
         Some(pattern)
     }
 
-    fn condition(&mut self, node: Node) -> Option<Expr> {
+    pub fn condition(&mut self, node: Node) -> Option<Expr> {
         self.expr(Children::of(node).take(Rule::expr))
     }
 
@@ -140,7 +149,12 @@ impl Builder<'_> {
         let (keyword, trigger) = (children.any(), children.any());
         let (span, mut parts) = (self.span(&keyword).to(self.span(&trigger)), Children::of(trigger.clone()));
         let on = match trigger.as_rule() {
+            Rule::pattern if keyword.as_rule() == Rule::k_defer => On::Defer(self.pattern(trigger)?),
             Rule::pattern => On::Event(self.pattern(trigger)?),
+            Rule::action => {
+                let (name, parameters) = (self.name(parts.any()), self.each(parts.all(Rule::field), Self::field)?);
+                On::Do(name, parameters, self.maybe(parts.optional(Rule::condition), Self::condition)?)
+            }
             _ => {
                 let duration = self.maybe(parts.optional(Rule::amount), Self::expr)?;
                 let condition = self.maybe(parts.optional(Rule::condition), Self::condition)?;
@@ -184,6 +198,10 @@ impl Builder<'_> {
                 let condition = self.expr(children.take(Rule::expr))?;
                 StmtKind::Assert(condition, self.maybe(children.optional(Rule::string), Self::message)?)
             }
+            Rule::sending | Rule::emitting => {
+                let message = self.atom(children.take(Rule::atom))?;
+                StmtKind::Send(message, self.maybe(children.0.next_back(), Self::primary)?)
+            }
             _ => StmtKind::Fail(self.message(children.take(Rule::string))?),
         };
         Some(Stmt { kind, span })
@@ -194,6 +212,6 @@ fn add_condition(pattern: &mut Pattern, condition: &Expr) {
     match &mut pattern.kind {
         PatternKind::Event(atom) => atom.conditions.push(condition.clone()),
         PatternKind::Choice(parts) => parts.iter_mut().for_each(|part| add_condition(part, condition)),
-        PatternKind::Sequence(_) | PatternKind::Repeat(..) => {}
+        PatternKind::Sequence(_) | PatternKind::Repeat(..) | PatternKind::Protocol(..) => {}
     }
 }

@@ -1,0 +1,253 @@
+//! Processes, the variables that they share, and `send`.
+
+use super::Checker;
+use super::atom::Setting;
+use super::globals::Global;
+use super::machine::atoms;
+use super::rule::MAX_NAMES;
+use super::scope::{Place, Role, Scope};
+use super::statement::within;
+use crate::automata::{Automaton, Choice, Expr, On, Process, ProcessId, Slot, Stmt, Type, Variable};
+use crate::source::Span;
+use crate::syntax::{self, Atom, Declaration, DeclarationKind, Name};
+
+/// The most choices of arguments for a process, and for a `do` or a feature.
+const MAX_INSTANCES: u128 = 1000;
+pub const MAX_CHOICES: u128 = 100_000;
+const MAX_QUEUE: i64 = 1000;
+
+impl Checker<'_> {
+    /// Everything of a model but its features' rules.
+    pub fn check_model(&mut self, declarations: &[Declaration]) {
+        let (mut shared, mut processes) = (Vec::new(), Vec::new());
+        for declaration in declarations {
+            match &declaration.kind {
+                DeclarationKind::Shared(variable) => shared.push(variable),
+                DeclarationKind::Feature(feature) => self.declare_feature(feature, declaration),
+                DeclarationKind::Process(process) => {
+                    self.declare_process(process, declaration);
+                    processes.push(process);
+                }
+                _ => {}
+            }
+        }
+        self.scope = Scope { place: Place::Process, ..Scope::default() };
+        (self.program.model.shared, self.program.model.setup) = self.variables(shared.iter().copied(), 0);
+        let in_sight = std::mem::take(&mut self.scope.names);
+        for (at, process) in processes.into_iter().enumerate() {
+            self.scope = Scope { place: Place::Process, names: in_sight.clone(), ..Scope::default() };
+            let own = process.parameters.iter().map(|each| &each.name);
+            let variables = shared.iter().copied().chain(&process.machine.variables).map(|each| &each.name);
+            self.refuse_repeats(variables.chain(own), "name");
+            self.define_process(process, at);
+        }
+        self.check_properties(declarations, &in_sight);
+    }
+
+    /// The registers from `start` on, and what gives them their first values. One with an error has no type.
+    fn variables<'v>(
+        &mut self,
+        sources: impl IntoIterator<Item = &'v syntax::Variable>,
+        start: usize,
+    ) -> (Vec<Variable>, Vec<Stmt>) {
+        let (mut variables, mut setup) = (Vec::new(), Vec::new());
+        for (source, at) in sources.into_iter().zip(start..) {
+            let (mut computed, unknown) = (Vec::new(), Variable { name: source.name.text.clone(), ty: Type::Unknown });
+            let (variable, first) =
+                self.declare_variable(source, at, &mut computed).unwrap_or((unknown, Default::default()));
+            let constant = || Stmt::set(Slot::Register(at), Expr::constant(variable.ty.plain(), first));
+            setup.push(computed.pop().unwrap_or_else(constant));
+            variables.push(variable);
+        }
+        (variables, setup)
+    }
+
+    /// The parameters of a process, a `do` or a feature. One with an error has no type.
+    pub fn parameters(&mut self, sources: &[syntax::Field], most: u128) -> Vec<Variable> {
+        self.refuse_repeats(sources.iter().map(|source| &source.name), "parameter");
+        let mut count = 1_u128;
+        let mut parameter = |this: &mut Self, syntax::Field { name, ty }: &syntax::Field| {
+            let ty = ty.as_ref().map_or(Some(Type::Str), |ty| this.ty(ty))?;
+            let Some(choices) = ty.choices(&this.program.enums) else {
+                let message = format!("`{}` is {}, which has too many values to try", name.text, this.spelled(&ty));
+                return this.fail(name.span, message, "a parameter is a range, an enum, a symmetric type or a bool");
+            };
+            count *= u128::from(choices.end().abs_diff(*choices.start())) + 1;
+            if count > most {
+                count = 1;
+                let message = format!("these parameters have more than the limit of {most} choices");
+                return this.fail(name.span, message, "begin with a small model: most faults show with two or three");
+            }
+            Some(ty)
+        };
+        let typed = |source: &syntax::Field| Variable {
+            name: source.name.text.clone(),
+            ty: parameter(self, source).unwrap_or(Type::Unknown),
+        };
+        sources.iter().map(typed).collect()
+    }
+
+    pub fn bind_parameters(&mut self, sources: &[syntax::Field], parameters: &[Variable], slot: fn(usize) -> Slot) {
+        for (at, (source, Variable { ty, .. })) in sources.iter().zip(parameters).enumerate() {
+            self.refuse_hiding(&source.name);
+            let role = if slot(at) == Slot::Key(at) { Role::Key } else { Role::Loop };
+            self.scope.bind(&source.name, (*ty != Type::Unknown).then(|| Expr::read(ty, slot(at))), role);
+        }
+    }
+
+    fn declare_process(&mut self, source: &syntax::Process, declaration: &Declaration) {
+        let machine = &source.machine;
+        let mut states = self.states(machine);
+        states[0].is_accepting |= machine.states.is_empty();
+        let queue = source.queue.as_ref().and_then(|room| self.bounded(room, MAX_QUEUE, "the room in a queue"));
+        let process = Process {
+            name: machine.name.text.clone(),
+            doc: declaration.doc.clone(),
+            span: declaration.span,
+            parameters: self.parameters(&source.parameters, MAX_INSTANCES),
+            queue: queue.unwrap_or(1),
+            automaton: Automaton { choice: Choice::Any, registers: Vec::new(), states, edges: Vec::new() },
+            has_states: !machine.states.is_empty(),
+            setup: Vec::new(),
+            handlers: Vec::new(),
+            state_spans: machine.states.iter().map(|state| state.name.span).collect(),
+        };
+        self.program.model.processes.push(process);
+    }
+
+    fn define_process(&mut self, source: &syntax::Process, at: usize) -> Option<()> {
+        let machine = &source.machine;
+        let parameters = self.program.model.processes[at].parameters.clone();
+        self.bind_parameters(&source.parameters, &parameters, Slot::Key);
+        let shared = self.program.model.shared.clone();
+        let (own, setup) = self.variables(&machine.variables, shared.len());
+        let process = &mut self.program.model.processes[at];
+        (process.automaton.registers, process.setup) = ([shared, own].concat(), setup);
+
+        self.refuse_misplaced_in_process(machine)?;
+        let named: Vec<&Atom> = machine.handlers.iter().flat_map(atoms).collect();
+        let key = self.key_of(&machine.name, &[], &named)?;
+        let routes = self.routes(&key, &self.sight(&named, false), &named);
+        let edges =
+            self.handlers(machine, Setting { key: &key, routes: &routes, is_probe: false, shows_names: false })?;
+        let process = &mut self.program.model.processes[at];
+        process.handlers =
+            edges.iter().zip(&machine.handlers).flat_map(|(edges, handler)| vec![handler.span; edges.len()]).collect();
+        process.automaton.edges = edges.concat();
+        Some(())
+    }
+
+    fn refuse_misplaced_in_process(&mut self, machine: &syntax::Rule) -> Option<()> {
+        if machine.states.len().max(machine.variables.len()) > MAX_NAMES {
+            let message = format!("a process may have at most {MAX_NAMES} states, and as many variables");
+            return self.fail(machine.name.span, message, "keep what they tell apart in a number or a map");
+        }
+        let checked = self.each(&machine.handlers, |this, handler| match (&handler.on, &handler.target) {
+            (syntax::On::Timeout(..), _) => this.fail(
+                handler.span,
+                "a model has no clock",
+                "`do give_up` can happen at any time, as a timeout could",
+            ),
+            (syntax::On::End(_), _) => {
+                this.fail(handler.span, "a process has no `on end`", "mark the states in which it may stop as `final`")
+            }
+            (_, Some(target)) if target.text == "end" => {
+                this.fail(target.span, "a process does not end", "move to a state that is marked `final`")
+            }
+            _ => Some(()),
+        });
+        checked.map(drop)
+    }
+
+    pub fn action(&mut self, name: &Name, sources: &[syntax::Field]) -> Option<On> {
+        let parameters = self.parameters(sources, MAX_CHOICES);
+        self.bind_parameters(sources, &parameters, Slot::Field);
+        Some(On::Do(name.text.clone(), parameters))
+    }
+
+    pub fn send(&mut self, message: &Atom, to: Option<&syntax::Expr>, span: Span) -> Option<Stmt> {
+        if self.scope.place != Place::Process {
+            return self.fail(span, "only a process can send or emit", "a rule watches events; it can `fail`");
+        }
+        let to = to.map(|to| self.instance(to));
+        let event = match self.globals.get(&message.event.text) {
+            Some(Global::Event(_)) => self.event_of(message)?,
+            _ => return self.unknown(&message.event, "event", |global| matches!(global, Global::Event(_))),
+        };
+        let (all, start) = (self.program.events[event.0].fields.clone(), self.program.shapes.prefix_fields.len());
+        let is_given = |at: usize| at >= start && !all[at].is_stamp();
+        let wanted: Vec<Variable> = (0..all.len()).filter(|&at| is_given(at)).map(|at| all[at].clone()).collect();
+        let given: Vec<_> = message.arguments.iter().map(|(name, value)| (name.clone(), value.as_ref())).collect();
+        let mut values = self.by_name(&message.event, &wanted, &given, "field")?.into_iter();
+        let field = |(at, Variable { ty, .. }): (usize, &Variable)| match is_given(at) {
+            true => values.next().map(|value| within(value, ty)),
+            false => Some(Expr::constant(ty.plain(), ty.first_value())),
+        };
+        let fields = all.iter().enumerate().map(field).collect::<Option<_>>()?;
+        Some(Stmt::Send(event, fields, to.map_or(Some(None), |to| to.map(Some))?))
+    }
+
+    /// A value for each of `wanted`, from arguments in the short form or the long.
+    pub fn by_name(
+        &mut self,
+        owner: &Name,
+        wanted: &[Variable],
+        given: &[(Name, Option<&syntax::Expr>)],
+        noun: &str,
+    ) -> Option<Vec<Expr>> {
+        self.refuse_repeats(given.iter().map(|argument| &argument.0), noun);
+        let names: Vec<&str> = wanted.iter().map(|each| each.name.as_str()).collect();
+        if let Some((unknown, _)) = given.iter().find(|argument| !names.contains(&argument.0.text.as_str())) {
+            let message = format!("`{}` has no {noun} `{}` to be given", owner.text, unknown.text);
+            let help = names.first().map_or("it takes none".into(), |first| {
+                format!("it takes {}; they go by name, as in `{first}: {}`", names.join(", "), unknown.text)
+            });
+            self.error(unknown.span, message).help(help).suggest(&unknown.text, names);
+            return None;
+        }
+        self.each(wanted, |this, Variable { name, ty }| {
+            let Some((label, value)) = given.iter().find(|argument| argument.0.text == *name) else {
+                let help = format!("every {noun} needs a value: add `{name}: VALUE`");
+                return this.fail(owner.span, format!("`{}` lacks its {noun} `{name}`", owner.text), help);
+            };
+            let (checked, span) = match value {
+                Some(value) => (this.expr(value)?, value.span),
+                None => (this.name(label)?, label.span),
+            };
+            (*ty != Type::Unknown).then(|| this.expect(checked, ty, span))?
+        })
+    }
+
+    pub fn process_named(&self, source: &syntax::Expr) -> Option<ProcessId> {
+        let (name, _) = source.as_call()?;
+        match (self.globals.get(&name.text), self.scope.find(&name.text)) {
+            (Some(Global::Process(id)), None) => Some(*id),
+            _ => None,
+        }
+    }
+
+    /// A process, and the arguments that say which one.
+    pub fn instance(&mut self, source: &syntax::Expr) -> Option<(ProcessId, Vec<Expr>)> {
+        let Some((name, arguments)) = source.as_call() else {
+            return self.fail(source.span, "this is no process", "a tuple's parts are `.0`, `.1` and so on");
+        };
+        let Some(&Global::Process(id)) = self.globals.get(&name.text) else {
+            return self.unknown(&name, "process", |global| matches!(global, Global::Process(_)));
+        };
+        let parameters = self.program.model.processes.get(id.0)?.parameters.clone();
+        if parameters.len() != arguments.len() {
+            let names: Vec<&str> = parameters.iter().map(|each| each.name.as_str()).collect();
+            let usage =
+                if names.is_empty() { name.text.clone() } else { format!("{}({})", name.text, names.join(", ")) };
+            return self.fail(
+                source.span,
+                format!("this does not say which `{}`", name.text),
+                format!("write `{usage}`"),
+            );
+        }
+        let arguments = self.each(arguments.iter().zip(&parameters), |this, (argument, Variable { ty, .. })| {
+            (*ty != Type::Unknown).then(|| this.typed(argument, ty))?
+        });
+        Some((id, arguments?))
+    }
+}

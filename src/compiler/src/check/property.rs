@@ -1,0 +1,165 @@
+//! Properties: temporal formulas, and what they can read of a process.
+
+use super::Checker;
+use super::globals::Global;
+use super::scope::{Binding, Place, Role, Scope};
+use crate::automata::{
+    Claim, Expr, ExprKind, FeatureId, Formula, ProcessId, Property, Question, Slot, StateId, Type, position_or_push,
+};
+use crate::source::Span;
+use crate::syntax::{self, Declaration, DeclarationKind, ExprKind as Source, Logic, Name, Quantifier, Temporal};
+
+/// A state's label has a bit for each.
+const MAX_ATOMS: usize = 64;
+
+impl Checker<'_> {
+    pub fn check_properties(&mut self, declarations: &[Declaration], shared: &[Binding]) {
+        let mut features = (0..).map(FeatureId);
+        for declaration in declarations {
+            self.scope = Scope { place: Place::Property, names: shared.into(), ..Scope::default() };
+            let DeclarationKind::Feature(source) = &declaration.kind else {
+                self.check_property(declaration, None);
+                continue;
+            };
+            let Some(id) = features.next() else { break };
+            let parameters = self.program.model.features[id.0].parameters.clone();
+            self.bind_parameters(&source.parameters, &parameters, Slot::Key);
+            source.claims.iter().for_each(|claim| _ = self.check_property(claim, Some(id)));
+        }
+    }
+
+    fn check_property(&mut self, declaration: &Declaration, feature: Option<FeatureId>) -> Option<()> {
+        let DeclarationKind::Property(syntax::Property { name, formula }) = &declaration.kind else { return None };
+        let mut atoms = Vec::new();
+        let claim = match (&formula.kind, self.invariant(formula, false)) {
+            (Source::Temporal(Temporal::Possibly, inner), _) if !inner.is_temporal() => {
+                atoms.push(self.condition(inner)?);
+                Claim::Possibly
+            }
+            (_, Some(invariant)) => {
+                atoms.push(self.condition(&invariant)?);
+                Claim::Invariant
+            }
+            _ => Claim::Temporal(self.formula(formula, &mut atoms)?),
+        };
+        if !formula.is_temporal() {
+            let warning = self.diagnostics.warning(formula.span, "this speaks only of the first state");
+            warning.help("put `always` before it to speak of every state");
+        }
+        let (name, doc, span) = (name.text.clone(), declaration.doc.clone(), declaration.span);
+        self.program.model.properties.push(Property { name, doc, span, feature, atoms, claim });
+        Some(())
+    }
+
+    /// The e for which `source` means `always e`, if there is one.
+    fn invariant(&self, source: &syntax::Expr, is_always: bool) -> Option<syntax::Expr> {
+        let kind = match &source.kind {
+            _ if !source.is_temporal() => return is_always.then(|| source.clone()),
+            Source::Temporal(Temporal::Always, inner) => return self.invariant(inner, true),
+            Source::Logic(Logic::And, parts) => Source::Logic(
+                Logic::And,
+                parts.iter().map(|part| self.invariant(part, is_always)).collect::<Option<_>>()?,
+            ),
+            Source::Quantified(Quantifier::All, name, over, body)
+                if over.as_name().and_then(|name| self.globals.get(name)).is_some_and(Global::is_value) =>
+            {
+                let body = Box::new(self.invariant(body, is_always)?);
+                Source::Quantified(Quantifier::All, name.clone(), over.clone(), body)
+            }
+            _ => return None,
+        };
+        Some(syntax::Expr { kind, span: source.span })
+    }
+
+    fn formula(&mut self, source: &syntax::Expr, atoms: &mut Vec<Expr>) -> Option<Formula> {
+        if !source.is_temporal() {
+            let atom = position_or_push(atoms, self.condition(source)?);
+            if atom >= MAX_ATOMS {
+                let message = format!("a formula may be made of at most {MAX_ATOMS} conditions");
+                return self.fail(source.span, message, "split it into several properties");
+            }
+            return Some(Formula::Atom(atom, true));
+        }
+        let joined = |is_and: bool, parts| if is_and { Formula::And(parts) } else { Formula::Or(parts) };
+        Some(match &source.kind {
+            Source::Temporal(Temporal::Always, inner) => self.formula(inner, atoms)?.always(),
+            Source::Temporal(Temporal::Eventually, inner) => self.formula(inner, atoms)?.eventually(),
+            Source::Not(inner) => self.formula(inner, atoms)?.negated(),
+            Source::Until(left, right) => {
+                Formula::Until(Box::new(self.formula(left, atoms)?), Box::new(self.formula(right, atoms)?))
+            }
+            Source::Implies(left, right) => {
+                Formula::Or(vec![self.formula(left, atoms)?.negated(), self.formula(right, atoms)?])
+            }
+            Source::Logic(logic, parts) => {
+                joined(*logic == Logic::And, self.each(parts, |this, part| this.formula(part, atoms))?)
+            }
+            Source::Quantified(quantifier @ (Quantifier::All | Quantifier::Some), name, over, body) => {
+                let (collection, ty) = self.collection(over)?;
+                let Some(members) = collection.as_constant() else {
+                    let message = "around `always`, `eventually` or `until`, the members must be constant";
+                    return self.fail(over.span, message, "take a type's name, and test membership inside");
+                };
+                let parts = members.members().map(|member| {
+                    self.scoped(|this| {
+                        this.scope.bind(name, Some(Expr::constant(ty.clone(), member.clone())), Role::Loop);
+                        this.formula(body, atoms)
+                    })
+                });
+                joined(*quantifier == Quantifier::All, parts.collect::<Option<_>>()?)
+            }
+            Source::Quantified(..) => return self.fail(source.span, "runs cannot be counted", "use `all` or `some`"),
+            _ => {
+                let help = "it is the whole of a property, and takes a condition on one state";
+                return self.fail(source.span, "`possibly` does not combine with other temporal words", help);
+            }
+        })
+    }
+
+    fn observed(&mut self, source: &syntax::Expr) -> Option<(ProcessId, Vec<Expr>)> {
+        let instance = self.instance(source)?;
+        if self.scope.place != Place::Property {
+            let help = "a process knows its own variables by their names, and others by their messages";
+            return self.fail(source.span, "only a property can look into a process", help);
+        }
+        Some(instance)
+    }
+
+    /// `Seller(0).left`.
+    pub fn member(&mut self, source: &syntax::Expr, name: &Name) -> Option<Expr> {
+        let (id, arguments) = self.observed(source)?;
+        let (process, start) = (&self.program.model.processes[id.0], self.program.model.shared.len());
+        let own = &process.automaton.registers[start..];
+        let Some(at) = own.iter().position(|register| register.name == name.text) else {
+            let message = format!("`{}` has no variable `{}`", process.name, name.text);
+            self.diagnostics.error(name.span, message).suggest(&name.text, own.iter().map(|each| each.name.as_str()));
+            return None;
+        };
+        let question = ExprKind::Ask(Question::Register(id, start + at));
+        (own[at].ty != Type::Unknown).then(|| Expr::new(own[at].ty.plain(), question, arguments))
+    }
+
+    /// `Door in Open`, or `Door in {Open, Opening}`.
+    pub fn is_in_state(&mut self, source: &syntax::Expr, states: &syntax::Expr) -> Option<Expr> {
+        let (id, arguments) = self.observed(source)?;
+        let states = if let Source::Set(several) = &states.kind { &several[..] } else { std::slice::from_ref(states) };
+        let tests = self.each(states, |this, state| {
+            let question = ExprKind::Ask(Question::IsIn(id, this.state_of(id, state.as_name(), state.span)?));
+            Some(Expr::new(Type::Bool, question, arguments.clone()))
+        });
+        Some(Expr::new(Type::Bool, ExprKind::Logic(Logic::Or), tests?))
+    }
+
+    fn state_of(&mut self, id: ProcessId, name: Option<&str>, span: Span) -> Option<StateId> {
+        let process = &self.program.model.processes[id.0];
+        let names: Vec<&str> =
+            process.automaton.states.iter().filter(|_| process.has_states).map(|state| state.name.as_str()).collect();
+        let state = names.iter().position(|state| Some(*state) == name);
+        if state.is_none() {
+            let help = if names.is_empty() { "it has none".into() } else { format!("it has {}", names.join(", ")) };
+            let diagnostic = self.diagnostics.error(span, format!("this is no state of `{}`", process.name));
+            diagnostic.help(help).suggest(name.unwrap_or_default(), names);
+        }
+        state.map(StateId)
+    }
+}

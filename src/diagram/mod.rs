@@ -1,0 +1,1 @@
+//! Pictures of rules, processes, protocols and traces.

@@ -1,0 +1,1 @@
+//! A first `.mon` file for a log.

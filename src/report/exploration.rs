@@ -1,0 +1,1 @@
+//! What `explore` has found, for people and for scripts.

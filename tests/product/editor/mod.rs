@@ -1,0 +1,1 @@
+//! `lsp`, `init` and the other commands for setting up.

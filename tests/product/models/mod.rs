@@ -1,0 +1,1 @@
+//! `explore`, `run` and `interactions`.

@@ -1,0 +1,1 @@
+//! Scribble's commands.
