@@ -3,9 +3,10 @@
 use std::fmt::Write as _;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use crate::source::MAX_TEXT;
-use crate::{Compilation, Loader, Severity, Source, compile, rust};
+use crate::{Compilation, Loader, Program, Severity, Source, Sources, compile, rust};
 
 /// Reads a `.mon` file, in UTF-8 or, with a byte-order mark, UTF-16. Any line ends will do.
 pub fn read(path: &Path) -> io::Result<Source> {
@@ -36,46 +37,100 @@ pub enum Warnings {
     Hidden,
 }
 
-/// For a build script: compiles the `.mon` files directly in `folders` to `file` in `OUT_DIR`, and fails the build
-/// with the diagnostics if one has an error. The file is an expression: a slice of [`tracemon_runtime::Compiled`].
-pub fn build(folders: &[PathBuf], file: &str, warnings: Warnings) {
-    if let Err(error) = try_build(folders, file, warnings) {
-        println!("cargo::error={error}");
+/// For a build script: compiles a `.mon` file, or each one directly in a folder, for `tracemon_runtime::include_monitor!`.
+///
+/// `path` is relative to the crate. A mistake in a file fails the build with its line and a caret, and cargo builds
+/// again when a file changes. It may be called several times, for files of different names.
+///
+/// ```no_run
+/// // In `main` of build.rs:
+/// tracemon_compiler::files::build_library("rules");
+/// ```
+pub fn build_library(path: impl AsRef<Path>) {
+    fail_on(try_build_library(path.as_ref()));
+}
+
+fn try_build_library(path: &Path) -> Result<(), String> {
+    static CLEARED: Once = Once::new();
+    let out = out_dir()?.join("tracemon");
+    // What an earlier build made of a file that is gone must not stay in use.
+    CLEARED.call_once(|| _ = std::fs::remove_dir_all(&out));
+    std::fs::create_dir_all(&out).map_err(|error| format!("cannot make {}: {error}", out.display()))?;
+    println!("cargo::rerun-if-changed={}", path.display());
+    let paths = if path.is_dir() { mon_files(path)? } else { vec![path.into()] };
+    if paths.is_empty() {
+        return Err(format!("{} holds no .mon file", path.display()));
     }
+    for path in paths {
+        let module = out.join(format!("{}.rs", name(&path)));
+        if module.exists() {
+            return Err(format!("{} has the name of a file that was compiled before it", path.display()));
+        } else if let Some((program, sources)) = compile_for_cargo(&path, Warnings::Shown)? {
+            write(&module, &rust::generate_library(&program, &sources))?;
+        }
+    }
+    Ok(())
+}
+
+/// For the command's build script: compiles the `.mon` files directly in `folders` to `file` in `OUT_DIR`, and fails the
+/// build with the diagnostics if one has an error. The file is an expression: a slice of [`tracemon_runtime::Compiled`].
+pub fn build(folders: &[PathBuf], file: &str, warnings: Warnings) {
+    fail_on(try_build(folders, file, warnings));
 }
 
 fn try_build(folders: &[PathBuf], file: &str, warnings: Warnings) -> Result<(), String> {
-    let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set: call this from a build script")?);
-    let write =
-        |name: &str, text: &str| std::fs::write(out.join(name), text).map_err(|e| format!("cannot write {name}: {e}"));
+    let out = out_dir()?;
     let (mut modules, mut entries) = (String::new(), String::new());
     folders.iter().for_each(|folder| println!("cargo::rerun-if-changed={}", folder.display()));
     let paths = folders.iter().map(|folder| mon_files(folder)).collect::<Result<Vec<_>, _>>()?.concat();
     for (number, path) in paths.iter().enumerate() {
-        let root = read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        let Compilation { sources, diagnostics, program, .. } = compile(root, &mut Disk, &[]);
-        sources.files.iter().for_each(|source| println!("cargo::rerun-if-changed={}", source.path));
-        if let Some(worst) = diagnostics.sorted().first().filter(|_| program.is_none() || warnings == Warnings::Shown) {
-            let level = if worst.severity == Severity::Error { "error" } else { "warning" };
-            for line in diagnostics.render(&sources, false).trim_end().lines() {
-                println!("cargo::{level}={}", line.strip_prefix(&format!("{level}: ")).unwrap_or(line));
-            }
-        }
-        let Some(program) = program else { continue };
-        let (name, module) = (path.file_stem().unwrap_or_default().to_string_lossy(), format!("{file}.{number}.rs"));
+        let Some((program, sources)) = compile_for_cargo(path, warnings)? else { continue };
+        let (name, module) = (name(path), out.join(format!("{file}.{number}.rs")));
         write(&module, &rust::generate(&program, &sources))?;
         let shown =
             |source: &Source| Path::new(&source.path).strip_prefix(path.parent()?).ok()?.to_str().map(String::from);
         let files: Vec<_> =
             sources.files.iter().map(|source| (shown(source).unwrap_or(source.path.clone()), &source.text)).collect();
-        let _ = writeln!(modules, "#[path = {:?}]\nmod monitor_{number};", out.join(module));
+        let _ = writeln!(modules, "#[path = {module:?}]\nmod monitor_{number};");
         let _ = writeln!(
             entries,
             "tracemon_runtime::Compiled {{ name: {name:?}, files: &{files:?}, uses: &{:?}, run: monitor_{number}::run }},",
             sources.uses
         );
     }
-    write(file, &format!("{{\n{modules}&[\n{entries}]\n}}\n"))
+    write(&out.join(file), &format!("{{\n{modules}&[\n{entries}]\n}}\n"))
+}
+
+/// Compiles a file, and tells cargo of its diagnostics and of all that it was made from.
+fn compile_for_cargo(path: &Path, warnings: Warnings) -> Result<Option<(Program, Sources)>, String> {
+    let root = read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let Compilation { sources, diagnostics, program, .. } = compile(root, &mut Disk, &[]);
+    sources.files.iter().for_each(|source| println!("cargo::rerun-if-changed={}", source.path));
+    if let Some(worst) = diagnostics.sorted().first().filter(|_| program.is_none() || warnings == Warnings::Shown) {
+        let level = if worst.severity == Severity::Error { "error" } else { "warning" };
+        for line in diagnostics.render(&sources, false).trim_end().lines() {
+            println!("cargo::{level}={}", line.strip_prefix(&format!("{level}: ")).unwrap_or(line));
+        }
+    }
+    Ok(program.map(|program| (program, sources)))
+}
+
+fn fail_on(result: Result<(), String>) {
+    if let Err(error) = result {
+        println!("cargo::error={error}");
+    }
+}
+
+fn out_dir() -> Result<PathBuf, String> {
+    Ok(std::env::var_os("OUT_DIR").ok_or("OUT_DIR is not set: call this from a build script")?.into())
+}
+
+fn name(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into()
+}
+
+fn write(path: &Path, text: &str) -> Result<(), String> {
+    std::fs::write(path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))
 }
 
 /// The `.mon` files directly in `folder`, in order.

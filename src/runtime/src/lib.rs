@@ -1,21 +1,60 @@
-//! What a monitor needs at run time, whether it is generated Rust or interpreted.
+//! Runs tracemon's monitors inside your program, in a test or in production.
 //!
-//! An engine supplies what is particular to one `.mon` file: a [`read::Decoder`] that turns a record into an event,
-//! and the transitions of each rule's automata. Everything that is the same for all files lives here, once:
-//! [`read`] cuts bytes into records, [`rules`] keeps instances, obligations and deadlines, and [`check`] drives both.
+//! A build script compiles your `.mon` files with `tracemon_compiler::files::build_library("rules")`. [`include_monitor!`] then gives
+//! a module for each, with an enum `Event` and a [`Monitor`] to feed them to:
+//!
+//! ```ignore
+//! mod jobs {
+//!     tracemon_runtime::include_monitor!("jobs"); // rules/jobs.mon
+//! }
+//!
+//! let mut monitor = jobs::Monitor::new();
+//! for finding in monitor.feed(jobs::Event::started { time: SystemTime::now(), job: 7, user: "ann" }) {
+//!     eprintln!("{finding}");
+//! }
+//! monitor.finish().assert_ok();
+//! ```
+//!
+//! The items on this page are the interface. The compiler and the runtime must have the same version.
 
+// The hidden modules are for generated code and for the interpreter. Such an engine supplies what is particular to one
+// `.mon` file: a `read::Decoder` that turns a record into an event, and the transitions of each rule's automata.
+// Everything that is the same for all files lives here, once: `read` cuts bytes into records, `rules` keeps instances,
+// obligations and deadlines, and `check` drives both.
+
+#[doc(hidden)]
 pub mod check;
+#[doc(hidden)]
 pub mod read;
+#[doc(hidden)]
 pub mod rules;
+#[doc(hidden)]
 pub mod template;
+#[doc(hidden)]
 pub mod value;
 
+#[doc(inline)]
+pub use check::{Finding, FindingKind, Monitor, Report, Verdict};
+#[doc(inline)]
+pub use value::{Float, Text, Value};
+
+/// Includes what `tracemon_compiler::files::build_library` has made of the `.mon` file with this name, given without its ending.
+///
+/// Put it in a module of its own. It declares `Event`, `Monitor`, and each `enum` of the file.
+#[macro_export]
+macro_rules! include_monitor {
+    ($name:literal) => {
+        ::std::include!(::std::concat!(::std::env!("OUT_DIR"), "/tracemon/", $name, ".rs"));
+    };
+}
+
 /// The names that generated code uses.
+#[doc(hidden)]
 pub mod prelude {
     pub use std::hash::{Hash, Hasher};
     pub use std::sync::LazyLock;
 
-    pub use crate::check::{self, Job, Summary};
+    pub use crate::check::{self, Embedded, Job, Summary, admit};
     pub use crate::read::{
         Calendar, Decoded, Decoder, LineTests, Plain, Reading, StampFormat, Stamps, Unreadable, field,
     };
@@ -28,6 +67,7 @@ pub mod prelude {
 }
 
 /// A `.mon` file that a build script has compiled in.
+#[doc(hidden)]
 #[derive(Clone, Copy)]
 pub struct Compiled {
     /// The file's name, without `.mon`.

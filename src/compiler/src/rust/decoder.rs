@@ -21,7 +21,7 @@ impl Writer<'_> {
         if *ty == Type::Str { "&'a [u8]".into() } else { self.ty(ty) }
     }
 
-    pub fn decoder(&self, scope: &mut Scope) {
+    pub fn event_enum(&self, scope: &mut Scope) {
         let has_text = self.events().any(|event| self.stored_fields(event).any(|(_, field)| field.ty == Type::Str));
         let item = scope.new_enum(if has_text { "Event<'a>" } else { "Fields" }).vis("pub").derive("Clone, Copy");
         item.doc("The events, with the fields that rules read.");
@@ -33,6 +33,9 @@ impl Writer<'_> {
         if !has_text {
             scope.raw("pub type Event<'a> = Fields;");
         }
+    }
+
+    pub fn decoder(&self, scope: &mut Scope) {
         scope.new_struct("Shapes").doc("Turns records into events.");
         let (shapes, tests) = (&self.program.shapes, scope.new_impl("Shapes").impl_trait("LineTests"));
         for (name, matcher) in [("ignores", &shapes.ignore), ("continues", &shapes.continuation)] {
@@ -131,7 +134,7 @@ impl Writer<'_> {
         .concat()
     }
 
-    fn event(&self, event: EventId) -> String {
+    pub fn event(&self, event: EventId) -> String {
         let fields = self.stored_fields(event).map(|(_, field)| (identifier(&field.name), format!("e_{}", field.name)));
         construct(&self.variant(event), fields, &self.variant(event))
     }

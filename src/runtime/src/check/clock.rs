@@ -1,7 +1,7 @@
 //! The clock of a trace, and stamps that fall behind it.
 
 use super::Outline;
-use crate::rules::Context;
+use crate::rules::{Checker, Context};
 use crate::value::{SECOND, Value};
 
 const MOST_DEFAULT_SKEW: i64 = 60 * SECOND;
@@ -13,6 +13,8 @@ pub(super) struct Clock {
     keeps_up: Vec<bool>,
     /// A stamp that is too far behind has been reported, and none since has caught up.
     is_in_fall: bool,
+    /// What to do about such a stamp.
+    pub remedy: &'static str,
 }
 
 impl Clock {
@@ -21,16 +23,23 @@ impl Clock {
         let tenth = uses().filter_map(|clock| clock.shortest).min().map_or(MOST_DEFAULT_SKEW, |shortest| shortest / 10);
         let mut keeps_up = vec![false; outline.schema.events.len()];
         uses().flat_map(|clock| &clock.events).for_each(|&event| keeps_up[event] = true);
-        Self { first: None, max_skew: max_skew.unwrap_or(tenth.min(MOST_DEFAULT_SKEW)), keeps_up, is_in_fall: false }
+        let max_skew = max_skew.unwrap_or(tenth.min(MOST_DEFAULT_SKEW));
+        Self { first: None, max_skew, keeps_up, is_in_fall: false, remedy: "sort the trace, or raise `--max-skew`" }
     }
 
     pub fn has_started(&self) -> bool {
         self.first.is_some()
     }
 
-    /// Takes a record's stamp. `kind` gives its event, if it has one.
+    /// Takes a record's stamp, and fires the deadlines that it passes. `kind` gives its event, if it has one.
     #[inline(always)]
-    pub fn tick(&mut self, stamp: i64, kind: impl FnOnce() -> Option<usize>, cx: &mut Context) {
+    pub fn advance(
+        &mut self,
+        stamp: i64,
+        kind: impl FnOnce() -> Option<usize>,
+        rules: &mut impl Checker,
+        cx: &mut Context,
+    ) {
         match self.first {
             Some(first) if stamp >= cx.now => {
                 (cx.now, cx.elapsed) = (stamp, stamp.saturating_sub(first));
@@ -38,6 +47,10 @@ impl Clock {
             }
             Some(_) => self.fall(cx.now.saturating_sub(stamp), kind(), cx),
             None => (self.first, cx.now) = (Some(stamp), stamp),
+        }
+        if cx.is_due() {
+            rules.expire(cx);
+            cx.flush();
         }
     }
 
@@ -47,8 +60,8 @@ impl Clock {
         } else if kind.is_some_and(|kind| self.keeps_up[kind]) && !std::mem::replace(&mut self.is_in_fall, true) {
             let (behind, allowed) = (Value::Duration(behind), Value::Duration(self.max_skew));
             let message = format!(
-                "the stamp is {behind} behind an earlier one, which would blur deadlines; \
-                 sort the trace, or raise `--max-skew` from {allowed}"
+                "the stamp is {behind} behind an earlier one, which would blur deadlines; {} from {allowed}",
+                self.remedy
             );
             cx.error(None, message);
         }

@@ -82,11 +82,7 @@ impl<'a> Judge<'a> {
             }
             cx.line = first_line + u64::from(item.line);
             if item.stamp != NO_STAMP {
-                clock.tick(item.stamp, || item.event.as_ref().map(|event| decoder.kind(event)), cx);
-                if cx.is_due() {
-                    rules.expire(cx);
-                    cx.flush();
-                }
+                clock.advance(item.stamp, || item.event.as_ref().map(|event| decoder.kind(event)), rules, cx);
             }
             if let Some(event) = &item.event {
                 cx.kind = decoder.kind(event);

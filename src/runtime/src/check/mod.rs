@@ -1,9 +1,11 @@
 //! Checks a trace: chunks are decoded, perhaps on several threads, and judged in order.
 
 mod clock;
+mod embedded;
 mod engine;
 mod judge;
 mod merge;
+mod report;
 mod turns;
 
 use std::fmt;
@@ -11,8 +13,10 @@ use std::sync::atomic::AtomicBool;
 
 use crate::read::{Decoder, Layout, Reader, Schema};
 use crate::rules::{Checker, Context, Line, Sink, Tally};
+pub use embedded::{Embedded, Monitor, admit};
 use engine::Running;
 use judge::Judge;
+pub use report::{Finding, FindingKind, Report};
 
 /// What a check must know about a `.mon` file, beside its decoder and its rules.
 #[derive(Clone, Debug, Default)]
@@ -77,11 +81,16 @@ pub struct Sample {
     pub layout: std::sync::Arc<Layout>,
 }
 
+/// What a run has shown about one rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
+    /// It was put to the test, and nothing broke it.
     Holds,
+    /// It was broken at least once.
     Violated,
+    /// Nothing broke it, but an obligation is still open, or not everything could be judged.
     Pending,
+    /// No event put it to the test.
     Unexercised,
 }
 

@@ -1,0 +1,3 @@
+fn main() {
+    tracemon_compiler::files::build_library("rules");
+}
