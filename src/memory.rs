@@ -17,8 +17,15 @@ static UNCOUNTED: Cell<isize> = const { Cell::new(0) };
 
 const MOST_UNCOUNTED: isize = 64 << 10;
 
-fn used() -> usize {
+pub fn used() -> usize {
     USED.load(Relaxed).try_into().unwrap_or(0)
+}
+
+/// What the machine has, or the container if that is less.
+pub fn total() -> u64 {
+    let Ok(mut system) = sysinfo::System::new() else { return 4 << 30 };
+    system.refresh_memory();
+    system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory())
 }
 
 /// What the readers' buffers and one chunk's findings may take beyond the limit, before it is too late to be polite.
@@ -65,7 +72,7 @@ impl Counting {
         let block = allocate();
         if block.is_null() {
             give_up(format_args!(
-                "out of memory: the system refuses {} in all; the trace is not judged",
+                "out of memory: the system refuses {} in all; nothing is judged",
                 Bytes(used() as u64)
             ));
         }

@@ -63,6 +63,15 @@ pub enum Question {
     Register(ProcessId, usize),
     /// Any one member of the set that is the operand. Each is a possible answer.
     Either,
+    /// The members of the operand, for a `for` that takes them in any order. With `true`, the loop's block is one `if`
+    /// whose condition the block cannot change, and those that fail it need no turn.
+    Shuffled(bool),
+    /// The same, and each member of the second operand any number of times.
+    Repeated,
+    /// A value that is not known. To ask for it is a fault.
+    Unknown,
+    /// The first operand, or the second if that faults.
+    Failing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -232,6 +241,13 @@ pub enum Change {
 }
 
 impl Change {
+    pub fn with(&self, value: Expr) -> Self {
+        match self {
+            Self::Set(_) => Self::Set(value),
+            Self::Insert(_) => Self::Insert(value),
+            Self::Remove(_) => Self::Remove(value),
+        }
+    }
     pub fn value(&self) -> &Expr {
         let (Self::Set(value) | Self::Insert(value) | Self::Remove(value)) = self;
         value
@@ -239,6 +255,34 @@ impl Change {
 }
 
 impl Stmt {
+    /// The statement with `expr` in place of each expression that it evaluates itself, and `block` of each block.
+    pub fn mapped(&self, mut expr: impl FnMut(&Expr) -> Expr, mut block: impl FnMut(&[Stmt]) -> Vec<Stmt>) -> Stmt {
+        match self {
+            Self::Let(name, value) => Self::Let(name.clone(), expr(value)),
+            Self::Assign { slot, path, change } => {
+                let access = |access: &Access| {
+                    if let Access::Index(index) = access { Access::Index(expr(index)) } else { access.clone() }
+                };
+                let path = path.iter().map(access).collect();
+                Self::Assign { slot: *slot, path, change: change.with(expr(change.value())) }
+            }
+            Self::If(arms, otherwise) => {
+                Self::If(arms.iter().map(|arm| (expr(&arm.0), block(&arm.1))).collect(), block(otherwise))
+            }
+            Self::For(name, over, body) => Self::For(name.clone(), expr(over), block(body)),
+            Self::Fail(site, message) => Self::Fail(*site, expr(message)),
+            Self::Refuse(state) => Self::Refuse(*state),
+            Self::Send(event, fields, to) => {
+                let fields = fields.iter().map(&mut expr).collect();
+                Self::Send(
+                    *event,
+                    fields,
+                    to.as_ref().map(|(process, arguments)| (*process, arguments.iter().map(expr).collect())),
+                )
+            }
+        }
+    }
+
     /// The expressions that it evaluates itself, outside its blocks.
     pub fn exprs(&self) -> Vec<&Expr> {
         match self {

@@ -33,7 +33,7 @@ pub struct StateId(pub usize);
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     pub outline: Outline,
-    pub constants: Vec<(String, Datum)>,
+    pub constants: Vec<(String, Datum, Type)>,
     pub enums: Vec<Enum>,
     pub events: Vec<Event>,
     pub shapes: Shapes,
@@ -181,6 +181,39 @@ impl Part {
             _ => {}
         }
         events
+    }
+
+    /// Every expression in it but those that only describe it.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        fn probed(probe: &Probe) -> impl Iterator<Item = &Expr> {
+            probe.filter.iter().chain(&probe.lookup.values).chain(&probe.lookup.test)
+        }
+        let mut exprs: Vec<&Expr> =
+            self.routes.iter().flat_map(|route| &route.ways).flat_map(|way| way.0.iter().flatten()).collect();
+        match &self.kind {
+            PartKind::Machine(machine) => exprs
+                .extend(machine.automaton.exprs().chain(Stmt::all(&machine.setup).into_iter().flat_map(Stmt::exprs))),
+            PartKind::Follows(automaton) => exprs.extend(automaton.exprs()),
+            PartKind::Triggered(sentence) => exprs.extend(sentence.trigger.exprs()),
+        }
+        match self.demand() {
+            Some(Demand::Next(sequel)) => exprs.extend(sequel.exprs()),
+            Some(Demand::Expect(waiting) | Demand::Forbid(waiting)) => {
+                exprs.extend(waiting.probes.iter().flat_map(probed).chain(&waiting.within))
+            }
+            Some(Demand::Require(recall)) => {
+                for fact in &recall.facts {
+                    exprs.extend(
+                        [&fact.filter, &fact.values, &fact.recall.values, &fact.recall.test].into_iter().flatten(),
+                    );
+                    exprs.extend(fact.revocations.iter().flat_map(probed));
+                }
+                exprs.extend(&recall.within);
+            }
+            Some(Demand::AtMost { count, window }) => exprs.extend([count, window]),
+            Some(Demand::Never) | None => {}
+        }
+        exprs
     }
 
     pub fn demand(&self) -> Option<&Demand> {
@@ -380,6 +413,10 @@ pub enum Target {
 }
 
 impl Edge {
+    /// Those of its guard and of its block.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.guard.iter().chain(Stmt::all(&self.body).into_iter().flat_map(Stmt::exprs))
+    }
     pub fn leaves(&self, state: StateId) -> bool {
         self.from.is_none_or(|from| from == state)
     }
@@ -394,13 +431,16 @@ impl Edge {
 }
 
 impl Automaton {
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.edges.iter().flat_map(Edge::exprs)
+    }
     pub fn has_edges(&self, state: StateId) -> bool {
         self.edges.iter().any(|edge| edge.leaves(state))
     }
 }
 
 /// The position of `item` in `list`, to which it is added if need be.
-pub(crate) fn position_or_push<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+pub fn position_or_push<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
     list.iter().position(|known| *known == item).unwrap_or_else(|| {
         list.push(item);
         list.len() - 1

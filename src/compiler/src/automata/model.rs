@@ -79,6 +79,15 @@ pub enum Formula {
 }
 
 impl Formula {
+    /// How many `always`, `eventually` and `until` it has.
+    pub fn temporal_parts(&self) -> usize {
+        match self {
+            Self::Atom(..) => 0,
+            Self::And(parts) | Self::Or(parts) => parts.iter().map(Self::temporal_parts).sum(),
+            Self::Until(left, right) | Self::Release(left, right) => 1 + left.temporal_parts() + right.temporal_parts(),
+        }
+    }
+
     pub fn always(self) -> Self {
         Self::Release(Box::new(Self::Or(Vec::new())), Box::new(self))
     }

@@ -16,6 +16,9 @@ pub struct Enum {
 }
 
 impl Enum {
+    pub fn is_symmetric(&self) -> bool {
+        self.values.get(1).is_some_and(|value| value == "0")
+    }
     /// The words of a symmetric type: `none`, which is the first value, and then the numbers from 0.
     pub(crate) fn symmetric(name: &str, size: usize) -> Self {
         Self {

@@ -174,9 +174,11 @@ impl<'a> Checker<'a> {
                 Some(setting) => self.overridden(setting, &value.ty),
                 None => Some(value),
             });
-            self.program
-                .constants
-                .extend(value.as_ref().and_then(Expr::as_constant).map(|v| (name.text.clone(), v.clone())));
+            self.program.constants.extend(
+                value
+                    .iter()
+                    .filter_map(|value| Some((name.text.clone(), value.as_constant()?.clone(), value.ty.clone()))),
+            );
             if self.globals.span(&name.text) == name.span {
                 self.globals.set(&name.text, Global::Const(value.map_or(Pending::Failed, Pending::Known)));
             }

@@ -11,6 +11,8 @@ use crate::syntax::{self, Declaration, DeclarationKind, ExprKind as Source, Logi
 
 /// A state's label has a bit for each.
 const MAX_ATOMS: usize = 64;
+/// A state of the formula's automaton has a bit for each.
+const MAX_TEMPORAL_PARTS: usize = 128;
 
 impl Checker<'_> {
     pub fn check_properties(&mut self, declarations: &[Declaration], shared: &[Binding]) {
@@ -42,7 +44,15 @@ impl Checker<'_> {
             }
             _ => Claim::Temporal(self.formula(formula, &mut atoms)?),
         };
-        if !formula.is_temporal() {
+        if matches!(&claim, Claim::Temporal(formula) if formula.temporal_parts() > MAX_TEMPORAL_PARTS) {
+            let message =
+                format!("a formula may have at most {MAX_TEMPORAL_PARTS} of `always`, `eventually` and `until`");
+            return self.fail(
+                formula.span,
+                message,
+                "`all` and `some` repeat them for each member; split the property",
+            );
+        } else if !formula.is_temporal() {
             let warning = self.diagnostics.warning(formula.span, "this speaks only of the first state");
             warning.help("put `always` before it to speak of every state");
         }

@@ -178,6 +178,7 @@ impl<'a> Env<'a> {
             }
             ExprKind::Quantified(quantifier, _) => self.quantified(*quantifier, &operands[0], &operands[1])?,
             ExprKind::Call(function) => self.call(*function, operands)?,
+            ExprKind::Ask(Question::Failing) => return self.value(&operands[0]).or_else(|_| self.value(&operands[1])),
             ExprKind::Ask(question) => {
                 let operands =
                     operands.iter().map(|each| self.owned(each)).collect::<Outcome<SmallVec<[Datum; 2]>>>()?;

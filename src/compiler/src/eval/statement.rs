@@ -25,7 +25,7 @@ impl Reporter for () {
 pub struct Frame<'a> {
     outer: &'a Env<'a>,
     registers: &'a mut [Datum],
-    locals: Vec<Datum>,
+    pub locals: Vec<Datum>,
 }
 
 impl<'a> Frame<'a> {
@@ -34,7 +34,7 @@ impl<'a> Frame<'a> {
     }
 
     #[inline(always)]
-    fn env(&self) -> Env<'_> {
+    pub fn env(&self) -> Env<'_> {
         Env { registers: self.registers, locals: &self.locals, ..*self.outer }
     }
 
@@ -83,7 +83,7 @@ impl<'a> Frame<'a> {
                 }
             }
             Stmt::Fail(site, message) => reporter.fail(*site, env.message(message)?),
-            Stmt::Send(..) => {}
+            Stmt::Send(..) => unreachable!("the explorer makes the sends of a process"),
             Stmt::Refuse(state) => reporter.refuse(*state),
         }
         Ok(())

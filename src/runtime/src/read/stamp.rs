@@ -58,6 +58,17 @@ impl StampFormat {
         }
     }
 
+    /// A moment, as near as this format can give it.
+    pub fn written(&self, nanos: i64) -> String {
+        let moment = jiff::Timestamp::from_nanosecond(nanos.into()).unwrap_or_default();
+        match self {
+            Self::Standard => format!("{moment:.*}", if nanos % 1_000_000 == 0 { 3 } else { 9 }),
+            Self::Scaled(unit) if nanos % unit == 0 => (nanos / unit).to_string(),
+            Self::Scaled(unit) => (nanos as f64 / *unit as f64).to_string(),
+            Self::Strftime { format, .. } => strtime::format(format, moment).unwrap_or_default(),
+        }
+    }
+
     pub fn lacks(&self) -> Lacks {
         match self {
             Self::Strftime { lacks, .. } => *lacks,

@@ -5,6 +5,7 @@ use smallvec::smallvec;
 use super::context::Mark;
 use super::instances::{Instances, Visit};
 use super::next::{Stages, expected};
+use super::replay::{Item, Remembered, Replayable};
 use super::{Checker, Context, Reach, Sequel, merge_equal};
 use crate::value::Outcome;
 
@@ -120,5 +121,34 @@ impl<S: Sequel> Checker for Follows<S> {
                 cx.left_open(sentence, key, bound, since, || expected(sentence, key, bound, &progress.stages));
             }
         });
+    }
+}
+
+impl<S: Sequel> Replayable for Follows<S> {
+    type Item = Item<S::Key, S::Bound, S::Stage>;
+
+    fn items(&self) -> Vec<Self::Item> {
+        let item = |(key, progress): (S::Key, &Progress<S>)| {
+            let kind = match progress.phase {
+                Phase::Fresh => Remembered::Fresh,
+                Phase::Going => Remembered::Going,
+                Phase::Lost => Remembered::Lost,
+            };
+            let is_open = progress.phase == Phase::Going && !progress.is_complete(&self.sentence);
+            Item { is_open, ..Item::new(kind, key, progress.stages.to_vec()) }
+        };
+        self.instances.iter().map(item).collect()
+    }
+
+    fn restore(&mut self, items: Vec<Self::Item>, cx: &mut Context) {
+        self.instances = Instances::default();
+        for Item { kind, key, points, .. } in items {
+            let phase = match kind {
+                Remembered::Fresh => Phase::Fresh,
+                Remembered::Going => Phase::Going,
+                _ => Phase::Lost,
+            };
+            self.instances.set(&self.sentence, key, Progress { stages: points.into(), phase, since: cx.line }, cx);
+        }
     }
 }

@@ -204,6 +204,18 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         new.into_iter().for_each(|key| self.visit_key(part, key, cx, &mut *create, &mut *step));
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
+        let keyed = self.keyed.ids_by(|instance| instance.age).into_iter().filter_map(|id| self.keyed.get(id));
+        keyed
+            .map(|instance| (instance.key.clone(), &instance.value))
+            .chain(self.only.iter().map(|only| (K::default(), only)))
+    }
+
+    /// Puts `value` in place of what that instance has.
+    pub fn set(&mut self, part: &impl Part<Key = K>, key: K, value: V, cx: &mut Context) {
+        self.add(part, key, cx, value, |value| value, |old, value| *old = value);
+    }
+
     /// Runs `step` on every instance, oldest first.
     pub fn visit_all(
         &mut self,

@@ -64,6 +64,10 @@ impl Ids {
 }
 
 impl<R> Ledger<R> {
+    /// Oldest first.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry<R>> {
+        self.table.ids_by(|entry| entry.since.age).into_iter().filter_map(|id| self.table.get(id))
+    }
     /// The rows that `search` finds, perhaps with repeats.
     #[inline(always)]
     pub fn probe(&self, search: impl FnOnce(&mut Probe<R>) -> Outcome) -> Outcome<Ids> {

@@ -5,6 +5,7 @@ use std::hash::Hash;
 use super::context::Mark;
 use super::deadlines::Deadlines;
 use super::instances::{Instances, Visit};
+use super::replay::{Item, Remembered, Replayable};
 use super::{Ahead, Checker, Context, Part, Reach, Site};
 use crate::value::Outcome;
 
@@ -200,5 +201,24 @@ impl<M: Machine> Checker for Instanced<M> {
                 cx.settle(machine, ended.map(drop));
             }
         });
+    }
+}
+
+impl<M: Machine> Replayable for Instanced<M> {
+    type Item = Item<M::Key, M::Bound, M::Memory>;
+
+    fn items(&self) -> Vec<Self::Item> {
+        let item = |(key, running): (M::Key, &Running<M::Memory>)| Item {
+            is_open: self.machine.must_leave(&running.memory).is_some(),
+            ..Item::new(Remembered::Instance, key, vec![running.memory.clone()])
+        };
+        self.instances.iter().map(item).collect()
+    }
+
+    fn restore(&mut self, items: Vec<Self::Item>, cx: &mut Context) {
+        self.instances = Instances::default();
+        for Item { key, mut points, .. } in items {
+            self.instances.set(&self.machine, key, Running { memory: points.remove(0), since: cx.line }, cx);
+        }
     }
 }

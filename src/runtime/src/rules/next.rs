@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 
 use super::context::{Mark, one_of};
 use super::instances::{Instances, Visit};
-use super::search::{Found, Others, Search};
+use super::replay::{Item, Remembered, Replayable};
+use super::search::{Found, Held, Others, Search};
 use super::{Checker, Context, Part, Trigger, merge_equal};
 use crate::value::Outcome;
 
@@ -195,5 +196,27 @@ impl<S: Trigger + Sequel> Checker for Next<S> {
                 }
             }
         });
+    }
+}
+
+impl<S: Trigger + Sequel<Stage = <S as Trigger>::Run>> Replayable for Next<S> {
+    type Item = Held<S>;
+
+    fn items(&self) -> Vec<Self::Item> {
+        let open = self.open.iter().flat_map(|(key, open)| {
+            open.iter().map(move |Obligation { progress: (bound, stages), since, .. }| {
+                Item::new(Remembered::Sequel, key.clone(), stages.to_vec()).opened(bound.clone(), since.line)
+            })
+        });
+        self.search.items().chain(open).collect()
+    }
+
+    fn restore(&mut self, mut items: Vec<Self::Item>, cx: &mut Context) {
+        self.search.restore(&self.sentence, &mut items, cx);
+        self.open = Instances::default();
+        for Item { key, bound, points, .. } in items {
+            let obligation = Obligation { progress: (bound, points.into()), since: cx.mark(), twins: Vec::new() };
+            self.open.add(&self.sentence, key, cx, obligation, |only| SmallVec::from_buf([only]), SmallVec::push);
+        }
     }
 }

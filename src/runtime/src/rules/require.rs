@@ -7,7 +7,8 @@ use std::hash::Hash;
 
 use super::context::Mark;
 use super::ledger::{Entry, Ledger};
-use super::search::{Found, Others, Search};
+use super::replay::{Item, Remembered, Replayable};
+use super::search::{Found, Held, Others, Search};
 use super::{Checker, Clause, Context, Filing, Probe, Trigger};
 use crate::value::Outcome;
 
@@ -66,18 +67,22 @@ impl<S: Recalls> Require<S> {
     fn learn(&mut self, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
         let Self { sentence, facts, .. } = self;
         facts.remove_found(|probe| sentence.revoke(event, cx.now, probe))?;
-        sentence.remember(event, cx.now, |fact| {
-            let hash = facts.table.hash(&fact);
-            if let Some(older) = facts.table.find(hash, |entry| entry.row == fact) {
-                facts.remove(older);
-            }
-            let mut filing = facts.table.filing();
-            sentence.file(&fact, &mut filing);
-            let id = facts.table.insert(hash, Entry { row: fact, since: cx.mark(), time: cx.elapsed }, &filing);
-            if let Some(duration) = sentence.lifetime() {
-                facts.deadlines.set(id, 0, duration, cx);
-            }
-        })
+        sentence.remember(event, cx.now, |fact| enter(sentence, facts, fact, cx))
+    }
+}
+
+/// Makes `fact` the newest.
+#[inline(always)]
+fn enter<S: Recalls>(sentence: &S, facts: &mut Ledger<S::Fact>, fact: S::Fact, cx: &mut Context) {
+    let hash = facts.table.hash(&fact);
+    if let Some(older) = facts.table.find(hash, |entry| entry.row == fact) {
+        facts.remove(older);
+    }
+    let mut filing = facts.table.filing();
+    sentence.file(&fact, &mut filing);
+    let id = facts.table.insert(hash, Entry { row: fact, since: cx.mark(), time: cx.elapsed }, &filing);
+    if let Some(duration) = sentence.lifetime() {
+        facts.deadlines.set(id, 0, duration, cx);
     }
 }
 
@@ -145,5 +150,24 @@ impl<S: Recalls> Checker for Require<S> {
 
     fn finish(&mut self, cx: &mut Context) {
         cx.tally(&self.sentence).exercised |= self.search.has_matched;
+    }
+}
+
+impl<S: Recalls<Fact = <S as Trigger>::Run>> Replayable for Require<S> {
+    type Item = Held<S>;
+
+    fn items(&self) -> Vec<Self::Item> {
+        let facts =
+            self.facts.entries().map(|entry| Item::new(Remembered::Fact, S::Key::default(), vec![entry.row.clone()]));
+        self.search.items().chain(facts).collect()
+    }
+
+    fn restore(&mut self, mut items: Vec<Self::Item>, cx: &mut Context) {
+        self.search.restore(&self.sentence, &mut items, cx);
+        self.facts = Ledger::default();
+        items
+            .into_iter()
+            .flat_map(|item| item.points)
+            .for_each(|fact| enter(&self.sentence, &mut self.facts, fact, cx));
     }
 }

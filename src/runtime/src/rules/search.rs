@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::context::Mark;
 use super::instances::{Instances, Visit};
+use super::replay::{Item, Remembered, Replayable};
 use super::{Checker, Context, Part, Reach, merge_equal};
 use crate::value::Outcome;
 
@@ -69,7 +70,23 @@ impl<T: Trigger> Default for Search<T> {
     }
 }
 
+/// What a sentence with a left side remembers.
+pub(crate) type Held<T> = Item<<T as Part>::Key, <T as Part>::Bound, <T as Trigger>::Run>;
+
 impl<T: Trigger> Search<T> {
+    pub fn items(&self) -> impl Iterator<Item = Held<T>> {
+        self.instances
+            .iter()
+            .map(|(key, runs)| Item::new(Remembered::Search, key, runs.iter().map(|run| run.0.clone()).collect()))
+    }
+
+    /// Takes its own out of `items`.
+    pub fn restore(&mut self, trigger: &T, items: &mut Vec<Held<T>>, cx: &mut Context) {
+        self.instances = Instances::default();
+        for Item { key, points, .. } in items.extract_if(.., |item| item.kind == Remembered::Search) {
+            self.instances.set(trigger, key, points.into_iter().map(|run| (run, cx.line)).collect(), cx);
+        }
+    }
     /// Calls `on_match` for each match that `event` completes, oldest first. Those with the same values are one.
     #[inline(always)]
     pub fn step(
@@ -156,4 +173,16 @@ impl<T: Trigger> Checker for Never<T> {
     }
 
     fn finish(&mut self, _cx: &mut Context) {}
+}
+
+impl<T: Trigger> Replayable for Never<T> {
+    type Item = Held<T>;
+
+    fn items(&self) -> Vec<Self::Item> {
+        self.search.items().collect()
+    }
+
+    fn restore(&mut self, mut items: Vec<Self::Item>, cx: &mut Context) {
+        self.search.restore(&self.sentence, &mut items, cx);
+    }
 }

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::ledger::{Entry, Ledger};
-use super::search::{Found, Others, Search};
+use super::replay::{Item, Remembered, Replayable};
+use super::search::{Found, Held, Others, Search};
 use super::{Checker, Clause, Context, Filing, Part, Probe, Trigger};
 use crate::value::{Outcome, Value};
 
@@ -133,7 +134,7 @@ impl<S: Waits> Checker for Expect<S> {
             cx.tally(sentence).pending += table.len() as u64;
             return;
         }
-        for entry in table.ids_by(|entry| entry.since.age).into_iter().filter_map(|id| table.get(id)) {
+        for entry in self.open.entries() {
             let (key, bound) = &entry.row;
             cx.left_open(sentence, key, bound, entry.since, || sentence.describe(key, bound));
         }
@@ -201,5 +202,52 @@ impl<S: Waits> Checker for Forbid<S> {
 
     fn finish(&mut self, cx: &mut Context) {
         cx.tally(&self.sentence).exercised |= self.search.has_matched;
+    }
+}
+
+fn items<S: Waits>(search: &Search<S>, ledger: &Obligations<S>, is_open: bool) -> Vec<Held<S>> {
+    let item = |Entry { row: (key, bound), since, .. }: &Entry<(S::Key, S::Bound)>| Item {
+        is_open,
+        ..Item::new(Remembered::Waiting, key.clone(), Vec::new()).opened(bound.clone(), since.line)
+    };
+    search.items().chain(ledger.entries().map(item)).collect()
+}
+
+fn restored<S: Waits>(
+    sentence: &S,
+    search: &mut Search<S>,
+    mut items: Vec<Held<S>>,
+    cx: &mut Context,
+) -> Obligations<S> {
+    search.restore(sentence, &mut items, cx);
+    let mut ledger = Ledger::default();
+    for Item { key, bound, .. } in items {
+        let opened = open(sentence, &mut ledger, Found { key, bound, start: cx.mark() }, false, cx);
+        cx.settle(sentence, opened.map(drop));
+    }
+    ledger
+}
+
+impl<S: Waits> Replayable for Expect<S> {
+    type Item = Held<S>;
+
+    fn items(&self) -> Vec<Self::Item> {
+        items(&self.search, &self.open, true)
+    }
+
+    fn restore(&mut self, items: Vec<Self::Item>, cx: &mut Context) {
+        self.open = restored(&self.sentence, &mut self.search, items, cx);
+    }
+}
+
+impl<S: Waits> Replayable for Forbid<S> {
+    type Item = Held<S>;
+
+    fn items(&self) -> Vec<Self::Item> {
+        items(&self.search, &self.open, false)
+    }
+
+    fn restore(&mut self, items: Vec<Self::Item>, cx: &mut Context) {
+        self.open = restored(&self.sentence, &mut self.search, items, cx);
     }
 }

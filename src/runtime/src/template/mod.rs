@@ -4,10 +4,12 @@
 //! them in order of preference, and the matcher backtracks. Matching stays linear in the text because each piece
 //! that can be entered more than once has a memo ([`Tried`], [`Search`]) of the stretch from which all has failed.
 
+mod example;
 mod regex;
 
 use std::ops::Range;
 
+pub use example::example;
 pub use regex::{Regex, Search};
 
 #[inline(always)]

@@ -197,6 +197,17 @@ impl<K: Ord, V: Clone + PartialEq> Map<K, V> {
         self.entries.get(key).unwrap_or(&self.first)
     }
 
+    pub fn set(&mut self, key: K, value: V) {
+        self.entries.update(
+            key,
+            || self.first.clone(),
+            |place| {
+                *place = value;
+                *place != self.first
+            },
+        );
+    }
+
     /// Changes the value of `key` in place.
     pub fn update(&mut self, key: K, change: impl FnOnce(&mut V) -> Outcome) -> Outcome {
         let mut outcome = Ok(());

@@ -1,0 +1,92 @@
+//! Compiles generated code with the user's `rustc`, and keeps the result in the user's cache.
+
+use std::env::consts::{ARCH, DLL_EXTENSION};
+use std::fs;
+use std::hash::BuildHasher;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::explorer::state::wire::Host;
+
+/// The most models in the cache. Each takes under half a megabyte.
+const KEPT: usize = 100;
+
+pub struct Library {
+    pub open: unsafe extern "C" fn(Host) -> *mut u8,
+    pub close: unsafe extern "C" fn(*mut u8),
+    pub expand: unsafe extern "C" fn(*mut u8, *const u64, &mut usize) -> *const u64,
+    pub label: unsafe extern "C" fn(*mut u8, *const u64, usize, *const i64, &mut u64) -> bool,
+    _loaded: libloading::Library,
+}
+
+impl Library {
+    fn load(folder: &Path) -> Result<Self, libloading::Error> {
+        // SAFETY: the folder holds what `build` has made of the prelude, which defines these functions so.
+        unsafe {
+            let loaded = libloading::Library::new(folder.join("model").with_extension(DLL_EXTENSION))?;
+            let (open, close) = (*loaded.get("tracemon_open")?, *loaded.get("tracemon_close")?);
+            Ok(Self {
+                open,
+                close,
+                expand: *loaded.get("tracemon_expand")?,
+                label: *loaded.get("tracemon_label")?,
+                _loaded: loaded,
+            })
+        }
+    }
+
+    /// An entry of the cache is used only if it has this very source, so a clash of hashes costs only time.
+    pub fn of(source: &str) -> Result<Self, String> {
+        let cache = dirs::cache_dir().map(|all| all.join("tracemon")).filter(|cache| fs::create_dir_all(cache).is_ok());
+        let name = format!("{ARCH}-{:016x}", foldhash::quality::FixedState::default().hash_one(source));
+        let entry = cache.as_ref().map(|cache| cache.join(name));
+        let kept =
+            entry.as_ref().filter(|entry| fs::read_to_string(entry.join("model.rs")).is_ok_and(|kept| kept == source));
+        if let Some(library) = kept.and_then(|entry| Self::load(entry).ok()) {
+            return Ok(library);
+        }
+        let scratch =
+            cache.as_ref().and_then(|cache| tempfile::tempdir_in(cache).ok()).map_or_else(tempfile::tempdir, Ok);
+        let scratch = scratch.map_err(|error| format!("cannot make a folder to compile in: {error}"))?;
+        build(source, scratch.path())?;
+        // Another process may be doing the same. A folder is moved whole, so neither sees half of one.
+        let is_kept = cache.zip(entry.as_ref()).is_some_and(|(cache, entry)| {
+            let _ = fs::remove_dir_all(entry);
+            prune(&cache);
+            fs::rename(scratch.path(), entry).is_ok()
+        });
+        let folder = entry.as_deref().filter(|_| is_kept).unwrap_or(scratch.path());
+        Self::load(folder).map_err(|error| format!("cannot load the compiled model: {error}"))
+    }
+}
+
+fn build(source: &str, folder: &Path) -> Result<(), String> {
+    fs::write(folder.join("model.rs"), source)
+        .map_err(|error| format!("cannot write to {}: {error}", folder.display()))?;
+    let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+    rustc.args(["--edition=2021", "--crate-type=cdylib", "--cap-lints=allow", "-Copt-level=3", "-Cpanic=abort"]);
+    rustc
+        .args(["-Ccodegen-units=1", "-Cstrip=symbols", "model.rs", "-o"])
+        .arg(Path::new("model").with_extension(DLL_EXTENSION));
+    // In its own folder, it is out of reach of a `rust-toolchain` file beside the model.
+    let done = rustc
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .output()
+        .map_err(|error| format!("cannot run rustc: {error}"))?;
+    let said = String::from_utf8_lossy(&done.stderr);
+    if done.status.success() {
+        Ok(())
+    } else {
+        Err(format!("rustc has failed: {}", said.lines().next().unwrap_or_default()))
+    }
+}
+
+fn prune(cache: &Path) {
+    let entries =
+        fs::read_dir(cache).into_iter().flatten().flatten().filter(|entry| entry.path().join("model.rs").is_file());
+    let mut dated: Vec<_> =
+        entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path()))).collect();
+    dated.sort();
+    dated.iter().rev().skip(KEPT).for_each(|(_, old)| _ = fs::remove_dir_all(old));
+}

@@ -1,0 +1,133 @@
+//! The states seen so far, whole, in the order of their arrival.
+
+/// A table of states. A slot has some bits of the hash, and in the others the state's number plus one; so a state
+/// costs its own words and five to eleven bytes.
+pub struct Table {
+    words: usize,
+    states: Vec<u64>,
+    slots: Vec<u32>,
+    len: usize,
+}
+
+#[inline(always)]
+pub fn hash(state: &[u64]) -> u64 {
+    let fold = |hash: u64, word: u64| {
+        let product = u128::from(hash ^ word) * 0x9e37_79b9_7f4a_7c15;
+        product as u64 ^ (product >> 64) as u64
+    };
+    fold(state.iter().fold(0x243f_6a88_85a3_08d3, |hash, &word| fold(hash, word)), 0)
+}
+
+/// `a == b`, without a call for a word or two.
+#[inline(always)]
+pub fn same(a: &[u64], b: &[u64]) -> bool {
+    a.iter().zip(b).fold(0, |differences, (a, b)| differences | (a ^ b)) == 0
+}
+
+impl Table {
+    /// The most states that a table takes.
+    pub const MOST: usize = 3 << 29;
+
+    pub fn new(words: usize) -> Self {
+        Self { words, states: Vec::new(), slots: vec![0; 16], len: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn states(&self, numbers: std::ops::Range<usize>) -> &[u64] {
+        &self.states[numbers.start * self.words..numbers.end * self.words]
+    }
+
+    /// The state's number, or else the slot where it would go.
+    #[inline(always)]
+    pub fn find(&self, hash: u64, state: &[u64]) -> Result<usize, usize> {
+        let mask = self.slots.len() - 1;
+        let mut at = hash as usize & mask;
+        loop {
+            let slot = self.slots[at] as usize;
+            if slot == 0 {
+                return Err(at);
+            } else if (slot ^ hash as u32 as usize) & !mask == 0 {
+                let number = (slot & mask) - 1;
+                if same(&self.states[number * state.len()..][..state.len()], state) {
+                    return Ok(number);
+                }
+            }
+            at = (at + 1) & mask;
+        }
+    }
+
+    /// Returns the state's number.
+    #[inline(always)]
+    pub fn insert(&mut self, hash: u64, state: &[u64]) -> usize {
+        self.find(hash, state).unwrap_or_else(|slot| {
+            if self.states.len() == self.states.capacity() {
+                // Doubling would count for twice what is in use.
+                self.states.reserve_exact((self.len / 8 + 16) * self.words);
+            }
+            self.states.extend_from_slice(state);
+            self.len += 1;
+            self.slots[slot] = hash as u32 & !(self.slots.len() - 1) as u32 | self.len as u32;
+            if 4 * self.len > 3 * self.slots.len() {
+                self.grow();
+            }
+            self.len - 1
+        })
+    }
+
+    #[inline(never)]
+    fn grow(&mut self) {
+        let mask = 2 * std::mem::take(&mut self.slots).len() - 1;
+        self.slots = vec![0; mask + 1];
+        for (number, state) in self.states.chunks_exact(self.words).enumerate() {
+            let hash = hash(state);
+            let mut at = hash as usize & mask;
+            while self.slots[at] != 0 {
+                at = (at + 1) & mask;
+            }
+            self.slots[at] = hash as u32 & !mask as u32 | (number + 1) as u32;
+        }
+    }
+
+    /// Inserts states of `words` words, each after its hash. Their slots, and then the states in those, are first read
+    /// in loops without a branch, so that the processor waits for many at once.
+    #[inline(always)]
+    pub fn insert_all(&mut self, batch: &[u64], words: usize) {
+        let mask = self.slots.len() - 1;
+        let slot = |entry: &[u64]| self.slots[entry[0] as usize & mask] as usize;
+        std::hint::black_box(batch.chunks_exact(words + 1).fold(0, |sum, entry| sum ^ slot(entry)));
+        let stored = |entry: &[u64]| {
+            let is_alike = (slot(entry) ^ entry[0] as u32 as usize) & !mask == 0;
+            self.states
+                .get((slot(entry) & mask).saturating_sub(1) * usize::from(is_alike) * words)
+                .copied()
+                .unwrap_or(0)
+        };
+        std::hint::black_box(batch.chunks_exact(words + 1).fold(0, |sum, entry| sum ^ stored(entry)));
+        for entry in batch.chunks_exact(words + 1) {
+            self.insert(entry[0], &entry[1..]);
+        }
+    }
+}
+
+/// The states are spread over this many tables, so that threads seldom want the same one, and none is large to grow.
+pub const SHARDS: usize = 64;
+
+pub fn shard_of(hash: u64) -> usize {
+    (hash >> (64 - SHARDS.ilog2())) as usize
+}
+
+pub struct Shard {
+    pub table: Table,
+    /// Each depth that it has states of, with the number after its last.
+    pub depths: Vec<(u32, u32)>,
+}
+
+impl Shard {
+    /// The depth of a state, unless it was found after the last depth was closed.
+    pub fn depth_of(&self, number: usize) -> Option<usize> {
+        self.depths.get(self.depths.partition_point(|depth| depth.1 as usize <= number)).map(|depth| depth.0 as usize)
+    }
+}

@@ -1,0 +1,71 @@
+//! One run of a model, by chance.
+
+use tracemon_compiler::{Program, Sources};
+
+use super::found::{Finding, Step};
+use super::state::coding::Widths;
+use super::step::Fault;
+use super::step::tell::Teller;
+use super::system::System;
+use super::{Halt, Scope, Space, persist};
+
+/// How a run has ended.
+pub enum End {
+    /// No step is possible, and none is owed.
+    Finished,
+    /// It has had its steps.
+    Cut,
+    /// Its steps are not in the finding.
+    Failed(Box<Finding>),
+}
+
+/// SplitMix64, so that a seed gives the same run everywhere.
+fn random(state: &mut u64) -> u64 {
+    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let mixed = (*state ^ *state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ mixed >> 31
+}
+
+/// Shows each step to `visit`, until that returns false. Each possible step is as likely as any other. Rules and
+/// properties are not looked at.
+pub fn walk(
+    mut program: Program,
+    sources: &Sources,
+    seed: u64,
+    steps: u64,
+    mut visit: impl FnMut(u64, &Step) -> bool,
+) -> Result<End, String> {
+    program.rules.clear();
+    program.model.properties.clear();
+    let (system, mut shown) = (System::new(program, sources, &Scope::default())?, 0);
+    persist(&mut Widths::default(), |widths| {
+        let space = Space::new(&system, widths)?;
+        let (mut teller, mut seed) = (Teller::new(&space)?, seed);
+        for number in 1..=steps {
+            let found = teller.found();
+            let mut records: Vec<u32> =
+                found.moves.iter().filter(|each| !each.is_twin).map(|each| each.record).collect();
+            records.extend(
+                found.faults.iter().filter(|fault| !matches!(fault.0, Fault::Assert(..))).filter_map(|fault| fault.1),
+            );
+            if records.is_empty() {
+                break;
+            }
+            let record = records[(random(&mut seed) % records.len() as u64) as usize];
+            let fault = found.faults.iter().find(|fault| fault.1 == Some(record)).map(|fault| fault.0);
+            let step = teller.step(record)?;
+            // With more bits the run starts again, and goes the same way.
+            if number > shown && !visit(std::mem::replace(&mut shown, number) + 1, &step) {
+                return Ok(End::Cut);
+            } else if let Some(fault) = fault {
+                return Ok(End::Failed(Box::new(teller.finding(fault, true, vec![step]))));
+            }
+        }
+        Ok::<_, Halt>(match (teller.found().is_end(), teller.found().faults.contains(&(Fault::Deadlock, None))) {
+            (true, true) => End::Failed(Box::new(teller.finding(Fault::Deadlock, false, Vec::new()))),
+            (true, false) => End::Finished,
+            (false, _) => End::Cut,
+        })
+    })
+}

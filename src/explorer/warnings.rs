@@ -1,0 +1,80 @@
+//! What a finished search shows to be odd: states and handlers that no run reaches, and stale replies.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tracemon_compiler::Sources;
+use tracemon_compiler::automata::{Edge, ExprKind, On, Process, Question, Stmt, Target};
+
+use super::found::{Place, Warning};
+use super::system::System;
+
+/// `taken` has, for each process, whether each of its edges has been taken in each of its states.
+pub fn warnings(system: &System, taken: &[Vec<bool>], sources: &Sources) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    for (at, taken) in taken.iter().enumerate().filter(|(at, _)| !system.families[*at].is_mock) {
+        let (process, count) = (system.process(at), system.process(at).automaton.edges.len());
+        let taken: Vec<(usize, usize)> =
+            (0..taken.len()).filter(|&at| taken[at]).map(|at| (at / count, at % count)).collect();
+        warnings.extend(unreached(system, process, &taken, sources));
+        warnings.extend(stale_replies(system, process, &taken));
+    }
+    warnings.sort_by_key(|warning| warning.place);
+    warnings
+}
+
+/// A handler that constants or features switch off is meant not to run.
+fn is_switched_off(system: &System, edge: &Edge) -> bool {
+    let is_off = |feature| system.program.model.switches.iter().all(|switch| switch.feature != feature);
+    edge.guard.iter().any(|condition| {
+        condition.as_constant().is_some_and(|truth| truth.int() == 0)
+            || condition
+                .any(&mut |inner| matches!(inner.kind, ExprKind::Ask(Question::IsOn(feature)) if is_off(feature)))
+    })
+}
+
+fn unreached(system: &System, process: &Process, taken: &[(usize, usize)], sources: &Sources) -> Vec<Warning> {
+    let (automaton, name) = (&process.automaton, &process.name);
+    let entered = taken
+        .iter()
+        .filter_map(|&(_, edge)| if let Target::State(to) = automaton.edges[edge].to { Some(to.0) } else { None });
+    let reached: BTreeSet<usize> = entered.chain([0]).collect();
+    let states = automaton.states.iter().enumerate().filter(|(at, _)| !reached.contains(at));
+    let states =
+        states.map(|(_, state)| (state.site.into(), format!("no run brings `{name}` to the state `{}`", state.name)));
+    let used: BTreeSet<_> = taken.iter().map(|&(_, edge)| process.handlers[edge]).collect();
+    let is_idle = |(edge, span): &(&Edge, _)| {
+        !used.contains(*span)
+            && edge.from.is_none_or(|from| reached.contains(&from.0))
+            && !is_switched_off(system, edge)
+    };
+    let idle: BTreeSet<_> =
+        automaton.edges.iter().zip(&process.handlers).filter(is_idle).map(|(_, span)| *span).collect();
+    let handlers = idle
+        .into_iter()
+        .map(|span| (Place::of(span, sources), format!("no run reaches `{}` in `{name}`", sources.condensed(span))));
+    states.chain(handlers).map(|(place, message)| Warning { place, message }).collect()
+}
+
+/// A state that is entered on a message, and that swallows the same kind of message, has more of them coming than it
+/// waits for. The one that it was entered on may then have answered an earlier request.
+fn stale_replies(system: &System, process: &Process, taken: &[(usize, usize)]) -> Vec<Warning> {
+    let (mut entered, mut swallowed) = (BTreeSet::new(), BTreeMap::new());
+    for &(from, edge) in taken {
+        let edge = &process.automaton.edges[edge];
+        let sends = || Stmt::all(&edge.body).iter().any(|each| matches!(each, Stmt::Send(.., Some(_))));
+        match (&edge.on, edge.to) {
+            (On::Event(event), Target::State(to)) if to.0 != from => _ = entered.insert((to.0, *event)),
+            (On::Event(event), Target::Stay) if !sends() => _ = swallowed.entry((from, *event)).or_insert(edge.site),
+            _ => {}
+        }
+    }
+    let stale = swallowed.into_iter().filter(|(key, _)| entered.contains(key)).map(|((state, event), site)| {
+        let (state, event) = (&process.automaton.states[state].name, &system.program.events[event.0].name);
+        let message = format!(
+            "stale reply: `{}` enters `{state}` on `{event}`, and a run has it drop another `{event}` there; the first may have answered an earlier request",
+            process.name
+        );
+        Warning { place: site.into(), message }
+    });
+    stale.collect()
+}

@@ -1,1 +1,0 @@
-//! What `explore` has found, for people and for scripts.
