@@ -5,6 +5,7 @@ mod draw;
 mod events;
 mod inspect;
 mod load;
+mod model;
 mod scribble;
 mod test;
 mod tools;
@@ -18,11 +19,11 @@ use tracemon_runtime::Compiled;
 
 use crate::report::style;
 
-/// Checks logs against the rules of a protocol.
+/// Checks logs, and every run of a model, against the rules of a protocol.
 ///
 /// FILE is the path of a .mon file, or the name of one that is compiled in (see `list`).
 ///
-/// Exit status: 0 no violation; 1 a violation; 2 could not judge; 3 no rule was exercised.
+/// Exit status: 0 no violation; 1 a violation; 2 could not judge; 3 no rule was exercised, or a search was incomplete.
 #[derive(Parser)]
 #[command(name = "tracemon", version)]
 struct Cli {
@@ -38,6 +39,8 @@ enum Command {
     Events(events::Arguments),
     /// Runs the `test` blocks
     Test(test::Arguments),
+    #[command(flatten)]
+    Model(model::Command),
     /// Lists the compiled-in files and their rules
     List,
     /// Reports every error in .mon and .scr files
@@ -108,6 +111,7 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>, compiled:
         Command::Check(arguments) => check::run(&arguments, compiled, out),
         Command::Events(arguments) => events::run(&arguments, compiled, out),
         Command::Test(arguments) => test::run(&arguments, compiled, out),
+        Command::Model(command) => model::run(&command, compiled, out),
         Command::List => inspect::list(compiled, out),
         Command::Validate(arguments) => inspect::validate(&arguments, compiled, out),
         Command::Generate(arguments) => inspect::generate(&arguments, compiled, out),
