@@ -6,3 +6,10 @@ pub mod mon {
     #[grammar = "mon.pest"]
     pub struct Parser;
 }
+
+/// Scribble's `.scr` files.
+pub mod scribble {
+    #[derive(pest_derive::Parser)]
+    #[grammar = "scribble.pest"]
+    pub struct Parser;
+}

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use tracemon_runtime::Compiled;
 
 use super::load::{self, Monitor, Settings};
+use super::scribble::{Judging, Target, files_below};
 use super::{Failure, Out, Status};
 use crate::report::style::{GOOD, Plain, STRONG, counted};
 
@@ -33,32 +34,69 @@ pub fn list(compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> 
 
 #[derive(clap::Args)]
 pub struct Validate {
-    /// .mon files, or folders that hold them
+    /// .mon and .scr files, folders that hold them, or the names of Scribble modules
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    judging: Judging,
+}
+
+/// One file to validate.
+enum Subject {
+    Rules(PathBuf),
+    Scribble(Target),
+}
+
+impl Validate {
+    fn subjects(&self, path: &Path) -> Result<Vec<Subject>, String> {
+        let (import_path, name) = (&self.judging.import_path, path.to_string_lossy());
+        let is_qualified = !name.contains(std::path::is_separator) && path.extension().is_some_and(|it| it != "mon");
+        if path.is_dir() {
+            let rules = tracemon_compiler::files::mon_files(path)?.into_iter().map(Subject::Rules);
+            let modules = files_below(path, "scr")?.into_iter().map(|file| Subject::Scribble(Target::file(&file)));
+            let all: Vec<Subject> = rules.chain(modules).collect();
+            return if all.is_empty() { Err(format!("{name} holds no .mon or .scr file")) } else { Ok(all) };
+        }
+        let is_module = import_path.module(&name).is_some()
+            || is_qualified
+            || !import_path.folders.is_empty() && path.extension().is_none();
+        let is_scribble = name.ends_with(".scr") || is_module && !path.exists();
+        Ok(vec![if is_scribble { Subject::Scribble(import_path.target(path)?) } else { Subject::Rules(path.into()) }])
+    }
+
+    /// Prints the errors of `subject`, or adds a line to `lines` if it is valid.
+    fn judge(&self, subject: &Subject, compiled: &'static [Compiled], lines: &mut String) -> Result<Status, Failure> {
+        let (file, summary) = match subject {
+            Subject::Rules(file) => {
+                let Some(program) = load::compile_file(file, &self.settings.settings, compiled)?.program else {
+                    return Ok(Status::Violated);
+                };
+                let counts =
+                    [(program.events.len(), "event"), (program.rules.len(), "rule"), (program.tests.len(), "test")];
+                (file, counts.map(|(count, noun)| counted(count as u64, noun)).join(", "))
+            }
+            Subject::Scribble(target) => match self.judging.validate(target)? {
+                (analysis, Status::Fine) => (&target.path, self.judging.summary(&analysis)),
+                (_, status) => return Ok(status),
+            },
+        };
+        *lines += &format!("{}: {GOOD}valid{GOOD:#} ({})\n", Plain(file.display()), Plain(summary));
+        Ok(Status::Fine)
+    }
 }
 
 pub fn validate(arguments: &Validate, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
     let (mut status, mut lines) = (Status::Fine, String::new());
-    let mut validate_file = |file: &Path| {
-        let Some(program) = load::compile_file(file, &arguments.settings.settings, compiled)?.program else {
-            return Ok(Status::Violated);
-        };
-        let counts = [(program.events.len(), "event"), (program.rules.len(), "rule"), (program.tests.len(), "test")];
-        let counts = counts.map(|(count, noun)| counted(count as u64, noun)).join(", ");
-        lines += &format!("{}: {GOOD}valid{GOOD:#} ({counts})\n", Plain(file.display()));
-        Ok(Status::Fine)
-    };
     for path in &arguments.paths {
-        let files = if path.is_dir() { tracemon_compiler::files::mon_files(path) } else { Ok(vec![path.clone()]) };
-        let files = files.and_then(|files| {
-            if files.is_empty() { Err(format!("{} holds no .mon file", path.display())) } else { Ok(files) }
+        let subjects = arguments.subjects(path).unwrap_or_else(|message| {
+            status = Failure::Message(message).report();
+            Vec::new()
         });
-        let found =
-            files.map(|files| files.iter().map(|file| validate_file(file).unwrap_or_else(Failure::report)).max());
-        status = found.unwrap_or_else(|message| Some(Failure::Message(message).report())).unwrap_or(status).max(status);
+        for subject in subjects {
+            status = status.max(arguments.judge(&subject, compiled, &mut lines).unwrap_or_else(Failure::report));
+        }
     }
     out.write_all(lines.as_bytes()).map(|()| status).map_err(|error| Failure::Output(error, status))
 }

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use tracemon_compiler::syntax::Declaration;
-use tracemon_compiler::{Compilation, Loader, Program, Setting, Source, Sources, compile, did_you_mean, files};
+use tracemon_compiler::{
+    Compilation, Diagnostics, Loader, Program, Setting, Source, Sources, compile, did_you_mean, files,
+};
 use tracemon_runtime::Compiled;
 use tracemon_runtime::check::{Job, Summary};
 
@@ -59,7 +61,8 @@ impl Embedded {
 
 impl Loader for Embedded {
     fn load(&mut self, _from: &Source, _path: &str) -> Result<Source, String> {
-        self.1.next().map(|&number| self.file(number)).ok_or("it was not compiled in".into())
+        let number = self.1.next().filter(|&&number| number != Sources::NOT_FOUND);
+        number.map(|&number| self.file(number)).ok_or("it was not compiled in".into())
     }
 }
 
@@ -86,11 +89,14 @@ pub fn compile_file(file: &Path, settings: &[Setting], compiled: &'static [Compi
             compile(files::read(file).map_err(|error| unreadable(file, &error, compiled))?, &mut files::Disk, settings)
         }
     };
-    let rendered = compilation.diagnostics.render(&compilation.sources, true);
-    if !rendered.is_empty() && (embedded.is_none() || compilation.diagnostics.has_errors()) {
-        style::aside(&rendered[..rendered.len() - 1]);
+    if embedded.is_none() || compilation.diagnostics.has_errors() {
+        print(&compilation.diagnostics, &compilation.sources);
     }
     Ok(compilation)
+}
+
+pub fn print(diagnostics: &Diagnostics, sources: &Sources) {
+    diagnostics.render(sources, true).strip_suffix('\n').into_iter().for_each(style::aside);
 }
 
 fn unreadable(file: &Path, error: &std::io::Error, compiled: &[Compiled]) -> String {

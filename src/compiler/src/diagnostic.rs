@@ -23,6 +23,10 @@ pub struct Diagnostic {
     /// The other side of a conflict.
     pub related: Option<(Span, String)>,
     pub help: Option<String>,
+    /// The kind of fault, where the manual lists them by name.
+    pub code: Option<&'static str>,
+    /// Lines that show how it comes about.
+    pub note: Vec<String>,
 }
 
 impl Diagnostic {
@@ -52,7 +56,8 @@ impl Diagnostic {
             Snippet::source(&file.text).path(&file.path)
         };
         let related = |(span, label): &(Span, String)| AnnotationKind::Context.span(range(*span)).label(plain(label));
-        let mut group = Group::with_title(level.primary_title(plain(&self.message)));
+        let title = level.primary_title(plain(&self.message));
+        let mut group = Group::with_title(if let Some(code) = self.code { title.id(code) } else { title });
         if let Some(span) = self.span {
             let (here, elsewhere): (Vec<_>, Vec<_>) = self.related.iter().partition(|other| other.0.file == span.file);
             let primary = snippet(span).annotation(AnnotationKind::Primary.span(range(span)));
@@ -60,6 +65,8 @@ impl Diagnostic {
             group = group.elements(elsewhere.into_iter().map(|other| snippet(other.0).annotation(related(other))));
         }
         group = group.elements(self.path.as_ref().map(Origin::path));
+        let note = self.note.iter().map(|line| plain(line)).reduce(|lines, line| lines + "\n" + &line);
+        group = group.elements(note.map(|note| Level::NOTE.message(note)));
         renderer.render(&[group.elements(self.help.as_ref().map(|help| Level::HELP.message(plain(help))))])
     }
 }
@@ -90,12 +97,20 @@ impl Diagnostics {
     fn add(&mut self, severity: Severity, span: Option<Span>, message: String) -> &mut Diagnostic {
         self.errors += usize::from(severity == Severity::Error);
         let last = self.all.len();
-        self.all.push(Diagnostic { severity, message, span, path: None, related: None, help: None });
+        let (path, related, help, code, note) = Default::default();
+        self.all.push(Diagnostic { severity, message, span, path, related, help, code, note });
         &mut self.all[last]
     }
 
     pub(crate) fn error(&mut self, span: Span, message: impl Into<String>) -> &mut Diagnostic {
         self.add(Severity::Error, Some(span), message.into())
+    }
+
+    /// An error of the kind that the manual calls `code`.
+    pub(crate) fn fault(&mut self, code: &'static str, span: Span, message: impl Into<String>) -> &mut Diagnostic {
+        let diagnostic = self.error(span, message);
+        diagnostic.code = Some(code);
+        diagnostic
     }
 
     pub(crate) fn error_in(&mut self, path: &str, message: impl Into<String>) -> &mut Diagnostic {

@@ -1,7 +1,8 @@
 //! Source files, places in them, and `use`.
 
 use crate::diagnostic::Diagnostics;
-use crate::syntax::{self, Declaration, DeclarationKind};
+use crate::scribble;
+use crate::syntax::{self, Declaration, DeclarationKind, PatternKind};
 
 /// The most text that a file and those it uses may have together.
 pub const MAX_TEXT: usize = 4 << 20;
@@ -32,7 +33,7 @@ pub struct Source {
     pub text: String,
 }
 
-/// Finds the files that `use` names.
+/// Finds the files that `use`, `follows protocol` and Scribble's `import` name.
 pub trait Loader {
     /// The file at `path`, relative to `from`; or why it cannot be had.
     fn load(&mut self, from: &Source, path: &str) -> Result<Source, String>;
@@ -42,12 +43,21 @@ pub trait Loader {
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     pub files: Vec<Source>,
-    /// The file that each `use` led to, in the order in which they were followed.
+    /// The file that each request to the [`Loader`] led to, in order; [`Sources::NOT_FOUND`] for one that failed.
     pub uses: Vec<usize>,
     line_starts: Vec<Vec<u32>>,
+    size: usize,
+}
+
+pub(crate) enum Fetched {
+    Known(u32),
+    /// It must be the next to be added.
+    New(Source),
 }
 
 impl Sources {
+    pub const NOT_FOUND: usize = u32::MAX as usize;
+
     pub fn text(&self, span: Span) -> &str {
         &self.files[span.file as usize].text[span.start as usize..span.end as usize]
     }
@@ -69,7 +79,23 @@ impl Sources {
         self.files[file as usize].text[start as usize..].lines().next().unwrap_or_default()
     }
 
-    fn add(&mut self, source: Source) -> u32 {
+    /// Asks `loader` for `path`, relative to the file `from` or else to the working folder.
+    pub(crate) fn fetch(&mut self, loader: &mut dyn Loader, from: Option<u32>, path: &str) -> Result<Fetched, String> {
+        let nowhere = Source { path: String::new(), identity: String::new(), text: String::new() };
+        let loaded = loader.load(from.map_or(&nowhere, |file| &self.files[file as usize]), path);
+        let source = loaded.inspect_err(|_| self.uses.push(Self::NOT_FOUND))?;
+        let known = self.files.iter().position(|file| file.identity == source.identity);
+        self.uses.push(known.unwrap_or(self.files.len()));
+        Ok(known.map_or(Fetched::New(source), |file| Fetched::Known(file as u32)))
+    }
+
+    /// Whether `source` would bring the files past [`MAX_TEXT`].
+    pub(crate) fn is_too_much(&self, source: &Source) -> bool {
+        self.size + source.text.len() > MAX_TEXT
+    }
+
+    pub(crate) fn add(&mut self, source: Source) -> u32 {
+        self.size += source.text.len();
         let after_feeds = source.text.match_indices('\n').map(|(at, _)| at as u32 + 1);
         self.line_starts.push([0].into_iter().chain(after_feeds).collect());
         self.files.push(source);
@@ -84,7 +110,7 @@ pub(crate) fn load(
     sources: &mut Sources,
     diagnostics: &mut Diagnostics,
 ) -> Vec<Declaration> {
-    let mut loading = Loading { loader, sources, diagnostics, declarations: Vec::new(), text: 0 };
+    let mut loading = Loading { loader, sources, diagnostics, declarations: Vec::new() };
     loading.include(root, 0);
     loading.declarations
 }
@@ -94,37 +120,47 @@ struct Loading<'a> {
     sources: &'a mut Sources,
     diagnostics: &'a mut Diagnostics,
     declarations: Vec<Declaration>,
-    text: usize,
 }
 
 impl Loading<'_> {
+    /// Fills in each `follows protocol` of `declaration`.
+    fn load_protocols(&mut self, declaration: &mut Declaration) {
+        match &mut declaration.kind {
+            DeclarationKind::Feature(feature) => feature.claims.iter_mut().for_each(|claim| self.load_protocols(claim)),
+            DeclarationKind::Rule(rule) => {
+                for sentence in &mut rule.sentences {
+                    if let PatternKind::Protocol(name, path, conversation) = &mut sentence.left.kind {
+                        let followed = scribble::follow(name, path, self.loader, self.sources, self.diagnostics);
+                        *conversation = followed.unwrap_or_default();
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn include(&mut self, source: Source, depth: usize) {
-        self.text += source.text.len();
-        if self.text > MAX_TEXT {
+        if self.sources.is_too_much(&source) {
             let message = format!("the rules are larger than the limit of {} MiB", MAX_TEXT >> 20);
             let help = "check that this is a .mon file and not a trace, or split it into files that are checked apart";
             self.diagnostics.error_in(&source.path, message).help(help);
             return;
         }
         let file = self.sources.add(source);
-        for declaration in syntax::parse(file, &self.sources.files[file as usize].text, self.diagnostics) {
+        for mut declaration in syntax::parse(file, &self.sources.files[file as usize].text, self.diagnostics) {
             let DeclarationKind::Use(path) = &declaration.kind else {
+                self.load_protocols(&mut declaration);
                 self.declarations.push(declaration);
                 continue;
             };
-            match self.loader.load(&self.sources.files[file as usize], &path.text) {
+            match self.sources.fetch(self.loader, Some(file), &path.text) {
                 Err(cause) => _ = self.diagnostics.error(path.span, format!("cannot read {:?}: {cause}", path.text)),
                 Ok(_) if depth == MAX_USE_DEPTH => {
                     let message = format!("`use` nests deeper than the limit of {MAX_USE_DEPTH} files");
                     self.diagnostics.error(path.span, message).help("use the files from one place");
                 }
-                Ok(used) => {
-                    let known = self.sources.files.iter().position(|file| file.identity == used.identity);
-                    self.sources.uses.push(known.unwrap_or(self.sources.files.len()));
-                    if known.is_none() {
-                        self.include(used, depth + 1);
-                    }
-                }
+                Ok(Fetched::Known(_)) => {}
+                Ok(Fetched::New(used)) => self.include(used, depth + 1),
             }
         }
     }

@@ -43,11 +43,11 @@ pub enum Goal<'a> {
     Shortest,
 }
 
-#[derive(Clone, Default)]
-struct Node {
-    is_accepting: bool,
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    pub is_accepting: bool,
     /// A letter and a node.
-    edges: BTreeSet<(usize, usize)>,
+    pub edges: BTreeSet<(usize, usize)>,
 }
 
 /// The automaton of `pattern`, or `None` if it would have more than [`MAX_EDGES`].
@@ -58,13 +58,23 @@ pub fn automaton(pattern: &Regular, registers: Vec<Variable>, goal: Goal, site: 
     let Positions { mut nodes, letters, .. } = positions;
     nodes[0].is_accepting = whole.is_nullable;
     whole.last.iter().for_each(|&last| nodes[last].is_accepting = true);
+    Some(from_nodes(nodes, &letters, registers, goal, site))
+}
 
+/// The automaton of a graph that starts at its first node, and whose edges are positions among `letters`.
+pub fn from_nodes(
+    nodes: Vec<Node>,
+    letters: &[&Letter],
+    registers: Vec<Variable>,
+    goal: Goal,
+    site: Site,
+) -> Automaton {
     let mut nodes = subsets(&nodes).unwrap_or(nodes);
     if let Goal::Shortest = goal {
         nodes.iter_mut().filter(|node| node.is_accepting).for_each(|node| node.edges.clear());
     }
     let nodes = minimised(&nodes);
-    let live = live_registers(&nodes, &letters, if let Goal::Values(values) = goal { values } else { &[] });
+    let live = live_registers(&nodes, letters, if let Goal::Values(values) = goal { values } else { &[] });
 
     let mut automaton = Automaton { choice: Choice::All, registers, states: Vec::new(), edges: Vec::new() };
     for (number, node) in nodes.iter().enumerate() {
@@ -81,7 +91,7 @@ pub fn automaton(pattern: &Regular, registers: Vec<Variable>, goal: Goal, site: 
             Edge { from, on: On::Event(*event), guard: guard.clone(), body, to, site }
         }));
     }
-    Some(automaton)
+    automaton
 }
 
 #[derive(Default)]

@@ -5,6 +5,8 @@ use super::atom::Setting;
 use super::scope::Binding;
 use crate::automata::construct::{self, Goal, MAX_EDGES, Regular};
 use crate::automata::{Automaton, Expr, ExprKind, Slot, Variable};
+use crate::scribble::Conversation;
+use crate::source::Span;
 use crate::syntax::{Pattern, PatternKind, Repeat};
 
 /// What is wanted of a pattern's match.
@@ -26,6 +28,9 @@ impl Checker<'_> {
         setting: Setting,
         purpose: Purpose,
     ) -> Option<(Automaton, Vec<usize>)> {
+        if let PatternKind::Protocol(.., conversation) = &pattern.kind {
+            return self.protocol(conversation, setting, pattern.span).map(|automaton| (automaton, Vec::new()));
+        }
         let (outer, mut registers, mut bound) = (self.scope.names.len(), Vec::new(), Vec::new());
         let regular = self.regular(pattern, setting, &mut registers)?;
         if purpose == Purpose::Names {
@@ -47,6 +52,13 @@ impl Checker<'_> {
         };
         self.spend(10 * automaton.edges.len(), pattern.span)?;
         Some((automaton, bound))
+    }
+
+    fn protocol(&mut self, conversation: &Conversation, setting: Setting, span: Span) -> Option<Automaton> {
+        let letters = self.each(&conversation.atoms, |this, atom| Some(this.atom(atom, setting)?.pop()?.0))?;
+        let (nodes, letters) = (conversation.nodes.clone(), Vec::from_iter(&letters));
+        let automaton = construct::from_nodes(nodes, &letters, Vec::new(), Goal::Values(&[]), self.site(span));
+        self.spend(10 * automaton.edges.len(), span).map(|()| automaton)
     }
 
     fn regular(&mut self, pattern: &Pattern, setting: Setting, registers: &mut Vec<Variable>) -> Option<Regular> {
@@ -76,7 +88,7 @@ impl Checker<'_> {
                 self.scope.names.extend(common);
                 Regular::Choice(parts)
             }
-            PatternKind::Protocol(..) => return self.fail(pattern.span, "protocols cannot be followed yet", ""),
+            PatternKind::Protocol(..) => unreachable!("the grammar makes a protocol the whole of a pattern"),
             PatternKind::Repeat(inner, repeat) => {
                 let inner = self.regular(inner, setting, registers)?;
                 if *repeat != Repeat::Plus {

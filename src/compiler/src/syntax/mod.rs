@@ -13,6 +13,7 @@ pub(crate) use expr::parse_expr;
 pub(crate) use literal::without_comment;
 pub use model::{Feature, Process, Property, Temporal};
 
+use crate::scribble::Conversation;
 use crate::source::Span;
 
 #[derive(Clone, Debug)]
@@ -188,8 +189,8 @@ pub enum PatternKind {
     Sequence(Vec<Pattern>),
     Choice(Vec<Pattern>),
     Repeat(Box<Pattern>, Repeat),
-    /// `protocol NAME from "PATH"`, which is the whole of a `follows`.
-    Protocol(Name, Str),
+    /// `protocol NAME from "PATH"`, which is the whole of a `follows`; and once that file is loaded, what it allows.
+    Protocol(Name, Str, Conversation),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -223,7 +224,7 @@ impl Pattern {
             PatternKind::Event(atom) => vec![atom],
             PatternKind::Sequence(parts) | PatternKind::Choice(parts) => parts.iter().flat_map(Self::atoms).collect(),
             PatternKind::Repeat(inner, _) => inner.atoms(),
-            PatternKind::Protocol(..) => Vec::new(),
+            PatternKind::Protocol(.., conversation) => conversation.atoms.iter().collect(),
         }
     }
 

@@ -74,7 +74,8 @@ impl Builder<'_> {
     fn protocol(&mut self, node: Node) -> Option<Pattern> {
         let (span, mut children) = (self.span(&node), Children::of(node));
         let name = self.name(children.take(Rule::name));
-        Some(Pattern { kind: PatternKind::Protocol(name, self.string(children.take(Rule::string))?), span })
+        let path = self.string(children.take(Rule::string))?;
+        Some(Pattern { kind: PatternKind::Protocol(name, path, Default::default()), span })
     }
 
     fn pattern(&mut self, node: Node) -> Option<Pattern> {

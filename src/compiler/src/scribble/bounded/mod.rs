@@ -1,0 +1,152 @@
+//! The bounded check of safety and progress: the roles run together, with room for one message on each channel.
+//!
+//! The whole graph of configurations is never built. Every error is about one role or one channel, so there is a
+//! search for each, which moves only the role that must act next for it and those that this role waits for. Such a
+//! set is stubborn, since channels have one sender and one receiver: no other role can add a move to it or take one
+//! away. The search therefore finds the error if there is one, and by a shortest run. One reduced graph for all errors
+//! would need a rule against ignoring a role for ever; here a role is ignored just when it does not matter.
+//!
+//! Under unfair choice a role that has taken a branch keeps to it. Copying the automata for that is exponential in
+//! the number of choices. But an unfair run is a fair one too, so it can only starve a role along a cycle of the fair
+//! graph, or where that graph offers only branches that may have been ruled out. With neither, there is nothing to
+//! search. Otherwise the nearest such cycle is tried; and only if that proves nothing are choices kept in the
+//! configurations.
+
+mod graph;
+mod report;
+mod system;
+mod watch;
+
+pub(super) use graph::components;
+use graph::{Graph, Lasso, Pace};
+use system::System;
+use watch::{Hazard, Watch};
+
+use super::budget::{Budget, Stop};
+use super::machine::RoleMachine;
+use super::syntax::Protocol;
+use crate::diagnostic::Diagnostics;
+use crate::source::Sources;
+
+enum Problem {
+    Unsafe(Hazard),
+    Starves(Watch),
+    StarvesIfUnfair(Watch),
+}
+
+struct Finding {
+    problem: Problem,
+    run: Lasso,
+}
+
+/// Reports the error with the shortest run, if there is one: of safety, or else of progress.
+pub(super) fn check(
+    protocol: &Protocol,
+    machines: &[RoleMachine],
+    is_fair: bool,
+    sources: &Sources,
+    diagnostics: &mut Diagnostics,
+    budget: &mut Budget,
+) -> Result<(), Stop> {
+    let system = System::new(machines, !protocol.is_explicit);
+    let mut search = Search { system: &system, budget, is_shortest: true };
+    let Some(finding) = search.worst(is_fair)? else { return Ok(()) };
+    report::report(&system, &finding, search.is_shortest, &protocol.name, sources, diagnostics);
+    Err(Stop::Reported)
+}
+
+struct Search<'a> {
+    system: &'a System<'a>,
+    budget: &'a mut Budget,
+    /// No search that might have found a shorter run has met a limit.
+    is_shortest: bool,
+}
+
+impl Search<'_> {
+    fn worst(&mut self, is_fair: bool) -> Result<Option<Finding>, Stop> {
+        let (system, mut limit) = (self.system, None);
+        let (mut found, mut suspects) = (Vec::new(), Vec::new());
+        for watch in system.watches() {
+            let Ok(graph) = self.explore(watch, false, Pace::Eager).map_err(|stop| limit = Some(stop)) else {
+                continue;
+            };
+            match self.fair(watch, &graph) {
+                Some(finding) => found.push((watch, finding)),
+                None if !is_fair && self.is_suspect(watch, &graph) => suspects.push(watch),
+                None => {}
+            }
+        }
+        if found.is_empty() {
+            for watch in suspects {
+                let finding = self.unfair(watch, Pace::Eager).map_err(|stop| limit = Some(stop));
+                found.extend(finding.ok().flatten().map(|finding| (watch, finding)));
+            }
+        } else if let Ok(graph) = self.explore(Watch::Standstill, false, Pace::Eager) {
+            found.extend(self.fair(Watch::Standstill, &graph).map(|finding| (Watch::Standstill, finding)));
+        }
+        if found.is_empty() {
+            return limit.map_or(Ok(None), Err);
+        }
+
+        let is_unsafe = |finding: &Finding| matches!(finding.problem, Problem::Unsafe(_));
+        if found.iter().any(|it| is_unsafe(&it.1)) {
+            found.retain(|it| is_unsafe(&it.1));
+        }
+        let shortened = found.into_iter().map(|(watch, finding)| {
+            let again = match finding.problem {
+                Problem::Unsafe(Hazard::Unfinished(_)) => Ok(None),
+                Problem::StarvesIfUnfair(_) => self.unfair(watch, Pace::OnDemand),
+                _ => self.explore(watch, false, Pace::OnDemand).map(|graph| self.fair(watch, &graph)),
+            };
+            again.ok().flatten().unwrap_or(finding)
+        });
+        // A role that starves leaves its messages unread too, and is the more telling of the two.
+        let is_of_channel = |it: &Finding| {
+            matches!(it.problem, Problem::Starves(Watch::Channel(_)) | Problem::StarvesIfUnfair(Watch::Channel(_)))
+        };
+        Ok(shortened.min_by_key(|finding| (is_of_channel(finding), finding.run.stem.len())))
+    }
+
+    fn explore(&mut self, watch: Watch, is_unfair: bool, pace: Pace) -> Result<Graph, Stop> {
+        self.explore_from(self.system.start(is_unfair), watch, pace)
+    }
+
+    fn explore_from(&mut self, start: Vec<u32>, watch: Watch, pace: Pace) -> Result<Graph, Stop> {
+        Graph::explore(self.system, watch, start, pace, self.budget).inspect_err(|_| self.is_shortest = false)
+    }
+
+    fn fair(&self, watch: Watch, graph: &Graph) -> Option<Finding> {
+        Some(match graph.hazard.clone() {
+            Some((hazard, stem)) => {
+                Finding { problem: Problem::Unsafe(hazard), run: Lasso { stem, cycle: Vec::new() } }
+            }
+            None => Finding { problem: Problem::Starves(watch), run: graph.starvation(self.system, watch)? },
+        })
+    }
+
+    /// Whether unfair choice could starve `watch`, for all that the fair `graph` shows.
+    fn is_suspect(&self, watch: Watch, graph: &Graph) -> bool {
+        let may_block = |node: usize| {
+            let (config, moves) = (graph.config(node), Vec::from_iter(graph.edges(node).map(|edge| edge.0)));
+            watch.is_waiting(self.system, config) && self.system.may_all_be_ruled_out(config, &moves)
+        };
+        self.system.has_looping_choices()
+            && ((0..graph.len()).any(may_block) || graph.neglect(self.system, watch).is_some())
+    }
+
+    fn unfair(&mut self, watch: Watch, pace: Pace) -> Result<Option<Finding>, Stop> {
+        let (system, problem) = (self.system, Problem::StarvesIfUnfair(watch));
+        if let Some(run) = self.explore(watch, false, pace)?.neglect(system, watch) {
+            let mut config = system.start(true);
+            if run.stem.iter().chain(&run.cycle).all(|&made| system.replay(&mut config, made)) {
+                let after = self.explore_from(config, watch, pace)?;
+                let is_idle = |node| after.edges(node).all(|edge| !watch.is_served_by(system, edge.0));
+                if after.hazard.is_some() || (0..after.len()).all(is_idle) {
+                    return Ok(Some(Finding { problem, run }));
+                }
+            }
+        }
+        let graph = self.explore(watch, true, pace)?;
+        Ok(self.fair(watch, &graph).map(|finding| Finding { problem, ..finding }))
+    }
+}

@@ -1,0 +1,147 @@
+//! `follows protocol`: the orders in which a log may show a protocol's messages.
+//!
+//! An event is a message sent and received at once. The roles' automata run side by side, and all that have a part in
+//! a statement take that same statement together. So messages that share no role may come in either order, as they
+//! may in a real system; and two branches that start alike are never mixed.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::Options;
+use super::bounded::components;
+use super::budget::{Budget, Stop};
+use super::flow::{Inlined, View};
+use super::machine::{Arrow, Point, explore};
+use super::modules::{Loading, ProtocolId};
+use super::validate::Judge;
+use crate::automata::construct::{MAX_EDGES, Node};
+use crate::diagnostic::Diagnostics;
+use crate::source::{Loader, Sources};
+use crate::syntax::{Atom, Name, Str};
+
+#[derive(Clone, Debug, Default)]
+pub struct Conversation {
+    /// The event of each label. Their spans are in the `.scr` file.
+    pub atoms: Vec<Atom>,
+    /// Their letters are positions among the atoms.
+    pub(crate) nodes: Vec<Node>,
+}
+
+/// Loads and validates the protocol `name` of the file at `path`.
+pub(crate) fn follow(
+    name: &Name,
+    path: &Str,
+    loader: &mut dyn Loader,
+    sources: &mut Sources,
+    diagnostics: &mut Diagnostics,
+) -> Option<Conversation> {
+    let errors = diagnostics.error_count();
+    let mut loading = Loading { loader, sources, diagnostics, import_path: &[] };
+    let modules = match loading.fetch(Some(path.span.file), &path.text) {
+        Ok(file) => loading.load(file),
+        Err(cause) => {
+            diagnostics.error(path.span, format!("cannot read {:?}: {cause}", path.text));
+            return None;
+        }
+    };
+    let is_loaded = diagnostics.error_count() == errors;
+    let mut judge = Judge { modules: &modules, sources, diagnostics, budget: Budget::default() };
+    // A log is finite, so nothing in it can depend on whether choices are fair.
+    judge.validate(is_loaded, &Options { is_fair: true, ..Options::default() });
+    if judge.diagnostics.error_count() > errors {
+        return None;
+    }
+    let Some(id) = modules.protocols(0).find(|&id| modules.protocol(id).name.text == name.text) else {
+        let known: Vec<&str> = modules.all[0].protocols.iter().map(|protocol| &*protocol.name.text).collect();
+        let diagnostic = diagnostics.error(name.span, format!("{:?} has no protocol `{}`", path.text, name.text));
+        diagnostic.help = (!known.is_empty()).then(|| format!("it has {}", known[..known.len().min(10)].join(", ")));
+        diagnostic.suggest(&name.text, known);
+        return None;
+    };
+    judge.attempt(id, |judge| conversation(judge, id))
+}
+
+fn conversation(judge: &mut Judge, id: ProtocolId) -> Result<Conversation, Stop> {
+    let (inlined, mut graphs) = (judge.inline(id)?, BTreeMap::new());
+    for role in judge.described(id)? {
+        graphs.insert(role, judge.graph(&inlined, role, View::Observed)?);
+    }
+    let points = together(&inlined, &graphs, &mut judge.budget)?;
+
+    let (mut conversation, mut letters) = (Conversation::default(), HashMap::new());
+    for (point, is_accepting) in points.iter().zip(may_stop(&points)) {
+        let mut node = Node { is_accepting, ..Node::default() };
+        for arrow in &point.arrows {
+            let act = &inlined.interactions[arrow.act];
+            let (label, span) = (&act.message.label, act.label_span);
+            if label.is_empty() {
+                judge.diagnostics.error(span, "this message has no label, so no event can be it").help("give it one");
+                return Err(Stop::Reported);
+            }
+            let needs_mark = label.starts_with(|c: char| c.is_ascii_digit()) || label == "any";
+            let event = Name { text: if needs_mark { format!("_{label}") } else { label.clone() }, span };
+            let letter = *letters.entry(event.text.clone()).or_insert_with(|| {
+                conversation.atoms.push(Atom { event, arguments: Vec::new(), conditions: Vec::new(), span });
+                conversation.atoms.len() - 1
+            });
+            node.edges.insert((letter, arrow.to));
+        }
+        conversation.nodes.push(node);
+    }
+    Ok(conversation)
+}
+
+/// The product of the roles' graphs.
+fn together(inlined: &Inlined, graphs: &BTreeMap<usize, Vec<Point>>, budget: &mut Budget) -> Result<Vec<Point>, Stop> {
+    explore(vec![0; inlined.roles.len()], MAX_EDGES, budget, |states: &Vec<usize>, budget| {
+        let mut arrows = Vec::new();
+        for (&leader, graph) in graphs {
+            for arrow in &graph[states[leader]].arrows {
+                let mut roles = inlined.interactions[arrow.act].roles().filter(|role| graphs.contains_key(role));
+                if roles.next() != Some(leader) {
+                    continue;
+                }
+                let mut ways = vec![moved(states, leader, arrow, true)];
+                for role in roles {
+                    let own = &graphs[&role][states[role]].arrows;
+                    budget.spend(ways.len() * (own.len() + 24 * states.len()))?;
+                    let same = || own.iter().filter(|other| other.act == arrow.act);
+                    ways = ways
+                        .iter()
+                        .flat_map(|way| same().map(|other| moved(&way.1, role, other, way.0.is_late)))
+                        .collect();
+                }
+                // An interrupt is too late once everyone is through with the block.
+                arrows.extend(ways.into_iter().filter(|way| !way.0.is_late));
+            }
+        }
+        Ok((arrows, graphs.iter().all(|(&role, graph)| graph[states[role]].is_final)))
+    })
+}
+
+/// `states` after `role` has taken `arrow`, which is then late only if it `was_late` for the others too.
+fn moved(states: &[usize], role: usize, arrow: &Arrow, was_late: bool) -> (Arrow, Vec<usize>) {
+    let mut after = states.to_vec();
+    after[role] = arrow.to;
+    (Arrow { is_late: was_late && arrow.is_late, ..*arrow }, after)
+}
+
+/// Where a log may stop: at the protocol's end, or where it can only go on for ever.
+fn may_stop(points: &[Point]) -> Vec<bool> {
+    let targets = |point: usize| points[point].arrows.iter().map(|arrow| arrow.to);
+    let mut sources = vec![Vec::new(); points.len()];
+    (0..points.len()).for_each(|from| targets(from).for_each(|to| sources[to].push(from)));
+    let leading_to = |is_goal: &dyn Fn(usize) -> bool| {
+        let (mut leads, mut todo) =
+            (vec![false; points.len()], Vec::from_iter((0..points.len()).filter(|&it| is_goal(it))));
+        while let Some(point) = todo.pop() {
+            if !std::mem::replace(&mut leads[point], true) {
+                todo.extend(&sources[point]);
+            }
+        }
+        leads
+    };
+    let component = components(points.len(), targets);
+    let can_end = leading_to(&|point| points[point].is_final);
+    let can_loop = leading_to(&|point| targets(point).any(|to| component[to] == component[point]));
+    (0..points.len()).map(|point| points[point].is_final || can_loop[point] && !can_end[point]).collect()
+}
