@@ -21,6 +21,8 @@ struct Knowledge {
 /// For each role, the messages that can be the first that it receives.
 type Firsts = BTreeMap<usize, Vec<usize>>;
 
+type Stage<'a> = fn(&mut Rules<'a>) -> Result<(), Stop>;
+
 pub(super) struct Rules<'a> {
     protocol: &'a Protocol,
     inlined: &'a Inlined,
@@ -47,7 +49,7 @@ impl<'a> Rules<'a> {
             }
         });
         let mut rules = Self { protocol, inlined, is_old, diagnostics, budget, bodies, unfolded: HashMap::new() };
-        let stages: [fn(&mut Self) -> Result<(), Stop>; 3] = [
+        let stages: [Stage<'a>; 3] = [
             Self::roles_take_part,
             |it| it.follow(&it.inlined.flows, &mut Knowledge { informed: None, links: BTreeMap::new() }, true),
             |it| it.firsts(&it.inlined.flows, true).map(|_| ()),

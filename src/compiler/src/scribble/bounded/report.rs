@@ -11,6 +11,9 @@ use crate::syntax::Name;
 /// Of a longer run, the middle is left out.
 const MAX_SHOWN: usize = 400;
 
+/// The kind of error, the message, its place, and another place that bears on it.
+type Description = (&'static str, String, Span, Option<(Span, String)>);
+
 /// The end of a run.
 struct Scene<'a> {
     system: &'a System<'a>,
@@ -39,8 +42,7 @@ impl Scene<'_> {
         Some((phrases.join(" or "), actions.first()?.span))
     }
 
-    /// The kind of error, the message, its place, and another place that bears on it.
-    fn describe(&self, problem: &Problem) -> Option<(&'static str, String, Span, Option<(Span, String)>)> {
+    fn describe(&self, problem: &Problem) -> Option<Description> {
         Some(match *problem {
             Problem::Unsafe(Hazard::Stuck(role, channel)) => {
                 let ((send, sent), (wish, waits), name) = (self.sent(channel)?, self.wish(role)?, self.name(role));
