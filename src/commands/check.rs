@@ -13,7 +13,11 @@ use tracemon_runtime::read::{Form, Input, Reader, field};
 
 use super::load::{Engine, Monitor, Settings, size};
 use super::{Failure, Out, Status};
-use crate::input::{Stream, Trace};
+use crate::diagram::Spec;
+use crate::input::{Replay, Stream, Trace};
+use crate::interpreter;
+use crate::page::Destination;
+use crate::page::check::{Findings, Page};
 use crate::report::style::Plain;
 use crate::report::{self, Output, Reporter, Subject};
 
@@ -26,6 +30,9 @@ pub struct Arguments {
     traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
     output: Output,
+    /// Also writes one self-contained page, with diagrams
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     settings: Settings,
     /// Checks only this rule; repeatable
@@ -105,21 +112,47 @@ fn duration(text: &str) -> Result<i64, String> {
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
-    let monitor = Monitor::load(&arguments.file, &arguments.settings, arguments.engine, compiled)?;
+    // Only the interpreter notes the edges that a trace takes.
+    let engine = arguments.engine.or(arguments.report.as_ref().map(|_| Engine::Interpreted));
+    let monitor = Monitor::load(&arguments.file, &arguments.settings, engine, compiled)?;
     let chosen = arguments.chosen(&monitor.program)?;
     arguments.refuse_conflicts(&monitor.program)?;
+    let spec = Spec { program: &monitor.program, sources: &monitor.sources, declarations: &monitor.declarations };
+    let destination = arguments.report.as_ref().map(|path| Destination::new(path, spec.sources, &arguments.traces));
+    let mut page = destination.transpose()?.map(|to| Page::new(spec, &chosen, to, engine != Some(Engine::Compiled)));
     crate::memory::set_limit(arguments.max_memory);
     if arguments.follow {
         ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)).map_err(|error| error.to_string())?;
     }
-    let (mut status, mut suites) = (Status::NothingShown, Vec::new());
-    let checks = arguments.traces.chunks(if arguments.merge { arguments.traces.len() } else { 1 });
-    for (number, paths) in checks.enumerate() {
-        if number > 0 && arguments.output == Output::Text {
+    let mut checks = arguments.traces.chunks(if arguments.merge { arguments.traces.len() } else { 1 });
+    let status = check_all(arguments, &monitor, &chosen, &mut checks, &mut page, out);
+    if let Some(mut page) = page {
+        checks
+            .flatten()
+            .for_each(|path| page.add_unjudged(&path.to_string_lossy(), "the output was closed before its turn"));
+        // The limit is for what the rules hold, and they are gone.
+        crate::memory::set_limit(u64::MAX);
+        page.write()?;
+    }
+    status
+}
+
+/// Leaves in `checks` those that it did not get to.
+fn check_all(
+    arguments: &Arguments,
+    monitor: &Monitor,
+    chosen: &[bool],
+    checks: &mut std::slice::Chunks<PathBuf>,
+    page: &mut Option<Page>,
+    out: Out,
+) -> Result<Status, Failure> {
+    let (mut status, mut suites, all) = (Status::NothingShown, Vec::new(), checks.len());
+    while checks.len() > 0 {
+        if checks.len() < all && arguments.output == Output::Text {
             writeln!(out).map_err(|error| Failure::Output(error, status.max(Status::NotJudged)))?;
         }
-        let is_last = paths.as_ptr_range().end == arguments.traces.as_ptr_range().end;
-        status = status.max(match arguments.check(&monitor, &chosen, paths, &mut suites, out) {
+        let (paths, is_last) = (checks.next().unwrap_or_default(), checks.len() == 0);
+        status = status.max(match arguments.check(monitor, chosen, paths, &mut suites, page, out) {
             Ok(status) => status,
             // What is left unchecked must not pass for fine.
             Err(Failure::Output(error, found)) => {
@@ -131,6 +164,9 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
             }
             Err(failure) => {
                 suites.extend(unread_suite(&failure, paths));
+                if let (Some(page), Failure::Message(message)) = (page.as_mut(), &failure) {
+                    page.add_unjudged(&paths[0].to_string_lossy(), message);
+                }
                 failure.report()
             }
         });
@@ -187,19 +223,26 @@ impl Arguments {
         chosen: &[bool],
         paths: &[PathBuf],
         suites: &mut Vec<TestSuite>,
+        page: &mut Option<Page>,
         out: Out,
     ) -> Result<Status, Failure> {
         let (program, progress) = (&monitor.program, ProgressBar::hidden());
         progress.set_length(0);
         let opened = paths.iter().map(|path| Trace::open(path, self.follow, &progress));
-        let (traces, streams): (Vec<Trace>, Vec<Stream>) = opened.collect::<Result<_, _>>()?;
+        let (traces, mut streams): (Vec<Trace>, Vec<Stream>) = opened.collect::<Result<_, _>>()?;
+        let (mut replays, mut findings) = (Vec::new(), Findings::default());
+        if page.is_some() {
+            (replays, streams) =
+                traces.iter().zip(streams).map(|(trace, stream)| Replay::tap(trace, stream, self.follow)).unzip();
+        }
         let is_live = self.follow || traces.iter().any(|trace| trace.file.is_none());
         let subject =
             Subject { program, sources: &monitor.sources, engine: monitor.engine(), chosen, traces: &traces, is_live };
         let mut reporter = Reporter::new(subject, self.output, out, suites, progress);
+        reporter.findings = page.as_ref().map(|_| &mut findings);
         // A second thread would wait on a pipe that the first has no more use for.
         let threads = self.threads.or_else(|| std::thread::available_parallelism().ok()).filter(|_| !is_live);
-        let mut summary = monitor.run(Job {
+        let job = Job {
             outline: &program.outline,
             readers: traces
                 .iter()
@@ -212,8 +255,16 @@ impl Arguments {
             max_skew: self.max_skew,
             threads: threads.map_or(1, NonZeroUsize::get),
             interrupted: &INTERRUPTED,
-        });
+        };
+        let mut summary = match page.as_ref().and_then(|page| page.coverage.as_ref()) {
+            Some(coverage) => interpreter::run_covering(program, job, Some(coverage)),
+            None => monitor.run(job),
+        };
         let written = reporter.finish(&mut summary);
+        if let Some(page) = page {
+            let reader = |at: usize| Some(self.reading.reader(program, &traces[at], replays[at].open()?));
+            page.add(&subject, &summary, findings, &replays, reader);
+        }
         let status = match summary.tallies.iter().any(|tally| tally.violations > 0) {
             _ if summary.errors > 0 => Status::NotJudged,
             true => Status::Violated,

@@ -1,6 +1,8 @@
 //! Opens traces: files and pipes, compressed or not, finished or still growing.
 
 mod follow;
+mod replay;
+mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -8,7 +10,9 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
+pub use replay::Replay;
 use tracemon_runtime::read::Input;
+pub use walk::{Record, walk};
 
 pub type Stream = Box<dyn Read + Send>;
 

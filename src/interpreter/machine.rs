@@ -7,6 +7,7 @@ use tracemon_runtime::rules::{Context, Machine, Move, Site};
 use tracemon_runtime::value::Outcome;
 
 use super::Event;
+use super::coverage::Mark;
 use super::part::{Indexed, Logic};
 use super::row::Row;
 
@@ -40,6 +41,7 @@ impl<'p> Logic<'p, Handlers<'p>> {
     ) -> Outcome<Move> {
         for edge in edges {
             if edge.guard.is_empty() || (Env { registers: &m.1, ..*env }).all(&edge.guard)? {
+                self.note(|| Mark::Edge(self.kind.edges.number(edge)));
                 if !edge.body.is_empty() {
                     Frame::new(env, &mut m.1).run(&edge.body, &mut Reports(&self.kind.machine.automaton, cx))?;
                 }

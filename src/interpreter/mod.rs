@@ -3,6 +3,7 @@
 //! It implements the same runtime traits as generated code does, with [`Datum`](tracemon_compiler::eval::Datum)s in
 //! place of typed fields.
 
+mod coverage;
 mod decoder;
 mod machine;
 mod matcher;
@@ -10,6 +11,7 @@ mod part;
 mod row;
 mod sentence;
 
+pub use coverage::{Coverage, Mark, Taken};
 pub use decoder::{Event, Shapes};
 pub use matcher::{Subject, reach_of};
 pub use part::Logic;
@@ -23,7 +25,12 @@ use tracemon_runtime::rules::{
 
 /// Runs `job` on the interpreter.
 pub fn run(program: &Program, job: Job) -> Summary {
-    check::run(&Shapes::new(program), |chosen, cx| Rules::new(program, chosen, cx), job)
+    run_covering(program, job, None)
+}
+
+/// The same, and adds the edges that the trace takes to `coverage`.
+pub fn run_covering(program: &Program, job: Job, coverage: Option<&Coverage>) -> Summary {
+    check::run(&Shapes::new(program), |chosen, cx| Rules::new(program, chosen, coverage, cx), job)
 }
 
 /// [`Checker`] for a trait object.
@@ -70,18 +77,22 @@ struct Rules<'p> {
     listeners: Vec<Vec<(usize, bool)>>,
     /// The parts that can have deadlines.
     timed: Vec<usize>,
+    taken: Vec<&'p Taken>,
 }
 
 impl<'p> Rules<'p> {
-    fn new(program: &'p Program, chosen: &[bool], cx: &mut Context) -> Self {
+    fn new(program: &'p Program, chosen: &[bool], coverage: Option<&'p Coverage>, cx: &mut Context) -> Self {
         let mut rules = Self {
             parts: Vec::new(),
             is_idle: Vec::new(),
             listeners: vec![Vec::new(); program.events.len()],
             timed: Vec::new(),
+            taken: Vec::new(),
         };
         for (number, rule) in program.rules.iter().enumerate().filter(|(number, _)| chosen[*number]) {
-            for part in &rule.parts {
+            for (at, part) in rule.parts.iter().enumerate() {
+                let taken = coverage.map(|coverage| &coverage.0[number][at]);
+                rules.taken.extend(taken);
                 for event in part.events() {
                     let wakes = match &part.kind {
                         PartKind::Triggered(sentence) => {
@@ -94,12 +105,14 @@ impl<'p> Rules<'p> {
                 rules.is_idle.push(false);
                 rules.timed.extend(program.outline.rules[number].clock.as_ref().map(|_| rules.parts.len()));
                 rules.parts.push(match &part.kind {
-                    PartKind::Machine(machine) => Box::new(Instanced::new(Logic::machine(program, part, machine), cx)),
+                    PartKind::Machine(machine) => {
+                        Box::new(Instanced::new(Logic::machine(program, part, machine).noting(taken), cx))
+                    }
                     PartKind::Follows(automaton) => {
-                        Box::new(Follows::new(Logic::follows(program, part, automaton), cx))
+                        Box::new(Follows::new(Logic::follows(program, part, automaton).noting(taken), cx))
                     }
                     PartKind::Triggered(sentence) => {
-                        let logic = Logic::triggered(program, part, sentence);
+                        let logic = Logic::triggered(program, part, sentence).noting(taken);
                         match sentence.demand {
                             Demand::Never => Box::new(Never::new(logic, cx)),
                             Demand::Next(_) => Box::new(Next::new(logic, cx)),
@@ -113,6 +126,13 @@ impl<'p> Rules<'p> {
             }
         }
         rules
+    }
+
+    /// What `judge` finds is found at no event.
+    fn between_events(&mut self, judge: impl FnOnce(&mut Self)) {
+        self.taken.iter().for_each(|taken| taken.set_between_events(true));
+        judge(self);
+        self.taken.iter().for_each(|taken| taken.set_between_events(false));
     }
 }
 
@@ -137,10 +157,10 @@ impl Checker for Rules<'_> {
     }
 
     fn expire(&mut self, cx: &mut Context) {
-        self.timed.iter().for_each(|&part| AnyChecker::expire(&mut *self.parts[part], cx));
+        self.between_events(|all| all.timed.iter().for_each(|&part| AnyChecker::expire(&mut *all.parts[part], cx)));
     }
 
     fn finish(&mut self, cx: &mut Context) {
-        self.parts.iter_mut().for_each(|part| AnyChecker::finish(&mut **part, cx));
+        self.between_events(|all| all.parts.iter_mut().for_each(|part| AnyChecker::finish(&mut **part, cx)));
     }
 }

@@ -6,6 +6,7 @@ use tracemon_compiler::eval::{Datum, Env};
 use tracemon_runtime::rules::{Names, Part, Reach, Site};
 
 use super::Event;
+use super::coverage::{Mark, Taken};
 use super::row::Row;
 
 /// An automaton with its edges sorted by event.
@@ -25,6 +26,10 @@ impl<'p> Indexed<'p> {
         Self { automaton, by_event }
     }
 
+    pub fn number(&self, edge: &Edge) -> usize {
+        self.automaton.edges.element_offset(edge).expect("one of its own edges")
+    }
+
     #[inline(always)]
     pub fn edges(&self, state: usize, event: &Event) -> impl Iterator<Item = &'p Edge> {
         self.by_event[event.kind].iter().copied().filter(move |edge| edge.leaves(automata::StateId(state)))
@@ -38,13 +43,26 @@ pub struct Logic<'p, K> {
     key: &'p [Variable],
     routes: Vec<Option<&'p Route>>,
     pub kind: K,
+    taken: Option<&'p Taken>,
 }
 
 impl<'p, K> Logic<'p, K> {
     pub fn new(program: &'p Program, part: &'p automata::Part, kind: K) -> Self {
         let mut routes = vec![None; program.events.len()];
         part.routes.iter().for_each(|route| routes[route.event.0] = Some(route));
-        Self { program, part, key: &program.rules[part.site.rule as usize].key, routes, kind }
+        Self { program, part, key: &program.rules[part.site.rule as usize].key, routes, kind, taken: None }
+    }
+
+    pub(super) fn noting(self, taken: Option<&'p Taken>) -> Self {
+        Self { taken, ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn note(&self, mark: impl FnOnce() -> Mark) {
+        if let Some(taken) = self.taken {
+            std::hint::cold_path();
+            taken.note(mark());
+        }
     }
 
     #[inline(always)]
@@ -119,6 +137,7 @@ impl<K> Part for Logic<'_, K> {
 
     fn describe(&self, key: &Row, bound: &Row) -> String {
         let PartKind::Triggered(sentence) = &self.part.kind else { return String::new() };
+        self.note(|| Mark::Broken);
         self.env(key, bound, 0).message(&sentence.description).unwrap_or_default()
     }
 }

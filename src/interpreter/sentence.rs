@@ -9,6 +9,7 @@ use tracemon_runtime::rules::{Clause, Filing, Probe, Recalls, Sequel, Step, Trig
 use tracemon_runtime::value::Outcome;
 
 use super::Event;
+use super::coverage::Mark;
 use super::part::{Indexed, Logic};
 use super::row::Row;
 
@@ -53,6 +54,31 @@ impl<'p> Logic<'p, Sentence<'p>> {
         Self::new(program, part, sentence)
     }
 
+    #[inline(always)]
+    fn note_if(&self, is_found: bool, mark: impl FnOnce() -> Mark) -> bool {
+        if is_found {
+            self.note(mark);
+        }
+        is_found
+    }
+
+    /// Runs `lookup` among the facts of one kind, on behalf of that clause.
+    #[inline(always)]
+    fn look_up_facts(
+        &self,
+        clause: Clause,
+        number: usize,
+        lookup: &Lookup,
+        env: &Env,
+        probe: &mut Probe<Fact>,
+    ) -> Outcome {
+        look_up(lookup, number, env, probe, |(kind, values): &Fact| {
+            let is_found = *kind == number && Env { registers: values, ..*env }.all(&lookup.test)?;
+            self.note_if(is_found && clause == Clause::Unless, || Mark::Revoked);
+            Ok(is_found)
+        })
+    }
+
     fn duration(&self, key: &Row, bound: &Row, now: i64) -> Outcome<Option<i64>> {
         self.kind.within.map(|within| self.env(key, bound, now).int(within)).transpose()
     }
@@ -88,6 +114,7 @@ impl Trigger for Logic<'_, Sentence<'_>> {
             if let Target::State(to) = edge.to
                 && env.all(&edge.guard)?
             {
+                self.note(|| Mark::Edge(trigger.number(edge)));
                 if trigger.automaton.states[to.0].is_accepting {
                     next(Step::Match(Row::of(
                         &source.bound,
@@ -128,6 +155,7 @@ impl Sequel for Logic<'_, Sentence<'_>> {
             if let Target::State(to) = edge.to
                 && env.all(&edge.guard)?
             {
+                self.note(|| Mark::Sequel(sequel.number(edge)));
                 next(enter(sequel.automaton, to.0, edge, &env)?);
             }
         }
@@ -140,6 +168,7 @@ impl Sequel for Logic<'_, Sentence<'_>> {
     }
 
     fn expected(&self, key: &Row, bound: &Row, stage: &Run) -> Vec<String> {
+        self.note(|| Mark::Stuck(stage.0));
         let env = Env { registers: &stage.1, ..self.env(key, bound, 0) };
         let expected = self.kind.sequel.iter().flat_map(|sequel| &sequel.automaton.states[stage.0].expected);
         expected.flat_map(|each| env.message(each)).collect()
@@ -171,7 +200,8 @@ impl Waits for Logic<'_, Sentence<'_>> {
             let env = Env { fields: event.fields, ..self.env(&[], &[], now) };
             if env.all(&each.filter)? {
                 look_up(&each.lookup, (), &env, probe, |(key, bound)| {
-                    Env { key, bound, ..env }.all(&each.lookup.test)
+                    let mark = || Mark::Probe(self.kind.probes.element_offset(each).unwrap_or_default());
+                    Ok(self.note_if(Env { key, bound, ..env }.all(&each.lookup.test)?, mark))
                 })?;
             }
         }
@@ -194,13 +224,6 @@ impl Waits for Logic<'_, Sentence<'_>> {
     }
 }
 
-/// Runs `lookup` among the facts of one kind.
-#[inline(always)]
-fn look_up_facts(number: usize, lookup: &Lookup, env: &Env, probe: &mut Probe<Fact>) -> Outcome {
-    let test = |(kind, values): &Fact| Ok(*kind == number && Env { registers: values, ..*env }.all(&lookup.test)?);
-    look_up(lookup, number, env, probe, test)
-}
-
 impl Recalls for Logic<'_, Sentence<'_>> {
     type Fact = Fact;
 
@@ -209,6 +232,7 @@ impl Recalls for Logic<'_, Sentence<'_>> {
         for (number, fact) in self.kind.facts.iter().enumerate().filter(|(_, fact)| fact.event.0 == event.kind) {
             let env = Env { fields: event.fields, ..self.env(&[], &[], now) };
             if env.all(&fact.filter)? {
+                self.note_if(fact.clause == Clause::Target, || Mark::Granted);
                 remember((number, Row::evaluated(&fact.values, &env)?));
             }
         }
@@ -221,7 +245,7 @@ impl Recalls for Logic<'_, Sentence<'_>> {
             for revocation in fact.revocations.iter().filter(|each| each.event.0 == event.kind) {
                 let env = Env { fields: event.fields, ..self.env(&[], &[], now) };
                 if env.all(&revocation.filter)? {
-                    look_up_facts(number, &revocation.lookup, &env, probe)?;
+                    self.look_up_facts(Clause::Unless, number, &revocation.lookup, &env, probe)?;
                 }
             }
         }
@@ -232,7 +256,7 @@ impl Recalls for Logic<'_, Sentence<'_>> {
     fn recall(&self, clause: Clause, key: &Row, bound: &Row, now: i64, probe: &mut Probe<Fact>) -> Outcome {
         for (number, fact) in self.kind.facts.iter().enumerate() {
             if fact.clause == clause {
-                look_up_facts(number, &fact.recall, &self.env(key, bound, now), probe)?;
+                self.look_up_facts(clause, number, &fact.recall, &self.env(key, bound, now), probe)?;
             }
         }
         Ok(())

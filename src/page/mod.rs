@@ -1,1 +1,112 @@
-//! The report as one HTML page.
+//! `--report`: one HTML page, without script, that needs no other file.
+//!
+//! askama escapes all text. Only the style and the diagrams, which escape their own, go in as they are.
+
+pub mod check;
+mod history;
+mod timeline;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use askama::Template;
+use same_file::Handle;
+use tracemon_compiler::{Sources, Span};
+
+use crate::diagram::{Graph, Panel};
+use crate::report::style::Plain;
+
+const STYLE: &str = include_str!("style.css");
+
+/// A few words, and the class that colours them.
+#[derive(Clone)]
+struct Judged {
+    text: String,
+    look: &'static str,
+}
+
+/// What every page starts with.
+struct Head {
+    title: String,
+    result: Judged,
+}
+
+#[derive(Template)]
+#[template(path = "figure.html", config = "src/page/askama.toml")]
+struct Figure {
+    caption: String,
+    remark: String,
+    svg: Result<String, String>,
+}
+
+impl Figure {
+    fn of(panel: &Panel<Graph>, has_caption: bool) -> Self {
+        let caption = if has_caption { plain(&panel.caption) } else { String::new() };
+        Self { caption, remark: plain(&panel.remark), svg: panel.embedded() }
+    }
+}
+
+/// Text of any number of lines, without the characters that would reorder or hide it.
+fn plain(text: &str) -> String {
+    text.lines().map(|line| Plain(line).to_string()).collect::<Vec<_>>().join("\n")
+}
+
+/// A declaration's text, without the indentation of its first line.
+fn source(sources: &Sources, span: Span) -> String {
+    let first = sources.line_text(span.file, sources.line(span));
+    let indent = &first[..first.len() - first.trim_start().len()];
+    plain(&sources.text(span).replace(&format!("\n{indent}"), "\n"))
+}
+
+/// Where a page may be written.
+pub struct Destination(PathBuf);
+
+impl Destination {
+    /// Refuses, before any work is done, a place that cannot be written or that holds something else.
+    pub fn new<'a>(
+        path: &Path,
+        sources: &Sources,
+        traces: impl IntoIterator<Item = &'a PathBuf>,
+    ) -> Result<Self, String> {
+        let refuse = |cause: &str| Err(format!("cannot write the report to {}: {cause}", path.display()));
+        if path == Path::new("-") {
+            return refuse("standard output has the results; give it a name such as report.html");
+        }
+        let Ok(existing) = path.metadata() else {
+            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+            return match tempfile::tempfile_in(folder) {
+                Ok(_) => Ok(Self(path.into())),
+                Err(error) => refuse(&error.kind().to_string()),
+            };
+        };
+        if !existing.is_file() {
+            return refuse("it is no file");
+        }
+        let own = match File::options().read(true).write(true).open(path).and_then(Handle::from_file) {
+            Ok(own) => own,
+            Err(error) => return refuse(&error.to_string()),
+        };
+        let rules = sources.files.iter().map(|file| PathBuf::from(&file.path));
+        // Opening a named pipe would wait for its writer.
+        let inputs = rules.chain(traces.into_iter().cloned()).filter(|input| input.is_file()).map(Handle::from_path);
+        let mut start = String::new();
+        let is_report =
+            own.as_file().take(100).read_to_string(&mut start).is_ok() && start.contains(r#"content="tracemon""#);
+        let is_html =
+            path.extension().is_some_and(|ending| ["html", "htm"].iter().any(|html| ending.eq_ignore_ascii_case(html)));
+        if inputs.chain([Handle::stdin(), Handle::stdout()]).flatten().any(|other| other == own) {
+            refuse("this command reads that file, or prints to it")
+        } else if existing.len() > 0 && !is_html && !is_report {
+            refuse("that would overwrite a file that is no page; give it a name such as report.html")
+        } else {
+            Ok(Self(path.into()))
+        }
+    }
+
+    fn write(&self, page: &impl Template) -> Result<(), String> {
+        let written =
+            page.render().map_err(askama::Error::into_io_error).and_then(|html| std::fs::write(&self.0, html));
+        written.map_err(|error| format!("cannot write the report to {}: {error}", self.0.display()))
+    }
+}

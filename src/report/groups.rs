@@ -20,34 +20,65 @@ pub struct Shown {
 }
 
 #[derive(Default)]
-struct Group {
-    shown: Vec<Shown>,
+pub struct Group {
+    pub shown: Vec<Shown>,
     listed: Vec<Option<Line>>,
-    count: u64,
+    pub count: u64,
+}
+
+impl Group {
+    /// Says where those after the first `shown` are, if there are any.
+    pub fn more(&self, shown: usize, subject: &Subject) -> Option<String> {
+        let lines: Vec<_> = self.shown[shown..].iter().map(|each| &each.violation.line).chain(&self.listed).collect();
+        let place = |line: &&Option<Line>| match line {
+            Some(line) if subject.traces.len() == 1 => subject.locate(*line).1.to_string(),
+            Some(_) => subject.place(**line),
+            None => "the end".into(),
+        };
+        let (more, mut places) = (self.count - shown as u64, lines.iter().map(place).collect::<Vec<_>>());
+        places.dedup();
+        let rest = if lines.last()?.is_some() && more > lines.len() as u64 { ", ..." } else { "" };
+        Some(format!("{} more like these, at {}{rest}", style::Count(more), Plain(places.join(", "))))
+    }
 }
 
 /// The lines that opened obligations, read again.
 pub type Openings = BTreeMap<Line, String>;
 
-#[derive(Default)]
 pub struct Groups {
+    most_shown: usize,
+    most_listed: usize,
     groups: BTreeMap<Site, Group>,
     /// The violations that wait for their record's text.
     waiting: Vec<(Site, usize)>,
 }
 
+impl Default for Groups {
+    fn default() -> Self {
+        Self::keeping(SHOWN, LISTED)
+    }
+}
+
 impl Groups {
-    /// Returns the violation if it is not kept.
-    pub fn add(&mut self, violation: Violation) -> Option<Violation> {
+    pub fn keeping(most_shown: usize, most_listed: usize) -> Self {
+        Self { most_shown, most_listed, groups: BTreeMap::new(), waiting: Vec::new() }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (Site, &Group)> {
+        self.groups.iter().map(|(site, group)| (*site, group))
+    }
+
+    /// Returns whether the violation is kept.
+    pub fn add(&mut self, violation: &Violation) -> bool {
         let group = self.groups.entry(violation.site).or_default();
         group.count += 1;
-        if group.shown.len() < SHOWN {
+        if group.shown.len() < self.most_shown {
             self.waiting.push((violation.site, group.shown.len()));
-            group.shown.push(Shown { violation, record: None });
-            return None;
+            group.shown.push(Shown { violation: violation.clone(), record: None });
+            return true;
         }
-        group.listed.extend((group.listed.len() < LISTED).then_some(violation.line));
-        Some(violation)
+        group.listed.extend((group.listed.len() < self.most_listed).then_some(violation.line));
+        false
     }
 
     /// Gives the newly kept violations their record, and returns them.
@@ -73,18 +104,7 @@ impl Groups {
         for (site, group) in self.groups.iter().filter(|(site, _)| site.rule as usize == rule) {
             write_source(*site, subject, out)?;
             group.shown.iter().try_for_each(|shown| write_violation(shown, subject, openings, out))?;
-            if !group.listed.is_empty() {
-                let more = group.count - group.shown.len() as u64;
-                let place = |line: &Option<Line>| match line {
-                    Some(line) if subject.traces.len() == 1 => subject.locate(*line).1.to_string(),
-                    Some(_) => subject.place(*line),
-                    None => "the end".into(),
-                };
-                let mut places: Vec<String> = group.listed.iter().map(place).collect();
-                places.dedup();
-                let rest = if more > LISTED as u64 && group.listed.last() != Some(&None) { ", ..." } else { "" };
-                writeln!(out, "  and {} more like these, at {}{rest}\n", style::Count(more), Plain(places.join(", ")))?;
-            }
+            group.more(group.shown.len(), subject).iter().try_for_each(|more| writeln!(out, "  and {more}\n"))?;
         }
         Ok(())
     }
@@ -111,15 +131,12 @@ pub fn write_heading(rule: usize, after: &str, subject: &Subject, out: &mut dyn 
 }
 
 pub fn write_source(site: Site, subject: &Subject, out: &mut dyn Write) -> io::Result<()> {
-    let source = clipped(subject.sources.line_text(site.file, site.line).trim());
-    writeln!(out, "  {FAINT}{}: {source}{FAINT:#}\n", Plain(subject.source_place(site)))
+    writeln!(out, "  {FAINT}{}{FAINT:#}\n", subject.source_line(site))
 }
 
 /// Where the violation is, and its message.
 pub fn headline(violation: &Violation, subject: &Subject) -> String {
-    let place =
-        if violation.in_silence { format!("{} (silent)", subject.name()) } else { subject.place(violation.line) };
-    format!("{STRONG}{}{STRONG:#}: {}", Plain(place), clipped(&violation.message))
+    format!("{STRONG}{}{STRONG:#}: {}", Plain(subject.place_of(violation)), clipped(&violation.message))
 }
 
 pub fn key(violation: &Violation) -> String {
@@ -128,10 +145,7 @@ pub fn key(violation: &Violation) -> String {
 
 pub fn write_violation(shown: &Shown, subject: &Subject, openings: &Openings, out: &mut dyn Write) -> io::Result<()> {
     let Shown { violation, record } = shown;
-    let number = |line: Line| match subject.locate(line) {
-        (file, number) if subject.traces.len() == 1 && file == subject.name() => number.to_string(),
-        _ => Plain(subject.place(Some(line))).to_string(),
-    };
+    let number = |line: Line| subject.short_place(line.trace(), line.number());
     let mut rows = Vec::new();
     if let Some(since) = violation.since.filter(|&since| Some(since) != violation.line) {
         rows.push((format!("since {}", number(since)), openings.get(&since).cloned().unwrap_or_default()));

@@ -29,7 +29,7 @@ impl<'a> Junit<'a> {
 
 impl Format for Junit<'_> {
     fn violation(&mut self, violation: Violation, _out: &mut dyn Write) -> io::Result<()> {
-        self.groups.add(violation);
+        self.groups.add(&violation);
         Ok(())
     }
 

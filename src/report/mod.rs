@@ -1,7 +1,7 @@
 //! What a check tells its user: violations and verdicts on standard output, errors and progress on standard error.
 
 pub mod exploration;
-mod groups;
+pub mod groups;
 mod json;
 mod junit;
 pub mod miss;
@@ -19,7 +19,8 @@ use tracemon_runtime::check::{Summary, Verdict};
 use tracemon_runtime::rules::{Line, Sink, Site, Stop, TraceError, Violation};
 
 use crate::input::Trace;
-use style::Plain;
+use crate::page::check::Findings;
+use style::{Plain, counted};
 
 /// `--output`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -28,6 +29,14 @@ pub enum Output {
     Text,
     Json,
     Junit,
+}
+
+/// How a result is to be taken.
+#[derive(Clone, Copy)]
+pub enum Mood {
+    Good,
+    Unsure,
+    Bad,
 }
 
 /// One check: of which rules, and on which traces.
@@ -58,6 +67,44 @@ impl Subject<'_> {
             .map_or(format!("{}:end", self.name()), |(file, line)| format!("{file}:{line}"))
     }
 
+    pub fn place_of(&self, violation: &Violation) -> String {
+        if violation.in_silence { format!("{} (silent)", self.name()) } else { self.place(violation.line) }
+    }
+
+    /// A line's number, and its file only where there is more than one.
+    pub fn short_place(&self, trace: usize, number: u64) -> String {
+        match self.traces[trace].locate(number) {
+            (file, number) if self.traces.len() == 1 && file == self.name() => number.to_string(),
+            (file, number) => format!("{}:{number}", Plain(file)),
+        }
+    }
+
+    /// A line of the rules, after its place.
+    pub fn source_line(&self, site: Site) -> String {
+        let text = style::clipped(self.sources.line_text(site.file, site.line).trim());
+        format!("{}: {text}", Plain(self.source_place(site)))
+    }
+
+    pub fn result(&self, summary: &Summary) -> (Mood, String) {
+        let violations = summary.tallies.iter().map(|tally| tally.violations).sum();
+        let found = counted(violations, "violation");
+        match violations {
+            _ if summary.errors > 0 => {
+                (Mood::Bad, format!("not fully judged: {}, {found}", counted(summary.errors, "error")))
+            }
+            0 if self.shows_nothing(summary) => {
+                (Mood::Unsure, "nothing was shown: no rule that needs exercise got any".into())
+            }
+            0 => (Mood::Good, "no violations".into()),
+            _ => (Mood::Bad, found),
+        }
+    }
+
+    pub fn counts(&self, summary: &Summary) -> String {
+        let (records, events) = (counted(summary.records, "record"), counted(summary.events, "event"));
+        format!("{records}, {events}, {} skipped; {}", style::Count(summary.skipped), self.engine)
+    }
+
     fn source_place(&self, site: Site) -> String {
         format!("{}:{}", self.sources.files[site.file as usize].path, site.line)
     }
@@ -70,12 +117,12 @@ impl Subject<'_> {
         (0..self.chosen.len()).filter(|&rule| self.chosen[rule])
     }
 
-    fn verdict(&self, summary: &Summary, rule: usize) -> Verdict {
+    pub fn verdict(&self, summary: &Summary, rule: usize) -> Verdict {
         summary.verdict(&self.program.outline, rule)
     }
 
     /// The events that a chosen rule names and that never occurred.
-    fn unseen(&self, summary: &Summary) -> Vec<usize> {
+    pub fn unseen(&self, summary: &Summary) -> Vec<usize> {
         let named = self.rules().flat_map(|rule| &self.program.outline.rules[rule].events);
         named
             .copied()
@@ -140,6 +187,8 @@ pub struct Reporter<'a> {
     /// The current record has an error that has been printed.
     owes_record: Option<Line>,
     written: io::Result<()>,
+    /// Where a page keeps its share.
+    pub findings: Option<&'a mut Findings>,
 }
 
 impl<'a> Reporter<'a> {
@@ -167,6 +216,7 @@ impl<'a> Reporter<'a> {
             errors: Vec::new(),
             owes_record: None,
             written: Ok(()),
+            findings: None,
         }
     }
 
@@ -190,12 +240,18 @@ impl<'a> Reporter<'a> {
         }
         let errors = std::mem::take(&mut self.errors);
         self.write(|format, out| format.summary(summary, &errors, out).and_then(|()| out.flush()));
+        if let Some(findings) = self.findings {
+            findings.errors = errors;
+        }
         self.written
     }
 }
 
 impl Sink for Reporter<'_> {
     fn violation(&mut self, violation: Violation) {
+        if let Some(findings) = &mut self.findings {
+            findings.violation(&violation);
+        }
         self.write(|format, out| format.violation(violation, out));
     }
 
@@ -213,6 +269,9 @@ impl Sink for Reporter<'_> {
         if let Some((line, record)) = self.owes_record.take().zip(record) {
             let line = self.subject.locate(line).1;
             self.progress.suspend(|| style::aside(format_args!("{line:>8} | {}", style::excerpt(record))));
+        }
+        if let Some(findings) = &mut self.findings {
+            findings.conclude(record);
         }
         self.write(|format, out| format.conclude(record, out));
     }

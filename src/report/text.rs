@@ -99,8 +99,8 @@ impl<'a> Text<'a> {
 
 impl Format for Text<'_> {
     fn violation(&mut self, violation: Violation, _out: &mut dyn Write) -> io::Result<()> {
-        if let Some(repeat) = self.groups.add(violation).filter(|_| self.subject.is_live) {
-            self.note_repeat(&repeat);
+        if !self.groups.add(&violation) && self.subject.is_live {
+            self.note_repeat(&violation);
         }
         Ok(())
     }
@@ -137,20 +137,8 @@ impl Format for Text<'_> {
         }
         self.write_unseen(summary, out)?;
         self.write_verdicts(summary, out)?;
-        let violations: u64 = summary.tallies.iter().map(|tally| tally.violations).sum();
-        let (look, result) = match violations {
-            _ if summary.errors > 0 => (
-                BAD,
-                format!("not fully judged: {}, {}", counted(summary.errors, "error"), counted(violations, "violation")),
-            ),
-            0 if subject.shows_nothing(summary) => {
-                (UNSURE, "nothing was shown: no rule that needs exercise got any".into())
-            }
-            0 => (GOOD, "no violations".into()),
-            _ => (BAD, counted(violations, "violation")),
-        };
-        let (records, events) = (counted(summary.records, "record"), counted(summary.events, "event"));
-        let (name, skipped) = (Plain(subject.name()), Count(summary.skipped));
-        writeln!(out, "{name}: {look}{result}{look:#} ({records}, {events}, {skipped} skipped; {})", subject.engine)
+        let (mood, result) = subject.result(summary);
+        let look = [GOOD, UNSURE, BAD][mood as usize];
+        writeln!(out, "{}: {look}{result}{look:#} ({})", Plain(subject.name()), subject.counts(summary))
     }
 }

@@ -1,0 +1,172 @@
+//! The parties as UML classes.
+
+use std::collections::BTreeMap;
+
+use tracemon_compiler::automata::{Party, Process};
+use tracemon_compiler::syntax::DeclarationKind;
+
+use super::graph::{Arrow, Graph, Shape};
+use super::parties::{self, NOBODY, Parties, Passage};
+use super::{Label, Panel, Spec, Tone, machine, spelling};
+
+/// The compartments of a class.
+const ATTRIBUTES: usize = 0;
+const TAKES: usize = 1;
+const DOES: usize = 2;
+
+/// What is known of the messages between two classes. Each pair has the lower class first.
+#[derive(Default)]
+struct Association {
+    /// The names of those that go to that class.
+    messages: [Vec<String>; 2],
+    /// Whether an instance of the other class may deal with several of this one.
+    is_many: [bool; 2],
+}
+
+struct Classes<'a> {
+    spec: Spec<'a>,
+    graph: Graph,
+    names: Vec<String>,
+    /// For each class, the names of the fields that tell its instances apart, as each event has them.
+    identities: Vec<Vec<Vec<String>>>,
+    associations: BTreeMap<[usize; 2], Association>,
+}
+
+fn add_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    list.extend((!list.contains(&item)).then_some(item));
+}
+
+pub fn of_file(spec: Spec, title: &str) -> Panel<Graph> {
+    let (program, parties) = (spec.program, Parties::new(spec.program));
+    let (graph, names, identities, associations) = Default::default();
+    let mut classes = Classes { spec, graph, names, identities, associations };
+    program.model.processes.iter().for_each(|process| classes.process(process));
+    let sent: Vec<_> = program.model.processes.iter().flat_map(|process| parties::sent_by(program, process)).collect();
+    for event in 0..program.events.len() {
+        // A model knows better than the events of the log that it imitates.
+        let mut passages: Vec<&Passage> = sent.iter().filter(|each| each.0 == event).map(|each| &each.1).collect();
+        if passages.is_empty() {
+            passages.extend(parties.all(event));
+        }
+        let nobody = vec![Party { name: NOBODY.into(), fields: Vec::new() }];
+        passages.extend(passages.is_empty().then_some(&nobody));
+        passages.iter().for_each(|passage| classes.event(event, passage));
+    }
+    classes.variables();
+    Panel::new(title, classes.finish())
+}
+
+impl Classes<'_> {
+    fn class(&mut self, name: &str) -> usize {
+        self.names.iter().position(|known| known == name).unwrap_or_else(|| {
+            let class = self.graph.add(Shape::Class, Label::new(name));
+            self.graph.nodes[class].sections = vec![Vec::new(); 3];
+            self.names.push(name.into());
+            self.identities.push(Vec::new());
+            class
+        })
+    }
+
+    fn member(&mut self, class: usize, section: usize, text: String) {
+        add_new(&mut self.graph.nodes[class].sections[section], Label::new(text));
+    }
+
+    fn process(&mut self, process: &Process) {
+        let (spec, class) = (self.spec, self.class(&process.name));
+        let source = spec.process(process);
+        let identity = spelling::fields(spec, &source.parameters).into_iter().map(|parameter| parameter + " {id}");
+        let states: Vec<&str> = source.machine.states.iter().map(|state| state.name.text.as_str()).collect();
+        let state = process.has_states.then(|| format!("state: {}", states.join(" | ")));
+        for attribute in identity.chain(state).chain(machine::variables(spec, &source.machine.variables)) {
+            self.member(class, ATTRIBUTES, attribute);
+        }
+        for handler in source.machine.handlers.iter().filter(|handler| machine::atoms(handler).is_empty()) {
+            self.member(class, DOES, machine::trigger(spec, handler).0);
+        }
+    }
+
+    /// How many instances a class has, if it is a process.
+    fn instances(&self, class: usize) -> Option<usize> {
+        let program = self.spec.program;
+        let parameters = program.model.processes.get(class)?.parameters.iter();
+        Some(parameters.filter_map(|parameter| parameter.ty.choices(&program.enums)).map(Iterator::count).product())
+    }
+
+    fn event(&mut self, number: usize, passage: &[Party]) {
+        let (program, event) = (self.spec.program, &self.spec.program.events[number]);
+        let typed = |at: usize| format!("{}: {}", event.fields[at].name, event.fields[at].ty.spelled(&program.enums));
+        let classes: Vec<usize> = passage.iter().map(|party| self.class(&party.name)).collect();
+        for (&class, party) in classes.iter().zip(passage).filter(|(_, party)| !party.fields.is_empty()) {
+            if self.identities[class].is_empty() && self.instances(class).is_none() {
+                party.fields.iter().for_each(|&at| self.member(class, ATTRIBUTES, typed(at) + " {id}"));
+            }
+            add_new(
+                &mut self.identities[class],
+                party.fields.iter().map(|&at| event.fields[at].name.clone()).collect(),
+            );
+        }
+        let (class, own) = (classes[classes.len() - 1], &passage[passage.len() - 1].fields);
+        let parameters = (0..event.fields.len()).filter(|at| !own.contains(at) && !event.fields[*at].is_stamp());
+        let operation = format!("{}({})", event.name, parameters.map(typed).collect::<Vec<_>>().join(", "));
+        let (&[from, to], [sender, receiver]) = (&classes[..], passage) else {
+            return self.member(class, DOES, format!("logs {operation}"));
+        };
+        self.member(class, TAKES, operation);
+        let association = self.associations.entry([from.min(to), from.max(to)]).or_default();
+        let (tail, head) = (usize::from(from > to), usize::from(from <= to));
+        add_new(&mut association.messages[head], event.name.clone());
+        for (end, party, other) in [(tail, sender, receiver), (head, receiver, sender)] {
+            association.is_many[end] |= party.fields.iter().any(|field| !other.fields.contains(field));
+        }
+    }
+
+    /// A rule's variables belong to the party that its key identifies. All others get a box of their own.
+    fn variables(&mut self) {
+        let spec = self.spec;
+        for source in spec.program.rules.iter().map(|rule| spec.rule(rule).0).filter(|rule| !rule.variables.is_empty())
+        {
+            let key: Vec<String> = source.key.iter().map(|name| name.text.clone()).collect();
+            let owner = (spec.program.model.processes.len()..self.names.len())
+                .find(|&class| self.identities[class].contains(&key));
+            let class = owner.unwrap_or_else(|| self.aside(&format!("«rule» {}", source.name.text)));
+            key.iter()
+                .filter(|_| owner.is_none())
+                .for_each(|name| self.member(class, ATTRIBUTES, format!("{name} {{id}}")));
+            machine::variables(spec, &source.variables)
+                .into_iter()
+                .for_each(|variable| self.member(class, ATTRIBUTES, variable));
+        }
+        for declaration in spec.declarations {
+            if let DeclarationKind::Shared(variable) = &declaration.kind {
+                let class = self.aside("«shared»");
+                self.member(class, ATTRIBUTES, machine::variables(spec, std::slice::from_ref(variable)).concat());
+            }
+        }
+    }
+
+    fn aside(&mut self, name: &str) -> usize {
+        let class = self.class(name);
+        self.graph.nodes[class].name.tone = Tone::Faint;
+        class
+    }
+
+    fn finish(mut self) -> Graph {
+        for (mut pair, Association { messages, is_many }) in std::mem::take(&mut self.associations) {
+            let mut ends = [0, 1].map(|end| match self.instances(pair[end]) {
+                Some(count @ 2..) => format!("0..{count}"),
+                None if is_many[end] => "*".into(),
+                _ => "1".to_string(),
+            });
+            let listed =
+                |end: usize| Label::code([format!("to {}: {}", self.names[pair[end]], messages[end].join(", "))], 36);
+            let labels: Vec<Label> = [1, 0].into_iter().filter(|&end| !messages[end].is_empty()).map(listed).collect();
+            if messages[1].is_empty() {
+                pair.reverse();
+                ends.reverse();
+            }
+            let ([from, to], goes_both_ways) = (pair, labels.len() > 1);
+            self.graph.arrows.push(Arrow { from, to, labels, ends: Some(ends), goes_both_ways });
+        }
+        self.graph
+    }
+}

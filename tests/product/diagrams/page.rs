@@ -1,0 +1,133 @@
+//! What `check --report` puts on the page.
+
+use super::texts;
+use crate::{FAULTY_CHAT, Folder, finish, read};
+
+const JOBS: &str = r#"
+prefix(time) = "{time} "
+event start(job: int) from Queue to Worker(job) = "start {job}"
+event step(job: int) at Worker(job) = "step {job}"
+event done(job: int) from Worker(job) to Queue = "done {job}"
+event cancel(job: int) = "cancel {job}"
+rule in_order per job {
+  state Idle { on start -> Running }
+  state Running { on step  on done -> Idle  on cancel -> end }
+}
+rule in_time { after start(job) expect done(job) within 100s unless cancel(job) }
+rule started { before done(job) require start(job) unless cancel(job) }
+"#;
+
+/// The lines beside each violation's diagram, the failing one with a `!`.
+fn histories(page: &str) -> Vec<String> {
+    let row = |row: &str| {
+        format!("{}{}", texts(row).lines().next().unwrap_or_default(), if row.starts_with("bad") { "!" } else { "" })
+    };
+    let rows = |table: &str| {
+        table.split("</table>").next().unwrap_or_default().split("<tr class=\"").skip(1).map(row).collect::<Vec<_>>()
+    };
+    page.split("<table class=\"records\">").skip(1).map(|table| rows(table).join(" ")).collect()
+}
+
+fn page_of(folder: &Folder, line: &str, input: &[u8]) -> String {
+    let checked = finish(&mut folder.command(&format!("{line} --report r.html")), input);
+    let without = finish(&mut folder.command(&format!("{line} --engine interpreted")), input);
+    assert_eq!(checked, without, "the page changes nothing else");
+    read(folder.path("r.html"))
+}
+
+#[test]
+fn a_history_has_the_events_of_its_own_key_however_long_ago() {
+    let others: String = (10..20_010).map(|job| format!("2 start {job}\n2 done {job}\n")).collect();
+    let trace = format!("1 start 7\n1 step 7\n{others}3 done 7\n3 start 8\n4 step 7\n200 noise\n");
+    let folder = Folder::with(&[("f.mon", JOBS.as_bytes()), ("t.log", trace.as_bytes())]);
+    for (line, input) in [("check f.mon t.log", ""), ("check f.mon", &trace)] {
+        let page = page_of(&folder, line, input.as_bytes());
+        assert_eq!(histories(&page), ["1 2 40003 40005!", "40001 40002 40003 40004 40005 40006!"]);
+        assert!(
+            page.contains("by this record&#39;s stamp, time is up")
+                && page.contains("1 violation at lines 39,937 to 40,006")
+        );
+    }
+}
+
+#[test]
+fn merged_traces_are_one_history_in_the_order_of_their_stamps() {
+    let (a, b) = ("1 start 1\n3 done 1\n5 step 1\n", "2 step 1\n4 start 2\n6 start 1\n");
+    let folder = Folder::with(&[("f.mon", JOBS.as_bytes()), ("a", a.as_bytes()), ("b", b.as_bytes())]);
+    assert_eq!(histories(&page_of(&folder, "check f.mon a b --merge", b"")), ["a:1 b:1 a:2 a:3!"]);
+}
+
+#[test]
+fn the_edges_that_the_traces_took_are_marked() {
+    let (a, b) = ("1 start 1\n2 done 1\n", "1 start 1\n2 cancel 1\n3 start 2\n200 step 2\n");
+    let folder = Folder::with(&[("f.mon", JOBS.as_bytes()), ("a", a.as_bytes()), ("b", b.as_bytes())]);
+    let taken = |line| {
+        let shown = texts(&page_of(&folder, line, b""));
+        shown
+            .lines()
+            .filter_map(|line| line.strip_prefix("● "))
+            .filter(|edge| !edge.starts_with("an edge"))
+            .collect::<Vec<_>>()
+            .join("; ")
+    };
+    insta::assert_snapshot!([taken("check f.mon a"), taken("check f.mon b"), taken("check f.mon a b")].join("\n"));
+}
+
+#[test]
+fn the_page_stays_small_with_many_violations() {
+    let folder = Folder::with(&[("t.log", "(CL 1) RM 1: hello\n".repeat(50_000).as_bytes())]);
+    let page = page_of(&folder, "check chat t.log --rule no_echo", b"");
+    assert_eq!(histories(&page).len(), 10);
+    assert!(page.len() < 100_000 && page.contains("49,990 more like these, at 11, 12, 13"), "{}", page.len());
+}
+
+#[test]
+fn what_was_not_judged_does_not_pass_for_holding() {
+    let folder = Folder::with(&[
+        ("clean.log", read("monitors/samples/chat/clean.log").as_bytes()),
+        ("bad.log", b"(CL 0) SY: a\n?\n"),
+        ("empty.log", b""),
+    ]);
+    assert!(page_of(&folder, "check chat clean.log", b"").contains("<p class=\"banner good\">No violations"));
+    for other in ["missing.log", "bad.log", "empty.log"] {
+        let page = page_of(&folder, &format!("check chat clean.log {other}"), b"");
+        assert!(page.contains("banner bad\">Not fully judged") && !page.contains("verdict good"), "{other}");
+    }
+    assert!(
+        page_of(&folder, "check chat bad.log --rule capacity --rule no_echo", b"")
+            .contains("bad.log:2: the record is no event")
+    );
+}
+
+#[test]
+fn the_compiled_engine_gives_a_page_without_edges() {
+    let folder = Folder::with(&[("t.log", read(FAULTY_CHAT).as_bytes())]);
+    assert!(folder.run("check chat t.log --engine compiled --report r.html").out.ends_with("; compiled)\n"));
+    let page = read(folder.path("r.html"));
+    assert!(
+        !page.contains('●') && histories(&page) == ["16 17 18 20 21 22!", "26 27 28 29 30!"],
+        "{:?}",
+        histories(&page)
+    );
+}
+
+#[test]
+fn nothing_but_a_page_is_overwritten() {
+    let trace = read(FAULTY_CHAT);
+    let folder = Folder::with(&[
+        ("f.html", b"use \"g.html\""),
+        ("g.html", JOBS.as_bytes()),
+        ("t.html", trace.as_bytes()),
+        ("a.log", b"1"),
+    ]);
+    for input in ["./t.html", "f.html", "g.html"] {
+        folder.run(&format!("check f.html t.html --report {input}")).assert_refused("this command reads that file");
+    }
+    let mut redirected = folder.command("check chat --report t.html");
+    let refused =
+        redirected.stdin(std::fs::File::open(folder.path("t.html")).expect("a trace")).output().expect("an exit");
+    assert_eq!((refused.status.code(), read(folder.path("t.html"))), (Some(2), trace));
+    folder.run("check chat --report a.log t.html").assert_refused("a file that is no page");
+    folder.run("check chat t.html --report no/r.html").assert_refused("cannot write the report to no/r.html");
+    assert_eq!([(); 2].map(|()| folder.run("check chat t.html --report page").status), [1, 1]);
+}
