@@ -136,8 +136,10 @@ impl Panel<Graph> {
 }
 
 impl Sequence {
-    pub fn embedded(&self, title: &str) -> String {
-        self.draw().finish(title, false)
+    /// The diagram alone, for a page, and its width.
+    pub fn embedded(&self, title: &str) -> (String, f64) {
+        let canvas = self.draw();
+        (canvas.finish(title, false), canvas.size().0)
     }
 }
 

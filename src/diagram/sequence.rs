@@ -41,6 +41,10 @@ pub struct Fragment {
 }
 
 impl Item {
+    pub fn margin(text: &str, tone: Tone) -> Self {
+        Self::Margin(Label::new(text).toned(if tone == Tone::Bad { tone } else { Tone::Faint }))
+    }
+
     pub fn fragment(operator: &'static str, operands: impl IntoIterator<Item = (String, Vec<Item>)>) -> Self {
         let guard = |text: String| if text.is_empty() { Label::default() } else { Label::new(format!("[{text}]")) };
         let operands = operands.into_iter().map(|(text, items)| (guard(text), items)).collect();

@@ -58,11 +58,7 @@ impl<'a> Steps<'a> {
     }
 
     pub fn margin(&mut self, text: &str, tone: Tone) {
-        self.sequence.items.push(Item::Margin(Label::new(text).toned(if tone == Tone::Bad {
-            tone
-        } else {
-            Tone::Faint
-        })));
+        self.sequence.items.push(Item::margin(text, tone));
     }
 
     pub fn event(&mut self, happening: &Happening, tone: Tone) {

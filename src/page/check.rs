@@ -7,9 +7,10 @@ use tracemon_runtime::check::{Summary, Verdict};
 use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::Violation;
 
+use super::case::{Case, Diagram, Record};
 use super::history::{self, Row, Watch};
 use super::timeline::{Histogram, Strip};
-use super::{Destination, Figure, Head, Judged, plain};
+use super::{Declaration, Destination, Head, Judged, plain};
 use crate::diagram::steps::Steps;
 use crate::diagram::{Spec, Tone, automaton};
 use crate::input::Replay;
@@ -74,38 +75,18 @@ struct RuleFindings {
 }
 
 struct Group {
-    source: String,
     cases: Vec<Case>,
     more: String,
 }
 
-struct Case {
-    place: String,
-    message: String,
-    key: String,
-    diagram: Option<String>,
-    records: Vec<Record>,
-    remark: &'static str,
-}
-
-struct Record {
-    line: String,
-    text: String,
-    look: &'static str,
-}
-
 struct RuleEntry {
     number: usize,
-    name: String,
-    doc: String,
-    place: String,
-    source: String,
+    declaration: Declaration,
     verdict: Judged,
     violations: String,
     covered: String,
     strips: Vec<Strip>,
     more_strips: usize,
-    automata: Vec<Figure>,
     groups: Vec<Group>,
     left_out: u64,
 }
@@ -146,7 +127,7 @@ pub struct Page<'a> {
 
 impl Judged {
     fn of((mood, text): (Mood, String)) -> Self {
-        Self { text, look: ["good", "unsure", "bad"][mood as usize] }
+        Self { text, look: super::LOOKS[mood as usize] }
     }
 }
 
@@ -228,23 +209,22 @@ impl<'a> Page<'a> {
             };
             let cases = shown.iter().zip(&mut watches).map(case).collect();
             let more = group.more(shown.len(), subject).map(|more| format!("{}: {more}", Plain(subject.name())));
-            let source = subject.source_line(site);
-            self.rules[site.rule as usize].groups.push(Group { source, cases, more: more.unwrap_or_default() });
+            self.rules[site.rule as usize].groups.push(Group { cases, more: more.unwrap_or_default() });
         }
     }
 
     fn case(&self, subject: &Subject, Shown { violation, record }: &Shown, rows: Option<Vec<Row>>) -> Case {
         let (program, message) = (self.spec.program, clipped(&violation.message));
-        let (place, key) = (Plain(subject.place_of(violation)).to_string(), groups::key(violation));
+        let heading = Plain(subject.place_of(violation)).to_string();
+        let case = Case { heading, message, details: vec![subject.source_line(violation.site), groups::key(violation)], ..Case::default() };
         let Some(rows) = rows else {
             let at = violation.line.zip(record.clone());
-            let records = at.map(|(line, text)| Record {
-                line: subject.short_place(line.trace(), line.number()),
+            let records = at.map(|(line, text)| Record { number: subject.short_place(line.trace(), line.number()),
                 text,
                 look: "bad",
             });
             let remark = "There is no history: the trace has changed, or could not be read a second time.";
-            return Case { place, message, key, diagram: None, records: records.into_iter().collect(), remark };
+            return Case { records: records.into_iter().collect(), remark: remark.into(), ..case };
         };
         let (mut steps, mut records) = (Steps::new(program), Vec::new());
         for row in &rows {
@@ -264,7 +244,7 @@ impl<'a> Page<'a> {
                 steps.margin(&line, tone);
                 steps.event(&happening, tone);
             }
-            records.push(Record { line, text: step.text(), look: tone.class() });
+            records.push(Record { number: line, text: step.text(), look: tone.class() });
         }
         if violation.line.is_none() {
             steps.note(
@@ -272,8 +252,7 @@ impl<'a> Page<'a> {
                 Tone::Bad,
             );
         }
-        let diagram = (!steps.sequence.lifelines.is_empty()).then(|| steps.sequence.embedded(&message));
-        Case { place, message, key, diagram, records, remark: "" }
+        Case { diagram: Diagram::of(&steps.sequence, &case.message), records, ..case }
     }
 
     fn verdict(&self, rule: &RuleFindings) -> Judged {
@@ -298,16 +277,12 @@ impl<'a> Page<'a> {
         let covered = format!("{} of {}", edges.iter().filter(|&&is_taken| is_taken).count(), edges.len());
         RuleEntry {
             number,
-            name: rule.name.clone(),
-            doc: plain(&rule.doc),
-            place: plain(&format!("{}:{}", sources.files[rule.site.file as usize].path, rule.site.line)),
-            source: super::source(sources, self.spec.rule(rule).1),
+            declaration: Declaration::new(sources, &rule.name, &rule.doc, self.spec.rule(rule).1, &panels),
             verdict: self.verdict(&findings),
             violations: Count(findings.violations).to_string(),
             covered: if taken.is_some() { covered } else { String::new() },
             more_strips: findings.traces - findings.strips.len(),
             strips: std::mem::take(&mut findings.strips),
-            automata: panels.iter().map(|panel| Figure::of(panel, panels.len() > 1)).collect(),
             groups: findings.groups,
             left_out: findings.left_out,
         }

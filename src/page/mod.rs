@@ -2,8 +2,10 @@
 //!
 //! askama escapes all text. Only the style and the diagrams, which escape their own, go in as they are.
 
+mod case;
 pub mod check;
 mod history;
+pub mod model;
 mod timeline;
 
 use std::fs::File;
@@ -18,6 +20,8 @@ use crate::diagram::{Graph, Panel};
 use crate::report::style::Plain;
 
 const STYLE: &str = include_str!("style.css");
+/// The classes of what is good, unsure and bad.
+const LOOKS: [&str; 3] = ["good", "unsure", "bad"];
 
 /// A few words, and the class that colours them.
 #[derive(Clone)]
@@ -40,23 +44,36 @@ struct Figure {
     svg: Result<String, String>,
 }
 
-impl Figure {
-    fn of(panel: &Panel<Graph>, has_caption: bool) -> Self {
-        let caption = if has_caption { plain(&panel.caption) } else { String::new() };
-        Self { caption, remark: plain(&panel.remark), svg: panel.embedded() }
+/// A declaration's text, beside its automata.
+#[derive(Template)]
+#[template(path = "declaration.html", config = "src/page/askama.toml")]
+struct Declaration {
+    title: String,
+    doc: String,
+    place: String,
+    source: String,
+    automata: Vec<Figure>,
+}
+
+impl Declaration {
+    fn new(sources: &Sources, title: &str, doc: &str, span: Span, panels: &[Panel<Graph>]) -> Self {
+        let figure = |panel: &Panel<Graph>| {
+            let caption = if panels.len() > 1 { plain(&panel.caption) } else { String::new() };
+            Figure { caption, remark: plain(&panel.remark), svg: panel.embedded() }
+        };
+        Self {
+            title: title.into(),
+            doc: plain(doc),
+            place: plain(&format!("{}:{}", sources.files[span.file as usize].path, sources.line(span))),
+            source: plain(sources.text(span)),
+            automata: panels.iter().map(figure).collect(),
+        }
     }
 }
 
 /// Text of any number of lines, without the characters that would reorder or hide it.
 fn plain(text: &str) -> String {
     text.lines().map(|line| Plain(line).to_string()).collect::<Vec<_>>().join("\n")
-}
-
-/// A declaration's text, without the indentation of its first line.
-fn source(sources: &Sources, span: Span) -> String {
-    let first = sources.line_text(span.file, sources.line(span));
-    let indent = &first[..first.len() - first.trim_start().len()];
-    plain(&sources.text(span).replace(&format!("\n{indent}"), "\n"))
 }
 
 /// Where a page may be written.
