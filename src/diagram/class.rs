@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use tracemon_compiler::Program;
 use tracemon_compiler::automata::{Party, Process};
+use tracemon_compiler::scribble::RoleMachine;
 use tracemon_compiler::syntax::DeclarationKind;
 
 use super::graph::{Arrow, Graph, Shape};
 use super::parties::{self, NOBODY, Parties, Passage};
-use super::{Label, Panel, Spec, Tone, machine, spelling};
+use super::{Label, Panel, Spec, Tone, machine, protocol, spelling};
 
 /// The compartments of a class.
 const ATTRIBUTES: usize = 0;
@@ -23,8 +25,10 @@ struct Association {
     is_many: [bool; 2],
 }
 
-struct Classes<'a> {
-    spec: Spec<'a>,
+#[derive(Default)]
+struct Classes {
+    /// How many instances each process has. They are the first classes.
+    instances: Vec<usize>,
     graph: Graph,
     names: Vec<String>,
     /// For each class, the names of the fields that tell its instances apart, as each event has them.
@@ -37,10 +41,9 @@ fn add_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
 }
 
 pub fn of_file(spec: Spec, title: &str) -> Panel<Graph> {
-    let (program, parties) = (spec.program, Parties::new(spec.program));
-    let (graph, names, identities, associations) = Default::default();
-    let mut classes = Classes { spec, graph, names, identities, associations };
-    program.model.processes.iter().for_each(|process| classes.process(process));
+    let (program, parties) = (spec.program, Parties::new(spec));
+    let mut classes = Classes::default();
+    program.model.processes.iter().for_each(|process| classes.process(spec, process));
     let sent: Vec<_> = program.model.processes.iter().flat_map(|process| parties::sent_by(program, process)).collect();
     for event in 0..program.events.len() {
         // A model knows better than the events of the log that it imitates.
@@ -50,13 +53,24 @@ pub fn of_file(spec: Spec, title: &str) -> Panel<Graph> {
         }
         let nobody = vec![Party { name: NOBODY.into(), fields: Vec::new() }];
         passages.extend(passages.is_empty().then_some(&nobody));
-        passages.iter().for_each(|passage| classes.event(event, passage));
+        passages.iter().for_each(|passage| classes.event(spec.program, event, passage));
     }
-    classes.variables();
+    classes.variables(spec);
     Panel::new(title, classes.finish())
 }
 
-impl Classes<'_> {
+pub fn of_protocol(name: &str, machines: &[RoleMachine]) -> Panel<Graph> {
+    let mut classes = Classes::default();
+    machines.iter().for_each(|machine| _ = classes.class(&machine.role));
+    for (message, roles) in protocol::messages(machines) {
+        let name = if message.label.is_empty() { "(unlabelled)" } else { &message.label };
+        let ends = roles.map(|role| (classes.class(role), false));
+        classes.message(name, message.to_string(), ends);
+    }
+    Panel::new(format!("protocol {name}"), classes.finish())
+}
+
+impl Classes {
     fn class(&mut self, name: &str) -> usize {
         self.names.iter().position(|known| known == name).unwrap_or_else(|| {
             let class = self.graph.add(Shape::Class, Label::new(name));
@@ -71,9 +85,10 @@ impl Classes<'_> {
         add_new(&mut self.graph.nodes[class].sections[section], Label::new(text));
     }
 
-    fn process(&mut self, process: &Process) {
-        let (spec, class) = (self.spec, self.class(&process.name));
-        let source = spec.process(process);
+    fn process(&mut self, spec: Spec, process: &Process) {
+        let (class, source) = (self.class(&process.name), spec.process(process));
+        let choices = process.parameters.iter().filter_map(|parameter| parameter.ty.choices(&spec.program.enums));
+        self.instances.push(choices.map(Iterator::count).product());
         let identity = spelling::fields(spec, &source.parameters).into_iter().map(|parameter| parameter + " {id}");
         let states: Vec<&str> = source.machine.states.iter().map(|state| state.name.text.as_str()).collect();
         let state = process.has_states.then(|| format!("state: {}", states.join(" | ")));
@@ -85,19 +100,22 @@ impl Classes<'_> {
         }
     }
 
-    /// How many instances a class has, if it is a process.
-    fn instances(&self, class: usize) -> Option<usize> {
-        let program = self.spec.program;
-        let parameters = program.model.processes.get(class)?.parameters.iter();
-        Some(parameters.filter_map(|parameter| parameter.ty.choices(&program.enums)).map(Iterator::count).product())
+    /// The sender and the receiver each come with whether the other may deal with several of them.
+    fn message(&mut self, name: &str, operation: String, [(from, many_send), (to, many_take)]: [(usize, bool); 2]) {
+        self.member(to, TAKES, operation);
+        let association = self.associations.entry([from.min(to), from.max(to)]).or_default();
+        let (tail, head) = (usize::from(from > to), usize::from(from <= to));
+        add_new(&mut association.messages[head], name.into());
+        association.is_many[tail] |= many_send;
+        association.is_many[head] |= many_take;
     }
 
-    fn event(&mut self, number: usize, passage: &[Party]) {
-        let (program, event) = (self.spec.program, &self.spec.program.events[number]);
+    fn event(&mut self, program: &Program, number: usize, passage: &[Party]) {
+        let event = &program.events[number];
         let typed = |at: usize| format!("{}: {}", event.fields[at].name, event.fields[at].ty.spelled(&program.enums));
         let classes: Vec<usize> = passage.iter().map(|party| self.class(&party.name)).collect();
         for (&class, party) in classes.iter().zip(passage).filter(|(_, party)| !party.fields.is_empty()) {
-            if self.identities[class].is_empty() && self.instances(class).is_none() {
+            if self.identities[class].is_empty() && class >= self.instances.len() {
                 party.fields.iter().for_each(|&at| self.member(class, ATTRIBUTES, typed(at) + " {id}"));
             }
             add_new(
@@ -111,18 +129,12 @@ impl Classes<'_> {
         let (&[from, to], [sender, receiver]) = (&classes[..], passage) else {
             return self.member(class, DOES, format!("logs {operation}"));
         };
-        self.member(class, TAKES, operation);
-        let association = self.associations.entry([from.min(to), from.max(to)]).or_default();
-        let (tail, head) = (usize::from(from > to), usize::from(from <= to));
-        add_new(&mut association.messages[head], event.name.clone());
-        for (end, party, other) in [(tail, sender, receiver), (head, receiver, sender)] {
-            association.is_many[end] |= party.fields.iter().any(|field| !other.fields.contains(field));
-        }
+        let is_many = |party: &Party, other: &Party| party.fields.iter().any(|field| !other.fields.contains(field));
+        self.message(&event.name, operation, [(from, is_many(sender, receiver)), (to, is_many(receiver, sender))]);
     }
 
     /// A rule's variables belong to the party that its key identifies. All others get a box of their own.
-    fn variables(&mut self) {
-        let spec = self.spec;
+    fn variables(&mut self, spec: Spec) {
         for source in spec.program.rules.iter().map(|rule| spec.rule(rule).0).filter(|rule| !rule.variables.is_empty())
         {
             let key: Vec<String> = source.key.iter().map(|name| name.text.clone()).collect();
@@ -152,7 +164,7 @@ impl Classes<'_> {
 
     fn finish(mut self) -> Graph {
         for (mut pair, Association { messages, is_many }) in std::mem::take(&mut self.associations) {
-            let mut ends = [0, 1].map(|end| match self.instances(pair[end]) {
+            let mut ends = [0, 1].map(|end| match self.instances.get(pair[end]) {
                 Some(count @ 2..) => format!("0..{count}"),
                 None if is_many[end] => "*".into(),
                 _ => "1".to_string(),
@@ -165,7 +177,7 @@ impl Classes<'_> {
                 ends.reverse();
             }
             let ([from, to], goes_both_ways) = (pair, labels.len() > 1);
-            self.graph.arrows.push(Arrow { from, to, labels, ends: Some(ends), goes_both_ways });
+            self.graph.join(Arrow { from, to, labels, ends: Some(ends), goes_both_ways });
         }
         self.graph
     }

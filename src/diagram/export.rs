@@ -140,7 +140,7 @@ pub fn mermaid_classes(panels: &[Panel<Graph>], out: &mut String) -> Result {
             let ([tail, head], text) = (arrow.ends.clone().unwrap_or_default(), mermaid_text(&arrow.labels));
             let line = if arrow.goes_both_ways { "<-->" } else { "-->" };
             // A relation's label ends at a semicolon, even that of an entity code.
-            let text = text.replace("#58;", "").replace("#95;", "_");
+            let text = text.replace("#58;", "").replace("#95;", "_").replace("#46;", ".");
             writeln!(out, "  c{number}_{} \"{tail}\" {line} \"{head}\" c{number}_{} : {text}", arrow.from, arrow.to)?;
         }
     }
@@ -193,6 +193,7 @@ impl Messages<'_> {
                     writeln!(self.out, "{indent}Note over p{}: {}", self.lifelines[*at], text(label))?
                 }
                 Item::Note(label) => writeln!(self.out, "{indent}Note over {}: {}", self.across, text(label))?,
+                Item::Reference(label) => writeln!(self.out, "{indent}Note over {}: ref {}", self.across, text(label))?,
                 Item::Margin(label) => margin = mermaid_text([label]) + " · ",
                 Item::Fragment(fragment) => {
                     for (at, (guard, items)) in fragment.operands.iter().enumerate() {
@@ -202,9 +203,10 @@ impl Messages<'_> {
                         let start = match (fragment.operator, at) {
                             ("par", 1..) => format!("and {bare}"),
                             (_, 1..) => format!("else {bare}"),
-                            // It has neither, so they are a tinted stretch under a note.
-                            (operator @ ("neg" | "assert"), _) => {
-                                let tint = if operator == "neg" { "254, 226, 226" } else { "220, 252, 231" };
+                            // It has none of these, so each is a tinted stretch under a note.
+                            (operator @ ("neg" | "assert" | "seq"), _) => {
+                                let tint =
+                                    ["243, 244, 246", "", "220, 252, 231", "254, 226, 226"][fragment.tone() as usize];
                                 let note = format!("Note over {}: {operator} {}", self.across, mermaid_text([guard]));
                                 format!("rect rgb({tint})\n{deeper}{note}")
                             }

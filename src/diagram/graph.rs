@@ -35,6 +35,8 @@ pub struct Node {
     pub name: Label,
     /// The compartments below the name.
     pub sections: Vec<Vec<Label>>,
+    /// How many arrows join it to other boxes. It is wide enough for them all.
+    degree: usize,
 }
 
 #[derive(Default)]
@@ -52,6 +54,7 @@ pub struct Arrow {
 pub struct Graph {
     pub nodes: Vec<Node>,
     pub arrows: Vec<Arrow>,
+    between: BTreeMap<(usize, usize), usize>,
 }
 
 fn size(labels: &[Label]) -> Point {
@@ -75,7 +78,8 @@ impl Node {
         if matches!(self.shape, Shape::Entry | Shape::Exit) {
             return (18.0, 18.0);
         }
-        let head = ((self.name.width() + 2.0 * PADDING).max(56.0), self.name.height() + 18.0);
+        let head =
+            ((self.name.width() + 2.0 * PADDING).max(56.0).max(16.0 * self.degree as f64), self.name.height() + 18.0);
         let (width, height) = self
             .compartments()
             .map(|section| size(section))
@@ -160,21 +164,29 @@ struct Layout {
 
 impl Graph {
     pub fn add(&mut self, shape: Shape, name: Label) -> usize {
-        self.nodes.push(Node { shape, name, sections: vec![Vec::new()] });
+        self.nodes.push(Node { shape, name, sections: vec![Vec::new()], degree: 0 });
         self.nodes.len() - 1
     }
 
     /// Adds a transition. Those between the same two boxes share an arrow.
     pub fn connect(&mut self, from: usize, to: usize, label: Label) {
-        match self.arrows.iter_mut().find(|arrow| (arrow.from, arrow.to) == (from, to)) {
-            Some(arrow) => arrow.labels.push(label),
-            None => self.arrows.push(Arrow { from, to, labels: vec![label], ..Arrow::default() }),
+        let at = *self.between.entry((from, to)).or_insert(self.arrows.len());
+        if at == self.arrows.len() {
+            self.join(Arrow { from, to, ..Arrow::default() });
         }
+        self.arrows[at].labels.push(label);
+    }
+
+    pub fn join(&mut self, arrow: Arrow) {
+        // A multiplicity needs the room of three arrows.
+        let room = usize::from(arrow.from != arrow.to) * if arrow.ends.is_some() { 3 } else { 1 };
+        [arrow.from, arrow.to].into_iter().for_each(|end| self.nodes[end].degree += room);
+        self.arrows.push(arrow);
     }
 
     pub fn enter_at(&mut self, state: usize) {
         let from = self.add(Shape::Entry, Label::default());
-        self.arrows.insert(0, Arrow { from, to: state, ..Arrow::default() });
+        self.join(Arrow { from, to: state, ..Arrow::default() });
     }
 
     /// Whether each transition that can be covered was.
@@ -212,7 +224,7 @@ impl Graph {
             };
             graph.set_edge(name(arrow.from), name(arrow.to), Some(label), None);
         }
-        let ranksep = if self.arrows.len() > 6 { 76.0 } else { 52.0 };
+        let ranksep = (40.0 + 4.0 * self.arrows.len() as f64).clamp(52.0, 130.0);
         dagre::layout(&mut graph, Some(LayoutOptions { nodesep: 36.0, edgesep: 22.0, ranksep, ..Default::default() }));
 
         let mut layout = Layout { centres: Vec::new(), routes: Vec::new(), rows: BTreeMap::new() };

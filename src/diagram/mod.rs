@@ -10,6 +10,7 @@ mod graph;
 mod machine;
 pub mod parties;
 pub mod pcre;
+pub mod protocol;
 pub mod scenario;
 mod sequence;
 mod spelling;

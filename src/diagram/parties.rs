@@ -1,7 +1,10 @@
-//! Who has a part in each event: as the event declares it, or as a model's processes send it.
+//! Who has a part in each event: as the event declares it, as a model's processes send it, or as a protocol
+//! that a rule follows has it.
 
 use tracemon_compiler::Program;
 use tracemon_compiler::automata::{Expr, ExprKind, Party, Process, Slot, Stmt};
+
+use super::{Spec, protocol};
 
 /// The lifeline and the class of the events that name no party.
 pub const NOBODY: &str = "System";
@@ -41,13 +44,30 @@ fn read(expr: &Expr) -> Option<ExprKind> {
     }
 }
 
+/// The messages of the protocols that rules follow. Each is the event of its label.
+fn of_protocols(spec: Spec) -> Vec<(usize, Passage)> {
+    let mut all = Vec::new();
+    let sentences = spec.program.rules.iter().flat_map(|rule| &spec.rule(rule).0.sentences);
+    for (analysis, id) in sentences.filter_map(|sentence| protocol::followed(spec.sources, sentence)) {
+        for (message, roles) in protocol::messages(&analysis.monitors(id).unwrap_or_default()) {
+            let event = spec.event(&message.label).or_else(|| spec.event(&format!("_{}", message.label)));
+            all.extend(
+                event.map(|event| (event, roles.map(|role| Party { name: role.into(), fields: Vec::new() }).into())),
+            );
+        }
+    }
+    all
+}
+
 /// For each event, its different passages.
 pub struct Parties(Vec<Vec<Passage>>);
 
 impl Parties {
-    pub fn new(program: &Program) -> Self {
+    pub fn new(spec: Spec) -> Self {
+        let program = spec.program;
+        let sent = program.model.processes.iter().flat_map(|process| sent_by(program, process));
         let mut all: Vec<Vec<Passage>> = vec![Vec::new(); program.events.len()];
-        for (event, passage) in program.model.processes.iter().flat_map(|process| sent_by(program, process)) {
+        for (event, passage) in sent.chain(of_protocols(spec)) {
             let names = |passage: &Passage| passage.iter().map(|party| party.name.clone()).collect::<Vec<_>>();
             let Some(known) = all[event].iter_mut().find(|known| names(known) == names(&passage)) else {
                 all[event].push(passage);

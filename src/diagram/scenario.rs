@@ -5,25 +5,30 @@ use tracemon_compiler::syntax::{self, Atom, Demand, Handler, On, Pattern, Patter
 
 use super::parties::{self, Parties};
 use super::sequence::COLUMNS;
-use super::{Item, Label, Panel, Sequence, Spec, Tone, machine, spelling};
+use super::{Item, Label, Panel, Sequence, Spec, Tone, machine, protocol, spelling};
 
 /// One panel for each sentence, or the machine's.
 pub fn of_rule(spec: Spec, rule: &Rule) -> Vec<Panel<Sequence>> {
-    let (source, parties) = (spec.rule(rule).0, Parties::new(spec.program));
+    let (source, parties) = (spec.rule(rule).0, Parties::new(spec));
     let scenario = || Scenario { spec, parties: &parties, key: &source.key, own: None, sequence: Sequence::default() };
     if source.sentences.is_empty() {
         return vec![Panel::of_rule(rule, scenario().machine(source))];
     }
     let panel = |(at, sentence): (usize, &Sentence)| {
+        if let Some((analysis, id)) = protocol::followed(spec.sources, sentence) {
+            let mut panels = protocol::sequences(&analysis, vec![id]);
+            panels[0] = Panel::of_sentence(spec, rule, at, std::mem::take(&mut panels[0].body));
+            return panels;
+        }
         let mut scenario = scenario();
         scenario.sequence.items = scenario.sentence(sentence);
-        Panel::of_sentence(spec, rule, at, scenario.sequence)
+        vec![Panel::of_sentence(spec, rule, at, scenario.sequence)]
     };
-    source.sentences.iter().enumerate().map(panel).collect()
+    source.sentences.iter().enumerate().flat_map(panel).collect()
 }
 
 pub fn of_process(spec: Spec, process: &Process) -> Panel<Sequence> {
-    let (parties, mut sequence) = (Parties::new(spec.program), Sequence::default());
+    let (parties, mut sequence) = (Parties::new(spec), Sequence::default());
     let own = spelling::call(&process.name, process.parameters.iter().map(|parameter| parameter.name.clone()));
     sequence.lifeline(own.clone());
     let scenario = Scenario { spec, parties: &parties, key: &[], own: Some((process, own)), sequence };

@@ -29,12 +29,14 @@ pub enum Item {
     /// A remark across all lifelines.
     Note(Label),
     Fragment(Fragment),
+    /// UML's `ref`: what another diagram shows.
+    Reference(Label),
     /// What stands in the margin beside the next item: a line of a trace, or the number of a step.
     Margin(Label),
 }
 
 pub struct Fragment {
-    /// As UML names it: `alt`, `opt`, `loop`, `par`, `assert` or `neg`.
+    /// As UML names it: `alt`, `opt`, `loop`, `par`, `seq`, `break`, `assert` or `neg`.
     pub operator: &'static str,
     /// Each has a guard, which may be empty.
     pub operands: Vec<(Label, Vec<Item>)>,
@@ -64,10 +66,10 @@ impl Fragment {
             _ => Tone::Plain,
         }
     }
+}
 
-    fn tab_width(&self) -> f64 {
-        Label::new(self.operator).width() + 22.0
-    }
+fn tab_width(operator: &str) -> f64 {
+    Label::new(operator).width() + 22.0
 }
 
 /// What the items need, from left to right.
@@ -98,10 +100,11 @@ impl Needs {
                     *side = (side.0.max(half), side.1.max(half));
                 }
                 Item::Note(label) => self.width = self.width.max(label.width() + 16.0),
+                Item::Reference(label) => self.width = self.width.max(tab_width("ref") + label.width() + 12.0),
                 Item::Margin(_) => {}
                 Item::Fragment(fragment) => {
                     for (guard, items) in &fragment.operands {
-                        self.width = self.width.max(fragment.tab_width() + guard.width());
+                        self.width = self.width.max(tab_width(fragment.operator) + guard.width());
                         self.add(items, depth + 1.0);
                     }
                 }
@@ -189,6 +192,14 @@ impl Drawing {
                     self.front.text((self.left - all * INSET - 12.0 - label.width(), self.y + 3.0), label, "");
                 }
                 Item::Fragment(fragment) => self.fragment(fragment, levels, all),
+                Item::Reference(label) => {
+                    let (corner, size) = ((self.left, self.y), (self.right - self.left, label.height() + 4.0));
+                    self.front.rect(corner, size, 0.0, "paper");
+                    self.front.rect(corner, size, 0.0, "frame");
+                    let after = self.tab(self.left, "ref", Tone::Plain);
+                    self.front.text((after + 4.0, self.y + 2.0), label, "");
+                    self.y += size.1 + 8.0;
+                }
             }
         }
     }
@@ -219,19 +230,19 @@ impl Drawing {
         self.y += label.height() + 15.0;
     }
 
-    fn fragment(&mut self, fragment: &Fragment, levels: f64, all: f64) {
-        let (left, right, top) = (self.left - levels * INSET, self.right + levels * INSET, self.y);
-        let (tone, corner, foot) = (fragment.tone(), left + fragment.tab_width(), top + LINE + 4.0);
-        let tab = [
-            (left, top),
-            (corner - 4.0, top),
-            (corner - 4.0, foot - 6.0),
-            (corner - 10.0, foot),
-            (left, foot),
-            (left, top),
-        ];
+    /// Draws the name of a frame in its corner, and returns where that ends.
+    fn tab(&mut self, left: f64, operator: &str, tone: Tone) -> f64 {
+        let (top, right, foot) = (self.y, left + tab_width(operator) - 4.0, self.y + LINE + 4.0);
+        let tab = [(left, top), (right, top), (right, foot - 6.0), (right - 6.0, foot), (left, foot), (left, top)];
         self.front.polyline(&tab, &format!("tab {}", tone.class()));
-        self.front.text((left + 6.0, top + 2.0), &Label::new(fragment.operator).toned(tone), "strong");
+        self.front.text((left + 6.0, top + 2.0), &Label::new(operator).toned(tone), "strong");
+        right + 4.0
+    }
+
+    fn fragment(&mut self, fragment: &Fragment, levels: f64, all: f64) {
+        let (left, right, top, tone) =
+            (self.left - levels * INSET, self.right + levels * INSET, self.y, fragment.tone());
+        let corner = self.tab(left, fragment.operator, tone);
         for (at, (guard, items)) in fragment.operands.iter().enumerate() {
             if at > 0 {
                 self.frames.polyline(&[(left, self.y), (right, self.y)], "frame dashed");

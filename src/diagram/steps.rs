@@ -14,11 +14,11 @@ const LONGEST: usize = 40;
 
 /// An event that no longer depends on the trace's text.
 pub struct Happening {
-    pub kind: usize,
+    kind: usize,
     values: Vec<String>,
 }
 
-pub fn brief(value: &Value) -> String {
+fn brief(value: &Value) -> String {
     let text = format!("{value:#}");
     let end = text.char_indices().nth(LONGEST).map_or(text.len(), |(at, _)| at);
     format!("{}{}", &text[..end], if end < text.len() { "…" } else { "" })
@@ -35,7 +35,7 @@ impl Happening {
     }
 
     /// Leaves out the stamp, and the fields that the lifelines show.
-    pub fn label(&self, program: &Program, parties: &[Party]) -> Label {
+    fn label(&self, program: &Program, parties: &[Party]) -> Label {
         let event = &program.events[self.kind];
         let is_shown =
             |&at: &usize| !event.fields[at].is_stamp() && parties.iter().all(|party| !party.fields.contains(&at));
@@ -48,13 +48,13 @@ impl Happening {
 /// A sequence diagram of what has happened, as it is put together.
 pub struct Steps<'a> {
     program: &'a Program,
-    parties: Parties,
+    parties: &'a Parties,
     pub sequence: Sequence,
 }
 
 impl<'a> Steps<'a> {
-    pub fn new(program: &'a Program) -> Self {
-        Self { program, parties: Parties::new(program), sequence: Sequence::default() }
+    pub fn new(program: &'a Program, parties: &'a Parties) -> Self {
+        Self { program, parties, sequence: Sequence::default() }
     }
 
     pub fn margin(&mut self, text: &str, tone: Tone) {

@@ -11,6 +11,7 @@ use super::case::{Case, Diagram, Record};
 use super::history::{self, Row, Watch};
 use super::timeline::{Histogram, Strip};
 use super::{Declaration, Destination, Head, Judged, plain};
+use crate::diagram::parties::Parties;
 use crate::diagram::steps::Steps;
 use crate::diagram::{Spec, Tone, automaton};
 use crate::input::Replay;
@@ -112,6 +113,7 @@ impl Html {
 /// The page of all traces of one command.
 pub struct Page<'a> {
     spec: Spec<'a>,
+    parties: Parties,
     chosen: &'a [bool],
     destination: Destination,
     /// `None` if the engine notes none.
@@ -135,6 +137,7 @@ impl<'a> Page<'a> {
     pub fn new(spec: Spec<'a>, chosen: &'a [bool], destination: Destination, has_coverage: bool) -> Self {
         Self {
             spec,
+            parties: Parties::new(spec),
             chosen,
             destination,
             coverage: has_coverage.then(|| Coverage::new(spec.program)),
@@ -216,17 +219,23 @@ impl<'a> Page<'a> {
     fn case(&self, subject: &Subject, Shown { violation, record }: &Shown, rows: Option<Vec<Row>>) -> Case {
         let (program, message) = (self.spec.program, clipped(&violation.message));
         let heading = Plain(subject.place_of(violation)).to_string();
-        let case = Case { heading, message, details: vec![subject.source_line(violation.site), groups::key(violation)], ..Case::default() };
+        let case = Case {
+            heading,
+            message,
+            details: vec![subject.source_line(violation.site), groups::key(violation)],
+            ..Case::default()
+        };
         let Some(rows) = rows else {
             let at = violation.line.zip(record.clone());
-            let records = at.map(|(line, text)| Record { number: subject.short_place(line.trace(), line.number()),
+            let records = at.map(|(line, text)| Record {
+                number: subject.short_place(line.trace(), line.number()),
                 text,
                 look: "bad",
             });
             let remark = "There is no history: the trace has changed, or could not be read a second time.";
             return Case { records: records.into_iter().collect(), remark: remark.into(), ..case };
         };
-        let (mut steps, mut records) = (Steps::new(program), Vec::new());
+        let (mut steps, mut records) = (Steps::new(program, &self.parties), Vec::new());
         for row in &rows {
             let (step, tone) = match row {
                 Row::LeftOut(count) => {

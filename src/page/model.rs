@@ -5,7 +5,7 @@ use askama::Template;
 use super::case::{Case, Diagram, Record};
 use super::{Declaration, Destination, Head, Judged, plain};
 use crate::diagram::{Item, Label, Sequence, Spec, Tone, automaton};
-use crate::explorer::found::{Cause, Exploration, Finding, Kind, Status, Step, Verdict};
+use crate::explorer::found::{Cause, Exploration, Finding, Kind, Message, Status, Step, Verdict};
 use crate::explorer::interactions::{Configuration, Matrix};
 use crate::report::exploration::{self, matrix};
 use crate::report::style::{Count, clipped, counted};
@@ -53,7 +53,9 @@ fn judged(verdict: Verdict, text: impl Into<String>) -> Judged {
 fn draw_step(number: usize, step: &Step, tone: Tone, sequence: &mut Sequence) -> Vec<Item> {
     let label = |lines: Vec<String>| Label::code(lines.iter().map(|line| clipped(line)), 32).toned(tone);
     let cause = match &step.cause {
-        Cause::Takes(message) => format!("takes {}", message.text.split('(').next().unwrap_or_default()),
+        Cause::Takes(Message { text, peer, .. }) => {
+            format!("takes {} from {}", text.split('(').next().unwrap_or_default(), peer.as_deref().unwrap_or_default())
+        }
         Cause::Does(action) => format!("does {action}"),
     };
     let moved = step.moved.iter().map(|(_, to)| format!("→ {to}"));
@@ -97,7 +99,8 @@ fn case(spec: Spec, heading: String, finding: &Finding) -> Case {
         let text = clipped(spec.sources.line_text(place.file, place.line).trim());
         format!("{}: {text}", plain(&place.shown(spec.sources)))
     });
-    let (diagram, details) = (Diagram::of(&sequence, &message), [plain(&finding.heading.doc)].into_iter().chain(source).collect());
+    let (diagram, details) =
+        (Diagram::of(&sequence, &message), [plain(&finding.heading.doc)].into_iter().chain(source).collect());
     let end = finding.end.iter().map(|line| clipped(line)).collect();
     Case { heading, message, details, diagram, records, end, remark: String::new() }
 }
@@ -106,15 +109,29 @@ impl Html {
     fn new(spec: Spec, title: String, result: Judged, notes: &[(&str, String)], runs: Vec<(String, &Finding)>) -> Self {
         let (program, sources) = (spec.program, spec.sources);
         let processes = program.model.processes.iter().map(|process| {
-            Declaration::new(sources, &format!("process {}", process.name), &process.doc, process.span, &[automaton::of_process(spec, process)])
+            Declaration::new(
+                sources,
+                &format!("process {}", process.name),
+                &process.doc,
+                process.span,
+                &[automaton::of_process(spec, process)],
+            )
         });
         let rules = program.rules.iter().map(|rule| {
-            Declaration::new(sources, &format!("rule {}", rule.name), &rule.doc, spec.rule(rule).1, &automaton::of_rule(spec, rule, None))
+            Declaration::new(
+                sources,
+                &format!("rule {}", rule.name),
+                &rule.doc,
+                spec.rule(rule).1,
+                &automaton::of_rule(spec, rule, None),
+            )
         });
         let properties = program.model.properties.iter().filter(|property| property.feature.is_none());
-        let properties = properties.map(|each| Declaration::new(sources, &format!("property {}", each.name), &each.doc, each.span, &[]));
+        let properties = properties
+            .map(|each| Declaration::new(sources, &format!("property {}", each.name), &each.doc, each.span, &[]));
         let features = program.model.features.iter();
-        let features = features.map(|each| Declaration::new(sources, &format!("feature {}", each.name), &each.doc, each.span, &[]));
+        let features = features
+            .map(|each| Declaration::new(sources, &format!("feature {}", each.name), &each.doc, each.span, &[]));
         Self {
             head: Head { title: plain(&title), result },
             counts: String::new(),
@@ -135,7 +152,10 @@ pub fn write_exploration(spec: Spec, name: &str, found: &Exploration, to: &Desti
         Verdict::Violated => counted(found.findings.len() as u64, "violation"),
     };
     let real = found.findings.iter().map(|finding| (finding.heading.to_string(), finding));
-    let unreal = found.obstacles.iter().map(|run| (format!("{} is not proved; this abstract run may be no real one", run.heading), run));
+    let unreal = found
+        .obstacles
+        .iter()
+        .map(|run| (format!("{} is not proved; this abstract run may be no real one", run.heading), run));
     let runs: Vec<(String, &Finding)> = real.chain(unreal).collect();
     let check = |(name, status): (String, Status)| {
         let (word, remark) = status.words();
@@ -145,17 +165,27 @@ pub fn write_exploration(spec: Spec, name: &str, found: &Exploration, to: &Desti
     };
     let checks = exploration::rows(found).into_iter().map(check).collect();
     let stopped = found.stopped.iter().map(|cause| ("not finished", cause.clone()));
-    let warnings = found.warnings.iter().map(|each| ("warning", format!("{}: {}", each.place.shown(spec.sources), each.message)));
+    let warnings =
+        found.warnings.iter().map(|each| ("warning", format!("{}: {}", each.place.shown(spec.sources), each.message)));
     let notes: Vec<_> = stopped.chain(found.notes.iter().cloned()).chain(warnings).collect();
     let (states, renaming) = (counted(found.states, "state"), if found.is_reduced { " up to renaming" } else { "" });
-    let counts = format!("{states}{renaming}, {}, depth {}", counted(found.transitions, "transition"), Count(found.depth as u64));
-    to.write(&Html { counts, checks, ..Html::new(spec, format!("Every run of {name}"), judged(found.verdict(), result), &notes, runs) })
+    let counts = format!(
+        "{states}{renaming}, {}, depth {}",
+        counted(found.transitions, "transition"),
+        Count(found.depth as u64)
+    );
+    to.write(&Html {
+        counts,
+        checks,
+        ..Html::new(spec, format!("Every run of {name}"), judged(found.verdict(), result), &notes, runs)
+    })
 }
 
 pub fn write_matrix(spec: Spec, name: &str, found: &Matrix, to: &Destination) -> Result<(), String> {
     let (mut runs, mut checks, mut first_runs) = (Vec::new(), Vec::new(), Vec::new());
     for each in found.configurations.iter().filter(|each| each.verdict() != Verdict::Holds) {
-        let (name, run) = (matrix::title(each), (!each.findings.is_empty() && runs.len() < MOST_RUNS).then_some(runs.len()));
+        let (name, run) =
+            (matrix::title(each), (!each.findings.is_empty() && runs.len() < MOST_RUNS).then_some(runs.len()));
         runs.extend(each.findings.iter().map(|finding| (format!("{name} breaks {}", finding.heading), finding)));
         let remarks = each.findings.iter().map(|finding| finding.heading.to_string()).chain(each.open.iter().cloned());
         let remark = plain(&remarks.collect::<Vec<_>>().join("; "));
@@ -179,8 +209,15 @@ pub fn write_matrix(spec: Spec, name: &str, found: &Matrix, to: &Destination) ->
         (count(|each| each.features.len() < 2 && !each.findings.is_empty()), "failing without a second feature"),
         (count(|each| !each.open.is_empty()), "not decided"),
     ];
-    let others: String = others.iter().filter(|other| other.0 > 0).map(|(count, what)| format!(", {count} {what}")).collect();
-    let counts = format!("{}, {}", counted(found.configurations.len() as u64, "configuration"), counted(found.states, "state"));
+    let others: String =
+        others.iter().filter(|other| other.0 > 0).map(|(count, what)| format!(", {count} {what}")).collect();
+    let counts =
+        format!("{}, {}", counted(found.configurations.len() as u64, "configuration"), counted(found.states, "state"));
     let result = judged(found.verdict(), interactions + &others);
-    to.write(&Html { counts, grid, checks, ..Html::new(spec, format!("The features of {name}"), result, &found.notes, runs) })
+    to.write(&Html {
+        counts,
+        grid,
+        checks,
+        ..Html::new(spec, format!("The features of {name}"), result, &found.notes, runs)
+    })
 }

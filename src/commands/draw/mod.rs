@@ -1,5 +1,6 @@
 //! `tracemon draw`.
 
+mod module;
 mod stretch;
 
 use std::ops::RangeInclusive;
@@ -10,7 +11,8 @@ use tracemon_compiler::{Variant, did_you_mean};
 use tracemon_runtime::Compiled;
 
 use super::check::Reading;
-use super::load::{Settings, compile_file};
+use super::load::{self, Settings, compile_file};
+use super::scribble::Judging;
 use super::{Failure, Out, Status};
 use crate::diagram::{Format, Picture, Spec, automaton, class, pcre, scenario};
 use crate::report::style::Plain;
@@ -47,6 +49,8 @@ pub struct Arguments {
     /// Turns a feature on, so that its rules are drawn; repeatable
     #[arg(long, value_name = "FEATURE")]
     with: Vec<String>,
+    #[command(flatten)]
+    judging: Judging,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -64,12 +68,15 @@ enum Kind {
 pub fn run(Command::Draw(arguments): &Command, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
     let kind = arguments.kind.unwrap_or(if arguments.trace.is_some() { Kind::Sequence } else { Kind::Automaton });
     arguments.refuse_conflicts(kind)?;
+    if let Some(target) = arguments.module() {
+        return arguments.draw_module(&target, kind, out);
+    }
     let mut compilation = compile_file(&arguments.file, &arguments.settings.settings, compiled)?;
     let mut program = compilation.program.take().ok_or(Failure::Reported)?;
     if !arguments.with.is_empty() {
         program =
             compilation.variant(&Variant { with: arguments.with.clone(), resized: None }).map_err(|diagnostics| {
-                crate::report::style::aside(diagnostics.render(&compilation.sources, true).trim_end());
+                load::print(&diagnostics, &compilation.sources);
                 Failure::Reported
             })?;
     }
@@ -85,7 +92,9 @@ impl Arguments {
                 "a trace is drawn only `--as sequence`; `check --report` shows the edges that it covers"
             }
             Kind::Regex if self.output.is_some() => "a regular expression is text; leave out `--output`",
-            Kind::Class if !self.names.is_empty() => "a class diagram shows the whole file; leave out `--rule`",
+            Kind::Class if !self.names.is_empty() && self.module().is_none() => {
+                "a class diagram shows the whole file; leave out `--rule`"
+            }
             _ => return Ok(()),
         }
         .into())
@@ -118,7 +127,7 @@ impl Arguments {
         let rules: Vec<&Rule> = rules.iter().filter(|rule| self.wants(&rule.name)).collect();
         let processes: Vec<&Process> = processes.iter().filter(|process| self.wants(&process.name)).collect();
         let picture = match (kind, &self.trace) {
-            (_, Some(trace)) => Picture::Sequences(vec![self.stretch(spec.program, trace)?]),
+            (_, Some(trace)) => Picture::Sequences(vec![self.stretch(spec, trace)?]),
             (Kind::Class, _) if !spec.program.events.is_empty() || !processes.is_empty() => {
                 Picture::Classes(vec![class::of_file(spec, &self.title())])
             }

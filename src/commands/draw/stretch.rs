@@ -11,8 +11,9 @@ use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::{Sink, TraceError, Violation};
 
 use super::Arguments;
+use crate::diagram::parties::Parties;
 use crate::diagram::steps::{Happening, Steps};
-use crate::diagram::{Panel, Sequence, Tone};
+use crate::diagram::{Panel, Sequence, Spec, Tone};
 use crate::input::{Replay, Trace, walk};
 use crate::interpreter;
 use crate::report::style::clipped;
@@ -75,7 +76,8 @@ impl Arguments {
         faults.found
     }
 
-    pub(super) fn stretch(&self, program: &Program, path: &Path) -> Result<Panel<Sequence>, String> {
+    pub(super) fn stretch(&self, spec: Spec, path: &Path) -> Result<Panel<Sequence>, String> {
+        let (program, parties) = (spec.program, Parties::new(spec));
         self.reading.check(program)?;
         let (trace, stream) = Trace::open(path, false, &ProgressBar::hidden())?;
         let (replay, stream) = Replay::tap(&trace, stream, false);
@@ -113,7 +115,7 @@ impl Arguments {
             events.iter().map(|(line, event)| (*line, Ok(event))).collect();
         rows.extend(faults.iter().map(|(line, fault)| (*line, Err(fault))));
         rows.sort_by_key(|row| row.0);
-        let mut steps = Steps::new(program);
+        let mut steps = Steps::new(program, &parties);
         for rows in rows.chunk_by(|a, b| a.0 == b.0) {
             let tone = if rows.iter().any(|row| row.1.is_err()) { Tone::Bad } else { Tone::Plain };
             steps.margin(&rows[0].0.to_string(), tone);

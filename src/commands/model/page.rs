@@ -31,8 +31,14 @@ impl Page {
         self.write(compilation, |spec, to| model::write_matrix(spec, name, found, to))
     }
 
-    fn write(&self, compilation: &Compilation, write: impl FnOnce(Spec, &Destination) -> Result<(), String>) -> Result<(), Failure> {
-        let (Some(path), Compilation { program: Some(program), sources, declarations, .. }) = (&self.report, compilation) else {
+    fn write(
+        &self,
+        compilation: &Compilation,
+        write: impl FnOnce(Spec, &Destination) -> Result<(), String>,
+    ) -> Result<(), Failure> {
+        let (Some(path), Compilation { program: Some(program), sources, declarations, .. }) =
+            (&self.report, compilation)
+        else {
             return Ok(());
         };
         Ok(write(Spec { program, sources, declarations }, &Destination::new(path, sources, [])?)?)

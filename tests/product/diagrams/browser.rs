@@ -76,7 +76,7 @@ pub fn with_markup() -> Folder {
 
 /// The arguments of `draw` for every picture of what ships.
 pub fn pictures() -> Vec<String> {
-    let files = ["mon"].iter().flat_map(|ending| {
+    let files = ["mon", "scr"].iter().flat_map(|ending| {
         let files = std::fs::read_dir("monitors").expect("the monitors").flatten().map(|file| file.path());
         files.filter(move |file| file.extension().is_some_and(|own| own == *ending))
     });
@@ -134,7 +134,13 @@ fn the_pages_of_the_shipped_monitors_are_laid_out_well() {
         assert_eq!(run(&format!("check {name} {trace} --report {}", folder.path("r.html").display())).status, 1);
         read(folder.path("r.html"))
     };
-    let Some(seen) = evaluate(&shipped().into_iter().map(page).collect::<String>(), LAYOUT) else { return };
+    let mut pages: String = shipped().into_iter().map(page).collect();
+    let model = Folder::with(&[("f.mon", super::page::LAMPS.as_bytes())]);
+    for command in ["explore f.mon", "interactions f.mon"] {
+        assert_eq!(model.run(&format!("{command} --report r.html")).status, 1);
+        pages += &read(model.path("r.html"));
+    }
+    let Some(seen) = evaluate(&pages, LAYOUT) else { return };
     assert_eq!(seen["faults"], serde_json::json!([]));
     assert!(seen["diagrams"].as_u64() > Some(60));
 }

@@ -65,6 +65,60 @@ fn each_kind_of_rule_and_process() {
     }
 }
 
+const SHOP: &str = "module Shop;
+type <xsd> \"int\" from \"x\" as Price;
+global protocol Buy(role Buyer, role Seller) {
+  rec Haggle {
+    quote(Price) from Seller to Buyer;
+    choice at Buyer { again() from Buyer to Seller; continue Haggle; }
+    or { yes() from Buyer to Seller; do Close(Seller, Buyer); }
+    or { no() from Buyer to Seller; do Close(Seller, Buyer); }
+  }
+}
+aux global protocol Close(role A, role B) { bye() from A to B; }";
+
+const OLD: &str = "module Old;
+global protocol P(role A, role B, role C) {
+  par { a() from A to B, C; } and { b() from B to C; }
+  interruptible { c() from A to B; } with { stop() by B; }
+}";
+
+#[test]
+fn scribble_protocols_and_rules_that_follow_them() {
+    let rules =
+        b"event quote event again event yes event no event bye rule r { follows protocol Buy from \"Shop.scr\" }";
+    let folder = Folder::with(&[
+        ("Shop.scr", SHOP.as_bytes()),
+        ("Old.scr", OLD.as_bytes()),
+        ("f.mon", rules),
+        ("t.csv", b"quote\nbye\n"),
+    ]);
+    let lines = [
+        "Shop.scr --rule Buyer",
+        "Shop.scr --as sequence",
+        "Shop --import-path . --as class",
+        "Old.scr --as sequence",
+        "f.mon",
+        "f.mon --as sequence",
+        "f.mon --trace t.csv",
+    ];
+    insta::assert_snapshot!(
+        lines.map(|line| format!("{line}\n{}\n", folder.run(&format!("draw {line} --output mermaid")))).join("\n")
+    );
+    folder.run("draw Shop.scr --rule Byer").assert_refused("did you mean `Buyer`");
+    folder.run("draw Shop.scr --as regex").assert_refused("`follows protocol`");
+    folder.run("check f.mon t.csv --report Shop.scr").assert_refused("this command reads that file");
+}
+
+#[test]
+fn an_invalid_protocol_is_drawn_after_its_errors() {
+    let text =
+        b"module M; global protocol P(role A, role B) { choice at A { a() from A to B; } or { b() from B to A; } }";
+    let drawn = Folder::with(&[("M.scr", text)]).run("draw M.scr --as sequence");
+    assert!(drawn.status == 1 && drawn.err.contains("error") && texts(&drawn.out).contains("[A chooses]"), "{drawn}");
+    Folder::with(&[("M.scr", &text[..60])]).run("draw M.scr --as sequence").assert_refused("M.scr:1");
+}
+
 #[test]
 fn without_parties_there_is_one_lifeline_and_one_class() {
     let folder =

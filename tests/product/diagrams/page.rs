@@ -1,4 +1,4 @@
-//! What `check --report` puts on the page.
+//! What `--report` puts on the page.
 
 use super::texts;
 use crate::{FAULTY_CHAT, Folder, finish, read};
@@ -130,4 +130,38 @@ fn nothing_but_a_page_is_overwritten() {
     folder.run("check chat --report a.log t.html").assert_refused("a file that is no page");
     folder.run("check chat t.html --report no/r.html").assert_refused("cannot write the report to no/r.html");
     assert_eq!([(); 2].map(|()| folder.run("check chat t.html --report page").status), [1, 1]);
+}
+
+pub const LAMPS: &str = r#"
+type User = symmetric 2
+event on_(by: User)
+var lit: bool
+process Switch(me: User) {
+  do press if not locked() { send on_(by: me) to Lamp }
+  do idle
+}
+process Lamp { on on_ { lit = true } }
+/// <b>Light</b> comes.
+property gets_lit { eventually lit or locked() }
+feature locked { property stays_dark { always not lit } }
+feature timer(at: User) { property can_light { possibly lit } }
+"#;
+
+#[test]
+fn a_counterexample_is_shown_step_by_step_with_its_loop() {
+    let folder = Folder::with(&[("f.mon", LAMPS.as_bytes())]);
+    let page = page_of(&folder, "explore f.mon", b"");
+    let shown = texts(&page);
+    insta::assert_snapshot!(shown[..shown.find("process Switch").expect("the processes")]);
+    assert!(!page.contains("<b>") && page.contains("<a href=\"#run-0\">violated</a>") && page.contains("id=\"run-0\""));
+    folder.run("explore f.mon --report f.mon").assert_refused("this command reads that file");
+}
+
+#[test]
+fn the_matrix_leads_to_each_interaction() {
+    let rules = LAMPS.replace("property gets_lit { eventually lit or locked() }", "");
+    let page = page_of(&Folder::with(&[("f.mon", rules.as_bytes())]), "interactions f.mon", b"");
+    assert!(page.contains("banner bad\">1 interaction<"), "{}", texts(&page));
+    assert_eq!(page.matches("title=\"locked with timer\"><a href=\"#run-0\">").count(), 2);
+    assert!(texts(&page).contains("locked() with timer(0) breaks can_light of timer(0)"));
 }
