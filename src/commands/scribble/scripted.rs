@@ -145,6 +145,7 @@ fn edges(machine: &RoleMachine, state: usize) -> impl Iterator<Item = (String, u
         if action.message.label.is_empty() && action.direction != Direction::Disconnect {
             action.message.label = "EMPTY_OP".into();
         }
+        action.message.payload.iter_mut().for_each(|payload| payload.name.clone_from(&payload.written));
         (action.to_string(), to)
     })
 }

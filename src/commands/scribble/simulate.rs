@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde_json::json;
 use tracemon_compiler::did_you_mean;
-use tracemon_compiler::scribble::{Action, RoleMachine};
+use tracemon_compiler::scribble::{Action, RoleMachine, is_projection};
 
 use super::{ImportPath, files_below};
 use crate::commands::{Failure, Out, Status, load};
@@ -94,6 +94,16 @@ fn machine(file: &Path, simulator: &Simulator, import_path: &ImportPath) -> Resu
     let target = import_path.module(&format!("{module}_{role}")).or_else(|| import_path.module(module));
     let target = target.ok_or_else(|| format!("{}: {}", file.display(), import_path.not_found(module)))?;
     let analysis = target.read(&options)?;
+    if let Some(global) = import_path.module(module).filter(|global| global.path != target.path) {
+        let fresh = global.read(&options).ok().and_then(|it| it.projections().find(|it| it.role == *role));
+        let text = &analysis.sources.files[0].text;
+        if fresh.is_some_and(|fresh| is_projection(text, &fresh) && fresh.text.trim() != text.trim()) {
+            let (local, global) = (Plain(target.path.display()), Plain(global.path.display()));
+            style::aside(format_args!(
+                "{UNSURE}warning{UNSURE:#}: {local} is used, and is not what {global} now projects to"
+            ));
+        }
+    }
     let lacks = |what: String, name: &str, known: Vec<&str>| {
         let hint = did_you_mean(name, known).map(|hint| format!("; {hint}")).unwrap_or_default();
         Failure::Message(format!("{}: {} has no {what}{hint}", file.display(), target.path.display()))

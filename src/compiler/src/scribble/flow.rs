@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use super::syntax::listed;
 use crate::source::Span;
@@ -14,19 +15,35 @@ pub struct Signature {
     pub payload: Vec<Payload>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default)]
 pub struct Payload {
     pub name: String,
+    /// As its message spells it: perhaps with its module's name, or as a parameter. It is no part of the comparison.
+    pub written: String,
     /// The number of the module that declares it, since two may use one name.
     pub(super) module: Option<usize>,
     /// The first string of its declaration. A parameter and a delegation have none.
     pub external: Option<String>,
 }
 
+impl PartialEq for Payload {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, self.module) == (&other.name, other.module)
+    }
+}
+
+impl Eq for Payload {}
+
+impl Hash for Payload {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.name.hash(hasher);
+    }
+}
+
 impl Payload {
     /// What a copy costs, in steps of the budget.
     pub(super) fn weight(&self) -> usize {
-        100 + self.name.len() + self.external.as_ref().map_or(0, String::len)
+        100 + self.name.len() + self.written.len() + self.external.as_ref().map_or(0, String::len)
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) fn inline(modules: &Modules, id: ProtocolId, budget: &mut Budget) -> 
     let protocol = modules.protocol(id);
     let roles: Vec<String> = protocol.roles.iter().map(|role| role.item.text.clone()).collect();
     let unknown = |(kind, name): (Kind, &Name)| match kind {
-        Kind::Type => Value::Type(Payload { name: name.text.clone(), module: None, external: None }),
+        Kind::Type => Value::Type(Payload { name: name.text.clone(), ..Payload::default() }),
         Kind::Sig => Value::Sig(Signature { label: name.text.clone(), payload: Vec::new() }),
     };
     let parameters = protocol.parameters.iter().map(|(kind, name)| (*kind, &name.item));
@@ -205,9 +205,12 @@ impl<'a> Inliner<'a> {
         let (module, external) = self.modules.external(id.module, &name.text)?;
         let own = external.name.text.clone();
         let value = match external.kind {
-            Kind::Type => {
-                Value::Type(Payload { name: own, module: Some(module), external: Some(external.text.clone()) })
-            }
+            Kind::Type => Value::Type(Payload {
+                name: own,
+                module: Some(module),
+                external: Some(external.text.clone()),
+                written: String::new(),
+            }),
             Kind::Sig => Value::Sig(Signature { label: own, payload: Vec::new() }),
         };
         Some((value, name.span))
@@ -221,14 +224,19 @@ impl<'a> Inliner<'a> {
             let resolved = match (&element.role, self.named(&element.name)) {
                 (Some(role), _) => {
                     let module = self.modules.find(self.frame().instance.id.module, name).map(|id| id.module);
-                    Payload { name: format!("{}@{}", last_part(name), role.text), module, external: None }
+                    Payload { name: format!("{}@{}", last_part(name), role.text), module, ..Payload::default() }
                 }
                 (None, Some((Value::Type(payload), _))) => payload,
                 // Simulation takes modules that were never validated.
-                _ => Payload { name: name.clone(), module: None, external: None },
+                _ => Payload { name: name.clone(), ..Payload::default() },
             };
-            self.budget.spend(resolved.weight())?;
-            payload.push(resolved);
+            let written = match resolved.module.filter(|_| name.contains('.')) {
+                Some(module) => format!("{}.{}", self.modules.all[module].name.text, resolved.name),
+                None if element.role.is_some() => resolved.name.clone(),
+                None => name.clone(),
+            };
+            self.budget.spend(resolved.weight() + written.len())?;
+            payload.push(Payload { written, ..resolved });
         }
         Ok((Value::Sig(Signature { label: message.label.text.clone(), payload }), message.label.span))
     }

@@ -65,7 +65,7 @@ impl<'a> Names<'a> {
 
     /// Each suggestion reads all the names, so with errors beyond counting none is made.
     fn suggestions(&self) -> usize {
-        if self.diagnostics.is_full() { 0 } else { 10_000 }
+        if self.diagnostics.is_full() { 0 } else { 1000 }
     }
 
     fn distinct<'n>(&mut self, names: impl IntoIterator<Item = &'n Name>, what: &str) {

@@ -179,11 +179,13 @@ impl<'a> Rules<'a> {
             let link = known.links.get(&pair).copied().unwrap_or(Some(!self.protocol.is_explicit));
             if link != Some(act.verb != Verb::Connect) && !self.diagnostics.is_full() {
                 let (state, help) = match link {
-                    Some(true) => ("already connected", "roles start connected, unless the protocol is `explicit`"),
-                    Some(false) => ("not connected", "`connect` them first"),
-                    None => ("connected after some branches only", "make every branch leave them alike"),
+                    Some(true) => {
+                        ("already connected here", "roles start connected, unless the protocol is `explicit`")
+                    }
+                    Some(false) => ("not connected here", "`connect` them first"),
+                    None => ("connected here only after some branches", "make every branch leave them alike"),
                 };
-                let message = format!("`{}` and `{}` are {state} here", self.name(act.from), self.name(to));
+                let message = format!("`{}` and `{}` are {state}", self.name(act.from), self.name(to));
                 self.diagnostics.fault("connection", act.span, message).help(help);
             }
             if act.verb != Verb::Send || link != Some(true) {

@@ -100,11 +100,11 @@ impl Search<'_> {
             };
             again.ok().flatten().unwrap_or(finding)
         });
-        // A role that starves leaves its messages unread too, and is the more telling of the two.
+        // A role that starves leaves its messages unread too, and at equal length is the more telling.
         let is_of_channel = |it: &Finding| {
             matches!(it.problem, Problem::Starves(Watch::Channel(_)) | Problem::StarvesIfUnfair(Watch::Channel(_)))
         };
-        Ok(shortened.min_by_key(|finding| (is_of_channel(finding), finding.run.stem.len())))
+        Ok(shortened.min_by_key(|finding| (finding.run.stem.len(), is_of_channel(finding))))
     }
 
     fn explore(&mut self, watch: Watch, is_unfair: bool, pace: Pace) -> Result<Graph, Stop> {
