@@ -1,0 +1,331 @@
+//! Sorts messages into kinds.
+//!
+//! Messages with the same words and marks around their values are one kind. From there it goes two ways. Bottom up,
+//! kinds that differ in one word are joined if that word behaves like a value. Top down, kinds that start alike are
+//! joined if what follows is free text or mere detail. Where in doubt they stay apart: two events are easier to join by
+//! hand than one is to split.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::BuildHasher;
+
+use super::stamps::Finder;
+use super::token::{Sort, Token, tokens};
+use super::{MAX_EVENTS, groups, is_among, is_share};
+
+/// Words that lead to a value even if the sample shows only one, and those that do if it shows several.
+const SURE_CUES: &str = "by for from as user";
+const CUES: &str = "to on of at in into via with client host name group room queue topic table file key node worker \
+    service account device job task session database owner customer package lock";
+pub const SMALL_WORDS: &str = "a an the by for from as to on of at in into via with and or is was are were be been \
+    has have had it its this that after before than there";
+/// How many of a hole's values are kept, to find the holes that hold the same things.
+const MAX_VALUES: usize = 64;
+
+#[derive(Clone, Debug)]
+pub enum Piece<'a> {
+    Word(&'a str),
+    Mark(&'a str),
+    Hole(Sort, BTreeSet<&'a str>),
+    /// Where messages of one kind differ in more than a value.
+    Gap,
+}
+
+impl<'a> Piece<'a> {
+    pub fn word(&self) -> Option<&'a str> {
+        if let Self::Word(word) = self { Some(word) } else { None }
+    }
+
+    pub fn text(&self) -> Option<&'a str> {
+        if let Self::Word(text) | Self::Mark(text) = self { Some(text) } else { None }
+    }
+
+    /// Equal for pieces that can stand for each other.
+    fn key(&self) -> String {
+        self.text().map_or(String::new(), str::to_ascii_lowercase)
+    }
+
+    fn open(&mut self) {
+        if let Self::Word(word) = *self {
+            *self = Self::Hole(Sort::of(word), [word].into());
+        }
+    }
+
+    /// Takes in a piece with the same key. Returns whether their letter case differs.
+    fn absorb(&mut self, other: &Self) -> bool {
+        match (&mut *self, other) {
+            (Self::Hole(sort, values), Self::Hole(other, more)) => {
+                *sort = sort.with(*other);
+                values.extend(more.iter().take(MAX_VALUES.saturating_sub(values.len())));
+            }
+            (Self::Hole(..), Self::Gap) => *self = Self::Gap,
+            _ => {}
+        }
+        self.text() != other.text()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Kind<'a> {
+    pub pieces: Vec<Piece<'a>>,
+    pub any_case: bool,
+    /// The positions of its messages.
+    pub members: Vec<usize>,
+}
+
+impl<'a> Kind<'a> {
+    pub fn words(&self) -> impl Iterator<Item = &'a str> {
+        self.pieces.iter().filter_map(Piece::word)
+    }
+
+    /// The word before the piece at `at`, with a blank between them.
+    pub fn word_before(&self, at: usize) -> Option<&'a str> {
+        if let [.., Piece::Word(word), Piece::Mark(" ")] = self.pieces[..at] { Some(word) } else { None }
+    }
+
+    pub fn word_after(&self, at: usize) -> Option<&'a str> {
+        if let [Piece::Mark(" "), Piece::Word(word), ..] = self.pieces[at + 1..] { Some(word) } else { None }
+    }
+
+    /// Whether the word at `at` names what follows it, as a key or a function does.
+    fn is_label(&self, at: usize) -> bool {
+        let next = self.pieces.get(at + 1).and_then(Piece::text);
+        next == Some("=") || next == Some("(") && at == 0
+    }
+
+    /// Whether it starts as a function call does, and is no sentence that such a name leads in.
+    pub fn is_call(&self) -> bool {
+        matches!(self.pieces[..], [Piece::Word(_), Piece::Mark("("), ..]) && self.count(":") == 0
+    }
+
+    /// Whether it stops within parentheses, as a call does that strace shows in two parts.
+    pub fn is_broken_off(&self) -> bool {
+        self.count("(") > self.count(")")
+    }
+
+    fn count(&self, mark: &str) -> usize {
+        self.pieces.iter().filter(|piece| piece.text() == Some(mark)).count()
+    }
+
+    fn absorb(&mut self, other: Self) {
+        for (own, piece) in self.pieces.iter_mut().zip(&other.pieces) {
+            self.any_case |= own.absorb(piece) || other.any_case;
+        }
+        self.members.extend(other.members);
+    }
+
+    /// Whether its words and marks stand in `message` in order, so that its template might take it.
+    fn might_take(&self, message: &str) -> bool {
+        let mut texts = self.pieces.iter().filter_map(Piece::text).filter(|text| *text != " ");
+        let starts_well = self.pieces.first().and_then(Piece::text).is_none_or(|first| message.starts_with(first));
+        starts_well && texts.try_fold(message, |rest, text| Some(rest.split_once(text)?.1)).is_some()
+    }
+}
+
+/// The most frequent kinds among `messages`, in an order in which none takes the messages of a more exact one.
+pub fn find<'a>(messages: &[&'a str], mut finder: Option<&mut Finder>) -> Vec<Kind<'a>> {
+    let piece = |token| match token {
+        Token::Word(word) => Piece::Word(word),
+        Token::Mark(mark) => Piece::Mark(mark),
+        Token::Value(value, sort) => Piece::Hole(sort, [value].into()),
+    };
+    let mut kinds = regroup(messages.iter().enumerate().map(|(at, message)| {
+        let pieces = tokens(message, finder.as_deref_mut()).into_iter().map(piece).collect();
+        Kind { pieces, any_case: false, members: vec![at] }
+    }));
+    let mut names = numbered_words(&kinds);
+    for _ in 0..4 {
+        kinds.iter_mut().for_each(|kind| open_names(kind, &names));
+        kinds = regroup(kinds);
+        names = open_varying(&mut kinds);
+    }
+    let mut found = Vec::new();
+    divide(regroup(kinds), &mut found);
+
+    // A kind without words or marks would take every line that is long enough.
+    let says_nothing = |kind: &Kind| kind.pieces.iter().all(|piece| piece.text().is_none_or(|text| text == " "));
+    found.sort_by_key(|kind| (says_nothing(kind), Reverse(kind.members.len()), kind.members.iter().min().copied()));
+    found.truncate(found.iter().filter(|kind| !says_nothing(kind)).count().clamp(1, MAX_EVENTS));
+    let exactness = |kind: &Kind| kind.pieces.iter().filter_map(Piece::text).map(str::len).sum::<usize>();
+    let mut ordered: Vec<Kind> = Vec::new();
+    for kind in found {
+        let hides = |other: &Kind| exactness(other) < exactness(&kind) && other.might_take(messages[kind.members[0]]);
+        ordered.insert(ordered.iter().position(hides).unwrap_or(ordered.len()), kind);
+    }
+    ordered
+}
+
+/// Joins the kinds that have the same pieces.
+fn regroup<'a>(kinds: impl IntoIterator<Item = Kind<'a>>) -> Vec<Kind<'a>> {
+    let (mut places, mut joined) = (HashMap::new(), Vec::<Kind>::new());
+    for kind in kinds {
+        let key: String = kind.pieces.iter().flat_map(|piece| [piece.text().unwrap_or_default(), "\0"]).collect();
+        match *places.entry(key.to_ascii_lowercase()).or_insert(joined.len()) {
+            place if place < joined.len() => joined[place].absorb(kind),
+            _ => joined.push(kind),
+        }
+    }
+    joined
+}
+
+/// Words such as `node1` and `node2`, or `disk-a` and `disk-b`.
+fn numbered_words<'a>(kinds: &[Kind<'a>]) -> HashSet<&'a str> {
+    let stem = |word: &'a str| match word.rsplit_once('-') {
+        Some((stem, last)) if last.len() == 1 => stem,
+        _ => word.trim_end_matches(|c: char| c.is_ascii_digit()),
+    };
+    let words: HashSet<&str> = kinds.iter().flat_map(Kind::words).filter(|word| stem(word) != *word).collect();
+    groups(words, |word| stem(word)).into_iter().filter(|family| family.len() > 1).flatten().collect()
+}
+
+fn is_ordinary(word: &str) -> bool {
+    is_among(word, SMALL_WORDS) || is_among(word, CUES) || is_among(word, SURE_CUES)
+}
+
+/// Whether a word is likely to say what has happened: `CONNACK`, `started`, `closing`.
+fn is_telling(word: &str) -> bool {
+    word.len() > 1 && !word.contains(char::is_lowercase)
+        || word.len() > 4 && (word.ends_with("ed") || word.ends_with("ing"))
+        || is_among(word, "begin end start stop open close read write send sent done ok up down lost login logout")
+}
+
+/// Makes holes of `names`, and of a word that stands alone after a sure cue.
+fn open_names(kind: &mut Kind, names: &HashSet<&str>) {
+    for at in 0..kind.pieces.len() {
+        let Some(word) = kind.pieces[at].word().filter(|_| !kind.is_label(at)) else { continue };
+        let cue = kind.word_before(at).filter(|cue| is_among(cue, SURE_CUES));
+        let stands_alone = match kind.word_after(at) {
+            Some(next) => {
+                is_among(next, SMALL_WORDS) || is_telling(next) && cue.is_some_and(|cue| is_among(cue, "user"))
+            }
+            None => !matches!(kind.pieces[at + 1..], [Piece::Mark(" "), Piece::Hole(..), ..]),
+        };
+        if names.contains(word) || cue.is_some() && stands_alone && !is_ordinary(word) && !is_telling(word) {
+            kind.pieces[at].open();
+        }
+    }
+}
+
+/// Makes a hole wherever kinds differ in one word that behaves like a value. Returns the words that mostly are values.
+fn open_varying<'a>(kinds: &mut [Kind<'a>]) -> HashSet<&'a str> {
+    // A kind's hash is the sum of its pieces', so leaving one out is a subtraction.
+    let (state, mut places) = (foldhash::quality::FixedState::default(), Vec::new());
+    for (number, kind) in kinds.iter().enumerate() {
+        let hashes: Vec<u64> =
+            kind.pieces.iter().enumerate().map(|(at, piece)| state.hash_one((at, piece.key()))).collect();
+        let whole = hashes.iter().fold(0u64, |sum, hash| sum.wrapping_add(*hash));
+        let open = (0..hashes.len()).filter(|&at| !matches!(kind.pieces[at], Piece::Mark(_)) && !kind.is_label(at));
+        places.extend(open.map(|at| ((whole.wrapping_sub(hashes[at]), at), number)));
+    }
+    for group in groups(places, |place| place.0).into_iter().filter(|group| group.len() > 1) {
+        let (at, first) = (group[0].0.1, &kinds[group[0].1]);
+        let words: Vec<&str> = group.iter().filter_map(|place| kinds[place.1].pieces[at].word()).collect();
+        let is_led = first.pieces[..at].iter().any(|piece| piece.word().is_some());
+        let tell = is_share(words.iter().filter(|word| is_telling(word)).count(), 40, words.len());
+        let is_value = match first.word_before(at) {
+            _ if is_led && words.len() < group.len() => true,
+            Some(cue) if is_among(cue, CUES) || is_among(cue, SURE_CUES) => !tell,
+            _ if is_led => {
+                words.len() >= if first.words().count() > 2 { 3 } else { 5 } && !tell || words.len() > MAX_EVENTS
+            }
+            _ => {
+                words.len() >= 3 && !tell && first.word_after(at).is_some_and(is_telling)
+                    || words.len() > 2 * MAX_EVENTS
+            }
+        };
+        group.iter().filter(|_| is_value).for_each(|place| kinds[place.1].pieces[at].open());
+    }
+    let (mut as_word, mut as_value) = (HashMap::new(), HashMap::new());
+    for kind in kinds.iter() {
+        for piece in &kind.pieces {
+            match piece {
+                Piece::Word(word) => *as_word.entry(*word).or_insert(0) += 1,
+                Piece::Hole(_, values) => values.iter().for_each(|value| *as_value.entry(*value).or_insert(0) += 1),
+                _ => {}
+            }
+        }
+    }
+    let is_name = |(word, count): &(&str, usize)| {
+        !is_ordinary(word) && !is_telling(word) && as_value.get(word).is_some_and(|values| 2 * values >= *count)
+    };
+    let leaders: HashSet<&str> =
+        kinds.iter().filter(|kind| kind.words().nth(1).is_none()).flat_map(Kind::words).collect();
+    as_word.into_iter().filter(is_name).map(|each| each.0).filter(|word| !leaders.contains(word)).collect()
+}
+
+/// Walks down from what `kinds` have in common, and adds to `found` those that stay apart.
+fn divide<'a>(mut kinds: Vec<Kind<'a>>, found: &mut Vec<Kind<'a>>) {
+    if kinds.len() < 2 {
+        return found.extend(kinds);
+    }
+    let key = |kind: &Kind, at: usize| kind.pieces.get(at).map(Piece::key);
+    let fork = (0..).find(|&at| kinds.iter().any(|kind| key(kind, at) != key(&kinds[0], at))).unwrap_or(0);
+    let head = &kinds[0].pieces[..fork];
+    let known = head.iter().filter_map(Piece::word).filter(|word| word.len() > 1).count();
+    let nexts = groups(&kinds, |kind| key(kind, fork));
+    let words: Vec<&str> = nexts.iter().filter_map(|group| group[0].pieces.get(fork)?.word()).collect();
+    let tell = is_share(words.iter().filter(|word| is_telling(word)).count(), 40, words.len());
+    let is_sparse = kinds.iter().map(|kind| kind.members.len()).sum::<usize>() < 2 * kinds.len();
+    let follows_colon = matches!(head, [.., Piece::Mark(":"), Piece::Mark(" ")]);
+    let has_colon = head.iter().any(|piece| piece.text() == Some(":"));
+    let is_free_text = !tell
+        && (follows_colon && words.len() >= 4 || is_sparse && (words.len() >= 8 || has_colon && kinds.len() >= 4));
+    // The name of a call says all, and so does a word in quotes.
+    let is_call = fork >= 2 && kinds.iter().all(Kind::is_call)
+        || matches!(head, [Piece::Mark("\""), Piece::Word(_), Piece::Mark("\""), ..]);
+    let adds_word = |kind: &Kind| kind.word_after(fork.saturating_sub(1)).is_some() && !kind.is_label(fork + 1);
+    let only_keys =
+        nexts.iter().all(|group| group[0].pieces.get(fork).and_then(Piece::word).is_none() || group[0].is_label(fork));
+    let is_detail =
+        known >= 2 && only_keys && !kinds.iter().any(adds_word) && head.iter().any(|piece| piece.text().is_none());
+    // After `Installed: `, the messages differ only in how many things they list.
+    let list = matches!(head, [Piece::Word(_), Piece::Mark(":"), Piece::Mark(" "), Piece::Hole(..), ..]).then_some(3);
+    let list = list.filter(|_| known == 1 && kinds.iter().all(|kind| kind.words().collect::<HashSet<_>>().len() <= 2));
+    if let Some(end) = list.or((known > 0 && is_free_text && !is_call).then_some(fork)) {
+        for kind in &mut kinds {
+            kind.pieces.truncate(end);
+            kind.pieces.push(Piece::Gap);
+        }
+        found.extend(regroup(kinds));
+    } else if is_call || is_detail {
+        found
+            .extend(groups(kinds, Kind::is_broken_off).into_iter().filter_map(|group| group.into_iter().reduce(blend)));
+    } else {
+        groups(kinds, |kind| key(kind, fork)).into_iter().for_each(|group| divide(group, found));
+    }
+}
+
+/// One kind for both: their longest common subsequence, with gaps for the rest.
+fn blend<'a>(mut one: Kind<'a>, other: Kind<'a>) -> Kind<'a> {
+    let keys = |kind: &Kind| kind.pieces.iter().map(Piece::key).collect::<Vec<_>>();
+    let (left, right) = (keys(&one), keys(&other));
+    // Words and marks anchor a template; blanks and holes stand everywhere.
+    let weight = |key: &str| if key.trim().is_empty() { 1 } else { 4 };
+    let mut best = vec![vec![0; right.len() + 1]; left.len() + 1];
+    for (i, j) in (0..left.len()).rev().flat_map(|i| (0..right.len()).rev().map(move |j| (i, j))) {
+        let paired = if left[i] == right[j] { best[i + 1][j + 1] + weight(&left[i]) } else { 0 };
+        best[i][j] = paired.max(best[i + 1][j]).max(best[i][j + 1]);
+    }
+    let (mut i, mut j, mut pieces) = (0, 0, Vec::new());
+    while i < left.len() || j < right.len() {
+        let mut piece = Piece::Gap;
+        if i < left.len() && left.get(i) == right.get(j) && best[i][j] == best[i + 1][j + 1] + weight(&left[i]) {
+            piece = one.pieces[i].clone();
+            one.any_case |= piece.absorb(&other.pieces[j]) || other.any_case;
+            (i, j) = (i + 1, j + 1);
+        } else if j == right.len() || i < left.len() && best[i][j] == best[i + 1][j] {
+            i += 1;
+        } else {
+            j += 1;
+        }
+        // Between two gaps, only a word or a mark tells where anything is.
+        let anchor = pieces.iter().rposition(|piece: &Piece| piece.text().is_some_and(|text| text != " "));
+        let after = anchor.map_or(0, |anchor| anchor + 1);
+        match pieces[after..].iter().position(|piece| matches!(piece, Piece::Gap)) {
+            Some(gap) if matches!(piece, Piece::Gap) => pieces.truncate(after + gap + 1),
+            _ => pieces.push(piece),
+        }
+    }
+    one.members.extend(other.members);
+    Kind { pieces, ..one }
+}

@@ -1,0 +1,205 @@
+//! From kinds of message to events: their names, their fields' names, and their templates.
+
+use std::collections::BTreeSet;
+
+use super::draft::{Declaration, Field, fresh, literal, name_of, quoted};
+use super::kinds::{Kind, Piece, SMALL_WORDS};
+use super::token::{Sort, TELLING_KEYS};
+use super::{is_among, is_share, pattern};
+
+const NO_NOUNS: &str = "up down out off wrote write read sent send got took found lost made ran contains";
+
+/// A hole that has its name.
+struct Named<'k> {
+    name: String,
+    sort: Sort,
+    values: &'k BTreeSet<&'k str>,
+}
+
+/// An event for each kind, whose one shape is a template. No field gets one of the names that are `taken`.
+pub fn events(kinds: &[Kind], taken: &[Field]) -> Vec<Declaration> {
+    // A key must have one name in all events, so a hole without a label takes that of one with the same values.
+    let mut named = Vec::new();
+    for kind in kinds {
+        for (at, piece) in kind.pieces.iter().enumerate() {
+            if let (Piece::Hole(sort, values), Some(name)) = (piece, label(kind, at)) {
+                named.push(Named { name, sort: *sort, values });
+            }
+        }
+    }
+    let mut events: Vec<Declaration> = Vec::new();
+    for kind in kinds {
+        let name = fresh(&event_name(kind, kinds), |name| events.iter().any(|event| event.name == name));
+        events.push(Declaration { name, ..event(kind, taken, &mut named) });
+    }
+    events
+}
+
+fn event<'k>(kind: &'k Kind, taken: &[Field], named: &mut Vec<Named<'k>>) -> Declaration {
+    let (mut fields, mut template) = (Vec::<Field>::new(), String::new());
+    let labels: Vec<String> = (0..kind.pieces.len()).filter_map(|at| label(kind, at)).collect();
+    for (at, piece) in kind.pieces.iter().enumerate() {
+        let is_taken = |name: &str| taken.iter().chain(&fields).any(|field| field.name == name);
+        let is_open =
+            |at: Option<usize>| at.and_then(|at| kind.pieces.get(at)).is_some_and(|piece| piece.text().is_none());
+        let (name, sort) = match piece {
+            Piece::Word(text) | Piece::Mark(text) => {
+                template += &literal(text);
+                continue;
+            }
+            Piece::Gap if at + 1 == kind.pieces.len() && template.ends_with(' ') => ("text".into(), Sort::Text),
+            Piece::Gap
+                if !is_open(at.checked_sub(1))
+                    && !is_open(Some(at + 1))
+                    && let Some(name) = label(kind, at) =>
+            {
+                (name, Sort::Text)
+            }
+            Piece::Hole(Sort::Time, _) if !is_taken("time") => ("time".into(), Sort::Time),
+            Piece::Hole(sort, values) if !is_open(at.checked_sub(1)) => {
+                let is_free = |name: &str| !is_taken(name) && !labels.iter().any(|label| label == name);
+                let name = label(kind, at).unwrap_or_else(|| {
+                    let twin = named.iter().find(|other| is_free(&other.name) && hold_the_same(other, *sort, values));
+                    let name = twin.map_or_else(
+                        || fresh(&by_looks(kind, at, *sort, values), |name| !is_free(name)),
+                        |twin| twin.name.clone(),
+                    );
+                    named.push(Named { name: name.clone(), sort: *sort, values });
+                    name
+                });
+                (name, *sort)
+            }
+            _ => {
+                template += if template.ends_with("{_}") { "" } else { "{_}" };
+                continue;
+            }
+        };
+        let name = fresh(&name, is_taken);
+        // Before `{_}`, the shortest text would be none.
+        let is_unbounded = is_open(Some(at + 1)) && sort.type_name().is_none() && sort != Sort::Text;
+        template += &format!("{{{name}{}}}", if is_unbounded { ":/[^ ,]+/" } else { "" });
+        fields.push(Field { name, sort });
+    }
+    let shape = format!("{}{}", if kind.any_case { "i" } else { "" }, quoted(&template));
+    Declaration { fields, shapes: vec![shape], ..Declaration::default() }
+}
+
+/// The name that the message itself gives to the hole at `at`, as in `job 7` and `user="ann"`.
+fn label(kind: &Kind, at: usize) -> Option<String> {
+    let sort = match kind.pieces[at] {
+        Piece::Hole(sort, _) => sort,
+        Piece::Gap => Sort::Text,
+        _ => return None,
+    };
+    let marks = kind.pieces[..at]
+        .iter()
+        .rev()
+        .map_while(|piece| if let Piece::Mark(mark) = piece { Some(*mark) } else { None });
+    let marks: Vec<&str> = marks.collect();
+    let before = kind.pieces[..at - marks.len()].last()?;
+    let word = match before {
+        Piece::Hole(Sort::Address, _) if sort == Sort::Int && [":", " ,'"].contains(&&*marks.concat()) => {
+            return Some("port".into());
+        }
+        _ if marks.starts_with(&[" ", "=", " ", ")"]) => return Some("result".into()),
+        _ if marks.is_empty() || marks.iter().any(|mark| !" :=#\"'[<".contains(mark)) => return None,
+        _ => before.word()?,
+    };
+    let is_noun = word.len() > 1
+        && !is_among(word, SMALL_WORDS)
+        && !is_among(word, NO_NOUNS)
+        && !word.ends_with("ed")
+        && !word.ends_with("ing")
+        && !word.contains('-');
+    let is_key = marks.contains(&"=");
+    // A message's only word says what has happened, as in `open report.txt`.
+    let is_verb = kind.words().nth(1).is_none()
+        || !word.contains(char::is_lowercase) && word == last_word(kind) && !marks.contains(&":");
+    let name = name_of(word, "value");
+    (is_key || is_noun && !is_verb).then(|| if name == "time" { "time_value".into() } else { name })
+}
+
+fn last_word<'a>(kind: &Kind<'a>) -> &'a str {
+    kind.words().last().unwrap_or_default()
+}
+
+fn hold_the_same(other: &Named, sort: Sort, values: &BTreeSet<&str>) -> bool {
+    let shared = values.iter().filter(|value| other.values.contains(**value)).count();
+    // Small numbers are alike by chance.
+    let is_enough = shared >= if sort.type_name().is_some() { 3 } else { 1 };
+    let is_close = match sort.type_name() {
+        Some(_) => is_share(shared, 70, values.len().max(other.values.len())),
+        None => is_share(shared, 50, values.len().min(other.values.len())),
+    };
+    // A result may be anything, and its name tells nothing of another hole.
+    other.name != "result" && other.sort.type_name() == sort.type_name() && is_enough && is_close
+}
+
+/// A name for a hole that has no label.
+fn by_looks(kind: &Kind, at: usize, sort: Sort, values: &BTreeSet<&str>) -> String {
+    // `job-7` and `job-8` are jobs.
+    let stems = values
+        .iter()
+        .map(|value| Some(pattern!("^([A-Za-z]+)[-_:]?[0-9][-_:0-9]*$").captures(value)?.get(1)?.as_str()));
+    let stem = stems.reduce(|one, other| one.filter(|_| one == other)).flatten().filter(|stem| !is_among(stem, "time"));
+    let unit = kind.word_after(at).filter(|word| word.ends_with('s') && !is_among(word, SMALL_WORDS));
+    let most = |pattern: &regex::Regex| {
+        is_share(values.iter().filter(|value| pattern.is_match(value)).count(), 70, values.len())
+    };
+    let name = match (sort, unit, stem) {
+        (Sort::Int | Sort::Float, Some(unit), _) => unit,
+        (Sort::Name, ..) if kind.word_before(at).is_some_and(|cue| is_among(cue, "by for")) => "user",
+        (Sort::Id, _, Some(stem)) => stem,
+        (Sort::Id, ..) if most(pattern!(r"^(v?[0-9]+(:[0-9]+)?[.-][0-9]\S*|<none>)$")) => "version",
+        (Sort::Id, ..) if most(pattern!(r"^\S+@\S+$")) => "address",
+        (Sort::Int | Sort::Float, ..) => "number",
+        (Sort::Bool, ..) => "flag",
+        (Sort::Duration, ..) => "took",
+        (Sort::Time, ..) => "when",
+        (Sort::Address, ..) => "address",
+        (Sort::Path, ..) => "path",
+        (Sort::Name, ..) => "name",
+        (Sort::Id, ..) => "id",
+        (Sort::Text, ..) => "text",
+    };
+    name_of(name, "value")
+}
+
+/// The first words of a kind, and as many more as tell it from the others.
+fn event_name(kind: &Kind, all: &[Kind]) -> String {
+    let (own, mut len) = (naming_words(kind), 2);
+    // "job 7 started" is more than "job".
+    let leading =
+        kind.pieces.iter().map_while(|piece| piece.text().filter(|text| *text == " " || piece.word().is_some()));
+    len = len.max(leading.filter(|text| *text != " ").take_while(|word| !is_among(word, SMALL_WORDS)).count().min(3));
+    len += usize::from(own.get(len).is_some_and(|word| is_among(word, "in out up down on off")));
+    let mut words: Vec<&String> = own.iter().take(len).collect();
+    for other in
+        all.iter().map(naming_words).filter(|other| *other != own && other.iter().take(len).eq(own.iter().take(len)))
+    {
+        if words.iter().all(|word| other.contains(word)) {
+            words.extend(own.iter().find(|word| !other.contains(word)));
+        }
+    }
+    name_of(&words.into_iter().cloned().collect::<Vec<_>>().join(" "), "line")
+}
+
+fn naming_words(kind: &Kind) -> Vec<String> {
+    let is_key = |at: usize| matches!(kind.pieces.get(at + 1), Some(Piece::Mark("=")));
+    if kind.is_call() {
+        let words = kind.words().take(1).chain(kind.words().skip(1).last().filter(|_| kind.is_broken_off()));
+        return words.map(|word| name_of(word, "")).collect();
+    }
+    let words = kind.pieces.iter().enumerate().filter_map(|(at, piece)| Some((is_key(at), piece.word()?)));
+    let is_particle = |word: &str| is_among(word, "in on") && kind.pieces.last().and_then(Piece::word) == Some(word);
+    let words: Vec<_> =
+        words.filter(|(_, word)| word.len() > 1 && (!is_among(word, SMALL_WORDS) || is_particle(word))).collect();
+    let has_plain = words.iter().any(|word| !word.0);
+    let mut seen = BTreeSet::new();
+    let chosen = words.iter().filter(|(is_key, word)| !is_key || !has_plain && !is_among(word, TELLING_KEYS));
+    chosen
+        .filter(|(_, word)| seen.insert(word.to_lowercase()))
+        .map(|(_, word)| name_of(word, "").trim_end_matches('_').to_string())
+        .filter(|word| !word.is_empty())
+        .collect()
+}

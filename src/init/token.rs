@@ -1,0 +1,229 @@
+//! Cuts a message into words, marks and the values that are plainly values.
+
+use tracemon_runtime::read::field;
+
+use super::draft::is_writable;
+use super::stamps::Finder;
+use super::{is_among, pattern};
+
+/// What is left of a message after this many tokens is one value. It keeps a template within the language's limits.
+const MAX_TOKENS: usize = 70;
+/// A longer word is a key or a hash.
+const LONGEST_WORD: usize = 32;
+/// The keys whose value says what has happened.
+pub const TELLING_KEYS: &str = "event event_type eventtype event_name eventname action op operation msg message";
+
+/// What a value looks like.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sort {
+    Int,
+    Float,
+    Bool,
+    Duration,
+    Time,
+    Address,
+    Path,
+    /// One word.
+    Name,
+    /// One word with digits or marks in it.
+    Id,
+    /// Anything, blanks included.
+    Text,
+}
+
+impl Sort {
+    pub fn of(value: &str) -> Self {
+        // A longer number is an id, of which the next may be too large for an int. Leading zeros would get lost.
+        let digits = value.strip_prefix('-').unwrap_or(value);
+        let is_digits = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+        let bytes = value.as_bytes();
+        match value {
+            _ if is_digits && digits.len() <= 15 && (digits == "0" || !digits.starts_with('0')) => Self::Int,
+            _ if is_digits => Self::Id,
+            "true" | "false" => Self::Bool,
+            _ if value.is_empty() || value.contains(char::is_whitespace) => Self::Text,
+            _ if value.contains(['/', '\\']) => Self::Path,
+            _ if value.chars().all(|c| c.is_alphabetic() || "-_".contains(c)) => Self::Name,
+            _ if value.contains('.') && field::float("", bytes).is_ok() => Self::Float,
+            _ if bytes[0].is_ascii_digit() && field::duration("", bytes).is_ok() => Self::Duration,
+            _ if value.parse::<std::net::IpAddr>().is_ok() => Self::Address,
+            _ => Self::Id,
+        }
+    }
+
+    /// The sort that takes the values of both.
+    pub fn with(self, other: Self) -> Self {
+        match (self, other) {
+            _ if self == other => self,
+            (Self::Int, Self::Float) | (Self::Float, Self::Int) => Self::Float,
+            (Self::Text | Self::Time, _) | (_, Self::Text | Self::Time) => Self::Text,
+            _ => Self::Id,
+        }
+    }
+
+    /// The field's type, unless that is `str`.
+    pub fn type_name(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Int => "int",
+            Self::Float => "float",
+            Self::Bool => "bool",
+            Self::Duration => "duration",
+            Self::Time => "time",
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Token<'a> {
+    Word(&'a str),
+    /// One character, or `" "` for any run of blanks.
+    Mark(&'a str),
+    Value(&'a str, Sort),
+}
+
+pub fn tokens<'a>(text: &'a str, finder: Option<&mut Finder>) -> Vec<Token<'a>> {
+    let mut lexer = Lexer { text, at: 0, tokens: Vec::new(), closing: None, finder };
+    while lexer.at < text.len() {
+        lexer.step();
+    }
+    lexer.tokens
+}
+
+struct Lexer<'a, 'f> {
+    text: &'a str,
+    at: usize,
+    tokens: Vec<Token<'a>>,
+    /// The quote that ends the words that are being read in quotes.
+    closing: Option<usize>,
+    finder: Option<&'f mut Finder>,
+}
+
+impl<'a> Lexer<'a, '_> {
+    fn take(&mut self, len: usize) -> &'a str {
+        self.at += len;
+        &self.text[self.at - len..self.at]
+    }
+
+    fn value(&mut self, len: usize) {
+        let text = self.take(len);
+        self.tokens.push(Token::Value(text, Sort::of(text)));
+    }
+
+    fn mark(&mut self, len: usize) {
+        let text = self.take(len);
+        self.tokens.push(if text.chars().all(is_writable) {
+            Token::Mark(text)
+        } else {
+            Token::Value(text, Sort::Text)
+        });
+    }
+
+    /// The key, if the last tokens are `key=`.
+    fn key(&self) -> Option<&'a str> {
+        if let [.., Token::Word(key), Token::Mark("=")] = self.tokens[..] { Some(key) } else { None }
+    }
+
+    fn step(&mut self) {
+        let rest = &self.text[self.at..];
+        let first = rest.chars().next().unwrap_or_default();
+        let is_told = self.key().is_some_and(|key| is_among(key, TELLING_KEYS));
+        self.closing.take_if(|closing| *closing < self.at);
+        let end = self.closing.map_or(rest.len(), |closing| closing - self.at);
+        if self.tokens.len() >= MAX_TOKENS || first == '\n' {
+            let text = self.take(rest.len());
+            self.tokens.push(Token::Value(text, Sort::Text));
+        } else if first == ' ' || first == '\t' {
+            if self.key().is_some() && !is_told {
+                self.value(0);
+            }
+            self.take(rest.len() - rest.trim_start_matches([' ', '\t']).len());
+            self.tokens.push(Token::Mark(" "));
+        } else if let Some(len) = self.stamp().filter(|&len| len <= end) {
+            let text = self.take(len);
+            self.tokens.push(Token::Value(text, Sort::Time));
+        } else if let Some(len) = self.quotation(&rest[..end]) {
+            // Quotes that start a message hold its words, as in `"SET" "key"`.
+            let is_telling = is_told || self.tokens.is_empty();
+            self.mark(1);
+            if is_telling && self.closing.is_none() {
+                self.closing = Some(self.at + len);
+            } else {
+                self.value(len);
+                self.mark(1);
+            }
+        } else if let Some(len) = structure(&rest[..end]) {
+            self.value(len);
+        } else if self.key().is_some() && !is_told && end > 0 {
+            let mut stops = rest[..end].match_indices([' ', '\t', '\n', ',', ';', ')', ']', '}', '&']);
+            self.value(stops.next().map_or(end, |stop| stop.0));
+        } else if let Some(found) = atom().find(&rest[..end]) {
+            self.atom(found.as_str(), is_told);
+        } else {
+            self.mark(first.len_utf8());
+        }
+    }
+
+    fn stamp(&mut self) -> Option<usize> {
+        let near = &self.text.as_bytes()[self.at..self.text.len().min(self.at + 24)];
+        let finder = self.finder.as_mut().filter(|_| near.contains(&b':'))?;
+        let len = finder.at(self.text, self.at)?.0 - self.at;
+        self.text[self.at..][..len].contains(':').then_some(len)
+    }
+
+    /// The length of the text between the quote that starts `rest` and the one that closes it.
+    fn quotation(&self, rest: &str) -> Option<usize> {
+        let quote = rest.bytes().next().filter(|quote| b"\"'".contains(quote))?;
+        let is_apostrophe = matches!(self.tokens.last(), Some(Token::Word(word)) if *word != "b") && quote == b'\'';
+        let (inside, mut at) = (&rest.as_bytes()[1..], 0);
+        while *inside.get(at)? != quote {
+            at += if inside[at] == b'\\' { 2 } else { 1 };
+        }
+        (!is_apostrophe).then_some(at)
+    }
+
+    fn atom(&mut self, atom: &str, is_told: bool) {
+        let is_first = self.tokens.is_empty();
+        let is_word = match Sort::of(atom) {
+            Sort::Name => true,
+            Sort::Id if is_first || is_told => pattern!(r"^[\pL_.]+[0-9]*$").is_match(atom) && atom.len() > 3,
+            Sort::Id => {
+                pattern!("^[A-Za-z_]{3,}[0-9]{1,2}$").is_match(atom)
+                    || self.text[self.at + atom.len()..].starts_with('=')
+            }
+            _ => false,
+        };
+        let pair = atom.split_once(':').filter(|(_, number)| Sort::of(number) == Sort::Int);
+        let is_port = self.tokens.ends_with(&[Token::Word("port"), Token::Mark(" ")]);
+        if let Some((left, _)) =
+            pair.filter(|(left, _)| is_port || matches!(Sort::of(left), Sort::Address | Sort::Name))
+        {
+            self.atom(left, false);
+            self.mark(1);
+        } else if is_word && atom.len() <= LONGEST_WORD {
+            let text = self.take(atom.len());
+            self.tokens.push(Token::Word(text));
+        } else {
+            self.value(atom.len());
+        }
+    }
+}
+
+/// A path or a URL, a placeholder such as `<none>`, or letters and digits with the marks that join them.
+fn atom() -> &'static regex::Regex {
+    pattern!(
+        r#"^(?:(?:[~.]{0,3}/|[a-z]+://)(?:[^\s"'<>(),;\[\]]*[^\s"'<>(),;\[\].:])?|<[a-z]+>|(?:-[0-9]|[\pL\pN_])(?:[-./:@+~|\\%*$#]*[\pL\pN\pM_])*(?:\+\+)?)"#
+    )
+}
+
+/// The length of the object or the list that starts `text`, whose members vary too much to be fields.
+fn structure(text: &str) -> Option<usize> {
+    let (open, close) =
+        [(b'{', b'}'), (b'[', b']')].into_iter().find(|pair| text.as_bytes().first() == Some(&pair.0))?;
+    let mut depth = 0;
+    let last = text.bytes().position(|byte| {
+        depth += i32::from(byte == open) - i32::from(byte == close);
+        depth == 0
+    })?;
+    (open == b'{' || text[..last].contains([',', '"'])).then_some(last + 1)
+}
