@@ -99,7 +99,7 @@ impl<'a> Line<'a> {
     fn new(text: &'a str, stamp: Option<Range<usize>>) -> Self {
         let Some(place) = stamp else { return Self { before: Vec::new(), stamp: String::new(), after: cells(text) } };
         let (before, after) = (&text[..place.start], &text[place.end..]);
-        let opening = pattern!(r"\[ +$|[^ \t]*$").find(before).map_or(before.len(), |found| found.start());
+        let opening = pattern!(r"^\[ +$|[^ \t]*$").find(before).map_or(before.len(), |found| found.start());
         let closing = pattern!(r#"^[\])>":,;|]*"#).find(after).map_or(0, |found| found.end());
         let opened = match &before[opening..] {
             letter if pattern!("^[A-Z]$").is_match(letter) => "{_:/[A-Z]/}".into(),

@@ -42,9 +42,12 @@ pub fn draft(sample: &Sample) -> Result<Draft, String> {
         false => prefix::find(&starts.iter().map(|&line| (line, None)).collect::<Vec<_>>()),
     };
 
-    // The prefix itself says what is left of each line.
+    // The prefix itself says what is left of each line. One that fits few of them is worse than none.
     draft.events = vec![declared("line", &[("message", Sort::Text)], "\"{message}\"")];
-    let records = Trial::run(&draft, sample)?.records;
+    let mut records = Trial::run(&draft, sample)?.records;
+    if !is_share(records.events.len(), 25, flush.len()) && draft.prefix.take().is_some() {
+        records = Trial::run(&draft, sample)?.records;
+    }
     if records.skipped.iter().any(|record| is_indented(&record.as_str())) {
         draft.remarks.push(
             "// Indented lines are skipped. This would join them to their record, whose template must then end in {_}:"

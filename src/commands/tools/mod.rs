@@ -20,6 +20,12 @@ pub enum Command {
         /// A text, CSV or JSON log, or - for standard input; gzip and zstd are unpacked
         sample: PathBuf,
     },
+    /// Serves an editor as the language server for .mon and .scr files
+    Lsp {
+        /// Some editors pass this; the server always uses standard input and output
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     /// Prints the script that completes tracemon's commands in a shell
     Completions {
         #[arg(value_enum)]
@@ -38,6 +44,7 @@ pub fn run(command: &Command, _compiled: &'static [Compiled], out: Out) -> Resul
             clap_complete::generate(*shell, &mut Cli::command(), "tracemon", &mut script);
             out.write_all(&script)?;
         }
+        Command::Lsp { .. } => crate::lsp::serve()?,
         Command::Man => manual::write(Cli::command(), out)?,
     }
     Ok(Status::Fine)

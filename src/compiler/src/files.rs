@@ -6,18 +6,34 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use crate::source::MAX_TEXT;
-use crate::{Compilation, Loader, Program, Severity, Source, Sources, compile, rust};
+use crate::syntax::{self, Declaration};
+use crate::{Compilation, Diagnostics, Loader, Program, Severity, Source, Sources, compile, rust};
 
 /// Reads a `.mon` file, in UTF-8 or, with a byte-order mark, UTF-16. Any line ends will do.
 pub fn read(path: &Path) -> io::Result<Source> {
     let (mut bytes, file) = (Vec::new(), std::fs::File::open(path)?);
     let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
     decoded.take(MAX_TEXT as u64 + 4).read_to_end(&mut bytes)?;
-    Ok(Source {
+    Ok(source(path, &String::from_utf8_lossy(&bytes)))
+}
+
+/// The file at `path`, if it has this text.
+pub fn source(path: &Path, text: &str) -> Source {
+    Source {
         path: path.display().to_string(),
         identity: path.canonicalize().unwrap_or(path.into()).display().to_string(),
-        text: String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n"),
-    })
+        text: text.replace("\r\n", "\n").replace('\r', "\n"),
+    }
+}
+
+/// Where `path` leads, if `from` names it.
+pub fn beside(from: &Source, path: &str) -> PathBuf {
+    Path::new(&from.path).parent().unwrap_or(Path::new("")).join(path)
+}
+
+/// The declarations that can be read in the text of the file with this number. No `use` is followed.
+pub fn declarations(file: u32, text: &str) -> Vec<Declaration> {
+    syntax::parse(file, text, &mut Diagnostics::default())
 }
 
 /// Finds used files on the disk.
@@ -25,8 +41,7 @@ pub struct Disk;
 
 impl Loader for Disk {
     fn load(&mut self, from: &Source, path: &str) -> Result<Source, String> {
-        let path = Path::new(&from.path).parent().unwrap_or(Path::new("")).join(path);
-        read(&path).map_err(|error| error.to_string())
+        read(&beside(from, path)).map_err(|error| error.to_string())
     }
 }
 

@@ -1,6 +1,8 @@
 //! What helps to write rules: `init`, the language server, editor grammars, completions and the manual page.
 
 mod init;
+mod neovim;
+mod server;
 mod shell;
 
 /// Whether an outside program is there. A test that needs it is passed over without it, but not in CI.
@@ -8,4 +10,9 @@ fn is_installed(program: &str) -> bool {
     let is_there = std::process::Command::new(program).arg("--version").output().is_ok();
     assert!(is_there || std::env::var_os("CI").is_none(), "{program} is not installed");
     is_there
+}
+
+/// How many random cases to try. `TRACEMON_ROUNDS` asks for a longer search.
+fn rounds(usual: usize) -> usize {
+    std::env::var("TRACEMON_ROUNDS").map_or(usual, |rounds| rounds.parse().expect("a number"))
 }
