@@ -1,5 +1,7 @@
 //! The draft for a table: which column is the time, which says what has happened, and which are fields.
 
+use std::cmp::Reverse;
+
 use tracemon_runtime::read::Form;
 
 use super::draft::{Declaration, Draft, Field, fresh, literal, name_of, quoted};
@@ -7,7 +9,7 @@ use super::prefix::LEVELS;
 use super::stamps::Finder;
 use super::table::Table;
 use super::token::{Sort, TELLING_KEYS};
-use super::{MAX_EVENTS, is_among, is_share, kinds, names, pattern, tally};
+use super::{MAX_EVENTS, groups, is_among, is_share, kinds, names, pattern, tally};
 
 /// The most fields that the prefix, and that each event, takes from columns.
 const MAX_FIELDS: usize = 10;
@@ -51,15 +53,31 @@ impl Column<'_> {
         format!("{}: {template}", if is_name { self.key.clone() } else { quoted(&self.key) })
     }
 
-    /// What a shape must list to fill `field`. Reading by name is better, since a bad value is then an error.
-    fn capture(&self, field: &Field, form: Form) -> Option<String> {
-        let is_by_name = self.key == field.name || form == Form::Csv && self.key.eq_ignore_ascii_case(&field.name);
-        (!is_by_name).then(|| self.entry(&format!("\"{{{}}}\"", field.name)))
+    fn is_filled(&self, row: usize) -> bool {
+        self.cells[row].is_some_and(|cell| !cell.is_empty())
     }
 }
 
-fn shape(entries: &[String]) -> Vec<String> {
-    vec![if entries.is_empty() { "{}".into() } else { format!("{{ {} }}", entries.join(", ")) }]
+/// An event or the prefix. Until it is finished, its shapes are the entries of its one shape.
+struct Keyed {
+    form: Form,
+    declaration: Declaration,
+}
+
+impl Keyed {
+    /// A field is read by its name where it can be, since a bad value is then an error and not a mismatch.
+    fn add(&mut self, column: &Column, field: Field) {
+        if column.key != field.name && !(self.form == Form::Csv && column.key.eq_ignore_ascii_case(&field.name)) {
+            self.declaration.shapes.push(column.entry(&format!("\"{{{}}}\"", field.name)));
+        }
+        self.declaration.fields.push(field);
+    }
+
+    fn finish(self) -> Declaration {
+        let entries = self.declaration.shapes.join(", ");
+        let shape = if entries.is_empty() { "{}".into() } else { format!("{{ {entries} }}") };
+        Declaration { shapes: vec![shape], ..self.declaration }
+    }
 }
 
 pub fn draft(table: &Table) -> Draft {
@@ -68,84 +86,87 @@ pub fn draft(table: &Table) -> Draft {
     if table.has_text {
         draft.settings.extend(["// The lines that are no JSON.".into(), "ignore '{_:/[^{].*/}'".into()]);
     }
-    let is_headless = table.form == Form::Csv && table.header.is_none();
-    let width = if is_headless { table.rows.iter().map(Vec::len).max().unwrap_or(0) } else { table.keys.len() };
+    let mut rows: Vec<usize> = (0..table.rows.len()).collect();
+    let mut columns = columns_of(table, &rows);
+    let mut time = time_column(&columns, rows.len());
+    if let Some((at, finder, _)) = &mut time {
+        // A row of totals or of units is no record, and must not shape the fields.
+        rows.retain(|&row| columns[*at].cells[row].is_some_and(|cell| finder.at(cell, 0).is_some()));
+        columns = columns_of(table, &rows);
+    }
+    let stamps = time.as_ref().map(|time| time.0);
+    let telling = telling_column(&columns, stamps, rows.len());
+    let has_prose = telling.is_some_and(|at| !columns[at].has_labels());
+    if table.is_headless() {
+        draft.settings.push(name_columns(
+            &mut columns,
+            [(telling, if has_prose { "message" } else { "kind" }), (stamps, "time")],
+        ));
+    }
+
+    let mut prefix = Keyed { form: table.form, declaration: Declaration::default() };
+    if let Some((at, finder, template)) = &time {
+        finder.declare(&mut draft);
+        let (column, field) = (&columns[*at], Field { name: "time".into(), sort: Sort::Time });
+        if template == "{time}" && rows.len() == table.rows.len() {
+            prefix.add(column, field);
+        } else {
+            prefix.declaration.shapes.push(column.entry(&quoted(template)));
+            prefix.declaration.fields.push(field);
+        }
+    }
+    let unused = (0..columns.len()).filter(|&at| ![telling, stamps].contains(&Some(at))).map(|at| &columns[at]);
+    let mut others: Vec<&Column> = unused.filter(|column| !column.values.is_empty()).collect();
+    if others.len() > MAX_FIELDS {
+        others.retain(|column| column.values.len() > 1 || column.filled() < rows.len());
+    }
+    let all: Vec<usize> = (0..rows.len()).collect();
+    for column in others.extract_if(.., |column| telling.is_some() && column.filled() == all.len()).take(MAX_FIELDS) {
+        column.field(&all, &[&prefix.declaration.fields]).into_iter().for_each(|field| prefix.add(column, field));
+    }
+    // Beside a message, a column without a name is only noise.
+    others.retain(|_| !(table.is_headless() && has_prose));
+
+    let kinds = match telling {
+        Some(at) => kinds_of(&columns[at], &prefix.declaration.fields, time.as_mut().map(|time| &mut time.1)),
+        None => vec![(Declaration { name: "record".into(), ..Declaration::default() }, all)],
+    };
+    for (declaration, rows) in kinds {
+        let mut event = Keyed { form: table.form, declaration };
+        for column in others.iter().filter(|column| rows.iter().any(|&row| column.is_filled(row))) {
+            let own = &event.declaration.fields;
+            match column.field(&rows, &[&prefix.declaration.fields, own]) {
+                Some(_) if own.len() >= 2 * MAX_FIELDS => {}
+                Some(_) if has_prose && own.iter().any(|field| field.name == column.name()) => {}
+                Some(field) => event.add(column, field),
+                None => event.declaration.optional.push(column.key.clone()),
+            }
+        }
+        draft.events.push(event.finish());
+    }
+    draft.prefix = Some(prefix.finish()).filter(|prefix| !prefix.fields.is_empty());
+    draft
+}
+
+/// The columns that have a name, with their cells in these rows.
+fn columns_of<'t>(table: &'t Table, rows: &[usize]) -> Vec<Column<'t>> {
+    let width = if table.is_headless() { table.rows.iter().map(Vec::len).max().unwrap_or(0) } else { table.keys.len() };
     let column = |at: usize| {
-        let cells: Vec<Option<&str>> = table.rows.iter().map(|row| row.get(at)?.as_deref()).collect();
+        let cells: Vec<Option<&str>> = rows.iter().map(|&row| table.rows[row].get(at)?.as_deref()).collect();
         let values = tally(cells.iter().flatten().copied().filter(|cell| !cell.is_empty()));
         Column { key: table.keys.get(at).cloned().unwrap_or(format!("column{}", at + 1)), cells, values }
     };
-    let mut columns: Vec<Column> = (0..width).map(column).filter(|column| !column.key.is_empty()).collect();
-    let mut time = time_column(&columns, table.rows.len());
-    let telling = telling_column(&columns, time.as_ref().map(|time| time.0), table.rows.len());
-    let has_prose = telling.is_some_and(|at| !columns[at].has_labels());
-    if is_headless {
-        let level = columns.iter().position(|column| column.all(|value| is_among(value, LEVELS)));
-        for (at, name) in [
-            (level, "level"),
-            (telling, if has_prose { "message" } else { "kind" }),
-            (time.as_ref().map(|time| time.0), "time"),
-        ] {
-            at.into_iter().for_each(|at| columns[at].key = name.into());
-        }
-        let names = columns.iter().map(|column| if column.values.is_empty() { "_" } else { &column.key });
-        draft.settings.push(format!("columns {}", names.collect::<Vec<_>>().join(", ")));
-    }
+    (0..width).map(column).filter(|column| !column.key.is_empty()).collect()
+}
 
-    let (mut prefix, mut entries) = (Declaration::default(), Vec::new());
-    if let Some((at, finder, template)) = &mut time {
-        finder.declare(&mut draft);
-        let (column, field) = (&columns[*at], Field { name: "time".into(), sort: Sort::Time });
-        let is_whole = template == "{time}"
-            && column.cells.iter().flatten().filter(|cell| finder.at(cell, 0).is_some()).count() == table.rows.len();
-        entries.extend(if is_whole {
-            column.capture(&field, table.form)
-        } else {
-            Some(column.entry(&quoted(template)))
-        });
-        prefix.fields.push(field);
+/// Gives the columns of a table without a header the names that are `known`, and returns their declaration.
+fn name_columns(columns: &mut [Column], known: [(Option<usize>, &str); 2]) -> String {
+    let level = columns.iter().position(|column| column.all(|value| is_among(value, LEVELS)));
+    for (at, name) in [(level, "level")].into_iter().chain(known) {
+        at.into_iter().for_each(|at| columns[at].key = name.into());
     }
-    let is_used = |at: &usize| Some(*at) == telling || time.as_ref().is_some_and(|time| time.0 == *at);
-    let mut others: Vec<&Column> = (0..columns.len()).filter(|at| !is_used(at)).map(|at| &columns[at]).collect();
-    others.retain(|column| !column.values.is_empty());
-    if others.len() > MAX_FIELDS {
-        others.retain(|column| column.values.len() > 1 || column.filled() < table.rows.len());
-    }
-    let all: Vec<usize> = (0..table.rows.len()).collect();
-    let is_common = |column: &mut &Column| telling.is_some() && column.filled() == all.len();
-    for column in others.extract_if(.., is_common).take(MAX_FIELDS) {
-        let field = column.field(&all, &[&prefix.fields]);
-        entries.extend(field.as_ref().and_then(|field| column.capture(field, table.form)));
-        prefix.fields.extend(field);
-    }
-
-    // Beside a message, a column without a name is only noise.
-    others.retain(|_| !(is_headless && has_prose));
-
-    let kinds = match telling {
-        Some(at) => kinds_of(&columns[at], &prefix.fields, time.as_mut().map(|time| &mut time.1)),
-        None => vec![(Declaration { name: "record".into(), ..Declaration::default() }, all)],
-    };
-    for (mut event, rows) in kinds {
-        let mut entries = std::mem::take(&mut event.shapes);
-        for column in others
-            .iter()
-            .filter(|column| rows.iter().any(|&row| column.cells[row].is_some_and(|cell| !cell.is_empty())))
-        {
-            match column.field(&rows, &[&prefix.fields, &event.fields]) {
-                Some(_) if event.fields.len() >= 2 * MAX_FIELDS => {}
-                Some(_) if has_prose && event.fields.iter().any(|field| field.name == column.name()) => {}
-                Some(field) => {
-                    entries.extend(column.capture(&field, table.form));
-                    event.fields.push(field);
-                }
-                None => event.optional.push(column.key.clone()),
-            }
-        }
-        draft.events.push(Declaration { shapes: shape(&entries), ..event });
-    }
-    draft.prefix = (!prefix.fields.is_empty()).then(|| Declaration { shapes: shape(&entries), ..prefix });
-    draft
+    let names = columns.iter().map(|column| if column.values.is_empty() { "_" } else { &column.key });
+    format!("columns {}", names.collect::<Vec<_>>().join(", "))
 }
 
 /// The column of the stamps, their format, and the template of its cells.
@@ -215,15 +236,18 @@ fn telling_column(columns: &[Column], time: Option<usize>, rows: usize) -> Optio
 
 /// The events that `column` tells apart, each with its rows. Their one shape is the entry for that column.
 fn kinds_of(column: &Column, taken: &[Field], finder: Option<&mut Finder>) -> Vec<(Declaration, Vec<usize>)> {
-    let rows: Vec<usize> =
-        (0..column.cells.len()).filter(|&row| column.cells[row].is_some_and(|cell| !cell.is_empty())).collect();
+    let rows: Vec<usize> = (0..column.cells.len()).filter(|&row| column.is_filled(row)).collect();
     if column.has_labels() {
-        let mut events: Vec<(Declaration, Vec<usize>)> = Vec::new();
-        for (value, _) in column.values.iter().take(MAX_EVENTS) {
-            let name = fresh(&name_of(value, "kind"), |name| events.iter().any(|event| event.0.name == name));
-            let event =
-                Declaration { name, shapes: vec![column.entry(&quoted(&literal(value)))], ..Declaration::default() };
-            events.push((event, rows.iter().copied().filter(|&row| column.cells[row] == Some(value)).collect()));
+        let label = |row: usize| column.cells[row].unwrap_or_default();
+        let (mut kinds, mut events) =
+            (groups(rows, |&row| label(row).to_ascii_lowercase()), Vec::<(Declaration, _)>::new());
+        kinds.sort_by_key(|rows| Reverse(rows.len()));
+        for rows in kinds.into_iter().take(MAX_EVENTS) {
+            let spellings = tally(rows.iter().map(|&row| label(row)));
+            let template =
+                format!("{}{}", if spellings.len() > 1 { "i" } else { "" }, quoted(&literal(spellings[0].0)));
+            let name = fresh(&name_of(spellings[0].0, "kind"), |name| events.iter().any(|event| event.0.name == name));
+            events.push((Declaration { name, shapes: vec![column.entry(&template)], ..Declaration::default() }, rows));
         }
         return events;
     }

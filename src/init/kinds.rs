@@ -1,20 +1,21 @@
 //! Sorts messages into kinds.
 //!
 //! Messages with the same words and marks around their values are one kind. From there it goes two ways. Bottom up,
-//! kinds that differ in one word are joined if that word behaves like a value. Top down, kinds that start alike are
-//! joined if what follows is free text or mere detail. Where in doubt they stay apart: two events are easier to join by
-//! hand than one is to split.
+//! kinds that differ in one word are joined if that word behaves like a value. Top down, [`divide`] joins kinds that
+//! start alike if what follows is free text or mere detail. Where in doubt they stay apart: two events are easier
+//! to join by hand than one is to split.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::BuildHasher;
 
+use super::divide::divide;
 use super::stamps::Finder;
 use super::token::{Sort, Token, tokens};
 use super::{MAX_EVENTS, groups, is_among, is_share};
 
 /// Words that lead to a value even if the sample shows only one, and those that do if it shows several.
-const SURE_CUES: &str = "by for from as user";
+pub const SURE_CUES: &str = "by for from as user";
 const CUES: &str = "to on of at in into via with client host name group room queue topic table file key node worker \
     service account device job task session database owner customer package lock";
 pub const SMALL_WORDS: &str = "a an the by for from as to on of at in into via with and or is was are were be been \
@@ -41,7 +42,7 @@ impl<'a> Piece<'a> {
     }
 
     /// Equal for pieces that can stand for each other.
-    fn key(&self) -> String {
+    pub fn key(&self) -> String {
         self.text().map_or(String::new(), str::to_ascii_lowercase)
     }
 
@@ -52,7 +53,7 @@ impl<'a> Piece<'a> {
     }
 
     /// Takes in a piece with the same key. Returns whether their letter case differs.
-    fn absorb(&mut self, other: &Self) -> bool {
+    pub fn absorb(&mut self, other: &Self) -> bool {
         match (&mut *self, other) {
             (Self::Hole(sort, values), Self::Hole(other, more)) => {
                 *sort = sort.with(*other);
@@ -88,7 +89,7 @@ impl<'a> Kind<'a> {
     }
 
     /// Whether the word at `at` names what follows it, as a key or a function does.
-    fn is_label(&self, at: usize) -> bool {
+    pub fn is_label(&self, at: usize) -> bool {
         let next = self.pieces.get(at + 1).and_then(Piece::text);
         next == Some("=") || next == Some("(") && at == 0
     }
@@ -156,7 +157,7 @@ pub fn find<'a>(messages: &[&'a str], mut finder: Option<&mut Finder>) -> Vec<Ki
 }
 
 /// Joins the kinds that have the same pieces.
-fn regroup<'a>(kinds: impl IntoIterator<Item = Kind<'a>>) -> Vec<Kind<'a>> {
+pub fn regroup<'a>(kinds: impl IntoIterator<Item = Kind<'a>>) -> Vec<Kind<'a>> {
     let (mut places, mut joined) = (HashMap::new(), Vec::<Kind>::new());
     for kind in kinds {
         let key: String = kind.pieces.iter().flat_map(|piece| [piece.text().unwrap_or_default(), "\0"]).collect();
@@ -178,15 +179,19 @@ fn numbered_words<'a>(kinds: &[Kind<'a>]) -> HashSet<&'a str> {
     groups(words, |word| stem(word)).into_iter().filter(|family| family.len() > 1).flatten().collect()
 }
 
-fn is_ordinary(word: &str) -> bool {
+pub fn is_ordinary(word: &str) -> bool {
     is_among(word, SMALL_WORDS) || is_among(word, CUES) || is_among(word, SURE_CUES)
 }
 
 /// Whether a word is likely to say what has happened: `CONNACK`, `started`, `closing`.
-fn is_telling(word: &str) -> bool {
+pub fn is_telling(word: &str) -> bool {
     word.len() > 1 && !word.contains(char::is_lowercase)
         || word.len() > 4 && (word.ends_with("ed") || word.ends_with("ing"))
         || is_among(word, "begin end start stop open close read write send sent done ok up down lost login logout")
+}
+
+pub fn are_telling(words: &[&str]) -> bool {
+    is_share(words.iter().filter(|word| is_telling(word)).count(), 40, words.len())
 }
 
 /// Makes holes of `names`, and of a word that stands alone after a sure cue.
@@ -221,7 +226,7 @@ fn open_varying<'a>(kinds: &mut [Kind<'a>]) -> HashSet<&'a str> {
         let (at, first) = (group[0].0.1, &kinds[group[0].1]);
         let words: Vec<&str> = group.iter().filter_map(|place| kinds[place.1].pieces[at].word()).collect();
         let is_led = first.pieces[..at].iter().any(|piece| piece.word().is_some());
-        let tell = is_share(words.iter().filter(|word| is_telling(word)).count(), 40, words.len());
+        let tell = are_telling(&words);
         let is_value = match first.word_before(at) {
             _ if is_led && words.len() < group.len() => true,
             Some(cue) if is_among(cue, CUES) || is_among(cue, SURE_CUES) => !tell,
@@ -251,81 +256,4 @@ fn open_varying<'a>(kinds: &mut [Kind<'a>]) -> HashSet<&'a str> {
     let leaders: HashSet<&str> =
         kinds.iter().filter(|kind| kind.words().nth(1).is_none()).flat_map(Kind::words).collect();
     as_word.into_iter().filter(is_name).map(|each| each.0).filter(|word| !leaders.contains(word)).collect()
-}
-
-/// Walks down from what `kinds` have in common, and adds to `found` those that stay apart.
-fn divide<'a>(mut kinds: Vec<Kind<'a>>, found: &mut Vec<Kind<'a>>) {
-    if kinds.len() < 2 {
-        return found.extend(kinds);
-    }
-    let key = |kind: &Kind, at: usize| kind.pieces.get(at).map(Piece::key);
-    let fork = (0..).find(|&at| kinds.iter().any(|kind| key(kind, at) != key(&kinds[0], at))).unwrap_or(0);
-    let head = &kinds[0].pieces[..fork];
-    let known = head.iter().filter_map(Piece::word).filter(|word| word.len() > 1).count();
-    let nexts = groups(&kinds, |kind| key(kind, fork));
-    let words: Vec<&str> = nexts.iter().filter_map(|group| group[0].pieces.get(fork)?.word()).collect();
-    let tell = is_share(words.iter().filter(|word| is_telling(word)).count(), 40, words.len());
-    let is_sparse = kinds.iter().map(|kind| kind.members.len()).sum::<usize>() < 2 * kinds.len();
-    let follows_colon = matches!(head, [.., Piece::Mark(":"), Piece::Mark(" ")]);
-    let has_colon = head.iter().any(|piece| piece.text() == Some(":"));
-    let is_free_text = !tell
-        && (follows_colon && words.len() >= 4 || is_sparse && (words.len() >= 8 || has_colon && kinds.len() >= 4));
-    // The name of a call says all, and so does a word in quotes.
-    let is_call = fork >= 2 && kinds.iter().all(Kind::is_call)
-        || matches!(head, [Piece::Mark("\""), Piece::Word(_), Piece::Mark("\""), ..]);
-    let adds_word = |kind: &Kind| kind.word_after(fork.saturating_sub(1)).is_some() && !kind.is_label(fork + 1);
-    let only_keys =
-        nexts.iter().all(|group| group[0].pieces.get(fork).and_then(Piece::word).is_none() || group[0].is_label(fork));
-    let is_detail =
-        known >= 2 && only_keys && !kinds.iter().any(adds_word) && head.iter().any(|piece| piece.text().is_none());
-    // After `Installed: `, the messages differ only in how many things they list.
-    let list = matches!(head, [Piece::Word(_), Piece::Mark(":"), Piece::Mark(" "), Piece::Hole(..), ..]).then_some(3);
-    let list = list.filter(|_| known == 1 && kinds.iter().all(|kind| kind.words().collect::<HashSet<_>>().len() <= 2));
-    if let Some(end) = list.or((known > 0 && is_free_text && !is_call).then_some(fork)) {
-        for kind in &mut kinds {
-            kind.pieces.truncate(end);
-            kind.pieces.push(Piece::Gap);
-        }
-        found.extend(regroup(kinds));
-    } else if is_call || is_detail {
-        found
-            .extend(groups(kinds, Kind::is_broken_off).into_iter().filter_map(|group| group.into_iter().reduce(blend)));
-    } else {
-        groups(kinds, |kind| key(kind, fork)).into_iter().for_each(|group| divide(group, found));
-    }
-}
-
-/// One kind for both: their longest common subsequence, with gaps for the rest.
-fn blend<'a>(mut one: Kind<'a>, other: Kind<'a>) -> Kind<'a> {
-    let keys = |kind: &Kind| kind.pieces.iter().map(Piece::key).collect::<Vec<_>>();
-    let (left, right) = (keys(&one), keys(&other));
-    // Words and marks anchor a template; blanks and holes stand everywhere.
-    let weight = |key: &str| if key.trim().is_empty() { 1 } else { 4 };
-    let mut best = vec![vec![0; right.len() + 1]; left.len() + 1];
-    for (i, j) in (0..left.len()).rev().flat_map(|i| (0..right.len()).rev().map(move |j| (i, j))) {
-        let paired = if left[i] == right[j] { best[i + 1][j + 1] + weight(&left[i]) } else { 0 };
-        best[i][j] = paired.max(best[i + 1][j]).max(best[i][j + 1]);
-    }
-    let (mut i, mut j, mut pieces) = (0, 0, Vec::new());
-    while i < left.len() || j < right.len() {
-        let mut piece = Piece::Gap;
-        if i < left.len() && left.get(i) == right.get(j) && best[i][j] == best[i + 1][j + 1] + weight(&left[i]) {
-            piece = one.pieces[i].clone();
-            one.any_case |= piece.absorb(&other.pieces[j]) || other.any_case;
-            (i, j) = (i + 1, j + 1);
-        } else if j == right.len() || i < left.len() && best[i][j] == best[i + 1][j] {
-            i += 1;
-        } else {
-            j += 1;
-        }
-        // Between two gaps, only a word or a mark tells where anything is.
-        let anchor = pieces.iter().rposition(|piece: &Piece| piece.text().is_some_and(|text| text != " "));
-        let after = anchor.map_or(0, |anchor| anchor + 1);
-        match pieces[after..].iter().position(|piece| matches!(piece, Piece::Gap)) {
-            Some(gap) if matches!(piece, Piece::Gap) => pieces.truncate(after + gap + 1),
-            _ => pieces.push(piece),
-        }
-    }
-    one.members.extend(other.members);
-    Kind { pieces, ..one }
 }

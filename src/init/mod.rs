@@ -4,6 +4,7 @@
 //! runtime, and the draft is compiled and run on the sample before it is shown; the counts in it are that run's.
 
 mod columns;
+mod divide;
 mod draft;
 mod kinds;
 mod names;

@@ -32,7 +32,7 @@ impl Sample {
         }
         if text.trim_ascii().is_empty() {
             return Err("it is empty".into());
-        } else if text.iter().filter(|&&byte| byte == 0).count() * 500 > text.len() {
+        } else if text.iter().filter(|&&byte| byte == 0).count() > 3 + text.len() / 500 {
             return Err("it is no text".into());
         }
         Ok(Self { text, is_cut })

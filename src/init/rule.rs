@@ -105,7 +105,7 @@ fn test(trace: &[&String]) -> Option<String> {
         line.len() < 400
             && line.chars().all(is_writable)
             && !line.contains("\"\"\"")
-            && line.matches('"').count() % 2 == 0
+            && line.matches('"').count().is_multiple_of(2)
     };
     let lines: String = trace.iter().map(|line| format!("  {}\n", line.trim_start())).collect();
     trace.iter().all(fits).then(|| format!("\n\ntest \"as in the sample\" holds \"\"\"\n{lines}\"\"\""))

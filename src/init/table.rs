@@ -25,6 +25,10 @@ pub struct Table {
 }
 
 impl Table {
+    pub fn is_headless(&self) -> bool {
+        self.form == Form::Csv && self.header.is_none()
+    }
+
     pub fn json(sample: &Sample) -> Option<Self> {
         let mut schema = Schema { form: Form::Json, ..Schema::default() };
         let records = sample.rows(&schema);

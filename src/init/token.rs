@@ -44,7 +44,7 @@ impl Sort {
             _ if value.is_empty() || value.contains(char::is_whitespace) => Self::Text,
             _ if value.contains(['/', '\\']) => Self::Path,
             _ if value.chars().all(|c| c.is_alphabetic() || "-_".contains(c)) => Self::Name,
-            _ if value.contains('.') && field::float("", bytes).is_ok() => Self::Float,
+            _ if (value.contains('.') || value.contains("E+")) && field::float("", bytes).is_ok() => Self::Float,
             _ if bytes[0].is_ascii_digit() && field::duration("", bytes).is_ok() => Self::Duration,
             _ if value.parse::<std::net::IpAddr>().is_ok() => Self::Address,
             _ => Self::Id,

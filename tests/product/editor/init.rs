@@ -77,6 +77,18 @@ fn how_a_log_was_saved_makes_no_difference() {
 }
 
 #[test]
+fn what_people_type_does_not_split_an_event() {
+    let table = read("tests/product/editor/logs/doors.csv").replacen("close", "Close", 1) + "Total;;;;99\n";
+    let text = declarations("a.csv", table.as_bytes());
+    assert!(text.contains("prefix(time, door_no: int)") && text.ends_with("= { Action: i\"close\" }"), "{text}");
+    let log = read(JOBS);
+    assert_eq!(
+        declarations("a.log", log.replacen("carol", "Mary Ann", 1).as_bytes()),
+        declarations("a.log", log.as_bytes())
+    );
+}
+
+#[test]
 fn stamps_and_prefixes() {
     for (start, expected) in [
         ("2026/03/01 10:00:0# [error] 31#0: ", "\"%Y/%m/%d %H:%M:%S\"\nprefix(time, level, pid: int)"),
@@ -107,7 +119,7 @@ fn what_the_sample_cannot_settle_is_said() {
         ("dates.log", b"01/02/2026 10:00:00 door 1 opened\n01/02/2026 10:00:01 door 2 opened\n"),
         ("cut.jsonl", b"starting up\n{\"event\": \"a\"}\n{\"event\": \"b\"}\n{\"event\": \"a\"}\n{\"event\": \"c"),
         ("empty.log", b"\n \n"),
-        ("core", &[0, 0, 0, 1, b'a', 2, 0, 0]),
+        ("core", b"\x7fELF\x02\x01\0\0\0\0\0\0"),
     ]);
     let dates = folder.run("init dates.log");
     assert!(dates.err.contains("check the line `timestamps`") && dates.out.contains("// Check this"), "{dates}");

@@ -20,7 +20,7 @@ impl Writer<'_> {
     pub fn library(&self, engine: &Scope) -> String {
         let (mut scope, file) = (Scope::new(), self.file_name(0));
         let item = scope.new_enum(self.typed("Event")).vis("pub").derive("Clone, Copy, Debug, PartialEq");
-        item.doc(&format!("The events of `{file}`.")).allow(&format!("{ALLOWED}, missing_docs"));
+        item.doc(format!("The events of `{file}`.")).allow(format!("{ALLOWED}, missing_docs"));
         for event in &self.program.events {
             let fields = event.fields.iter().map(|field| (identifier(&field.name), self.public_type(&field.ty)));
             code::variant(item, &identifier(&event.name), fields);
