@@ -92,7 +92,9 @@ fn wrap(text: &str, columns: usize, hanging: usize) -> Vec<String> {
     let indent = " ".repeat((text.len() - text.trim_start().len() + hanging).min(columns / 2));
     let (mut lines, mut line) = (Vec::new(), String::new());
     let mut flush = |line: &mut String| lines.push(std::mem::replace(line, indent.clone()).trim_end().to_string());
-    for word in text.split_inclusive(' ') {
+    let mut before = ' ';
+    // A field's name stays with its value.
+    for word in text.split_inclusive(|c| std::mem::replace(&mut before, c) != ':' && c == ' ') {
         let len = word.trim_end().width();
         if line.width() + len > columns && len + indent.len() <= columns && len > 0 {
             flush(&mut line);

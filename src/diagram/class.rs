@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Party, Process};
+use tracemon_compiler::automata::{Expr, ExprKind, Party, Process, Rule, Slot};
 use tracemon_compiler::scribble::RoleMachine;
 use tracemon_compiler::syntax::DeclarationKind;
 
@@ -31,8 +31,6 @@ struct Classes {
     instances: Vec<usize>,
     graph: Graph,
     names: Vec<String>,
-    /// For each class, the names of the fields that tell its instances apart, as each event has them.
-    identities: Vec<Vec<Vec<String>>>,
     associations: BTreeMap<[usize; 2], Association>,
 }
 
@@ -55,7 +53,7 @@ pub fn of_file(spec: Spec, title: &str) -> Panel<Graph> {
         passages.extend(passages.is_empty().then_some(&nobody));
         passages.iter().for_each(|passage| classes.event(spec.program, event, passage));
     }
-    classes.variables(spec);
+    classes.variables(spec, &parties);
     Panel::new(title, classes.finish())
 }
 
@@ -76,7 +74,6 @@ impl Classes {
             let class = self.graph.add(Shape::Class, Label::new(name));
             self.graph.nodes[class].sections = vec![Vec::new(); 3];
             self.names.push(name.into());
-            self.identities.push(Vec::new());
             class
         })
     }
@@ -114,14 +111,10 @@ impl Classes {
         let event = &program.events[number];
         let typed = |at: usize| format!("{}: {}", event.fields[at].name, event.fields[at].ty.spelled(&program.enums));
         let classes: Vec<usize> = passage.iter().map(|party| self.class(&party.name)).collect();
-        for (&class, party) in classes.iter().zip(passage).filter(|(_, party)| !party.fields.is_empty()) {
-            if self.identities[class].is_empty() && class >= self.instances.len() {
+        for (&class, party) in classes.iter().zip(passage) {
+            if self.graph.nodes[class].sections[ATTRIBUTES].is_empty() && class >= self.instances.len() {
                 party.fields.iter().for_each(|&at| self.member(class, ATTRIBUTES, typed(at) + " {id}"));
             }
-            add_new(
-                &mut self.identities[class],
-                party.fields.iter().map(|&at| event.fields[at].name.clone()).collect(),
-            );
         }
         let (class, own) = (classes[classes.len() - 1], &passage[passage.len() - 1].fields);
         let parameters = (0..event.fields.len()).filter(|at| !own.contains(at) && !event.fields[*at].is_stamp());
@@ -133,20 +126,36 @@ impl Classes {
         self.message(&event.name, operation, [(from, is_many(sender, receiver)), (to, is_many(receiver, sender))]);
     }
 
-    /// A rule's variables belong to the party that its key identifies. All others get a box of their own.
-    fn variables(&mut self, spec: Spec) {
-        for source in spec.program.rules.iter().map(|rule| spec.rule(rule).0).filter(|rule| !rule.variables.is_empty())
+    /// The party that has one instance for each instance of the rule, unless it is a process with variables of its own.
+    fn owner(&self, rule: &Rule, parties: &Parties) -> Option<usize> {
+        let ways = rule
+            .parts
+            .iter()
+            .flat_map(|part| &part.routes)
+            .flat_map(|route| route.ways.iter().map(|way| (route.event, way)));
+        ways.filter(|_| !rule.key.is_empty()).find_map(|(event, way)| {
+            let reads = |part: &Option<Expr>, field: &usize| {
+                part.as_ref().is_some_and(|part| part.kind == ExprKind::Read(Slot::Field(*field)))
+            };
+            let is_key = |party: &&Party| {
+                party.fields.len() == way.0.len()
+                    && way.0.iter().all(|part| party.fields.iter().any(|field| reads(part, field)))
+            };
+            let party = parties.only(event.0).iter().find(is_key)?;
+            self.names.iter().position(|name| *name == party.name).filter(|&class| class >= self.instances.len())
+        })
+    }
+
+    /// Variables that belong to no party get a box of their own.
+    fn variables(&mut self, spec: Spec, parties: &Parties) {
+        for (rule, source) in
+            spec.program.rules.iter().map(|rule| (rule, spec.rule(rule).0)).filter(|each| !each.1.variables.is_empty())
         {
-            let key: Vec<String> = source.key.iter().map(|name| name.text.clone()).collect();
-            let owner = (spec.program.model.processes.len()..self.names.len())
-                .find(|&class| self.identities[class].contains(&key));
-            let class = owner.unwrap_or_else(|| self.aside(&format!("«rule» {}", source.name.text)));
-            key.iter()
-                .filter(|_| owner.is_none())
-                .for_each(|name| self.member(class, ATTRIBUTES, format!("{name} {{id}}")));
-            machine::variables(spec, &source.variables)
-                .into_iter()
-                .for_each(|variable| self.member(class, ATTRIBUTES, variable));
+            let owner = self.owner(rule, parties);
+            let class = owner.unwrap_or_else(|| self.aside(&format!("«rule» {}", rule.name)));
+            let key = rule.key.iter().filter(|_| owner.is_none()).map(|name| format!("{} {{id}}", name.name));
+            key.chain(machine::variables(spec, &source.variables))
+                .for_each(|attribute| self.member(class, ATTRIBUTES, attribute));
         }
         for declaration in spec.declarations {
             if let DeclarationKind::Shared(variable) = &declaration.kind {

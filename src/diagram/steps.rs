@@ -1,13 +1,15 @@
 //! Events that have happened, as the rows of a sequence diagram.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use tracemon_compiler::Program;
 use tracemon_compiler::automata::Party;
+use tracemon_compiler::eval::Datum;
 use tracemon_runtime::value::Value;
 
 use super::parties::Parties;
 use super::sequence::COLUMNS;
 use super::{Item, Label, Sequence, Tone, spelling};
-use crate::interpreter::Event;
 
 /// A value is cut after this many characters. The record has all of it.
 const LONGEST: usize = 40;
@@ -18,27 +20,36 @@ pub struct Happening {
     values: Vec<String>,
 }
 
-fn brief(value: &Value) -> String {
+/// One that is cut ends in a digest of the whole, so that two parties whose names start alike stay two.
+fn brief(value: &Value, is_party: bool) -> String {
     let text = format!("{value:#}");
-    let end = text.char_indices().nth(LONGEST).map_or(text.len(), |(at, _)| at);
-    format!("{}{}", &text[..end], if end < text.len() { "…" } else { "" })
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) if is_party => {
+            format!("{}…{:04x}", &text[..end], BuildHasherDefault::<DefaultHasher>::new().hash_one(&text) as u16)
+        }
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
 }
 
 impl Happening {
-    pub fn new(kind: usize, values: impl IntoIterator<Item = Value>) -> Self {
-        Self { kind, values: values.into_iter().map(|value| brief(&value)).collect() }
+    pub fn new(program: &Program, kind: usize, values: impl IntoIterator<Item = Datum>) -> Self {
+        let event = &program.events[kind];
+        let shown = |(at, value): (usize, Datum)| {
+            let is_party = event.parties.iter().any(|party| party.fields.contains(&at));
+            brief(&value.shown(&event.fields[at].ty, &program.enums), is_party)
+        };
+        Self { kind, values: values.into_iter().enumerate().map(shown).collect() }
     }
 
-    pub fn of(event: &Event, program: &Program) -> Self {
-        let fields = event.fields.iter().zip(&program.events[event.kind].fields);
-        Self::new(event.kind, fields.map(|(value, field)| value.to_datum().shown(&field.ty, &program.enums)))
-    }
-
-    /// Leaves out the stamp, and the fields that the lifelines show.
+    /// Leaves out the stamp, empty texts, and the fields that the lifelines show.
     fn label(&self, program: &Program, parties: &[Party]) -> Label {
         let event = &program.events[self.kind];
-        let is_shown =
-            |&at: &usize| !event.fields[at].is_stamp() && parties.iter().all(|party| !party.fields.contains(&at));
+        let is_shown = |&at: &usize| {
+            !event.fields[at].is_stamp()
+                && self.values[at] != "\"\""
+                && parties.iter().all(|party| !party.fields.contains(&at))
+        };
         let fields =
             (0..self.values.len()).filter(is_shown).map(|at| format!("{}: {}", event.fields[at].name, self.values[at]));
         Label::code([spelling::call(&event.name, fields)], COLUMNS)

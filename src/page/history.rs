@@ -55,9 +55,7 @@ impl Step {
     }
 
     pub fn happening(&self, program: &Program) -> Option<Happening> {
-        let (kind, values) = self.event.as_ref()?;
-        let fields = values.iter().zip(&program.events[*kind].fields);
-        Some(Happening::new(*kind, fields.map(|(value, field)| value.shown(&field.ty, &program.enums))))
+        self.event.as_ref().map(|(kind, values)| Happening::new(program, *kind, values.clone()))
     }
 }
 

@@ -90,7 +90,10 @@ impl Arguments {
             match record.event.filter(|event| record.line >= first && is_wanted(event.kind)) {
                 _ if record.line > last => return ControlFlow::Break(()),
                 Some(_) if events.len() == most => next = Some(record.line),
-                Some(event) => events.push((record.line, Happening::of(event, program))),
+                Some(event) => events.push((
+                    record.line,
+                    Happening::new(program, event.kind, event.fields.iter().map(|field| field.to_datum())),
+                )),
                 None => {}
             }
             next.map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))

@@ -144,6 +144,13 @@ fn a_stretch_of_a_trace_shows_its_violations() {
 }
 
 #[test]
+fn parties_whose_long_names_start_alike_stay_apart() {
+    let trace = format!("hi,{0}1\nhi,{0}2\nhi,{0}1\n", "x".repeat(60));
+    let folder = Folder::with(&[("f.mon", b"event hi(who) at Person(who)"), ("t.csv", trace.as_bytes())]);
+    assert_eq!(folder.run("draw f.mon --trace t.csv --output mermaid").out.matches("participant").count(), 2);
+}
+
+#[test]
 fn mistakes_are_refused() {
     run("draw chat --rule no_ecko").assert_refused("did you mean `no_echo`");
     run("draw chat --as sequence --output dot").assert_refused("DOT cannot hold a sequence diagram");
