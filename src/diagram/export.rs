@@ -51,7 +51,7 @@ pub fn dot(panels: &[Panel<Graph>], out: &mut String) -> Result {
             if let text = dot_text(&arrow.labels)
                 && !text.is_empty()
             {
-                write!(out, ", label=<{text}>")?;
+                write!(out, r#", label=<<table border="0" cellpadding="4"><tr><td>{text}</td></tr></table>>"#)?;
             }
             if let Some([tail, head]) = &arrow.ends {
                 write!(out, ", taillabel=\" {tail} \", headlabel=\" {head} \"")?;

@@ -8,7 +8,7 @@ use indicatif::ProgressBar;
 use tracemon_compiler::Program;
 use tracemon_runtime::check::Job;
 use tracemon_runtime::read::Reader;
-use tracemon_runtime::rules::{Sink, TraceError, Violation};
+use tracemon_runtime::rules::{Line, Sink, Stop, TraceError, Violation};
 
 use super::Arguments;
 use crate::diagram::parties::Parties;
@@ -21,6 +21,8 @@ use crate::report::style::clipped;
 /// How many events are drawn without `--lines`, and at most with it.
 const USUAL: usize = 100;
 const MOST: usize = 1000;
+/// What the rules may hold, as under `check`.
+const MAX_MEMORY: u64 = 4 << 30;
 
 pub fn lines(text: &str) -> Result<RangeInclusive<u64>, String> {
     let (first, last) = text.split_once('-').or(text.split_once("..")).unwrap_or((text, text));
@@ -34,10 +36,12 @@ struct Faults<'a> {
     program: &'a Program,
     lines: RangeInclusive<u64>,
     found: Vec<(u64, String)>,
+    /// What has ended the check before the last of those lines.
+    fatal: Option<String>,
 }
 
 impl Faults<'_> {
-    fn add(&mut self, line: Option<tracemon_runtime::rules::Line>, label: &str, message: &str) {
+    fn add(&mut self, line: Option<Line>, label: &str, message: &str) {
         let line = line.map(|line| line.number()).filter(|line| self.lines.contains(line) && self.found.len() < MOST);
         self.found.extend(line.map(|line| (line, format!("{label}: {}", clipped(message)))));
     }
@@ -49,17 +53,28 @@ impl Sink for Faults<'_> {
     }
 
     fn error(&mut self, error: TraceError) {
-        self.add(error.line, "error", &error.message);
+        match error.line.map(Line::number) {
+            Some(line) if error.is_fatal && line <= *self.lines.end() => {
+                self.fatal = Some(format!("line {line}: {}", error.message))
+            }
+            _ => self.add(error.line, "error", &error.message),
+        }
     }
 
-    fn pause(&mut self) -> Result<(), tracemon_runtime::rules::Stop> {
-        crate::memory::check().map_err(tracemon_runtime::rules::Stop::Because)
+    fn pause(&mut self) -> Result<(), Stop> {
+        crate::memory::check().map_err(Stop::Because)
     }
 }
 
 impl Arguments {
-    fn faults(&self, program: &Program, reader: Reader, lines: RangeInclusive<u64>) -> Vec<(u64, String)> {
-        let mut faults = Faults { program, lines, found: Vec::new() };
+    fn faults(
+        &self,
+        program: &Program,
+        reader: Reader,
+        lines: RangeInclusive<u64>,
+    ) -> Result<Vec<(u64, String)>, String> {
+        crate::memory::set_limit(MAX_MEMORY);
+        let mut faults = Faults { program, lines, found: Vec::new(), fatal: None };
         let chosen: Vec<bool> = program.rules.iter().map(|rule| self.wants(&rule.name)).collect();
         let (outline, readers, interrupted) = (&program.outline, vec![reader], &AtomicBool::new(false));
         let job = Job {
@@ -73,7 +88,7 @@ impl Arguments {
             interrupted,
         };
         interpreter::run(program, job);
-        faults.found
+        faults.fatal.map_or(Ok(faults.found), |cause| Err(format!("the trace cannot be checked up to there; {cause}")))
     }
 
     pub(super) fn stretch(&self, spec: Spec, path: &Path) -> Result<Panel<Sequence>, String> {
@@ -113,7 +128,7 @@ impl Arguments {
         }
 
         let again = replay.open().ok_or(format!("cannot read {} a second time, to check it", trace.name))?;
-        let faults = self.faults(program, self.reading.reader(program, &trace, again), first..=last);
+        let faults = self.faults(program, self.reading.reader(program, &trace, again), first..=last)?;
         let mut rows: Vec<(u64, Result<&Happening, &String>)> =
             events.iter().map(|(line, event)| (*line, Ok(event))).collect();
         rows.extend(faults.iter().map(|(line, fault)| (*line, Err(fault))));

@@ -7,6 +7,7 @@
 
 mod hole;
 mod line;
+mod shape;
 
 use std::collections::{BTreeMap, BTreeSet};
 
