@@ -204,14 +204,20 @@ impl Report<'_> {
                 Outcome::Accepted(role) => (*role, None),
             };
             let (text, message) = (step.to_string(), cause(outcome));
-            let object = json!({"type": "violation", "file": file, "step": at + 1, "text": text, "role": role, "expected": expected, "message": message});
+            let object = json!({
+                "type": "violation", "file": file, "step": at + 1, "text": text,
+                "role": role, "expected": expected, "message": message,
+            });
             report::write_json(&object, out)?;
         }
         let verdict = if self.failures() > 0 { "failed" } else { "passed" };
         let unchecked = outcomes.iter().filter(|outcome| matches!(outcome, Outcome::Unseen)).count();
         let unfinished = Vec::from_iter(unfinished.iter().map(|it| json!({"role": it.role, "expected": wishes(it)})));
         let (steps, failed) = (outcomes.len(), self.failures());
-        let object = json!({"type": "summary", "file": file, "verdict": verdict, "steps": steps, "failed": failed, "unchecked": unchecked, "unfinished": unfinished});
+        let object = json!({
+            "type": "summary", "file": file, "verdict": verdict,
+            "steps": steps, "failed": failed, "unchecked": unchecked, "unfinished": unfinished,
+        });
         report::write_json(&object, out)
     }
 

@@ -2,6 +2,7 @@
 
 mod corpus;
 mod limits;
+mod manual;
 mod project;
 mod random;
 mod reduction;

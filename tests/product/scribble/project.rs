@@ -1,6 +1,6 @@
 //! `project`.
 
-use super::{SHOP, UNFAIR, allow_the_same, analyse_file, edges, tree};
+use super::{SHOP, UNFAIR, allow_the_same, analyse, analyse_file, edges, tree};
 use crate::read;
 
 const EVERYTHING: &str = r#"module shop.All;
@@ -43,6 +43,22 @@ fn each_role_gets_a_module_that_reads_back_as_its_part() {
     for (path, wanted) in paths.iter().zip(wanted) {
         assert!(allow_the_same(&edges(&machines(path)[0]), &edges(&wanted)), "{}", wanted.role);
     }
+}
+
+#[test]
+fn random_valid_protocols_read_back_from_their_projections() {
+    let mut count = 0;
+    for text in (0..1500).map(super::random::module) {
+        let global = analyse(&text, true);
+        let Some(id) = global.protocol("P").filter(|_| !global.diagnostics.has_errors()) else { continue };
+        for (projection, wanted) in global.projections().zip(global.machines(id).expect("machines")) {
+            let local = analyse(&projection.text, true);
+            let own = local.machines(local.protocol("P").expect("a protocol")).expect("a machine");
+            assert!(allow_the_same(&edges(&own[0]), &edges(&wanted)), "{text}\n{}", projection.text);
+            count += 1;
+        }
+    }
+    assert!(count > 300, "{count}");
 }
 
 #[test]

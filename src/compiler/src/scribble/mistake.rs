@@ -81,6 +81,8 @@ pub(super) fn report(wanted: Rule, text: &str, broken: Span, diagnostics: &mut D
     } else if at > 0 && Parser::parse(Rule::reserved, token(rest)).is_ok() && rest[token(rest).len()..].starts_with('(')
     {
         diagnostic.help(format!("`{}` is a keyword, so it cannot be a label", token(rest)));
+    } else if !found.is_ascii() {
+        diagnostic.help("outside strings and comments, Scribble is ASCII");
     } else if found == ";" && at == 0 {
         diagnostic.help("a block takes no `;` after it");
     } else if !is_cut_short {

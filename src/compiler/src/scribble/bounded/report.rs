@@ -147,6 +147,9 @@ pub(super) fn report(
     diagnostic.note.extend(run.cycle.first().map(|_| "and then, over and over:".into()));
     diagnostic.note.extend(scene.lines(&run.cycle, run.stem.len() + 1, span.file, sources));
     if is_unfair {
-        diagnostic.help("this needs a role to take the same branch every time; `--fair` assumes that none does, and removes this error");
+        diagnostic.help(
+            "this needs a role to take the same branch every time; \
+             `--fair` assumes that none does, and removes this error",
+        );
     }
 }
