@@ -36,14 +36,23 @@ pub struct Chunk<'t> {
     pub text: &'t str,
 }
 
-/// A declaration starts a line, as the parser has it when it goes on after an error.
+/// A keyword at the very start of a line begins a declaration even if brackets are open, as the parser has it when it goes
+/// on after an error.
 pub fn chunks(text: &str) -> Vec<Chunk<'_>> {
-    let is_start = |token: &Token| {
-        let starts_line = token.place.start == 0 || text[..token.place.start].ends_with('\n');
-        starts_line && token.class == Class::Word && Parser::parse(Rule::declaration_word, token.text).is_ok()
-    };
-    let starts: Vec<usize> =
-        Mon.tokens(text).filter(is_start).map(|token| token.place.start).chain([text.len()]).collect();
+    let (mut starts, mut depth, mut last) = (Vec::new(), 0_usize, ("", 0));
+    for Token { class, text: word, place } in Mon.tokens(text) {
+        let space = &text[last.1..place.start];
+        let is_apart = depth == 0 && (["", ";", "}"].contains(&last.0) || space.contains('\n'));
+        let may_start = class == Class::Word && (is_apart || space.ends_with('\n') && word != "var");
+        if may_start && Parser::parse(Rule::declaration_word, word).is_ok() {
+            starts.push(place.start);
+            depth = 0;
+        }
+        depth =
+            (depth + usize::from(["(", "{"].contains(&word))).saturating_sub(usize::from([")", "}"].contains(&word)));
+        last = (word, place.end);
+    }
+    starts.push(text.len());
     starts.windows(2).map(|pair| Chunk { start: pair[0], text: &text[pair[0]..pair[1]] }).collect()
 }
 

@@ -82,6 +82,14 @@ fn a_test_that_feeds_nothing_fails() {
 }
 
 #[test]
+#[should_panic(expected = "an event was still expected")]
+fn a_test_fails_if_its_job_never_finishes() {
+    let mut monitor = jobs::Monitor::new();
+    monitor.feed(started(0, 7));
+    monitor.finish().assert_ok();
+}
+
+#[test]
 fn the_end_breaks_an_open_obligation_unless_the_run_was_cut() {
     let open = || {
         let mut monitor = sensors::Monitor::new();
@@ -90,6 +98,7 @@ fn the_end_breaks_an_open_obligation_unless_the_run_was_cut() {
     };
     assert_eq!(open().finish().verdict("closes"), Some(Verdict::Violated));
     assert_eq!(open().finish_open().verdict("closes"), Some(Verdict::Pending));
+    open().finish_open().assert_ok();
     assert_eq!(open().feed(sensors::Event::shutdown).len(), 1);
 }
 

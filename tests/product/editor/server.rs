@@ -161,6 +161,8 @@ fn completion_in_half_written_rules() {
         &[
             ("rule r { after $", "started paid any"),
             ("rule r {\n  before st$\n}\nrule s { never paid }", "started paid any"),
+            ("  event a; rule q { never a } rule r { never $", "started paid a any"),
+            ("rule r {\nvar n: int\non paid -> $\nstate A\n}", "A end"),
             ("rule r { at most 3 $ }", "started paid any"),
             ("rule r { after started $ }", "expect forbid if immediately next"),
             ("rule r {\n  $\n}", "after at before follows never on state var..."),

@@ -158,7 +158,8 @@ impl<R: Embedded> Monitor<R> {
         self.findings()
     }
 
-    /// Ends a run that is complete. An open obligation is a violation, unless its deadline has not passed.
+    /// Ends a run that is complete. An open obligation is a violation, or pending if its deadline has not passed;
+    /// the report is not ok with either.
     pub fn finish(self) -> Report {
         self.end(false)
     }
@@ -180,7 +181,7 @@ impl<R: Embedded> Monitor<R> {
             let (events, errors, tallies) = (self.events, cx.errors, cx.tallies.clone());
             // An event that could not be judged might have broken any rule, so after an error none holds.
             let summary = Summary { events, errors, tallies, is_cut_short: errors > 0, ..Summary::default() };
-            Report::new(outline.clone(), summary, self.kept)
+            Report::new(outline.clone(), summary, self.kept, !open_end)
         })
     }
 

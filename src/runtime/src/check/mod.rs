@@ -95,6 +95,12 @@ pub enum Verdict {
 }
 
 impl Summary {
+    /// Whether some of these `rules` need exercise, and none of those got any.
+    pub fn shows_nothing(&self, outline: &Outline, rules: impl Iterator<Item = usize>) -> bool {
+        let needy = rules.filter(|&rule| outline.rules[rule].needs_exercise);
+        needy.map(|rule| self.tallies[rule].exercised).max() == Some(false)
+    }
+
     pub fn verdict(&self, outline: &Outline, rule: usize) -> Verdict {
         let tally = self.tallies[rule];
         if tally.violations > 0 {

@@ -62,20 +62,21 @@ pub struct Report {
     outline: Outline,
     summary: Summary,
     findings: Vec<Finding>,
+    is_complete: bool,
 }
 
 impl Report {
     /// How many findings a monitor keeps until the end, so that its memory does not grow with them.
     pub const KEPT: usize = 100;
 
-    pub(super) fn new(outline: Outline, summary: Summary, findings: Vec<Finding>) -> Self {
-        Self { outline, summary, findings }
+    pub(super) fn new(outline: Outline, summary: Summary, findings: Vec<Finding>, is_complete: bool) -> Self {
+        Self { outline, summary, findings, is_complete }
     }
 
-    /// Whether `tracemon check` would exit with 0: there was no violation and no error, and if some rules need
-    /// exercise, at least one of them got it.
+    /// Whether there was no violation and no error; at least one of the rules that need exercise got it; and, unless
+    /// the run was [cut off](super::Monitor::finish_open), nothing is still waiting for its deadline.
     pub fn is_ok(&self) -> bool {
-        self.violations() == 0 && self.errors() == 0 && !self.shows_nothing()
+        self.violations() == 0 && self.errors() == 0 && !self.shows_nothing() && !self.owes()
     }
 
     /// For the end of a test.
@@ -115,8 +116,12 @@ impl Report {
     }
 
     fn shows_nothing(&self) -> bool {
-        let rules = self.outline.rules.iter().zip(&self.summary.tallies);
-        rules.filter(|(rule, _)| rule.needs_exercise).map(|(_, tally)| tally.exercised).max() == Some(false)
+        self.summary.shows_nothing(&self.outline, 0..self.outline.rules.len())
+    }
+
+    /// A run that is over will meet no deadline, though the clock has not passed it yet.
+    fn owes(&self) -> bool {
+        self.is_complete && self.summary.tallies.iter().any(|tally| tally.pending > 0)
     }
 }
 
@@ -128,6 +133,8 @@ impl fmt::Display for Report {
             writeln!(f, "and {more} more")?;
         } else if self.shows_nothing() {
             writeln!(f, "no rule was exercised")?;
+        } else if self.owes() {
+            writeln!(f, "the run has ended while an event was still expected")?;
         }
         let width = self.verdicts().map(|(rule, _)| rule.len()).max().unwrap_or(0);
         self.verdicts().try_for_each(|(rule, verdict)| writeln!(f, "{rule:width$}  {verdict}"))
