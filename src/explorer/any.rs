@@ -6,6 +6,7 @@ use tracemon_compiler::{Compilation, Program, Resized, Variant, did_you_mean};
 use super::found::{Exploration, Status};
 use super::system::System;
 use super::{Means, Scope, explore};
+use crate::report::style::Plain;
 
 /// Compiles a variant of the file. The error is its diagnostics, rendered.
 pub fn variant(compilation: &Compilation, variant: &Variant) -> Result<Program, String> {
@@ -38,10 +39,16 @@ pub fn prove(
     let (sources, scope) = (&compilation.sources, &Scope { is_proof: true, ..scope.clone() });
     let declared = declared_size(&variant(compilation, &Variant::default())?, name)?;
     let sized = |size, has_other| {
-        variant(
-            compilation,
-            &Variant { with: with.into(), resized: Some(Resized { name: name.into(), size, has_other }) },
-        )
+        let resized = Variant { with: with.into(), resized: Some(Resized { name: name.into(), size, has_other }) };
+        compilation.variant(&resized).map_err(|errors| {
+            // All that stands in the way is told at once.
+            let more = compilation
+                .variant_despite_size(&resized)
+                .and_then(|program| System::new(program, sources, scope).err());
+            let errors = errors.render(sources, false)
+                + &more.map(|cause| format!("error: {}", Plain(cause))).unwrap_or_default();
+            errors.trim_end().to_string()
+        })
     };
     // A feature may name a value beyond the declared size, so the type is first made as large as any number given.
     let numbers = with

@@ -92,6 +92,8 @@ pub enum Status {
     NeedsClock,
     /// Under `--only`, it reads a mock.
     LeftOut,
+    /// It is not violated, but some runs stop at an unhandled message or a range violation.
+    Cut,
     /// The search was not finished.
     Unknown,
     /// Under `--for-any`: it holds for any number; an abstract run breaks it; it is not of a form that can be proved.
@@ -105,7 +107,7 @@ impl Status {
         match self {
             Self::Holds | Self::HoldsUntimed | Self::LeftOut | Self::Proved => Verdict::Holds,
             Self::Violated => Verdict::Violated,
-            Self::Unexercised | Self::NeedsClock | Self::Unknown | Self::NotProved | Self::Unprovable => {
+            Self::Unexercised | Self::NeedsClock | Self::Cut | Self::Unknown | Self::NotProved | Self::Unprovable => {
                 Verdict::Incomplete
             }
         }
@@ -120,6 +122,7 @@ impl Status {
             Self::Unexercised => ("unexercised", "no run gives it anything to judge"),
             Self::NeedsClock => ("not checked", "it uses time, and a model has no clock"),
             Self::LeftOut => ("left out", "it reads a mock"),
+            Self::Cut => ("unknown", "no violation before the runs stop at a fault"),
             Self::Unknown => ("unknown", "the search was not finished"),
             Self::Proved => ("holds", "for any number"),
             Self::NotProved => ("not proved", "an abstract run stands in the way"),
@@ -240,6 +243,8 @@ pub struct Exploration {
     pub is_compiled: bool,
     /// The states are classes of those that differ only by a renaming.
     pub is_reduced: bool,
+    /// Some steps lead to no state.
+    pub is_cut: bool,
     /// Why the search did not reach its end.
     pub stopped: Option<String>,
     /// The bounds and assumptions that the verdict rests on, each with a word for what it is about.

@@ -162,15 +162,20 @@ pub fn interactions(
                 .find(|(parameter, _)| parameter.ty.has_symmetric())
                 .map(|(parameter, value)| (parameter.ty.clone(), value.clone()))
         };
-        let open =
-            result.checks.iter().filter(|check| check.1.verdict() == Verdict::Incomplete && check.1 != Status::Unknown);
+        let open = result.checks.iter().filter(|check| {
+            check.1.verdict() == Verdict::Incomplete && ![Status::Unknown, Status::Cut].contains(&check.1)
+        });
         let open = open.map(|(heading, status)| format!("{heading} is {}: {}", status.words().0, status.words().1));
+        let findings: Vec<Finding> = result.findings.iter().filter(is_new).cloned().collect();
+        let cut = (result.is_cut && findings.is_empty())
+            .then(|| "some runs stop at a fault that fewer features have too".into());
         Configuration {
             features: spelled(switches),
             numbers: switches.iter().map(|switch| switch.feature.0).collect(),
             has_one_user: switches.iter().filter_map(user).collect::<std::collections::HashSet<_>>().len() <= 1,
-            findings: result.findings.iter().filter(is_new).cloned().collect(),
+            findings,
             open: open
+                .chain(cut)
                 .chain(result.stopped.iter().map(|cause| format!("the search was not finished: {cause}")))
                 .collect(),
         }

@@ -23,7 +23,7 @@ use tracemon_compiler::{Program, Sources};
 use tracemon_runtime::check::Bytes;
 
 use found::{Exploration, Finding, Status};
-pub use native::{Engines, generate};
+pub use native::Engines;
 use search::Searched;
 use state::Layout;
 use state::coding::{Values, Widths};
@@ -180,6 +180,7 @@ fn conclude(
             judged => judged?,
         }
     }
+    let is_cut = faults.keys().any(|fault| matches!(fault, Fault::Unhandled(..) | Fault::Range(..)));
     let mut checks = Vec::new();
     for (number, check) in system.checks.iter().enumerate() {
         let (is_possibly, needs_exercise) = match check.subject {
@@ -200,13 +201,14 @@ fn conclude(
             }
             Some(status) if status != Status::HoldsUntimed => status,
             _ if !is_whole && !is_met || open.contains(&number) => Status::Unknown,
+            _ if is_cut && !is_met => Status::Cut,
             _ if needs_exercise && !is_exercised => Status::Unexercised,
             at_best => at_best.unwrap_or(Status::Holds),
         };
         checks.push((check.heading.clone(), status));
     }
     found.sort_by_key(|each| each.0);
-    let is_cut = faults.keys().any(|fault| matches!(fault, Fault::Unhandled(..) | Fault::Range(..)));
+
     Ok(Exploration {
         findings: found.into_iter().map(|each| each.1).collect(),
         checks,
@@ -216,6 +218,7 @@ fn conclude(
         depth,
         is_compiled: space.native.is_some(),
         is_reduced: space.symmetry.is_some(),
+        is_cut,
         stopped,
         notes: system.notes(uses_fairness, is_cut),
         ..Exploration::default()

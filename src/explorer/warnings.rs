@@ -3,18 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tracemon_compiler::Sources;
-use tracemon_compiler::automata::{Edge, ExprKind, On, Process, Question, Stmt, Target};
+use tracemon_compiler::automata::{Edge, Expr, ExprKind, On, Process, Question, Stmt, Target};
 
 use super::found::{Place, Warning};
 use super::system::System;
 
-/// `taken` has, for each process, whether each of its edges has been taken in each of its states.
-pub fn warnings(system: &System, taken: &[Vec<bool>], sources: &Sources) -> Vec<Warning> {
+/// `taken` has, for one process after the other, whether each of its edges has been taken in each of its states.
+pub fn warnings(system: &System, mut taken: &[bool], sources: &Sources) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    for (at, taken) in taken.iter().enumerate().filter(|(at, _)| !system.families[*at].is_mock) {
-        let (process, count) = (system.process(at), system.process(at).automaton.edges.len());
+    for (process, family) in system.program.model.processes.iter().zip(&system.families) {
+        let count = process.automaton.edges.len();
+        let own = taken.split_off(..count * process.automaton.states.len()).unwrap_or_default();
+        if family.is_mock {
+            continue;
+        }
         let taken: Vec<(usize, usize)> =
-            (0..taken.len()).filter(|&at| taken[at]).map(|at| (at / count, at % count)).collect();
+            (0..own.len()).filter(|&at| own[at]).map(|at| (at / count, at % count)).collect();
         warnings.extend(unreached(system, process, &taken, sources));
         warnings.extend(stale_replies(system, process, &taken));
     }
@@ -25,7 +29,7 @@ pub fn warnings(system: &System, taken: &[Vec<bool>], sources: &Sources) -> Vec<
 /// A handler that constants or features switch off is meant not to run.
 fn is_switched_off(system: &System, edge: &Edge) -> bool {
     let is_off = |feature| system.program.model.switches.iter().all(|switch| switch.feature != feature);
-    edge.guard.iter().any(|condition| {
+    edge.guard.iter().cloned().flat_map(Expr::conjuncts).any(|condition| {
         condition.as_constant().is_some_and(|truth| truth.int() == 0)
             || condition
                 .any(&mut |inner| matches!(inner.kind, ExprKind::Ask(Question::IsOn(feature)) if is_off(feature)))

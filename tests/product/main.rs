@@ -58,6 +58,7 @@ impl fmt::Display for Run {
 fn tracemon(folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tracemon"));
     command.args(arguments).current_dir(folder).env_remove("CLICOLOR_FORCE");
+    command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }

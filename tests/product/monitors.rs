@@ -25,7 +25,11 @@ fn their_tests_pass_on_both_engines_without_warnings() {
     for name in names() {
         for engine in ENGINES {
             let tested = run(&format!("test monitors/{name}.mon --engine {engine}"));
-            assert!(tested.status == 0 && tested.err.is_empty() && tested.out.starts_with("ok"), "{name}:\n{tested}");
+            let is_model = crate::read(format!("monitors/{name}.mon")).contains("\nprocess ");
+            assert!(
+                tested.status == 0 && tested.err.is_empty() && (is_model || tested.out.starts_with("ok")),
+                "{name}:\n{tested}"
+            );
         }
     }
 }

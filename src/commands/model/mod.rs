@@ -140,7 +140,10 @@ impl Search {
         let means = Means {
             threads: self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
             max_memory: self.max_memory.unwrap_or_else(|| crate::memory::total() / 4 * 3),
-            engines: &Engines::new(self.engine.map(|engine| engine == Engine::Compiled)),
+            engines: &Engines::new(
+                self.engine.map(|engine| engine == Engine::Compiled),
+                dirs::cache_dir().map(|all| all.join("tracemon")),
+            ),
             interrupted: &INTERRUPTED,
             progress: &progress,
         };

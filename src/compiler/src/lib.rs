@@ -56,7 +56,12 @@ impl Compilation {
     pub fn variant(&self, variant: &Variant) -> Result<Program, Diagnostics> {
         let mut diagnostics = Diagnostics::default();
         let program = check::check(&self.declarations, &self.sources, &self.settings, variant, &mut diagnostics);
-        if diagnostics.has_errors() { Err(diagnostics) } else { Ok(program) }
+        program.filter(|_| !diagnostics.has_errors()).ok_or(diagnostics)
+    }
+
+    /// The variant even if the file depends on the declared size, to see what else would stand in the way of a proof.
+    pub fn variant_despite_size(&self, variant: &Variant) -> Option<Program> {
+        check::check(&self.declarations, &self.sources, &self.settings, variant, &mut Diagnostics::default())
     }
 }
 
@@ -66,7 +71,8 @@ pub fn compile(root: Source, loader: &mut dyn Loader, settings: &[Setting]) -> C
     let declarations = source::load(root, loader, &mut sources, &mut diagnostics);
     // Names cannot be checked while a declaration is missing: every use of it would be a second error.
     let program = (!diagnostics.has_errors())
-        .then(|| check::check(&declarations, &sources, settings, &Variant::default(), &mut diagnostics));
-    let program = program.filter(|_| !diagnostics.has_errors());
+        .then(|| check::check(&declarations, &sources, settings, &Variant::default(), &mut diagnostics))
+        .flatten();
+
     Compilation { program, sources, diagnostics, declarations, settings: settings.into() }
 }

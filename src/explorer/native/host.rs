@@ -160,7 +160,8 @@ impl<'a> Engine<'a> {
 
     #[inline]
     pub fn label(&mut self, state: &[u64], property: usize, arguments: &[Datum]) -> Option<u64> {
-        let (key, mut atoms) = (arguments.iter().map(Datum::int).collect::<SmallVec<[i64; 4]>>(), 0);
+        let (mut key, mut atoms) = (SmallVec::<[i64; 4]>::new(), 0);
+        arguments.iter().for_each(|argument| key.push(argument.int()));
         unsafe { (self.library.label)(self.engine, state[..self.words].as_ptr(), property, key.as_ptr(), &mut atoms) }
             .then_some(atoms)
     }

@@ -10,16 +10,16 @@ mod rustc;
 mod statement;
 mod value;
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
 pub use host::{Engine, Native};
-use tracemon_compiler::{Program, Sources};
+use tracemon_compiler::Sources;
 
-use super::state::coding::Widths;
 use super::system::System;
-use super::{Halt, Scope, Space, persist};
+use super::{Halt, Space};
 use crate::report::style::{self, Plain, UNSURE};
 use rustc::Library;
 
@@ -31,14 +31,16 @@ const TRIAL: u64 = 100_000;
 pub struct Engines {
     /// Whether generated code is insisted on, or ruled out.
     wants_compiled: Option<bool>,
+    /// The folder in which compiled models are kept.
+    cache: Option<PathBuf>,
     interpreted: AtomicU64,
     has_failed: AtomicBool,
     libraries: Mutex<HashMap<String, Arc<Library>>>,
 }
 
 impl Engines {
-    pub fn new(wants_compiled: Option<bool>) -> Self {
-        Self { wants_compiled, ..Self::default() }
+    pub fn new(wants_compiled: Option<bool>, cache: Option<PathBuf>) -> Self {
+        Self { wants_compiled, cache, ..Self::default() }
     }
 
     /// The abstract process of `--for-any` is the interpreter's alone.
@@ -57,7 +59,11 @@ impl Engines {
         }
         let (source, operations, constants) = process::write(space, sources);
         let mut libraries = self.libraries.lock().expect("no thread panics");
-        let library = match libraries.get(&source).cloned().map_or_else(|| Library::of(&source).map(Arc::new), Ok) {
+        let library = match libraries
+            .get(&source)
+            .cloned()
+            .map_or_else(|| Library::of(&source, self.cache.as_deref()).map(Arc::new), Ok)
+        {
             Ok(library) => libraries.entry(source).or_insert(library).clone(),
             Err(cause) if self.wants_compiled.is_some() => {
                 return Err(Halt::Refused(format!("there is no compiled code: {cause}")));
@@ -75,10 +81,4 @@ impl Engines {
         let constants = constants.iter().map(|constant| space.values.number(constant) as i64).collect();
         Ok(Some(Native { library, operations, constants }))
     }
-}
-
-/// The Rust that `explore` first makes of a model.
-pub fn generate(program: Program, sources: &Sources) -> Result<String, String> {
-    let system = System::new(program, sources, &Scope::default())?;
-    persist(&mut Widths::default(), |widths| Ok(process::write(&Space::new(&system, widths)?, sources).0))
 }

@@ -36,23 +36,22 @@ impl Library {
     }
 
     /// An entry of the cache is used only if it has this very source, so a clash of hashes costs only time.
-    pub fn of(source: &str) -> Result<Self, String> {
-        let cache = dirs::cache_dir().map(|all| all.join("tracemon")).filter(|cache| fs::create_dir_all(cache).is_ok());
+    pub fn of(source: &str, cache: Option<&Path>) -> Result<Self, String> {
+        let cache = cache.filter(|cache| fs::create_dir_all(cache).is_ok());
         let name = format!("{ARCH}-{:016x}", foldhash::quality::FixedState::default().hash_one(source));
-        let entry = cache.as_ref().map(|cache| cache.join(name));
+        let entry = cache.map(|cache| cache.join(name));
         let kept =
             entry.as_ref().filter(|entry| fs::read_to_string(entry.join("model.rs")).is_ok_and(|kept| kept == source));
         if let Some(library) = kept.and_then(|entry| Self::load(entry).ok()) {
             return Ok(library);
         }
-        let scratch =
-            cache.as_ref().and_then(|cache| tempfile::tempdir_in(cache).ok()).map_or_else(tempfile::tempdir, Ok);
+        let scratch = cache.and_then(|cache| tempfile::tempdir_in(cache).ok()).map_or_else(tempfile::tempdir, Ok);
         let scratch = scratch.map_err(|error| format!("cannot make a folder to compile in: {error}"))?;
         build(source, scratch.path())?;
         // Another process may be doing the same. A folder is moved whole, so neither sees half of one.
         let is_kept = cache.zip(entry.as_ref()).is_some_and(|(cache, entry)| {
             let _ = fs::remove_dir_all(entry);
-            prune(&cache);
+            prune(cache);
             fs::rename(scratch.path(), entry).is_ok()
         });
         let folder = entry.as_deref().filter(|_| is_kept).unwrap_or(scratch.path());

@@ -26,8 +26,8 @@ pub struct Searched {
     pub depth: usize,
     /// Each with the length of its shortest run.
     pub faults: BTreeMap<Fault, usize>,
-    /// For each process, whether each of its edges has been taken in each of its states.
-    pub taken: Vec<Vec<bool>>,
+    /// For one process after the other, whether each of its edges has been taken in each of its states.
+    pub taken: Vec<bool>,
     pub stopped: Option<String>,
 }
 
@@ -105,7 +105,7 @@ pub fn search(space: &Space, means: &Means, is_on_trial: bool) -> Result<Searche
     let (mut faults, mut taken) = (BTreeMap::new(), searchers[0].worker.taken().to_vec());
     for searcher in &searchers {
         searcher.faults.iter().for_each(|(&fault, &length)| note(&mut faults, fault, length));
-        taken.iter_mut().flatten().zip(searcher.worker.taken().iter().flatten()).for_each(|(all, own)| *all |= own);
+        taken.iter_mut().zip(searcher.worker.taken()).for_each(|(all, own)| *all |= own);
     }
     let shards = shared.shards.into_iter().map(|shard| shard.into_inner().expect("no thread panics")).collect();
     Ok(Searched {
@@ -164,7 +164,7 @@ impl Searcher<'_> {
             self.piece.extend_from_slice(lock(&shared.shards[*shard]).table.states(numbers.clone()));
             let mut transitions = 0;
             for state in self.piece.chunks_exact(words) {
-                self.worker.expand(state)?;
+                self.worker.expand_sized::<WORDS>(state)?;
                 self.worker.canonise_found(state)?;
                 let found = self.worker.found();
                 for &(fault, record) in &found.faults {

@@ -91,23 +91,38 @@ impl Table {
         }
     }
 
-    /// Inserts states of `words` words, each after its hash. Their slots, and then the states in those, are first read
-    /// in loops without a branch, so that the processor waits for many at once.
+    /// Inserts states of `words` words, each after its hash.
+    ///
+    /// Most are there already. Their slots are read first, and then the states that those point to, each in a loop
+    /// without a branch, so that the processor waits for memory for many of them at once.
     #[inline(always)]
     pub fn insert_all(&mut self, batch: &[u64], words: usize) {
-        let mask = self.slots.len() - 1;
-        let slot = |entry: &[u64]| self.slots[entry[0] as usize & mask] as usize;
-        std::hint::black_box(batch.chunks_exact(words + 1).fold(0, |sum, entry| sum ^ slot(entry)));
-        let stored = |entry: &[u64]| {
-            let is_alike = (slot(entry) ^ entry[0] as u32 as usize) & !mask == 0;
-            self.states
-                .get((slot(entry) & mask).saturating_sub(1) * usize::from(is_alike) * words)
-                .copied()
-                .unwrap_or(0)
-        };
-        std::hint::black_box(batch.chunks_exact(words + 1).fold(0, |sum, entry| sum ^ stored(entry)));
-        for entry in batch.chunks_exact(words + 1) {
-            self.insert(entry[0], &entry[1..]);
+        const AT_ONCE: usize = 128;
+        const NEAR: usize = 4;
+        for entries in batch.chunks(AT_ONCE * (words + 1)) {
+            let (mask, mut numbers, mut unknown) = (self.slots.len() - 1, [0; AT_ONCE], 0);
+            let each = || entries.chunks_exact(words + 1);
+            std::hint::black_box(each().fold(0, |sum, entry| sum ^ self.slots[entry[0] as usize & mask]));
+            for (entry, number) in each().zip(&mut numbers) {
+                // Only in a slot with the same bits of the hash do they cancel, so that is the least.
+                let near = self.slots[(entry[0] as usize & mask).min(mask + 1 - NEAR)..].first_chunk::<NEAR>();
+                let least = near
+                    .into_iter()
+                    .flatten()
+                    .fold(u32::MAX, |least, slot| least.min(slot ^ entry[0] as u32 & !mask as u32));
+                *number = least.wrapping_sub(1).min(self.len.saturating_sub(1) as u32) as usize;
+            }
+            for (at, entry) in each().enumerate() {
+                let is_known = self
+                    .states
+                    .get(numbers[at] * words..(numbers[at] + 1) * words)
+                    .is_some_and(|known| same(known, &entry[1..]));
+                numbers[unknown] = at;
+                unknown += usize::from(!is_known);
+            }
+            for entry in numbers[..unknown].iter().map(|at| &entries[at * (words + 1)..][..words + 1]) {
+                self.insert(entry[0], &entry[1..]);
+            }
         }
     }
 }

@@ -78,6 +78,12 @@ pub fn header(instance: usize, state: usize, edge: usize) -> u64 {
     (state << 4) as u64 | (edge as u64) << 16 | (instance as u64) << 40
 }
 
+/// The instance, its state and the edge.
+#[inline(always)]
+pub fn parts(header: u64) -> (usize, usize, usize) {
+    ((header >> 40) as usize, (header >> 4 & 0xfff) as usize, (header >> 16 & 0xff_ffff) as usize)
+}
+
 /// A trail has each event that a rule sees, followed by its fields; and each failed `assert`, with its file and line.
 pub const ASSERTED: u64 = 1 << 63;
 

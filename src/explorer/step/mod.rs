@@ -96,8 +96,10 @@ pub struct Worker<'a> {
 struct Judge<'a> {
     space: &'a Space<'a>,
     found: Expansion,
-    /// For each process, whether each of its edges has been taken in each of its states.
-    taken: Vec<Vec<bool>>,
+    /// For one process after the other, whether each of its edges has been taken in each of its states.
+    taken: Vec<bool>,
+    /// For each instance, where those of its process start, and how many edges that has.
+    rows: Vec<(usize, usize)>,
     events: HashMap<Box<[u64]>, u64>,
     /// For a part, a memory and an event: the next memory, and whether there is a violation and an error.
     judged: HashMap<(usize, u64, Option<u64>), (u64, bool, bool)>,
@@ -106,8 +108,12 @@ struct Judge<'a> {
 impl<'a> Worker<'a> {
     pub fn new(space: &'a Space<'a>) -> Self {
         let model = &space.system.program.model;
-        let taken =
-            model.processes.iter().map(|each| vec![false; each.automaton.states.len() * each.automaton.edges.len()]);
+        let (mut taken, mut starts) = (Vec::new(), Vec::new());
+        for automaton in model.processes.iter().map(|process| &process.automaton) {
+            starts.push((taken.len(), automaton.edges.len()));
+            taken.resize(taken.len() + automaton.states.len() * automaton.edges.len(), false);
+        }
+        let rows = space.system.instances.iter().map(|instance| starts[instance.process]).collect();
         let claims =
             space.system.claims().filter_map(|(check, property, arguments)| match model.properties[property].claim {
                 Claim::Temporal(_) => None,
@@ -120,7 +126,7 @@ impl<'a> Worker<'a> {
             engine: space.native.as_ref().map(|native| Engine::new(native, space)),
             renamer: Renamer::default(),
             first: Vec::new(),
-            judge: Judge { space, found, taken: taken.collect(), events, judged },
+            judge: Judge { space, found, taken, rows, events, judged },
             claims: claims.collect(),
         }
     }
@@ -142,16 +148,22 @@ impl<'a> Worker<'a> {
         &self.judge.found
     }
 
-    pub fn taken(&self) -> &[Vec<bool>] {
+    pub fn taken(&self) -> &[bool] {
         &self.judge.taken
     }
 
     pub fn expand(&mut self, state: &[u64]) -> Result<(), Halt> {
+        self.expand_sized::<0>(state)
+    }
+
+    /// `WORDS` is the size of a state, or 0 if it is not known at compile time.
+    #[inline]
+    pub fn expand_sized<const WORDS: usize>(&mut self, state: &[u64]) -> Result<(), Halt> {
         match self.engine.as_mut().and_then(|engine| engine.expand(state)) {
-            Some(records) => self.judge.read(state, records)?,
+            Some(records) => self.judge.read::<WORDS>(state, records)?,
             None => {
                 self.interpreter.expand(state)?;
-                self.judge.read(state, &self.interpreter.out)?;
+                self.judge.read::<0>(state, &self.interpreter.out)?;
             }
         }
         if self.judge.found.is_end() {
@@ -191,50 +203,71 @@ impl<'a> Worker<'a> {
 
 impl Judge<'_> {
     #[inline]
-    fn read(&mut self, state: &[u64], mut records: &[u64]) -> Result<(), Halt> {
-        let Space { system, layout, .. } = self.space;
+    fn read<const WORDS: usize>(&mut self, state: &[u64], mut records: &[u64]) -> Result<(), Halt> {
         let Expansion { moves, states, events, faults, stuck } = &mut self.found;
-        (moves.clear(), states.clear(), events.clear(), faults.clear(), stuck.clear());
-        let (mut record, mut first_way) = (0, 0);
+        moves.clear();
+        states.clear();
+        events.clear();
+        faults.clear();
+        stuck.clear();
+        let (mut record, mut first_way, is_sized) = (0, 0, WORDS > 0 && WORDS == self.space.layout.model_words);
         while let Some((&header, rest)) = records.split_first() {
-            let (instance, from, edge) =
-                ((header >> 40) as usize, (header >> 4 & 0xfff) as usize, (header >> 16 & 0xff_ffff) as usize);
-            let (kind, process) = (header & 3, system.instances[instance].process);
-            let (next, mut rest) = rest.split_at(if kind == wire::STEP { layout.model_words } else { 0 });
-            let mut trail = &[][..];
-            if header & wire::HAS_TRAIL != 0 {
-                (trail, rest) = rest[1..].split_at(rest[0] as usize);
-            }
-            let automaton = &system.process(process).automaton;
-            if kind != wire::UNHANDLED {
-                self.taken[process][from * automaton.edges.len() + edge] = true;
-            }
-            let start = self.found.states.len();
-            if kind == wire::STEP {
-                next.iter().chain(&state[layout.model_words..]).for_each(|&word| self.found.states.push(word));
-            } else if kind != wire::DEFERRED {
-                let fault = match kind {
-                    wire::UNHANDLED => Fault::Unhandled(process, from, edge),
-                    _ => Fault::Range(process, from, automaton.edges[edge].site.into()),
-                };
-                self.found.faults.push((fault, Some(record)));
-                self.found.stuck.push(instance as u32);
-            }
-            if !trail.is_empty() {
-                self.follow(trail, (kind == wire::STEP).then_some(start), (process, from), record)?;
+            let (instance, from, edge) = wire::parts(header);
+            if header & 3 != wire::UNHANDLED {
+                let (start, edges) = self.rows[instance];
+                self.taken[start + from * edges + edge] = true;
             }
             if header & wire::IS_VARIANT == 0 {
-                first_way = start;
+                first_way = self.found.states.len();
             }
-            if kind == wire::STEP {
-                let (earlier, own) = self.found.states.split_at(start);
-                let is_twin = first_way < start && earlier[first_way..].chunks(own.len()).any(|other| other == own);
+            records = if is_sized && header & 15 == wire::STEP {
+                let (next, rest) = rest.split_at(WORDS);
                 let events_end = self.found.events.len() as u32;
-                self.found.moves.push(Move { instance: instance as u32, record, is_twin, events_end });
-            }
-            (records, record) = (rest, record + 1);
+                self.found.states.extend_from_slice(next);
+                self.found.moves.push(Move { instance: instance as u32, record, is_twin: false, events_end });
+                rest
+            } else {
+                self.read_any(state, header, rest, record, first_way)?
+            };
+            record += 1;
         }
         Ok(())
+    }
+
+    /// Reads the record after `header`, and returns those after it. The states from `first_way` on are outcomes of the
+    /// same step.
+    fn read_any<'r>(
+        &mut self,
+        state: &[u64],
+        header: u64,
+        rest: &'r [u64],
+        record: u32,
+        first_way: usize,
+    ) -> Result<&'r [u64], Halt> {
+        let Space { system, layout, .. } = self.space;
+        let ((instance, from, edge), kind, start) = (wire::parts(header), header & 3, self.found.states.len());
+        let (next, mut rest) = rest.split_at(if kind == wire::STEP { layout.model_words } else { 0 });
+        let (process, mut trail) = (system.instances[instance].process, &[][..]);
+        if header & wire::HAS_TRAIL != 0 {
+            (trail, rest) = rest[1..].split_at(rest[0] as usize);
+        }
+        if kind == wire::STEP {
+            self.found.states.extend(next.iter().chain(&state[layout.model_words..]));
+            self.follow(trail, Some(start), (process, from), record)?;
+            let (earlier, own) = self.found.states.split_at(start);
+            let is_twin = earlier[first_way..].chunks(own.len()).any(|other| other == own);
+            let events_end = self.found.events.len() as u32;
+            self.found.moves.push(Move { instance: instance as u32, record, is_twin, events_end });
+        } else if kind != wire::DEFERRED {
+            let fault = match kind {
+                wire::UNHANDLED => Fault::Unhandled(process, from, edge),
+                _ => Fault::Range(process, from, system.process(process).automaton.edges[edge].site.into()),
+            };
+            self.found.faults.push((fault, Some(record)));
+            self.found.stuck.push(instance as u32);
+            self.follow(trail, None, (process, from), record)?;
+        }
+        Ok(rest)
     }
 
     /// Shows a step's events to the rules in the state at `start`, if it leads to one.

@@ -1,6 +1,6 @@
 //! Puts a run into words.
 
-use tracemon_compiler::automata::{Claim, EventId, On, Target, Variable};
+use tracemon_compiler::automata::{Claim, EventId, On, Target, Type, Variable};
 use tracemon_compiler::eval::Datum;
 use tracemon_runtime::rules::Replayed;
 
@@ -115,7 +115,6 @@ impl<'a> Teller<'a> {
     }
 
     fn changes(&self, instance: &Instance, next: &[u64]) -> Vec<Changed> {
-        use tracemon_compiler::automata::Type;
         let (enums, mut changes) = (&self.space.system.program.enums, Vec::new());
         let registers = self.space.system.process(instance.process).automaton.registers.iter().enumerate();
         let values = |(at, variable): (usize, &'a Variable)| {
@@ -157,8 +156,14 @@ impl<'a> Teller<'a> {
     /// The shared variables, and each process that has anything to show.
     fn situation(&self) -> Vec<String> {
         let Space { system, layout, values, .. } = self.space;
-        let shown = |variable: &Variable, value: Datum| {
-            format!("{} = {:#}", variable.name, value.shown(&variable.ty, &system.program.enums))
+        let shown = |Variable { name, ty }: &Variable, value: Datum| {
+            let rest = match (&value, ty) {
+                (Datum::Map(map), Type::Map(_, inner)) if *map.first_value() != inner.first_value() => {
+                    format!(" and else {:#}", map.first_value().shown(inner, &system.program.enums))
+                }
+                _ => String::new(),
+            };
+            format!("{name} = {:#}{rest}", value.shown(ty, &system.program.enums))
         };
         let shared = system
             .program

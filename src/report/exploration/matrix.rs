@@ -84,7 +84,8 @@ fn text(name: &str, found: &Matrix, sources: &Sources, out: &mut dyn Write) -> i
         found.configurations.iter().filter(|each| each.verdict() != Verdict::Holds).collect();
     let width = broken.iter().map(|each| title(each).len()).max().unwrap_or(0);
     for each in &broken {
-        let names: Vec<String> = each.findings.iter().map(|finding| finding.heading.word()).collect();
+        let mut names: Vec<String> = each.findings.iter().map(|finding| finding.heading.word()).collect();
+        names.dedup();
         let users = if each.features.len() == 2 { users(each) } else { "" };
         names
             .first()

@@ -51,6 +51,7 @@ pub fn rows(found: &Exploration) -> Vec<(String, Status)> {
         let status = match found.findings.iter().any(|finding| finding.heading.kind == *kind) {
             true => Status::Violated,
             false if found.stopped.is_some() => Status::Unknown,
+            false if found.is_cut => Status::Cut,
             false => Status::Holds,
         };
         (name.to_string(), status)

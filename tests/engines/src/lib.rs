@@ -1,6 +1,7 @@
 //! Seeded generators of `.mon` files and of traces for them.
 
 mod expr;
+pub mod models;
 pub mod rules;
 pub mod templates;
 

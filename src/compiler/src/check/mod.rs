@@ -59,7 +59,7 @@ pub(crate) fn check(
     settings: &[Setting],
     variant: &Variant,
     diagnostics: &mut Diagnostics,
-) -> Program {
+) -> Option<Program> {
     let (program, globals, scope, shape_counts, alias_depth, constant_uses) = Default::default();
     let mut checker = Checker {
         sources,
@@ -86,8 +86,9 @@ pub(crate) fn check(
         }
     }
     checker.check_features(declarations);
+    let is_whole = !checker.diagnostics.has_errors();
     checker.refuse_uses_of_size(declarations);
-    checker.program
+    is_whole.then_some(checker.program)
 }
 
 impl Checker<'_> {

@@ -1,0 +1,234 @@
+//! Random models: each way to explore one is held to another, and to peers.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use fastrand::Rng;
+use tracemon::explorer::found::{Exploration, Status};
+use tracemon::explorer::{Engines, Means, Scope, any, explore};
+use tracemon_compiler::{Compilation, Program, Resized, Source, Variant, compile, files};
+use tracemon_engine_tests::{models, rules};
+use tracemon_runtime::check::{Job, Verdict};
+use tracemon_runtime::read::Reader;
+use tracemon_runtime::rules::Replayed;
+
+/// `TRACEMON_SEEDS=10` makes each test try ten times as many.
+fn seeds(count: u64) -> std::ops::Range<u64> {
+    0..count * std::env::var("TRACEMON_SEEDS").map_or(1, |times| times.parse().expect("a number"))
+}
+
+fn compiled(text: &str) -> Compilation {
+    compile(Source { path: "random.mon".into(), identity: String::new(), text: text.into() }, &mut files::Disk, &[])
+}
+
+fn is_valid(text: &str) -> bool {
+    compiled(text).program.is_some()
+}
+
+struct Way {
+    is_compiled: bool,
+    threads: usize,
+    no_reduce: bool,
+    /// The search is cut after the depth at which it has more states.
+    most: u64,
+}
+
+const SIMPLY: Way = Way { is_compiled: false, threads: 1, no_reduce: true, most: 3000 };
+
+impl Way {
+    fn run(
+        &self,
+        text: &str,
+        search: impl FnOnce(&Compilation, &Scope, &Means) -> Result<Exploration, String>,
+    ) -> Exploration {
+        let (compilation, interrupted) = (compiled(text), AtomicBool::new(false));
+        assert!(
+            compilation.program.is_some(),
+            "{text}\n{}",
+            compilation.diagnostics.render(&compilation.sources, false)
+        );
+        let means = Means {
+            threads: self.threads,
+            max_memory: u64::MAX,
+            engines: &Engines::new(Some(self.is_compiled), Some(env!("CARGO_TARGET_TMPDIR").into())),
+            interrupted: &interrupted,
+            progress: &|states, _, _| interrupted.store(states > self.most, Relaxed),
+        };
+        let scope = Scope { no_reduce: self.no_reduce, ..Scope::default() };
+        search(&compilation, &scope, &means).unwrap_or_else(|cause| panic!("{text}\n{cause}"))
+    }
+
+    fn explore(&self, text: &str, variant: &Variant) -> Exploration {
+        self.run(text, |compilation, scope, means| {
+            explore(any::variant(compilation, variant)?, &compilation.sources, scope, means)
+        })
+    }
+}
+
+fn special(seed: u64) -> Variant {
+    Variant { with: seed.is_multiple_of(3).then(|| "special(0)".into()).into_iter().collect(), resized: None }
+}
+
+#[test]
+fn the_engines_find_the_same_runs() {
+    let values = seeds(5).map(|seed| (models::values(seed, is_valid), Variant::default()));
+    let (mut findings, mut whole) = (0, 0);
+    for (text, variant) in values.chain(seeds(5).map(|seed| (models::protocol(seed, false), special(seed)))) {
+        let slow = SIMPLY.explore(&text, &variant);
+        if slow.stopped.is_none() {
+            let fast = Way { is_compiled: true, threads: 2, ..SIMPLY }.explore(&text, &variant);
+            assert!(fast.is_compiled && !slow.is_compiled);
+            let [fast, slow] = [&fast, &slow]
+                .map(|each| (each.states, each.transitions, &each.findings, &each.checks, &each.warnings));
+            assert_eq!(fast, slow, "{text}");
+            (findings, whole) = (findings + slow.2.len(), whole + 1);
+        }
+    }
+    assert!(whole >= 6 && findings >= 20, "{findings} findings in {whole} models");
+}
+
+#[test]
+fn reduction_changes_no_verdict() {
+    let mut smaller = 0;
+    for seed in seeds(30) {
+        let text = models::protocol(seed, false);
+        let whole = SIMPLY.explore(&text, &special(seed));
+        if whole.stopped.is_none() {
+            let reduced = Way { no_reduce: false, ..SIMPLY }.explore(&text, &special(seed));
+            assert_eq!(
+                (&reduced.findings, &reduced.checks, &reduced.warnings),
+                (&whole.findings, &whole.checks, &whole.warnings),
+                "{text}"
+            );
+            assert!(reduced.states * 6 >= whole.states, "{text}");
+            smaller += usize::from(reduced.states < whole.states);
+        }
+    }
+    assert!(smaller >= 10, "{smaller} models were reduced");
+}
+
+/// The numbers of unlabelled relations, mappings and graphs are OEIS A000595, A001372 and A000088.
+#[test]
+fn reduction_leaves_one_state_for_each_class() {
+    let classes = |size: usize, body: &str| {
+        let text = format!("type C = symmetric {size}\n{body}");
+        Way { no_reduce: false, most: u64::MAX, ..SIMPLY }.explore(&text, &Variant::default()).states
+    };
+    assert_eq!(classes(3, "var r: set<(C, C)>\nprocess P { do add(a: C, b: C) { r += (a, b) } }"), 104);
+    assert_eq!(classes(5, "process P(me: C) { var to: C = me; do point(a: C) { to = a } }"), 47);
+    assert_eq!(
+        classes(6, "var g: map<C, set<C>>\nprocess P { do join(a: C, b: C) if a != b { g[a] += b; g[b] += a } }"),
+        156
+    );
+    assert_eq!(classes(5, "var g: set<set<C>>\nprocess P { do join(a: C, b: C) if a != b { g += {a, b} } }"), 34);
+}
+
+#[test]
+fn what_is_proved_for_any_number_holds_for_two_to_five() {
+    let (mut proved, mut refuted) = (0, 0);
+    for seed in seeds(8) {
+        let (text, with) = (models::protocol(seed, true), special(seed).with);
+        let proof = Way { most: 1000, ..SIMPLY }
+            .run(&text, |compilation, scope, means| any::prove(compilation, &with, "C", scope, means));
+        let is_proved = |at: &usize| proof.checks[*at].1 == Status::Proved;
+        refuted += proof.checks.iter().filter(|check| matches!(check.1, Status::Violated | Status::NotProved)).count();
+        proved += (0..proof.checks.len()).filter(is_proved).count();
+        for size in (2..=5).filter(|_| (0..proof.checks.len()).any(|at| is_proved(&at))) {
+            let variant =
+                Variant { with: with.clone(), resized: Some(Resized { name: "C".into(), size, has_other: false }) };
+            let concrete = Way { no_reduce: false, most: 300, ..SIMPLY }.explore(&text, &variant);
+            let wrong = (0..proof.checks.len()).filter(is_proved).find(|&at| concrete.checks[at].1 == Status::Violated);
+            assert!(wrong.is_none(), "{text}\n{:?} fails with {size}", wrong.map(|at| &proof.checks[at].0.name));
+        }
+    }
+    assert!(proved >= 8 && refuted >= 4, "{proved} proved, {refuted} not");
+}
+
+/// What `check` says of each rule on a trace, with an error counted as a violation.
+fn checked(program: &Program, trace: &str) -> Vec<Verdict> {
+    let (outline, mut found) = (&program.outline, Replayed::default());
+    let readers = vec![Reader::new(Box::new(trace.as_bytes()), &outline.schema, None)];
+    let (chosen, interrupted) = (&vec![true; outline.rules.len()], &AtomicBool::new(false));
+    let job =
+        Job { outline, readers, sink: &mut found, chosen, open_end: false, max_skew: None, threads: 1, interrupted };
+    let summary = tracemon::interpreter::run(program, job);
+    let has_error =
+        |rule: usize| found.errors.iter().filter_map(|error| error.site).any(|site| site.rule as usize == rule);
+    (0..outline.rules.len())
+        .map(|rule| if has_error(rule) { Verdict::Violated } else { summary.verdict(outline, rule) })
+        .collect()
+}
+
+/// A process emits up to three of five events, and stops. A rule must fare as it does on all those traces.
+#[test]
+fn a_rule_is_violated_in_a_model_if_it_is_on_some_trace() {
+    const EVENTS: [(&str, &[&str]); 5] =
+        [("a", &["x", "y", "s"]), ("b", &["x", "y", "k"]), ("c", &["s", "x"]), ("d", &["y", "f"]), ("e", &[])];
+    let mut statuses = BTreeSet::new();
+    for seed in seeds(12) {
+        let (mut rng, text) = (Rng::with_seed(seed), rules::file(4 * seed, is_valid));
+        let (mut handlers, mut lines) = (String::new(), Vec::new());
+        for (name, fields) in EVENTS.into_iter().chain([EVENTS[rng.usize(..3)]]) {
+            let value = |field: &&str| match *field {
+                "s" => ["\"p\"", "\"q\""][rng.usize(..2)],
+                "k" => "High",
+                _ => ["0", "1"][rng.usize(..2)],
+            };
+            let values: Vec<&str> = fields.iter().map(value).collect();
+            let given: Vec<String> =
+                fields.iter().zip(&values).map(|(field, value)| format!("{field}: {value}")).collect();
+            handlers += &format!("do {name} if left > 0 {{ left -= 1; emit {name}({}) }}\n", given.join(", "));
+            lines.push(format!("{name},0,{}\n", values.join(",")));
+        }
+        let model =
+            format!("{text}\nprocess P {{ var left: 0..=3 = 3\n{handlers} do stop if left > 0 {{ left = 0 }} }}");
+        let found = SIMPLY.explore(&model, &Variant::default());
+        let program = compiled(&text).program.expect("valid rules");
+        let longer = |traces: &Vec<String>| {
+            Some(traces.iter().flat_map(|trace| lines.iter().map(move |line| format!("{trace}{line}"))).collect())
+        };
+        let traces = std::iter::successors(Some(vec![String::new()]), longer).take(4).flatten();
+        let verdicts: Vec<Vec<Verdict>> = traces.map(|trace| checked(&program, &trace)).collect();
+        for (rule, _) in program.outline.rules.iter().enumerate().filter(|(_, outline)| outline.clock.is_none()) {
+            let some = |wanted| verdicts.iter().any(|each| each[rule] == wanted);
+            let wanted = match (some(Verdict::Violated), some(Verdict::Holds)) {
+                (true, _) => Status::Violated,
+                (_, true) => Status::Holds,
+                _ => Status::Unexercised,
+            };
+            assert_eq!(found.checks[rule].1, wanted, "rule r{rule} of\n{model}");
+            statuses.insert(wanted.words());
+        }
+    }
+    assert_eq!(statuses.len(), 3);
+}
+
+#[test]
+fn temporal_verdicts_are_those_of_spin() {
+    const FORMULAS: usize = 16;
+    if Command::new("spin").arg("-V").output().is_err() && std::env::var_os("CI").is_none() {
+        return eprintln!("spin is not installed, so there is nothing to compare with");
+    }
+    let (folder, mut counts) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join("spin"), [0, 0]);
+    std::fs::create_dir_all(&folder).expect("a folder");
+    let shell = |line: &str| {
+        let done = Command::new("sh").args(["-c", line]).current_dir(&folder).output().expect("a shell");
+        assert!(done.status.success(), "{line}: {done:?}");
+        String::from_utf8_lossy(&done.stdout).into_owned()
+    };
+    for seed in seeds(6) {
+        let [ours, theirs] = models::temporal(seed, FORMULAS);
+        let found = SIMPLY.explore(&ours, &Variant::default());
+        std::fs::write(folder.join("model.pml"), &theirs).expect("a file");
+        shell("spin -o1 -o2 -o3 -a model.pml && cc -w -DNOREDUCE -DNFAIR=3 pan.c -o pan");
+        for (number, (_, status)) in found.checks.iter().enumerate() {
+            let said = shell(&format!("./pan -a -f -w16 -m200000 -N f{number}"));
+            assert!(said.contains("errors: ") && !said.contains("too small"), "{said}");
+            assert_eq!(*status == Status::Holds, said.contains("errors: 0"), "f{number} of\n{ours}\n{theirs}\n{said}");
+            counts[usize::from(*status == Status::Holds)] += 1;
+        }
+    }
+    assert!(counts[0] >= 20 && counts[1] >= 20, "{counts:?}");
+}

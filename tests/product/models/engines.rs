@@ -1,0 +1,79 @@
+//! Threads, memory, and the code that is compiled on demand.
+
+use crate::{ENGINES, Folder, finish, read, run};
+
+#[test]
+fn the_output_does_not_depend_on_the_threads() {
+    let explored = |threads: u32| {
+        run(&format!(
+            "explore demarcation --set SITES=3 --set TICKETS=3 --set VARIANT=Reserving --engine compiled --threads {threads}"
+        ))
+    };
+    let one = explored(1);
+    assert!(one.status == 1 && one.out.starts_with("deadlock: 15 steps"), "{one}");
+    assert_eq!(explored(5), one);
+}
+
+#[test]
+fn an_endless_model_stops_at_the_memory_limit_with_what_it_has_found() {
+    let model = "process P { var n: int var m: int do up { n += 1 } do out { m += 1 } }\n\
+                 property small { always P.n < 3 }\nproperty whole { always P.n >= 0 }\nproperty odd { possibly P.n < 0 }\n";
+    let folder = Folder::with(&[("f.mon", model.as_bytes())]);
+    for engine in ENGINES {
+        let stopped = folder.run(&format!("explore f.mon --max-memory 2M --engine {engine} --rule whole --rule odd"));
+        assert!(stopped.status == 3 && !stopped.out.contains("holds") && stopped.out.contains("`P.n`"), "{stopped}");
+        let violated = folder.run(&format!("explore f.mon --max-memory 2M --engine {engine}"));
+        assert!(violated.status == 1 && violated.out.starts_with("small: 3 steps"), "{violated}");
+    }
+}
+
+#[test]
+fn without_rustc_the_interpreter_runs_it() {
+    let folder = Folder::with(&[]);
+    let explored =
+        |line: &str| finish(folder.command(line).env("RUSTC", "no-rustc").env("XDG_CACHE_HOME", folder.path("")), b"");
+    let slow = explored("explore two_phase --set N=6 --no-reduce");
+    assert!(
+        slow.status == 0 && slow.err.contains("cannot run rustc") && slow.out.ends_with("interpreted)\n"),
+        "{slow}"
+    );
+    explored("explore two_phase --engine compiled").assert_refused("cannot run rustc");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_compiled_model_is_kept_and_a_damaged_one_is_made_again() {
+    let folder = Folder::with(&[]);
+    let explored = |rustc: &str| {
+        let mut command = folder.command("explore door --engine compiled");
+        finish(command.env("RUSTC", rustc).env("XDG_CACHE_HOME", folder.path("")), b"")
+    };
+    let first = explored("rustc");
+    assert_eq!((first.status, &explored("no-rustc")), (1, &first));
+    let entry = std::fs::read_dir(folder.path("tracemon")).expect("a cache").flatten().next().expect("an entry").path();
+    std::fs::write(entry.join("model.so"), "no library").expect("a file");
+    assert_eq!(explored("rustc"), first);
+    insta::assert_snapshot!(
+        read(entry.join("model.rs")).split("// What the steps of every model").next().unwrap_or_default()
+    );
+}
+
+#[test]
+fn a_model_beyond_a_limit_is_refused() {
+    let refusal = |model: &str, cause: &str| {
+        Folder::with(&[("f.mon", model.as_bytes())]).run("explore f.mon").assert_refused(cause)
+    };
+    refusal("process P(me: 0..2000) {}", "limit of 1000 choices");
+    refusal(
+        "event m(n: int)\nprocess P(me: 0..900) { do go(to: 0..9) { send m(n: to) to P(to) } }",
+        "a state is larger",
+    );
+    refusal(
+        "type C = symmetric 9\nvar last: C\nprocess P { do go { for c in C { last = c } } }",
+        "more ways than the limit",
+    );
+    refusal(
+        "event m(n: int)\nprocess P { var n: int do go { n += 1; send m(n) to Q } }\nprocess Q { var k: int = 1 / 0 }",
+        "no first value",
+    );
+}
