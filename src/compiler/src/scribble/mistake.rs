@@ -41,7 +41,9 @@ fn token(text: &str) -> &str {
 /// Reports why the text from the start of `broken` on is no `wanted`.
 pub(super) fn report(wanted: Rule, text: &str, broken: Span, diagnostics: &mut Diagnostics) {
     let rest = &text[broken.start as usize..];
-    let (at, tried) = match Parser::parse(wanted, rest) {
+    // An error of pest copies its line, which may be the whole file. The mistake is at the latest in the next token.
+    let near = &rest[..rest.floor_char_boundary((broken.end - broken.start) as usize + 2000)];
+    let (at, tried) = match Parser::parse(wanted, near) {
         Err(ref error @ Error { variant: ErrorVariant::ParsingError { ref positives, .. }, .. }) => {
             (position(error), positives.clone())
         }
