@@ -9,7 +9,9 @@ exports.activate = async () => {
   const documentSelector = ["mon", "scribble"];
   const synchronize = { fileEvents: vscode.workspace.createFileSystemWatcher("**/*.{mon,scr}") };
   client = new LanguageClient("tracemon", { command, args: ["lsp"] }, { documentSelector, synchronize });
-  await client.start();
+  await client.start().catch(() => {
+    vscode.window.showErrorMessage(`Cannot run "${command} lsp". Install tracemon, or set tracemon.path to its full path.`);
+  });
 };
 
 exports.deactivate = () => client?.stop();

@@ -3,7 +3,7 @@
 //! The module has an enum of the events, with the fields that rules read; a decoder, in which templates are byte
 //! matching; and a module for each rule, whose automata implement the runtime's traits. Items are built with the
 //! codegen crate, and function bodies as text. No name or text from the source is written without going through
-//! [`code`], so whatever passes the checker compiles.
+//! `code`, so whatever passes the checker compiles.
 
 mod code;
 mod decoder;
