@@ -24,6 +24,20 @@ pub enum Mark {
     Overdue,
 }
 
+/// Where a part notes what it does. Under `()` the notes are compiled away.
+pub trait Notes: Copy + Send {
+    #[inline(always)]
+    fn note(self, _mark: impl FnOnce() -> Mark) {}
+}
+
+impl Notes for () {}
+
+impl Notes for &Taken {
+    fn note(self, mark: impl FnOnce() -> Mark) {
+        self.add(mark());
+    }
+}
+
 #[derive(Default)]
 struct Counts {
     counts: HashMap<Mark, u64, foldhash::fast::RandomState>,
@@ -40,7 +54,7 @@ impl Taken {
     }
 
     #[inline(never)]
-    pub(super) fn note(&self, mark: Mark) {
+    fn add(&self, mark: Mark) {
         let mut all = self.lock();
         let mark = if mark == Mark::Broken && all.is_between_events { Mark::Overdue } else { mark };
         *all.counts.entry(mark).or_default() += 1;

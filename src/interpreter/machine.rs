@@ -7,7 +7,7 @@ use tracemon_runtime::rules::{Context, Machine, Move, Site};
 use tracemon_runtime::value::Outcome;
 
 use super::Event;
-use super::coverage::Mark;
+use super::coverage::{Mark, Notes};
 use super::part::{Indexed, Logic};
 use super::row::Row;
 
@@ -29,7 +29,9 @@ impl<'p> Logic<'p, Handlers<'p>> {
         let timers = machine.automaton.edges.iter().zip(0..).filter_map(timer).collect();
         Self::new(program, part, Handlers { machine, edges: Indexed::new(program, &machine.automaton), timers })
     }
+}
 
+impl<N: Notes> Logic<'_, Handlers<'_>, N> {
     /// Takes the first of `edges` whose guard holds.
     #[inline(always)]
     fn take<'e>(
@@ -73,7 +75,7 @@ impl Reporter for Reports<'_, '_> {
     }
 }
 
-impl Machine for Logic<'_, Handlers<'_>> {
+impl<N: Notes> Machine for Logic<'_, Handlers<'_>, N> {
     type Memory = Memory;
 
     #[inline(always)]

@@ -11,13 +11,14 @@ mod part;
 mod row;
 mod sentence;
 
+use coverage::Notes;
 pub use coverage::{Coverage, Mark, Taken};
 pub use decoder::{Event, Shapes};
 pub use matcher::{Subject, reach_of};
 pub use part::Logic;
 pub use row::Row;
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Demand, On, PartKind};
+use tracemon_compiler::automata::{Demand, On, Part, PartKind};
 use tracemon_runtime::check::{self, Job, Summary};
 use tracemon_runtime::rules::{
     Ahead, AtMost, Checker, Context, Expect, Follows, Forbid, Instanced, Never, Next, Require,
@@ -70,6 +71,33 @@ impl<C: for<'a> Checker<Event<'a> = Event<'a>> + Send> AnyChecker for C {
     }
 }
 
+fn checker<'p>(
+    program: &'p Program,
+    part: &'p Part,
+    notes: impl Notes + 'p,
+    cx: &mut Context,
+) -> Box<dyn AnyChecker + 'p> {
+    match &part.kind {
+        PartKind::Machine(machine) => {
+            Box::new(Instanced::new(Logic::machine(program, part, machine).noting(notes), cx))
+        }
+        PartKind::Follows(automaton) => {
+            Box::new(Follows::new(Logic::follows(program, part, automaton).noting(notes), cx))
+        }
+        PartKind::Triggered(sentence) => {
+            let logic = Logic::triggered(program, part, sentence).noting(notes);
+            match sentence.demand {
+                Demand::Never => Box::new(Never::new(logic, cx)),
+                Demand::Next(_) => Box::new(Next::new(logic, cx)),
+                Demand::Expect(_) => Box::new(Expect::new(logic, cx)),
+                Demand::Forbid(_) => Box::new(Forbid::new(logic, cx)),
+                Demand::Require(_) => Box::new(Require::new(logic, cx)),
+                Demand::AtMost { .. } => Box::new(AtMost::new(logic, cx)),
+            }
+        }
+    }
+}
+
 struct Rules<'p> {
     parts: Vec<Box<dyn AnyChecker + 'p>>,
     is_idle: Vec<bool>,
@@ -104,24 +132,9 @@ impl<'p> Rules<'p> {
                 }
                 rules.is_idle.push(false);
                 rules.timed.extend(program.outline.rules[number].clock.as_ref().map(|_| rules.parts.len()));
-                rules.parts.push(match &part.kind {
-                    PartKind::Machine(machine) => {
-                        Box::new(Instanced::new(Logic::machine(program, part, machine).noting(taken), cx))
-                    }
-                    PartKind::Follows(automaton) => {
-                        Box::new(Follows::new(Logic::follows(program, part, automaton).noting(taken), cx))
-                    }
-                    PartKind::Triggered(sentence) => {
-                        let logic = Logic::triggered(program, part, sentence).noting(taken);
-                        match sentence.demand {
-                            Demand::Never => Box::new(Never::new(logic, cx)),
-                            Demand::Next(_) => Box::new(Next::new(logic, cx)),
-                            Demand::Expect(_) => Box::new(Expect::new(logic, cx)),
-                            Demand::Forbid(_) => Box::new(Forbid::new(logic, cx)),
-                            Demand::Require(_) => Box::new(Require::new(logic, cx)),
-                            Demand::AtMost { .. } => Box::new(AtMost::new(logic, cx)),
-                        }
-                    }
+                rules.parts.push(match taken {
+                    Some(taken) => checker(program, part, taken, cx),
+                    None => checker(program, part, (), cx),
                 });
             }
         }

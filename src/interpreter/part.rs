@@ -6,7 +6,7 @@ use tracemon_compiler::eval::{Datum, Env};
 use tracemon_runtime::rules::{Names, Part, Reach, Site};
 
 use super::Event;
-use super::coverage::{Mark, Taken};
+use super::coverage::{Mark, Notes};
 use super::row::Row;
 
 /// An automaton with its edges sorted by event.
@@ -37,32 +37,32 @@ impl<'p> Indexed<'p> {
 }
 
 /// One part of a rule. `K` holds what is particular to its kind.
-pub struct Logic<'p, K> {
+pub struct Logic<'p, K, N = ()> {
     pub program: &'p Program,
     part: &'p automata::Part,
     key: &'p [Variable],
     routes: Vec<Option<&'p Route>>,
     pub kind: K,
-    taken: Option<&'p Taken>,
+    notes: N,
 }
 
 impl<'p, K> Logic<'p, K> {
     pub fn new(program: &'p Program, part: &'p automata::Part, kind: K) -> Self {
         let mut routes = vec![None; program.events.len()];
         part.routes.iter().for_each(|route| routes[route.event.0] = Some(route));
-        Self { program, part, key: &program.rules[part.site.rule as usize].key, routes, kind, taken: None }
+        Self { program, part, key: &program.rules[part.site.rule as usize].key, routes, kind, notes: () }
     }
 
-    pub(super) fn noting(self, taken: Option<&'p Taken>) -> Self {
-        Self { taken, ..self }
+    pub(super) fn noting<N>(self, notes: N) -> Logic<'p, K, N> {
+        let Self { program, part, key, routes, kind, .. } = self;
+        Logic { program, part, key, routes, kind, notes }
     }
+}
 
+impl<K, N: Notes> Logic<'_, K, N> {
     #[inline(always)]
     pub(super) fn note(&self, mark: impl FnOnce() -> Mark) {
-        if let Some(taken) = self.taken {
-            std::hint::cold_path();
-            taken.note(mark());
-        }
+        self.notes.note(mark);
     }
 
     #[inline(always)]
@@ -85,7 +85,7 @@ impl<'p, K> Logic<'p, K> {
     }
 }
 
-impl<K> Part for Logic<'_, K> {
+impl<K, N: Notes> Part for Logic<'_, K, N> {
     type Event<'a> = Event<'a>;
     type Key = Row;
     type Bound = Row;

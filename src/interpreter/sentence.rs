@@ -9,7 +9,7 @@ use tracemon_runtime::rules::{Clause, Filing, Probe, Recalls, Sequel, Step, Trig
 use tracemon_runtime::value::Outcome;
 
 use super::Event;
-use super::coverage::Mark;
+use super::coverage::{Mark, Notes};
 use super::part::{Indexed, Logic};
 use super::row::Row;
 
@@ -53,7 +53,9 @@ impl<'p> Logic<'p, Sentence<'p>> {
         }
         Self::new(program, part, sentence)
     }
+}
 
+impl<N: Notes> Logic<'_, Sentence<'_>, N> {
     #[inline(always)]
     fn note_if(&self, is_found: bool, mark: impl FnOnce() -> Mark) -> bool {
         if is_found {
@@ -103,7 +105,7 @@ fn enter(automaton: &Automaton, state: usize, edge: &Edge, env: &Env) -> Outcome
     Ok((state, registers))
 }
 
-impl Trigger for Logic<'_, Sentence<'_>> {
+impl<N: Notes> Trigger for Logic<'_, Sentence<'_>, N> {
     type Run = Run;
 
     #[inline(always)]
@@ -136,7 +138,7 @@ impl Trigger for Logic<'_, Sentence<'_>> {
     }
 }
 
-impl Sequel for Logic<'_, Sentence<'_>> {
+impl<N: Notes> Sequel for Logic<'_, Sentence<'_>, N> {
     type Stage = Run;
 
     #[inline(always)]
@@ -193,7 +195,7 @@ fn look_up<R>(
     }
 }
 
-impl Waits for Logic<'_, Sentence<'_>> {
+impl<N: Notes> Waits for Logic<'_, Sentence<'_>, N> {
     #[inline(always)]
     fn probe(&self, clause: Clause, event: &Event, now: i64, probe: &mut Probe<(Row, Row)>) -> Outcome {
         for each in self.kind.probes.iter().filter(|each| each.clause == clause && each.event.0 == event.kind) {
@@ -224,7 +226,7 @@ impl Waits for Logic<'_, Sentence<'_>> {
     }
 }
 
-impl Recalls for Logic<'_, Sentence<'_>> {
+impl<N: Notes> Recalls for Logic<'_, Sentence<'_>, N> {
     type Fact = Fact;
 
     #[inline(always)]
@@ -279,7 +281,7 @@ impl Recalls for Logic<'_, Sentence<'_>> {
     }
 }
 
-impl Window for Logic<'_, Sentence<'_>> {
+impl<N: Notes> Window for Logic<'_, Sentence<'_>, N> {
     fn limit(&self, key: &Row) -> Outcome<(i64, i64)> {
         let Some((Triggered { demand: Demand::AtMost { count, window }, .. }, _)) = &self.kind.trigger else {
             unreachable!("only `at most` has a window")
