@@ -184,7 +184,10 @@ fn graph(spec: Spec, source: &syntax::Rule, taken: impl Fn(usize) -> Option<bool
         let name = if state.must_leave { format!("{} (must leave)", state.name.text) } else { state.name.text.clone() };
         graph.add(if state.is_final { Shape::Accepting } else { Shape::State }, Label::new(name));
     }
-    let mut outside = source.states.is_empty().then(|| graph.add(Shape::State, Label::new(&source.name.text)));
+    if source.states.is_empty() {
+        graph.add(Shape::State, Label::new(&source.name.text));
+    }
+    let mut outside = (graph.nodes.len() == 1).then_some(0);
     graph.enter_at(0);
     let (mut exit, mut numbered) = (None, 0);
     for (at, handler) in source.handlers.iter().enumerate() {
