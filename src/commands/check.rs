@@ -11,7 +11,7 @@ use tracemon_runtime::Compiled;
 use tracemon_runtime::check::Job;
 use tracemon_runtime::read::{Form, Input, Reader, field};
 
-use super::load::{Engine, Monitor, Settings, size};
+use super::load::{Engine, Features, Monitor, Settings, size};
 use super::{Failure, Out, Status};
 use crate::diagram::Spec;
 use crate::input::{Replay, Stream, Trace};
@@ -35,6 +35,8 @@ pub struct Arguments {
     report: Option<PathBuf>,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    features: Features,
     /// Checks only this rule; repeatable
     #[arg(long = "rule", value_name = "NAME")]
     rules: Vec<String>,
@@ -114,7 +116,7 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
     // Only the interpreter notes the edges that a trace takes.
     let engine = arguments.engine.or(arguments.report.as_ref().map(|_| Engine::Interpreted));
-    let monitor = Monitor::load(&arguments.file, &arguments.settings, engine, compiled)?;
+    let monitor = Monitor::load_with(&arguments.file, &arguments.settings, &arguments.features, engine, compiled)?;
     let chosen = arguments.chosen(&monitor.program)?;
     arguments.refuse_conflicts(&monitor.program)?;
     let spec = Spec { program: &monitor.program, sources: &monitor.sources, declarations: &monitor.declarations };

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use tracemon_compiler::Program;
 use tracemon_runtime::Compiled;
 
 use super::load::{self, Monitor, Settings};
@@ -11,7 +12,12 @@ use crate::report::style::{GOOD, Plain, STRONG, counted};
 
 pub fn list(compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
     for (number, code) in load::named(compiled).enumerate() {
-        let rules = load::compile_embedded(code, &[]).program.ok_or(Failure::Reported)?.rules;
+        let Program { rules, model, .. } = load::compile_embedded(code, &[]).program.ok_or(Failure::Reported)?;
+        let properties =
+            model.properties.iter().filter(|each| each.feature.is_none()).map(|each| (each.name.clone(), &each.doc));
+        let features = model.features.iter().map(|each| (format!("feature {}", each.name), &each.doc));
+        let rules: Vec<(String, &String)> =
+            rules.iter().map(|rule| (rule.name.clone(), &rule.doc)).chain(properties).chain(features).collect();
         // A file's opening comment says what it is for.
         let about =
             code.files[0].1.lines().next().and_then(|line| line.strip_prefix("// ")).map(|line| format!(": {line}"));
@@ -22,11 +28,11 @@ pub fn list(compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> 
             Plain(code.name),
             Plain(about.unwrap_or_default())
         )?;
-        let width = rules.iter().map(|rule| rule.name.len()).max().unwrap_or(0);
-        for rule in &rules {
-            let doc = rule.doc.replace('\n', " ");
+        let width = rules.iter().map(|rule| rule.0.len()).max().unwrap_or(0);
+        for (name, doc) in &rules {
+            let doc = doc.replace('\n', " ");
             let sentence = doc.split_inclusive(". ").next().unwrap_or_default();
-            writeln!(out, "{}", format!("  {:width$}  {}", rule.name, Plain(sentence)).trim_end())?;
+            writeln!(out, "{}", format!("  {:width$}  {}", name, Plain(sentence)).trim_end())?;
         }
     }
     Ok(Status::Fine)

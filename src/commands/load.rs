@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tracemon_compiler::syntax::Declaration;
 use tracemon_compiler::{
-    Compilation, Diagnostics, Loader, Program, Setting, Source, Sources, compile, did_you_mean, files,
+    Compilation, Diagnostics, Loader, Program, Setting, Source, Sources, Variant, compile, did_you_mean, files,
 };
 use tracemon_runtime::Compiled;
 use tracemon_runtime::check::{Job, Summary};
@@ -18,6 +18,27 @@ pub struct Settings {
     /// Overrides a `const`; repeatable
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
     pub settings: Vec<Setting>,
+}
+
+#[derive(clap::Args, Default)]
+pub struct Features {
+    /// Turns a feature on, as in 'forward(0, 1)'; repeatable
+    #[arg(long, value_name = "FEATURE")]
+    pub with: Vec<String>,
+}
+
+impl Features {
+    /// The program of a file that has compiled, with these features on.
+    pub fn program(&self, compilation: &Compilation) -> Result<Program, Failure> {
+        let own = compilation.program.as_ref().ok_or(Failure::Reported)?;
+        if self.with.is_empty() {
+            return Ok(own.clone());
+        }
+        compilation.variant(&Variant { with: self.with.clone(), resized: None }).map_err(|diagnostics| {
+            print(&diagnostics, &compilation.sources);
+            Failure::Reported
+        })
+    }
 }
 
 fn setting(text: &str) -> Result<Setting, String> {
@@ -43,7 +64,7 @@ pub enum Engine {
 pub struct Monitor {
     pub program: Program,
     pub sources: Sources,
-    #[allow(dead_code)]
+
     pub declarations: Vec<Declaration>,
     /// The generated code, if it is of this very text and these constants.
     code: Option<&'static Compiled>,
@@ -115,6 +136,19 @@ fn unreadable(file: &Path, error: &std::io::Error, compiled: &[Compiled]) -> Str
     format!("`{shown}` is no file, and no monitor of that name is compiled in; {hint}")
 }
 
+/// A report has one verdict for each name, so features' rules that share one are called after their features too.
+fn told_apart(mut program: Program) -> Program {
+    let names: Vec<String> = program.rules.iter().map(|rule| rule.name.clone()).collect();
+    for (rule, outline) in program.rules.iter_mut().zip(&mut program.outline.rules) {
+        if let Some(switch) = rule.switch.filter(|_| names.iter().filter(|name| **name == rule.name).count() > 1) {
+            rule.name +=
+                &format!(" of {}", program.model.switches[switch].spelled(&program.model.features, &program.enums));
+            outline.name.clone_from(&rule.name);
+        }
+    }
+    program
+}
+
 impl Monitor {
     pub fn load(
         file: &Path,
@@ -122,8 +156,23 @@ impl Monitor {
         engine: Option<Engine>,
         compiled: &'static [Compiled],
     ) -> Result<Self, Failure> {
-        let Compilation { sources, program, declarations, .. } = compile_file(file, &settings.settings, compiled)?;
-        let program = program.ok_or(Failure::Reported)?;
+        Self::load_with(file, settings, &Features::default(), engine, compiled)
+    }
+
+    pub fn load_with(
+        file: &Path,
+        settings: &Settings,
+        features: &Features,
+        engine: Option<Engine>,
+        compiled: &'static [Compiled],
+    ) -> Result<Self, Failure> {
+        let mut compilation = compile_file(file, &settings.settings, compiled)?;
+        let program = if features.with.is_empty() {
+            compilation.program.take().ok_or(Failure::Reported)?
+        } else {
+            told_apart(features.program(&compilation)?)
+        };
+        let Compilation { sources, declarations, .. } = compilation;
         let has_text = |code: &&Compiled| {
             code.uses == sources.uses
                 && code.files.iter().map(|file| file.1).eq(sources.files.iter().map(|file| &file.text))
@@ -133,9 +182,11 @@ impl Monitor {
                 || compile_embedded(code, &[]).program.is_some_and(|built| built.constants == program.constants)
         };
         let same_text = compiled.iter().find(has_text);
-        let code = same_text.filter(has_constants).filter(|_| engine != Some(Engine::Interpreted));
+        let code =
+            same_text.filter(has_constants).filter(|_| engine != Some(Engine::Interpreted) && features.with.is_empty());
         if code.is_none() && engine == Some(Engine::Compiled) {
             let cause = match same_text {
+                Some(_) if !features.with.is_empty() => "the rules of features are not compiled in",
                 Some(_) => "`--set` changes a constant that was compiled in",
                 None => {
                     "it was not compiled in, or has changed since; put it in monitors/ or TRACEMON_MONITORS, and build"

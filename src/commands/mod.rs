@@ -23,6 +23,8 @@ use crate::report::style;
 ///
 /// FILE is the path of a .mon file, or the name of one that is compiled in (see `list`).
 ///
+/// Scribble's own spellings work too: `-validate MODULE`, or `FILE.scr -fsm P R`.
+///
 /// Exit status: 0 no violation; 1 a violation; 2 could not judge; 3 no rule was exercised, or a search was incomplete.
 #[derive(Parser)]
 #[command(name = "tracemon", version)]
@@ -41,7 +43,7 @@ enum Command {
     Test(test::Arguments),
     #[command(flatten)]
     Model(model::Command),
-    /// Lists the compiled-in files and their rules
+    /// Lists the compiled-in files, with their rules, properties and features
     List,
     /// Reports every error in .mon and .scr files
     Validate(inspect::Validate),

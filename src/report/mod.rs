@@ -134,8 +134,7 @@ impl Subject<'_> {
 
     /// Whether some rules need exercise, and none of them got any.
     pub fn shows_nothing(&self, summary: &Summary) -> bool {
-        let needy: Vec<usize> = self.rules().filter(|&rule| self.program.outline.rules[rule].needs_exercise).collect();
-        !needy.is_empty() && needy.iter().all(|&rule| !summary.tallies[rule].exercised)
+        summary.shows_nothing(&self.program.outline, self.rules())
     }
 
     /// The error for a trace in which rules that need events found none at all.

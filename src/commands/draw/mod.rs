@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use tracemon_compiler::automata::{Process, Rule};
-use tracemon_compiler::{Variant, did_you_mean};
+use tracemon_compiler::did_you_mean;
 use tracemon_runtime::Compiled;
 
 use super::check::Reading;
@@ -46,9 +46,8 @@ pub struct Arguments {
     reading: Reading,
     #[command(flatten)]
     settings: Settings,
-    /// Turns a feature on, so that its rules are drawn; repeatable
-    #[arg(long, value_name = "FEATURE")]
-    with: Vec<String>,
+    #[command(flatten)]
+    features: load::Features,
     #[command(flatten)]
     judging: Judging,
 }
@@ -71,15 +70,8 @@ pub fn run(Command::Draw(arguments): &Command, compiled: &'static [Compiled], ou
     if let Some(target) = arguments.module() {
         return arguments.draw_module(&target, kind, out);
     }
-    let mut compilation = compile_file(&arguments.file, &arguments.settings.settings, compiled)?;
-    let mut program = compilation.program.take().ok_or(Failure::Reported)?;
-    if !arguments.with.is_empty() {
-        program =
-            compilation.variant(&Variant { with: arguments.with.clone(), resized: None }).map_err(|diagnostics| {
-                load::print(&diagnostics, &compilation.sources);
-                Failure::Reported
-            })?;
-    }
+    let compilation = compile_file(&arguments.file, &arguments.settings.settings, compiled)?;
+    let program = arguments.features.program(&compilation)?;
     let spec = Spec { program: &program, sources: &compilation.sources, declarations: &compilation.declarations };
     out.write_all(arguments.drawn(spec, kind)?.as_bytes())?;
     Ok(Status::Fine)

@@ -21,7 +21,11 @@ impl Arguments {
 
     /// An invalid protocol is drawn too, after its errors, since a picture is the way to understand them.
     pub(super) fn draw_module(&self, target: &Target, kind: Kind, out: Out) -> Result<Status, Failure> {
-        if kind == Kind::Regex || self.trace.is_some() || !self.with.is_empty() || !self.settings.settings.is_empty() {
+        if kind == Kind::Regex
+            || self.trace.is_some()
+            || !self.features.with.is_empty()
+            || !self.settings.settings.is_empty()
+        {
             let hint = "write a .mon file with its events and `follows protocol`";
             return Err(format!("a Scribble module has no trace, templates, features or constants; {hint}").into());
         }

@@ -11,10 +11,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use tracemon_compiler::{Compilation, Program, Variant};
+use tracemon_compiler::Compilation;
 use tracemon_runtime::Compiled;
 
-use super::load::{self, Engine, Settings, size};
+use super::load::{self, Engine, Features, Settings, size};
 use super::{Failure, Out, Status};
 use crate::explorer::found::Verdict;
 use crate::explorer::{Engines, Means};
@@ -57,19 +57,6 @@ impl Model {
             .into());
         }
         Ok(compilation)
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Features {
-    /// Turns a feature on, as in 'forward(0, 1)'; repeatable
-    #[arg(long, value_name = "FEATURE")]
-    pub with: Vec<String>,
-}
-
-impl Features {
-    fn program(&self, compilation: &Compilation) -> Result<Program, Failure> {
-        crate::explorer::any::variant(compilation, &Variant { with: self.with.clone(), resized: None }).map_err(refusal)
     }
 }
 

@@ -13,6 +13,7 @@ mod source;
 pub mod syntax;
 
 pub use automata::Program;
+pub use check::{FUNCTIONS, TYPES};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, did_you_mean};
 pub use source::{Loader, Source, Sources, Span};
 
@@ -73,6 +74,5 @@ pub fn compile(root: Source, loader: &mut dyn Loader, settings: &[Setting]) -> C
     let program = (!diagnostics.has_errors())
         .then(|| check::check(&declarations, &sources, settings, &Variant::default(), &mut diagnostics))
         .flatten();
-
     Compilation { program, sources, diagnostics, declarations, settings: settings.into() }
 }

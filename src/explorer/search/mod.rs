@@ -95,7 +95,10 @@ pub fn search(space: &Space, means: &Means, is_on_trial: bool) -> Result<Searche
             Some(halt) => return Err(halt),
             None => depth += 1,
         }
-        if stopped.is_some() {
+        // A proof looks for nothing but its checks.
+        let is_broken = |check| searchers.iter().any(|searcher| searcher.faults.contains_key(&Fault::Violated(check)));
+        let mut active = space.system.checks.iter().enumerate().filter(|(_, check)| check.is_active());
+        if stopped.is_some() || space.system.is_proof && active.all(|(check, _)| is_broken(check)) {
             break;
         }
         let violated =

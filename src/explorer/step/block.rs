@@ -59,7 +59,7 @@ fn absent(space: &Space, process: usize, arguments: &[Datum]) -> Fault {
 }
 
 /// Something that a block has done, beside assigning.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Deed {
     /// An event, and the instance that it goes to.
     Event(EventId, Vec<Datum>, Option<usize>),
@@ -97,6 +97,10 @@ impl<'a> Run<'a> {
     pub fn block(&mut self, block: &[Stmt], frame: &mut Frame) {
         let outer = frame.locals.len();
         for statement in block {
+            // A choice after this point would be taken, in the next run, for one of the loop's.
+            if self.is_idle {
+                break;
+            }
             if let Err(fault) = self.statement(statement, frame) {
                 self.fault.get_or_insert(fault);
                 if let Stmt::Let(..) = statement {
@@ -188,12 +192,33 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    /// The deeds that make a difference beside `other`, in an order that only a queue keeps.
+    fn effects(&self) -> Vec<Deed> {
+        let receiver = |deed: &Deed| {
+            if let Deed::Event(.., to) = deed {
+                to.filter(|&to| !self.space.system.instances[to].is_abstract)
+            } else {
+                None
+            }
+        };
+        let mut effects: Vec<Deed> = self
+            .deeds
+            .iter()
+            .filter(|deed| !matches!(deed, Deed::Event(..)) || receiver(deed).is_some())
+            .cloned()
+            .collect();
+        effects.sort_by_cached_key(|deed| {
+            (receiver(deed), (self.is_abstract || receiver(deed).is_none()).then(|| deed.clone()))
+        });
+        effects
+    }
+
     /// The member for the next round of the innermost loop.
     fn next(&mut self, is_shuffled: bool, phantoms: &[Datum], over: &Expr, frame: &Frame) -> Option<Datum> {
         let mut choices = self.choices.borrow_mut();
         if !phantoms.is_empty() && choices.is_new() && !self.is_idle {
             let (env, place) = (frame.env(), std::ptr::from_ref(over).addr());
-            let round = (place, self.loops.clone(), env.registers.into(), env.locals.into(), self.deeds.clone());
+            let round = (place, self.loops.clone(), env.registers.into(), env.locals.into(), self.effects());
             self.is_idle = self.fault.is_some() || self.rounds.is_full() || !self.rounds.0.insert(round);
         }
         let left = self.loops.last_mut().filter(|_| !self.is_idle)?;

@@ -41,9 +41,12 @@ pub struct Interpreter<'a> {
     /// If it is wanted, an entry for each record.
     pub told: Option<Vec<Told>>,
     pub pool: Pool,
-    /// For each process, the edges of each event, and its `do`s with their choices of arguments.
-    handlers: Vec<(Vec<Vec<usize>>, Vec<(usize, Domain)>)>,
+
+    handlers: Vec<Handlers>,
 }
+
+/// Those of one process: the edges of each event, and the `do`s with their choices of arguments.
+type Handlers = (Vec<Vec<usize>>, Vec<(usize, Domain)>);
 
 /// One instance in one state.
 struct Actor<'s> {

@@ -92,8 +92,8 @@ fn is_apart(all: &[&Stmt], slot: Slot, member: &ExprKind) -> bool {
 
 /// Whether `slot` is only given one constant, or only counted up or down by it, and nothing else reads it.
 fn only_gathers(all: &[&Stmt], slot: Slot) -> bool {
-    let is_write = |statement: &&&Stmt| matches!(statement, Stmt::Assign { slot: written, .. } if *written == slot);
-    let (writes, others): (Vec<&Stmt>, Vec<&Stmt>) = all.iter().partition(|statement| is_write(&statement));
+    let is_write = |statement: &&Stmt| matches!(statement, Stmt::Assign { slot: written, .. } if *written == slot);
+    let (writes, others): (Vec<&Stmt>, Vec<&Stmt>) = all.iter().copied().partition(is_write);
     let Stmt::Assign { path, change: Change::Set(value), .. } = writes[0] else { return false };
     let value = if let ExprKind::Within(_) = value.kind { &value.operands[0] } else { value };
     let is_step = match (&value.kind, &value.operands[..]) {

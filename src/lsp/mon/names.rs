@@ -8,15 +8,12 @@ use std::collections::HashMap;
 use tracemon_compiler::syntax::{
     self, Declaration, DeclarationKind, Field, Name, Shape, ShapeKind, Template, TypeKind,
 };
-use tracemon_compiler::{Sources, Span, files};
+use tracemon_compiler::{FUNCTIONS, Sources, Span, TYPES, files};
 
 use super::mend::{CURSOR, Chunk};
 use crate::lsp::index::{Index, Kind, Symbol, comment_above, excerpt};
 use crate::lsp::lex::Language::Mon;
 use crate::lsp::lex::{Class, Token, is_letter};
-
-const TYPES: [&str; 9] = ["int", "float", "bool", "str", "time", "duration", "set", "list", "map"];
-const FUNCTIONS: &str = "len min max abs contains starts_with ends_with lower union intersection all some sum count";
 
 pub struct Names<'a> {
     pub sources: &'a Sources,
@@ -47,7 +44,7 @@ impl<'a> Names<'a> {
         let built_in = values.map(|(name, header)| Symbol::built_in(name, Kind::Constant, header)).into_iter();
         let built_in = built_in.chain(TYPES.map(|name| Symbol::built_in(name, Kind::Type, name)));
         built_in
-            .chain(FUNCTIONS.split(' ').map(|name| Symbol::built_in(name, Kind::Function, &format!("{name}(...)"))))
+            .chain(FUNCTIONS.map(|(name, usage)| Symbol::built_in(name, Kind::Function, usage)))
             .for_each(|it| _ = names.global(it));
         declarations.iter().for_each(|declaration| names.visit(declaration));
         names

@@ -224,8 +224,9 @@ fn temporal_verdicts_are_those_of_spin() {
         std::fs::write(folder.join("model.pml"), &theirs).expect("a file");
         shell("spin -o1 -o2 -o3 -a model.pml && cc -w -DNOREDUCE -DNFAIR=3 pan.c -o pan");
         for (number, (_, status)) in found.checks.iter().enumerate() {
-            let said = shell(&format!("./pan -a -f -w16 -m200000 -N f{number}"));
-            assert!(said.contains("errors: ") && !said.contains("too small"), "{said}");
+            let said = shell(&format!("./pan -a -f -w12 -N f{number}"));
+            // A cycle that it has found counts even if its depth has run out elsewhere.
+            assert!(said.contains("errors: 1") || said.contains("errors: 0") && !said.contains("too small"), "{said}");
             assert_eq!(*status == Status::Holds, said.contains("errors: 0"), "f{number} of\n{ours}\n{theirs}\n{said}");
             counts[usize::from(*status == Status::Holds)] += 1;
         }

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use super::{MARKUP, present, program, shipped};
-use crate::{Folder, read, run};
+use super::{MARKUP, shipped};
+use crate::{Folder, present, program, read, run};
 
 /// Lists the texts of each diagram that overlap or are cut off, and says whether the page is too wide.
 const LAYOUT: &str = r#"

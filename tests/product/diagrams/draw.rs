@@ -3,8 +3,8 @@
 use std::process::{Command, Stdio};
 
 use super::browser::all_drawn;
-use super::{program, texts};
-use crate::{FAULTY_CHAT, Folder, finish, run};
+use super::texts;
+use crate::{FAULTY_CHAT, Folder, finish, program, run};
 
 const SENTENCES: &str = "
 event ask(time, id: int) from Client(id) to Server

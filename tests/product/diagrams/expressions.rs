@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use super::program;
-use crate::{Folder, finish, read, run};
+use crate::{Folder, finish, program, read, run};
 
 /// xorshift, so that every run sees the same traces.
 struct Random(u64);

@@ -3,28 +3,11 @@
 mod browser;
 mod draw;
 mod expressions;
-mod manual;
 mod page;
-
-use std::path::PathBuf;
 
 /// Text that would be markup in HTML, SVG, DOT and Mermaid, and a code that a terminal would act on.
 const MARKUP: &str =
     "<img src=x onerror=document.title=1></text></svg><b>&amp;\\N\"; end --> #35; %% `*_ \u{202e}\u{7}";
-
-/// The outside program, if it is installed. Where `CI` is set it must be.
-fn program(name: &str) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    present(name, std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file()))
-}
-
-fn present<T>(name: &str, found: Option<T>) -> Option<T> {
-    if found.is_none() {
-        assert!(std::env::var_os("CI").is_none(), "{name} is not installed; .ci/pictures installs it");
-        eprintln!("passed over: {name} is not installed");
-    }
-    found
-}
 
 /// The names of the monitors that ship, each with its faulty sample.
 fn shipped() -> Vec<(String, String)> {

@@ -138,7 +138,7 @@ fn any_text_gives_a_draft_that_reads_it() {
         .split(|&byte| byte == b'|')
         .collect();
     let mut random = fastrand::Rng::with_seed(9);
-    for round in 0..super::rounds(40) {
+    for round in 0..crate::seeds(40) {
         let mut text = |most| {
             (0..random.usize(1..most)).flat_map(|_| pieces[random.usize(..pieces.len())]).copied().collect::<Vec<u8>>()
         };

@@ -12,8 +12,3 @@ fn is_installed(program: &str) -> bool {
     assert!(is_there || std::env::var_os("CI").is_none(), "{program} is not installed");
     is_there
 }
-
-/// How many random cases to try. `TRACEMON_ROUNDS` asks for a longer search.
-fn rounds(usual: usize) -> usize {
-    std::env::var("TRACEMON_ROUNDS").map_or(usual, |rounds| rounds.parse().expect("a number"))
-}

@@ -317,7 +317,7 @@ fn any_half_written_text_is_answered() {
     );
     let smtp: String = read("monitors/smtp.mon").split_inclusive('\n').take(75).collect();
     let (mut editor, mut random) = (Editor::with(&[("Lib.scr", LIBRARY.as_bytes())]), fastrand::Rng::with_seed(9));
-    for round in 0..super::rounds(90) {
+    for round in 0..crate::seeds(90) {
         let (name, whole) = [("f.mon", &smtp), ("f.mon", &model), ("m.scr", &scribble)][round % 3];
         let from = random.usize(..whole.len());
         let to = [from, whole.len().min(from + random.usize(..30)), whole.len()][random.usize(..3)];

@@ -77,6 +77,15 @@ fn a_run_of_the_chat_model_is_a_chat_trace() {
 }
 
 #[test]
+fn a_trace_of_features_is_checked_with_them() {
+    let (folder, with) = (Folder::with(&[]), "--with forward(0,1) --with forward(1,2)");
+    assert_eq!(folder.run(&format!("explore email {with} --trace t.csv")).status, 1);
+    assert_eq!(folder.run("check email t.csv").status, 0);
+    let checked = folder.run(&format!("check email t.csv {with} --output json"));
+    assert!(checked.violations()[0].starts_with("reaches_target of forward(0, 1):"), "{checked}");
+}
+
+#[test]
 fn a_run_says_how_it_has_ended() {
     let ran = run("run master_controller");
     assert!(ran.status == 1 && ran.out.is_empty() && ran.err.contains("0 steps: deadlock"), "{ran}");

@@ -237,7 +237,7 @@ fn reduced(analysis: &Analysis) -> Option<Verdict> {
 
 #[test]
 fn verdicts_and_shortest_runs_are_those_of_a_plain_search() {
-    let seeds = std::env::var("TRACEMON_SEEDS").map_or(3000, |seeds| seeds.parse().expect("a number"));
+    let seeds = crate::seeds(3000) as u64;
     let mut counts = BTreeMap::new();
     for text in (0..seeds).map(module) {
         let analysis = analyse(&text, false);

@@ -33,6 +33,9 @@ use crate::{Setting, Variant};
 use globals::{Global, Globals};
 use scope::Scope;
 
+pub use call::FUNCTIONS;
+pub use types::BUILT_IN as TYPES;
+
 struct Checker<'a> {
     sources: &'a Sources,
     diagnostics: &'a mut Diagnostics,

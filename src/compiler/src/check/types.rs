@@ -6,6 +6,7 @@ use crate::automata::Type;
 use crate::source::Span;
 use crate::syntax::{self, Name, TypeKind};
 
+/// The types that need no declaration.
 pub const BUILT_IN: [&str; 9] = ["int", "float", "bool", "str", "time", "duration", "set", "list", "map"];
 /// Rust's tuples can be compared and hashed up to this length.
 const MAX_TUPLE: usize = 12;
