@@ -15,7 +15,7 @@ use tracemon_runtime::rules::{Sink, TraceError, Violation};
 use super::load::{self, Engine, Monitor, Settings};
 use super::{Failure, Out, Status};
 use crate::input::Trace;
-use crate::report::style::{BAD, GOOD, Plain};
+use crate::report::style::{BAD, GOOD, Plain, UNSURE};
 use crate::report::{self, Output, Subject};
 
 #[derive(clap::Args)]
@@ -152,7 +152,13 @@ fn problems(monitor: &Monitor, test: &Test) -> Vec<String> {
         expected.into_iter().map(|(rule, line)| format!("missing: {} at {}", program.rules[rule].name, at(line))),
     );
     problems.extend(subject.no_event(&summary).iter().flat_map(|message| message.lines().map(String::from)));
-    if !problems.is_empty() && summary.events > 0 && !summary.samples.is_empty() {
+    // Such a test would pass whatever the rules said.
+    if problems.is_empty() && subject.shows_nothing(&summary) && !summary.samples.is_empty() {
+        let (name, line) = (Plain(&test.name), summary.samples[0].line.number());
+        report::style::aside(format_args!(
+            "{UNSURE}warning{UNSURE:#}: the test \"{name}\" exercises no rule, and its line {line} is no event"
+        ));
+    } else if !problems.is_empty() && summary.events > 0 && !summary.samples.is_empty() {
         let lines: Vec<String> =
             summary.samples.iter().take(20).map(|sample| sample.line.number().to_string()).collect();
         problems.push(format!("these lines are no event: {}", lines.join(", ")));

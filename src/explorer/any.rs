@@ -3,7 +3,7 @@
 use tracemon_compiler::automata::Type;
 use tracemon_compiler::{Compilation, Program, Resized, Variant, did_you_mean};
 
-use super::found::{Exploration, Status};
+use super::found::{Exploration, Finding, Heading, Status};
 use super::system::System;
 use super::{Means, Scope, explore};
 use crate::report::style::Plain;
@@ -80,24 +80,36 @@ pub fn prove(
         };
     }
     let mut size = least;
-    let is_open = |all: &Exploration| all.checks.iter().any(|check| check.1 == Status::NotProved);
+    // A run ends at a fault, and a check could hold for that reason alone. So it matters whether the fault is real.
+    let may_fault = std::mem::take(&mut all.is_cut);
+    let is_open =
+        |all: &Exploration| may_fault && !all.is_cut || all.checks.iter().any(|check| check.1 == Status::NotProved);
     while all.stopped.is_none() && (size < concrete || is_open(&all) && size <= declared.max(concrete + 1)) {
         let own = explore(sized(size, false)?, sources, scope, means)?;
         (all.states, all.transitions, all.stopped) =
             (all.states + own.states, all.transitions + own.transitions, own.stopped);
+        let sized = |finding: &Finding| Finding {
+            message: format!("{}, with `{name}` of size {size}", finding.message),
+            ..finding.clone()
+        };
+        let is_its = |heading: &Heading, finding: &Finding| {
+            finding.heading.feature == heading.feature
+                && [heading.name.clone(), format!("{} {}", heading.kind, heading.name)].contains(&finding.heading.name)
+        };
+        if own.is_cut && !std::mem::replace(&mut all.is_cut, true) {
+            all.findings.extend(
+                own.findings
+                    .iter()
+                    .filter(|finding| all.checks.iter().all(|check| !is_its(&check.0, finding)))
+                    .map(sized),
+            );
+        }
         for ((heading, status), (_, own_status)) in all.checks.iter_mut().zip(own.checks) {
             match own_status {
-                Status::Unknown if size < concrete && *status == Status::Proved => *status = Status::Unknown,
+                Status::Cut if *status == Status::Proved => *status = Status::Cut,
                 Status::Violated if *status != Status::Violated => {
-                    let is_its = |finding: &super::found::Finding| {
-                        finding.heading.feature == heading.feature
-                            && finding.heading.name.rsplit(' ').next() == Some(&heading.name)
-                    };
-                    for mut finding in own.findings.iter().filter(|finding| is_its(finding)).cloned() {
-                        finding.message += &format!(", with `{name}` of size {size}");
-                        all.findings.push(finding);
-                    }
-                    all.obstacles.retain(|obstacle| !is_its(obstacle));
+                    all.findings.extend(own.findings.iter().filter(|finding| is_its(heading, finding)).map(sized));
+                    all.obstacles.retain(|obstacle| !is_its(heading, obstacle));
                     *status = Status::Violated;
                 }
                 _ => {}
@@ -113,7 +125,7 @@ pub fn prove(
         1 => format!("; size {least} was explored as it is"),
         _ => format!("; sizes {least} to {} were explored as they are", size - 1),
     };
-    all.notes.retain(|note| note.0 != "processes");
+    all.notes.retain(|note| !["processes", "not checked"].contains(&note.0));
     all.notes.insert(
         0,
         ("sizes", format!("{concrete} of `{name}` and `other` stand for every size from {concrete} on{explored}")),
@@ -122,5 +134,9 @@ pub fn prove(
         "not checked",
         "deadlock, unhandled messages, ranges and assertions; `explore` finds them for one size".into(),
     ));
+    if may_fault && !all.is_cut {
+        let note = "an abstract run has an unhandled message or a range violation; if some size has it too, its runs are covered only up to there";
+        all.notes.push(("caveat", note.into()));
+    }
     Ok(Exploration { for_any: Some(name.into()), ..all })
 }

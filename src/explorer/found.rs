@@ -249,8 +249,7 @@ pub struct Exploration {
     pub stopped: Option<String>,
     /// The bounds and assumptions that the verdict rests on, each with a word for what it is about.
     pub notes: Vec<(&'static str, String)>,
-    /// The type for all of whose sizes it was to be proved. Deadlocks, unhandled messages and faults were then not
-    /// looked for.
+    /// The type for all of whose sizes it was to be proved. Nothing is then known of deadlocks and faults.
     pub for_any: Option<String>,
 }
 

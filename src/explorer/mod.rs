@@ -18,7 +18,7 @@ mod warnings;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tracemon_compiler::automata::{Claim, ExprKind};
+use tracemon_compiler::automata::Claim;
 use tracemon_compiler::{Program, Sources};
 use tracemon_runtime::check::Bytes;
 
@@ -130,7 +130,7 @@ pub fn explore(program: Program, sources: &Sources, scope: &Scope, means: &Means
     let system = System::new(program, sources, scope)?;
     persist(&mut Widths::default(), |widths| {
         let mut space = Space::new(&system, widths)?;
-        if !scope.no_reduce && is_symmetric(&system) {
+        if !scope.no_reduce && system.other.is_none() {
             space.symmetry = Symmetry::new(&system, &space.layout);
         }
         space.native = means.engines.native(&space, sources)?;
@@ -149,15 +149,6 @@ pub fn explore(program: Program, sources: &Sources, scope: &Scope, means: &Means
         }
         Ok(exploration)
     })
-}
-
-/// Whether a renaming changes nothing. A key whose fields differ in type holds its values as text, which has names in it.
-fn is_symmetric(system: &System) -> bool {
-    let mut is_spelled = |expr: &tracemon_compiler::automata::Expr| {
-        matches!(expr.kind, ExprKind::Message(_)) && expr.operands.iter().any(|operand| operand.ty.has_symmetric())
-    };
-    let mut keys = (0..system.parts.len()).flat_map(|part| &system.part(part).routes).flat_map(|route| &route.ways);
-    system.other.is_none() && !keys.any(|way| way.0.iter().flatten().any(|value| value.any(&mut is_spelled)))
 }
 
 /// Judges endless runs if that is called for, and gives each check its status.
@@ -190,7 +181,7 @@ fn conclude(
             Subject::Rule(rule) => (false, system.program.outline.rules[rule].needs_exercise),
         };
         let is_met = faults.contains_key(&Fault::Met(number));
-        if is_possibly && check.is_active() && is_whole && !is_met {
+        if is_possibly && check.is_active() && is_whole && !is_met && !is_cut {
             let finding = step::tell::tell(space, &[], Fault::Violated(number), false)?;
             found.push((Fault::Violated(number), Finding { end: Vec::new(), ..finding }));
         }
@@ -201,7 +192,8 @@ fn conclude(
             }
             Some(status) if status != Status::HoldsUntimed => status,
             _ if !is_whole && !is_met || open.contains(&number) => Status::Unknown,
-            _ if is_cut && !is_met => Status::Cut,
+            // `other` does what no process would, so a fault that it causes may be no real one.
+            _ if is_cut && !is_met && system.other.is_none() => Status::Cut,
             _ if needs_exercise && !is_exercised => Status::Unexercised,
             at_best => at_best.unwrap_or(Status::Holds),
         };

@@ -7,7 +7,7 @@ fn messages() {
     insta::glob!("..", "diagnostics/*.mon", |path| {
         let (folder, name) = (path.parent().expect("a folder"), path.file_name().expect("a name"));
         let validated = finish(&mut tracemon(folder, ["validate".as_ref(), name]), b"");
-        assert_eq!(validated.status, i32::from(name != "warnings.mon"), "{validated}");
+        assert_eq!(validated.status, i32::from(!name.to_string_lossy().starts_with("warnings")), "{validated}");
         insta::assert_snapshot!(format!("{}\n{}", read(path), validated.err));
     });
 }

@@ -1,5 +1,8 @@
 //! `tracemon explore`.
 
+use std::fs;
+use std::hash::BuildHasher;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use tracemon_compiler::{Compilation, Resized, Variant};
@@ -37,12 +40,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     let Arguments { model, rules, features, only, trace, search } = arguments;
     let compilation = model.load(compiled)?;
     let sources = &compilation.sources;
-    if let Some(path) = trace
-        .as_ref()
-        .filter(|path| sources.files.iter().any(|file| same_file::is_same_file(path, &file.path).unwrap_or(false)))
-    {
-        return Err(format!("`--trace` would overwrite {}, which is part of the model", path.display()).into());
-    }
+    trace.as_deref().map_or(Ok(()), refuse_to_overwrite)?;
     search.page.prepare(&compilation)?;
     let scope = Scope { names: rules.clone(), only: only.clone(), no_reduce: search.no_reduce, is_proof: false };
     let found = match &search.for_any {
@@ -77,7 +75,37 @@ fn save(path: &Path, found: &Exploration, compilation: &Compilation, arguments: 
         .extension()
         .is_some_and(|ending| ["json", "jsonl", "ndjson"].iter().any(|each| ending.eq_ignore_ascii_case(each)));
     let text = Recorder::new(&program, is_json.then_some(Input::Json)).trace(finding);
-    text.and_then(|text| std::fs::write(path, text).map_err(|error| error.to_string()))
+    text.and_then(|text| fs::write(path, text).map_err(|error| error.to_string()))
         .map_err(|cause| format!("cannot write {}: {cause}", path.display()))?;
-    Ok(format!("{} has the events of the counterexample to {}", path.display(), finding.heading))
+    let _ = receipt(path).map(|(receipt, content)| {
+        fs::create_dir_all(receipt.with_file_name("")).and_then(|()| fs::write(receipt, content))
+    });
+    let caveat = if of_rule.is_some() { "" } else { "; `check` judges only rules, and will not find that" };
+    Ok(format!("{} has the events of the counterexample to {}{caveat}", path.display(), finding.heading))
+}
+
+/// Where the cache notes what `--trace` has written to this file, and the note for what it holds now. A trace cannot be
+/// marked itself, since its format is the user's.
+fn receipt(path: &Path) -> Option<(PathBuf, String)> {
+    let (hasher, mut start) = (foldhash::quality::FixedState::default(), Vec::new());
+    fs::File::open(path).ok()?.take(1 << 20).read_to_end(&mut start).ok()?;
+    let name = format!("{:016x}", hasher.hash_one(path.canonicalize().ok()?));
+    Some((
+        super::cache()?.join("traces").join(name),
+        format!("{:016x}", hasher.hash_one((start, path.metadata().ok()?.len()))),
+    ))
+}
+
+/// `draw --trace` reads a log, so it is easy to name one here.
+fn refuse_to_overwrite(path: &Path) -> Result<(), String> {
+    let is_ours = || {
+        receipt(path).is_some_and(|(receipt, content)| fs::read_to_string(receipt).is_ok_and(|kept| kept == content))
+    };
+    if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && !is_ours() {
+        return Err(format!(
+            "`--trace` would overwrite {}, which it has not written; delete it, or name another file",
+            path.display()
+        ));
+    }
+    Ok(())
 }

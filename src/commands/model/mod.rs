@@ -91,6 +91,10 @@ struct Search {
     max_memory: Option<u64>,
 }
 
+fn cache() -> Option<PathBuf> {
+    dirs::cache_dir().map(|all| all.join("tracemon"))
+}
+
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 impl Search {
@@ -127,10 +131,7 @@ impl Search {
         let means = Means {
             threads: self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
             max_memory: self.max_memory.unwrap_or_else(|| crate::memory::total() / 4 * 3),
-            engines: &Engines::new(
-                self.engine.map(|engine| engine == Engine::Compiled),
-                dirs::cache_dir().map(|all| all.join("tracemon")),
-            ),
+            engines: &Engines::new(self.engine.map(|engine| engine == Engine::Compiled), cache()),
             interrupted: &INTERRUPTED,
             progress: &progress,
         };

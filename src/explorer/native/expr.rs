@@ -233,9 +233,14 @@ impl Writer<'_> {
         }
     }
 
+    /// The name of the next local. Parameters start with `my_` and fields with `its_`, and no other name has a digit there.
+    pub fn local(&self, name: &str) -> String {
+        format!("l{}_{name}", self.locals.len())
+    }
+
     /// Runs `inside` with one more local in sight. Returns that one's name too.
     pub fn with_local<T>(&mut self, name: &str, form: Form, inside: impl FnOnce(&mut Self) -> T) -> (String, T) {
-        let (name, outer) = (format!("{name}_{}", self.locals.len()), self.locals.len());
+        let (name, outer) = (self.local(name), self.locals.len());
         self.locals.push(Code::new(&name, form));
         let made = inside(self);
         self.locals.truncate(outer);

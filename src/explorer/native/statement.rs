@@ -29,8 +29,7 @@ impl Writer<'_> {
                     let is_assigned = assigns(block, Slot::Local(self.locals.len()));
                     let Code { text, form } =
                         if is_assigned { self.expr_as(value, &general(&value.ty)) } else { self.expr(value) };
-                    let (name, ty) =
-                        (format!("{name}_{}", self.locals.len()), if form == Form::Int { ": i64" } else { "" });
+                    let (name, ty) = (self.local(name), if form == Form::Int { ": i64" } else { "" });
                     lines += &format!("let {}{name}{ty} = {text};\n", if is_assigned { "mut " } else { "" });
                     can_end |= text.contains('?');
                     self.locals.push(Code::new(name, form));

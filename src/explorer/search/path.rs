@@ -16,7 +16,10 @@ pub type Path = (Fault, Vec<u32>, bool);
 
 pub fn paths(space: &Space, searched: &Searched) -> Result<Vec<Path>, Halt> {
     let mut wanted: BTreeMap<Fault, usize> = searched.faults.clone();
-    wanted.retain(|fault, _| !matches!(fault, Fault::Met(_)));
+    wanted.retain(|fault, _| match fault {
+        Fault::Unhandled(..) | Fault::Range(..) => space.system.other.is_none(),
+        _ => !matches!(fault, Fault::Met(_)),
+    });
     let (mut worker, words, mut paths) = (Worker::new(space), space.layout.words, Vec::new());
     let mut seen: Vec<Vec<bool>> = searched.shards.iter().map(|shard| vec![false; shard.table.len()]).collect();
     // The steps that are left to try, the next one last: each with its depth, its record and its state.

@@ -126,9 +126,10 @@ impl<'a> Interpreter<'a> {
             Env { enums: &system.program.enums, key, registers: &registers, world: Some(&world), ..Env::default() };
         let mut label = 0;
         for (at, atom) in system.program.model.properties[property].atoms.iter().enumerate() {
-            let mut holds = env.holds(atom)?;
-            while Choices::advance(&mut choices.borrow_mut()) {
-                holds &= env.holds(atom)?;
+            let (mut holds, mut ways) = (env.holds(atom)?, 1..wire::MAX_OUTCOMES);
+            while holds && Choices::advance(&mut choices.borrow_mut()) {
+                ways.next().ok_or_else(|| Fault::new("it can go too many ways to try"))?;
+                holds = env.holds(atom)?;
             }
             label |= u64::from(holds) << at;
         }

@@ -165,7 +165,7 @@ impl<'a> Worker<'a> {
             self.judge.found.faults.push((fault, None));
         }
         if self.space.system.is_proof {
-            self.judge.found.faults.retain(|fault| matches!(fault.0, Fault::Violated(_) | Fault::Error(_)));
+            self.judge.found.faults.retain(|fault| !matches!(fault.0, Fault::Deadlock | Fault::Assert(..)));
         }
         Ok(())
     }

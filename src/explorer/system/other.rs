@@ -106,6 +106,7 @@ pub fn abstract_away(system: &mut System, sources: &Sources) -> Result<(), Strin
                 .flat_map(|id| 0..model.features[id.0].parameters.len())
                 .map(|at| ExprKind::Read(Slot::Key(at))),
         );
+        blur.is_check = true;
         let (atom, spoken) = spoken_of(&mut blur, &source.atoms[0], true);
         blur.finish().map_err(|cause| refusal(Place::of(source.span, sources), cause))?;
         (model.properties[property].atoms, abstraction.spoken) = (vec![atom], abstraction.spoken.max(spoken));
@@ -230,6 +231,7 @@ fn add_nevers(system: &System, other: (EnumId, i64), number: usize, abstraction:
             fields.retain(|at| declared[*at].ty == Type::Symmetric(other.0) && !named.contains(at));
             abstraction.spoken = abstraction.spoken.max(fields.len());
             let mut blur = Blur::new(system, other, &[], declared);
+            blur.is_check = true;
             let reads: Vec<Expr> = fields.iter().map(|&at| Expr::read(&declared[at].ty, Slot::Field(at))).collect();
             let mut conditions: Vec<Expr> = reads.iter().map(|read| not(blur.has_other(read))).collect();
             blur.concrete.extend(reads.into_iter().map(|read| read.kind));

@@ -22,6 +22,8 @@ pub struct Blur<'a> {
     other: Datum,
     registers: &'a [Variable],
     fields: &'a [Variable],
+    /// The expressions are those of a property or a rule.
+    pub is_check: bool,
     /// The names that cannot be `other`.
     pub concrete: Vec<ExprKind>,
     /// The keys that the statement at hand has been found not to have `other` in.
@@ -70,7 +72,7 @@ impl<'a> Blur<'a> {
     pub fn new(system: &'a System, other: (EnumId, i64), registers: &'a [Variable], fields: &'a [Variable]) -> Self {
         let (ty, other) = (Type::Symmetric(other.0), Datum::Int(other.1));
         let (concrete, tested, unknown, locals, problem) = Default::default();
-        Self { system, ty, other, registers, fields, concrete, tested, unknown, locals, problem }
+        Self { system, ty, other, registers, fields, is_check: false, concrete, tested, unknown, locals, problem }
     }
 
     pub fn finish(self) -> Result<(), String> {
@@ -229,7 +231,11 @@ impl<'a> Blur<'a> {
             (ExprKind::Quantified(quantifier, _), [over, body]) => {
                 return self.quantified(expr, *quantifier, over, body);
             }
-            (ExprKind::Call(Function::Len), [whole]) if self.hides(&whole.ty) => return (unknown(ty), true),
+            (ExprKind::Call(Function::Len | Function::Least | Function::Greatest), [whole])
+                if self.hides(&whole.ty) =>
+            {
+                return (unknown(ty), true);
+            }
             _ => {}
         }
         let is_in = expr.kind == ExprKind::Call(Function::In);
@@ -281,8 +287,13 @@ impl<'a> Blur<'a> {
         if !has_more {
             return (concrete, is_vague || is_each_vague);
         }
-        let phantoms = [self.phantoms(over), self.with_local(false, |this| this.condition(body))];
-        let more = Expr::new(Type::Bool, expr.kind.clone(), phantoms);
+        let mut each = self.with_local(false, |this| this.condition(body));
+        if !self.is_check {
+            // A fault loses the step, and the member that has it may well be no member. In a check, a fault loses the proof.
+            let neutral = Expr::constant(Type::Bool, (quantifier == Quantifier::All).into());
+            each = Expr::new(Type::Bool, ExprKind::Ask(Question::Failing), [each, neutral]);
+        }
+        let more = Expr::new(Type::Bool, expr.kind.clone(), [self.phantoms(over), each]);
         let (outer, inner) =
             if quantifier == Quantifier::All { (Logic::And, Logic::Or) } else { (Logic::Or, Logic::And) };
         (joined(outer, [concrete, joined(inner, [more, maybe()])]), is_vague)

@@ -132,7 +132,7 @@ fn what_is_proved_for_any_number_holds_for_two_to_five() {
         let (text, with) = (models::protocol(seed, true), special(seed).with);
         let proof = Way { most: 1000, ..SIMPLY }
             .run(&text, |compilation, scope, means| any::prove(compilation, &with, "C", scope, means));
-        let is_proved = |at: &usize| proof.checks[*at].1 == Status::Proved;
+        let is_proved = |at: &usize| [Status::Proved, Status::Cut].contains(&proof.checks[*at].1);
         refuted += proof.checks.iter().filter(|check| matches!(check.1, Status::Violated | Status::NotProved)).count();
         proved += (0..proof.checks.len()).filter(is_proved).count();
         for size in (2..=5).filter(|_| (0..proof.checks.len()).any(|at| is_proved(&at))) {

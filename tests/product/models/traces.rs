@@ -86,6 +86,15 @@ fn a_trace_of_features_is_checked_with_them() {
 }
 
 #[test]
+fn a_trace_replaces_an_earlier_one_and_no_log() {
+    let folder = Folder::with(&[("real.csv", b"open,1\n")]);
+    folder.run("explore door --trace real.csv").assert_refused("would overwrite");
+    assert_eq!(read(folder.path("real.csv")), "open,1\n");
+    assert_eq!(["1", "3"].map(|ids| folder.run(&format!("explore door --set IDS={ids} --trace t.csv")).status), [1, 1]);
+    assert!(read(folder.path("t.csv")).starts_with("open,1\nclose,2\n"));
+}
+
+#[test]
 fn a_run_says_how_it_has_ended() {
     let ran = run("run master_controller");
     assert!(ran.status == 1 && ran.out.is_empty() && ran.err.contains("0 steps: deadlock"), "{ran}");

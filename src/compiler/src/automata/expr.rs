@@ -164,9 +164,7 @@ impl Expr {
         self.any(&mut |expr| match expr.kind {
             ExprKind::Arithmetic(_) | ExprKind::Within(_) | ExprKind::Quantified(Quantifier::Sum, _) => true,
             ExprKind::Call(function) => matches!(function, Least | Greatest | Abs | Join | Round),
-            ExprKind::Ask(Question::IsIn(..) | Question::Register(..)) => {
-                expr.operands.iter().any(|each| !matches!(each.kind, ExprKind::Read(Slot::Local(_))))
-            }
+            ExprKind::Ask(Question::IsIn(..) | Question::Register(..)) => !expr.operands.is_empty(),
             ExprKind::Index => matches!(expr.operands[0].ty, Type::List(_)),
             _ => false,
         })

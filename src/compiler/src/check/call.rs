@@ -80,6 +80,9 @@ impl Checker<'_> {
         let names = FUNCTIONS.map(|function| function.0);
         let diagnostic = self.error(name.span, format!("there is no function `{}`", name.text));
         diagnostic.help(format!("the functions are {}", names.join(", "))).suggest(&name.text, names);
+        if name.text == "never" {
+            diagnostic.help("in a property, write `always not ...`");
+        }
         None
     }
 }

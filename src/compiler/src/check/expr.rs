@@ -313,11 +313,15 @@ impl Checker<'_> {
         over: &syntax::Expr,
         body: &syntax::Expr,
     ) -> Option<Expr> {
-        let (over, member) = self.collection(over)?;
+        let (span, (over, member)) = (body.span, self.collection(over)?);
         let checked = self.scoped(|this| {
             this.scope.bind_local(name, Some(&member), Role::Loop);
             if quantifier == Quantifier::Sum { this.number(body) } else { this.condition(body) }
         })?;
+        if checked.ty == Type::Float && over.ty.has_no_order() {
+            let help = "rounding depends on the order, which would break the symmetry; count in whole units";
+            return self.fail(span, "floats cannot be summed over symmetric values", help);
+        }
         let ty = if quantifier == Quantifier::Count { Type::Int } else { checked.ty.clone() };
         Some(self.in_no_order(Expr::new(ty, ExprKind::Quantified(quantifier, name.text.clone()), [over, checked])))
     }

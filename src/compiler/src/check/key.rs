@@ -90,7 +90,18 @@ impl Checker<'_> {
                 let (one, other) = (self.spelled(&field.ty), self.spelled(&other.ty));
                 let message =
                     format!("`{}` is {one} in one event and {other} in another, and those never agree", name.text);
-                self.diagnostics.warning(name.span, message).help("give the fields the same type");
+                // Such a key holds its values as text, in which symmetric ones could be told apart.
+                let is_symmetric = named
+                    .iter()
+                    .filter_map(|fields| fields[at].as_ref())
+                    .chain([&field])
+                    .any(|each| each.ty.has_symmetric());
+                let diagnostic = if is_symmetric {
+                    self.diagnostics.error(name.span, message)
+                } else {
+                    self.diagnostics.warning(name.span, message)
+                };
+                diagnostic.help("give the fields the same type");
             }
             let ty = if other.is_some() { Type::Tuple(vec![Type::Str, Type::Str]) } else { field.ty };
             key.variables.push(Variable { name: name.text.clone(), ty });

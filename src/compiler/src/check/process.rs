@@ -237,12 +237,19 @@ impl Checker<'_> {
         let parameters = self.program.model.processes.get(id.0)?.parameters.clone();
         if parameters.len() != arguments.len() {
             let names: Vec<&str> = parameters.iter().map(|each| each.name.as_str()).collect();
-            let usage =
-                if names.is_empty() { name.text.clone() } else { format!("{}({})", name.text, names.join(", ")) };
+            let usage = if names.is_empty() {
+                name.text.clone()
+            } else {
+                format!(
+                    "{}({})",
+                    name.text,
+                    names.iter().map(|name| name.to_uppercase()).collect::<Vec<_>>().join(", ")
+                )
+            };
             return self.fail(
                 source.span,
                 format!("this does not say which `{}`", name.text),
-                format!("write `{usage}`"),
+                format!("write `{usage}`{}", if names.is_empty() { "" } else { ", with a value for each parameter" }),
             );
         }
         let arguments = self.each(arguments.iter().zip(&parameters), |this, (argument, Variable { ty, .. })| {

@@ -142,7 +142,11 @@ impl Checker<'_> {
         let own = &process.automaton.registers[start..];
         let Some(at) = own.iter().position(|register| register.name == name.text) else {
             let message = format!("`{}` has no variable `{}`", process.name, name.text);
-            self.diagnostics.error(name.span, message).suggest(&name.text, own.iter().map(|each| each.name.as_str()));
+            let diagnostic = self.diagnostics.error(name.span, message);
+            if name.text == "state" {
+                diagnostic.help(format!("write `{} in STATE`", self.sources.condensed(source.span)));
+            }
+            diagnostic.suggest(&name.text, own.iter().map(|each| each.name.as_str()));
             return None;
         };
         let question = ExprKind::Ask(Question::Register(id, start + at));

@@ -23,6 +23,7 @@ impl Checker<'_> {
         let mut routes = self.routes(key, &self.sight(&atoms, matches!(source.demand, Immediately(_))), &atoms);
         let setting = Setting { key, routes: &routes, is_probe: false, shows_names: false };
         self.refuse_partial_keys(source, key);
+        self.warn_of_forgotten_key(source, key);
         let has_partial = source.left.atoms().iter().any(|atom| self.lacks(atom, key).is_some());
         let (kind, keeps_instances) = if let Follows = source.demand {
             let (automaton, _) = self.automaton(&source.left, setting, Purpose::Language)?;
@@ -53,6 +54,23 @@ impl Checker<'_> {
             keeps_instances,
             kind,
         })
+    }
+
+    /// Without a key, any one `done` meets the obligations of all jobs, and the rule holds though most have none.
+    fn warn_of_forgotten_key(&mut self, source: &Sentence, key: &Key) -> Option<()> {
+        let (syntax::Demand::Expect(right) | syntax::Demand::Require(right)) = &source.demand else { return None };
+        let is_bare = right.atoms().iter().all(|atom| atom.arguments.is_empty() && atom.conditions.is_empty());
+        let own = |atom: &&Atom| {
+            Some(&self.program.events[self.event_of(atom)?.0].fields[self.program.shapes.prefix_fields.len()..])
+        };
+        let all: Vec<_> = source.left.atoms().iter().chain(&right.atoms()).map(own).collect::<Option<_>>()?;
+        let common =
+            all.first()?.iter().find(|field| !field.is_stamp() && all.iter().all(|fields| fields.contains(field)));
+        let name = common.filter(|_| is_bare && key.variables.is_empty())?.name.clone();
+        let warning =
+            self.diagnostics.warning(right.span, format!("any such event will do here, whatever its `{name}`"));
+        warning.help(format!("to follow each on its own, put `per {name}` on the rule"));
+        Some(())
     }
 
     fn triggered(&mut self, source: &Sentence, setting: Setting) -> Option<Triggered> {

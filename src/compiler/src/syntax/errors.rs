@@ -75,9 +75,23 @@ pub(super) fn report(error: &Error<Rule>, text: &str, origin: Origin, diagnostic
         ("\u{201c}", "a string takes straight quotes"),
         ("within", "`within` follows `expect E`, `forbid E` or `require E`; in a state, use `on timeout D`"),
     ];
-    if let Some((_, help)) = habit.into_iter().find(|(start, _)| rest.starts_with(start)) {
-        diagnostic.help(help);
-    }
+    let instead = match word {
+        _ if positives.contains(&Rule::k_at) && rest.starts_with("\"\"\"") => {
+            Some("say where it fails: `at LINE`, or `at end`")
+        }
+        "or" if positives.contains(&Rule::bar) => Some("a choice of events is written `a | b`"),
+        "seconds" | "minutes" | "hours" | "ms" | "s" => {
+            Some("a duration has no blank before its unit, as in `5s`, `250ms` or `2m`")
+        }
+        _ if positives.contains(&Rule::declaration)
+            && word.starts_with(|c: char| c.is_ascii_digit())
+            && text[..at].trim().is_empty() =>
+        {
+            Some("if this is a trace, name the .mon file before it")
+        }
+        _ => habit.into_iter().find(|(start, _)| rest.starts_with(start)).map(|habit| habit.1),
+    };
+    instead.into_iter().for_each(|help| _ = diagnostic.help(help));
     at
 }
 
