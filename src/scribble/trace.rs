@@ -93,10 +93,9 @@ impl Trace {
         }
         let trace: Self = serde_json::from_str(&String::from_utf8_lossy(&text)).map_err(|error| {
             let (line, column, message) = (error.line(), error.column(), error.to_string());
-            format!(
-                "{shown}:{line}:{column}: {}",
-                message.trim_end_matches(&format!(" at line {line} column {column}"))
-            )
+            let message = message.trim_end_matches(&format!(" at line {line} column {column}"));
+            let hint = if error.is_data() { "" } else { "; a .trace file is JSON, and a log is judged by `check`" };
+            format!("{shown}:{line}:{column}: {message}{hint}")
         })?;
         let mut names = HashSet::new();
         if let Some(role) = trace.roles.iter().find(|role| !names.insert(&role.name)) {

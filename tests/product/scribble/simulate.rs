@@ -124,6 +124,7 @@ fn what_cannot_be_simulated_is_an_error_and_no_refusal() {
         (shop(ORDER).replace("[\"Seller\"]", "[]"), "step 1 has nobody in `toRoles`"),
         ("{\n\"step\": []}".into(), "t.trace:2:6: unknown field `step`"),
         (String::new(), "t.trace:1:0: EOF"),
+        ("A sends m to B".into(), "t.trace:1:1: expected value; a .trace file is JSON"),
     ];
     for (text, cause) in cases {
         tree(&[("shop/Shop.scr", SHOP), ("M.scr", nested), ("t.trace", &text)])

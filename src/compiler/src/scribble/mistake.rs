@@ -78,7 +78,9 @@ pub(super) fn report(wanted: Rule, text: &str, broken: Span, diagnostics: &mut D
 
     let is_reserved = Parser::parse(Rule::reserved, found).is_ok();
     let is_label = after[found.len()..].starts_with('(');
-    if is_reserved && (is_label || tried.contains(&Rule::name)) {
+    if at == 0 && found == "protocol" && wanted == Rule::declaration {
+        diagnostic.help("a protocol starts with `global protocol` or `local protocol`");
+    } else if is_reserved && (is_label || tried.contains(&Rule::name)) {
         diagnostic.help(format!("`{found}` is a keyword, so it cannot be a name"));
     } else if at > 0 && Parser::parse(Rule::reserved, token(rest)).is_ok() && rest[token(rest).len()..].starts_with('(')
     {
