@@ -1,5 +1,7 @@
 //! Sequence diagrams. Every fragment spans all lifelines, so the layout is one pass for the columns and one down the rows.
 
+use tracemon_compiler::automata::position_or_push;
+
 use super::canvas::{Canvas, LINE, Label, Tone};
 
 /// How far a fragment lies within the one around it.
@@ -127,10 +129,7 @@ struct Drawing {
 impl Sequence {
     /// The lifeline of that name, which is added if need be.
     pub fn lifeline(&mut self, name: String) -> usize {
-        self.lifelines.iter().position(|known| *known == name).unwrap_or_else(|| {
-            self.lifelines.push(name);
-            self.lifelines.len() - 1
-        })
+        position_or_push(&mut self.lifelines, name)
     }
 
     /// An event at one party, or from one to another.

@@ -86,6 +86,15 @@ pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) ->
     (distance <= name.len().div_ceil(3) && distance < name.len()).then(|| format!("did you mean `{nearest}`?"))
 }
 
+/// What a parser would have taken, as "a, b or c".
+pub(crate) fn alternatives(phrases: &[String]) -> String {
+    match phrases.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, others)) => format!("{} or {last}", others.join(", ")),
+        None => "something else".into(),
+    }
+}
+
 /// The diagnostics of one compilation.
 #[derive(Clone, Debug, Default)]
 pub struct Diagnostics {

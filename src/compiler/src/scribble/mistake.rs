@@ -4,7 +4,7 @@ use pest::Parser as _;
 use pest::error::{Error, ErrorVariant, InputLocation};
 use tracemon_grammar::scribble::{Parser, Rule};
 
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Diagnostics, alternatives};
 use crate::source::Span;
 
 /// The words that start a statement or a declaration.
@@ -67,8 +67,7 @@ pub(super) fn report(wanted: Rule, text: &str, broken: Span, diagnostics: &mut D
     let mut phrases: Vec<String> = tried.iter().filter_map(|&rule| phrase(rule)).collect();
     phrases.sort();
     phrases.dedup();
-    let last = phrases.pop().unwrap_or("something else".into());
-    let expected = if phrases.is_empty() { last } else { format!("{} or {last}", phrases.join(", ")) };
+    let expected = alternatives(&phrases);
     // What is missing at the end of a line is shown there, and not at the next line's first word.
     let end = before.trim_end().len();
     let is_cut_short = found.is_empty() || tried.contains(&Rule::semicolon) && before[end..].contains('\n');

@@ -4,7 +4,7 @@ use pest::error::{Error, ErrorVariant, InputLocation};
 use tracemon_grammar::mon::Rule;
 
 use super::node::{Origin, too_deep};
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Diagnostics, alternatives};
 use crate::source::Span;
 
 pub(super) const DECLARATION_WORDS: [&str; 18] = [
@@ -54,11 +54,7 @@ pub(super) fn report(error: &Error<Rule>, text: &str, origin: Origin, diagnostic
         }
     }
     let keywords: Vec<String> = positives.iter().flat_map(|&rule| words(rule)).collect();
-    let wanted = match expected.split_last() {
-        Some((last, [])) => last.clone(),
-        Some((last, others)) => format!("{} or {last}", others.join(", ")),
-        None => "something else".into(),
-    };
+    let wanted = alternatives(&expected);
     let (span, found) = match (found, origin) {
         ("", Origin::Message(..)) => (origin.span(at, at), "the end of the message".into()),
         ("", _) => (origin.span(text.trim_end().len(), text.trim_end().len()), "the end of the file".into()),
