@@ -71,17 +71,19 @@ def measure(commands: dict[str, Command], runs: int, expected: list[int]) -> dic
 def faults(output: str) -> list[int]:
     """The lines of the violations; for a missed deadline, the line that set it."""
     found = [each for each in map(json.loads, output.splitlines()) if each["type"] == "violation"]
-    return sorted(each["since" if each["rule"] == "answered" else "line"] for each in found)
+    return sorted(each["since" if each["rule"].startswith("answered") else "line"] for each in found)
 
 
 def build() -> None:
     rules = WORK / "rules"
     rules.mkdir(parents=True, exist_ok=True)
-    one = (HERE / "rules/file.mon").read_text()
-    for kinds in (2, 200):
-        text = "".join(re.sub(r"\b(open|close|\w+_alternate)\b", rf"\g<1>{kind}", one) for kind in range(kinds))
-        if not (path := rules / f"rules{kinds}.mon").exists() or path.read_text() != text:
-            path.write_text(text)
+    for name, source in [("rules", "file"), ("timed", "response")]:
+        one = (HERE / f"rules/{source}.mon").read_text()
+        names = "|".join(re.findall(r"^(?:event|rule) (\w+)", one, re.MULTILINE))
+        for kinds in (2, 200):
+            text = "".join(re.sub(rf"\b({names})\b", rf"\g<1>{kind}", one) for kind in range(kinds))
+            if not (path := rules / f"{name}{kinds}.mon").exists() or path.read_text() != text:
+                path.write_text(text)
     folders = {"TRACEMON_MONITORS": os.pathsep.join([str(HERE / "rules"), str(rules)])}
     cargo = ["cargo", "build", "--quiet", "--release", "--bin", "tracemon", "--target-dir", str(WORK / "build")]
     subprocess.run(cargo, cwd=HERE.parent, env=os.environ | folders, check=True)
@@ -162,7 +164,7 @@ def report(results: dict[str, dict[str, Cost]], slow: dict[str, dict[str, float]
         for peer, each in costs.items()
     ]
     table(["Workload", "Peer", "Its CPU ns an event", "Our CPU / its, one thread", "Our wall / its, two"], peers)
-    for more, fewer in [("file100k", "file100"), ("rules200", "rules2"), ("exits", "file100k")]:
+    for more, fewer in [("file100k", "file100"), ("rules200", "rules2"), ("timed200", "timed2"), ("exits", "file100k")]:
         if more in results and fewer in results:
             print(f"- {more} / {fewer}: {results[more]['one'].cpu / results[fewer]['one'].cpu:.2f}")
     if "rules2" in results:

@@ -1,15 +1,14 @@
 //! Records to events.
 
-use smallvec::SmallVec;
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Fill, Piece, Shape, Type, Variable};
+use tracemon_compiler::automata::{EventId, Fill, Matcher, Piece, Shape, Then, Type, Variable};
 use tracemon_compiler::eval::{Datum, Field};
 use tracemon_runtime::read::{
-    Calendar, Decoded, Decoder, LineTests, Plain, Reading, Stamp, StampFormat, Stamps, Unreadable, field,
+    Arena, Calendar, Decoded, Decoder, LineTests, Plain, Reading, Stamp, StampFormat, Stamps, Unreadable, field,
 };
 use tracemon_runtime::template::{Digits, trim_start};
 
-use super::matcher::{Capture, Node, Subject};
+use super::matcher::{Capture, Steps, Subject, starts_with};
 
 pub struct Event<'a> {
     pub kind: usize,
@@ -21,81 +20,166 @@ pub struct Shapes<'p> {
     program: &'p Program,
     ignore: Option<LineTest<'p>>,
     continuation: Option<LineTest<'p>>,
-    prefix: Option<(Node<'p>, &'p [Shape])>,
-    events: Option<(Node<'p>, &'p [Shape])>,
+    prefix: Option<Choices<'p>>,
+    events: Option<Choices<'p>>,
 }
 
-/// A matcher, and the format of its stamps. One that has none gets the format that costs nothing to copy.
-type LineTest<'p> = (Node<'p>, StampFormat);
+/// A matcher, and its shapes with where each field comes from.
+type Choices<'p> = (Steps<'p>, Vec<(&'p Shape, Vec<Source>)>);
 
-type Fields<'a> = SmallVec<[Field<'a>; 8]>;
+/// The commonest fills need no more than the number of their capture.
+#[derive(Clone, Copy)]
+enum Source {
+    Prefix(usize),
+    Int(usize),
+    Str(usize),
+    Other,
+}
+
+impl Source {
+    #[inline(always)]
+    fn quickly<'a>(self, prefix: &[Field<'a>], captures: &[Capture<'a>]) -> Option<Field<'a>> {
+        match self {
+            Self::Int(capture) => Some(digits(captures[capture])).filter(Digits::fits).map(|int| Field::Int(int.value)),
+            Self::Str(capture) => Some(Field::Str(captures[capture].0)),
+            Self::Prefix(at) => prefix.get(at).copied(),
+            Self::Other => None,
+        }
+    }
+}
+
+enum LineTest<'p> {
+    StartsWith(&'p [u8]),
+    /// With the format of its stamps. One that has none gets the format that costs nothing to copy.
+    Matches(Steps<'p>, StampFormat),
+}
+
+impl<'p> LineTest<'p> {
+    fn new(matcher: &'p Matcher, format: &StampFormat) -> Self {
+        match (&matcher.pieces[..], &matcher.then) {
+            ([Piece::Literal { bytes, any_case: false }, Piece::Rest { .. }, Piece::End], Then::Found(_)) => {
+                Self::StartsWith(bytes)
+            }
+            _ if matcher.any(&|piece| matches!(piece, Piece::Time { .. })) => {
+                Self::Matches(Steps::new(matcher), format.clone())
+            }
+            _ => Self::Matches(Steps::new(matcher), StampFormat::Standard),
+        }
+    }
+
+    #[inline(always)]
+    fn passes(&self, text: &[u8]) -> bool {
+        #[inline(never)]
+        fn matches(steps: &Steps, format: &StampFormat, text: &[u8]) -> bool {
+            steps.find(Subject { text, cells: &[] }, &mut Stamps::new(format.clone()), |_, _, _, _| true)
+        }
+        match self {
+            Self::StartsWith(start) => starts_with(text, start),
+            Self::Matches(steps, format) => matches(steps, format, text),
+        }
+    }
+}
+
+/// The fields of a shape that has matched, after those of the prefix; or the first problem with any of them.
+type Filled<'a> = Result<&'a mut [Field<'a>], Unreadable>;
 
 impl<'p> Shapes<'p> {
     pub fn new(program: &'p Program) -> Self {
-        let shapes = &program.shapes;
-        let line_test = |matcher: &'p tracemon_compiler::automata::Matcher| {
-            let has_time = matcher.any(&|piece| matches!(piece, Piece::Time { .. }));
-            (
-                Node::new(matcher),
-                if has_time { program.outline.schema.timestamps.clone() } else { StampFormat::Standard },
-            )
+        let (shapes, format) = (&program.shapes, &program.outline.schema.timestamps);
+        let sources = |shape: &'p Shape| {
+            let source = |(fill, variable): (&Fill, &Variable)| match (fill, &variable.ty) {
+                (&Fill::Digits(capture), Type::Int) => Source::Int(capture),
+                (&Fill::Text { capture, .. }, Type::Str) => Source::Str(capture),
+                _ => Source::Other,
+            };
+            let prefix = (0..shape.event.map_or(0, |_| shapes.prefix_fields.len())).map(Source::Prefix);
+            (shape, prefix.chain(shape.fills.iter().zip(own_fields(program, shape)).map(source)).collect())
         };
+        let choices =
+            |(matcher, shapes): &'p (Matcher, Vec<Shape>)| (Steps::new(matcher), shapes.iter().map(sources).collect());
         Self {
             program,
-            ignore: shapes.ignore.as_ref().map(line_test),
-            continuation: shapes.continuation.as_ref().map(line_test),
-            prefix: shapes.prefix.as_ref().map(|(matcher, shapes)| (Node::new(matcher), &shapes[..])),
-            events: shapes.events.as_ref().map(|(matcher, shapes)| (Node::new(matcher), &shapes[..])),
+            ignore: shapes.ignore.as_ref().map(|matcher| LineTest::new(matcher, format)),
+            continuation: shapes.continuation.as_ref().map(|matcher| LineTest::new(matcher, format)),
+            prefix: shapes.prefix.as_ref().map(choices),
+            events: shapes.events.as_ref().map(choices),
         }
     }
 
+    #[inline(always)]
     fn shaped<'a>(&self, mut subject: Subject<'a, '_>, r: &mut Reading<'a>) -> Decoded<Event<'a>> {
-        let (mut fields, mut prefix) = (Fields::new(), Ok(()));
-        if let Some(shapes) = &self.prefix {
-            let Some((_, filled)) = self.find(shapes, subject, &mut fields, r) else { return Ok(None) };
+        let mut prefix = Ok(&mut [][..]);
+        if let Some(choices) = &self.prefix {
+            let Some((_, filled)) = self.find(choices, subject, &[], r) else { return Ok(None) };
             (prefix, subject.text) = (filled, trim_start(subject.text.get(r.rest..).unwrap_or_default()));
         }
-        let found = self.events.as_ref().and_then(|shapes| self.find(shapes, subject, &mut fields, r));
-        let Some((Shape { event: Some(event), .. }, filled)) = found else { return Ok(None) };
-        prefix.and(filled)?;
-        Ok(Some(Event { kind: event.0, fields: r.arena.alloc_slice_copy(&fields) }))
+        let before = prefix.as_deref().unwrap_or_default();
+        let found = self.events.as_ref().and_then(|choices| self.find(choices, subject, before, r));
+        let Some((Some(kind), filled)) = found else { return Ok(None) };
+        Ok(Some(Event { kind: kind.0, fields: prefix.and(filled)? }))
     }
 
-    /// Finds the first shape that matches, and adds its fields. Of several problems the first field's is reported.
-    #[inline]
+    /// Finds the first shape that matches, and returns its event.
+    #[inline(always)]
     fn find<'a>(
         &self,
-        (node, shapes): &(Node, &'p [Shape]),
+        (steps, shapes): &Choices,
         subject: Subject<'a, '_>,
-        fields: &mut Fields<'a>,
+        prefix: &[Field<'a>],
         r: &mut Reading<'a>,
-    ) -> Option<(&'p Shape, Result<(), Unreadable>)> {
-        let (before, mut found) = (fields.len(), None);
-        let Reading { stamps, arena, stamp, rest } = r;
-        node.find(subject, stamps, |number, captures, end, stamps| {
-            let (shape, mut filled, mut own_stamp) = (&shapes[number], Ok(()), *stamp);
-            let all =
-                shape.event.map_or(&self.program.shapes.prefix_fields, |event| &self.program.events[event.0].fields);
-            fields.truncate(before);
-            for (fill, variable) in shape.fills.iter().zip(&all[all.len() - shape.fills.len()..]) {
-                let read = match fill {
-                    Fill::Fixed(Datum::Str(text)) => Ok(Field::Str(arena.alloc_slice_copy(text))),
-                    _ => self.fill(fill, variable, captures, subject.cells, stamps),
-                };
-                match read {
-                    _ if matches!(fill, Fill::Text { .. }) && field::is_misshapen(&read) => return false,
-                    Ok(Field::Int(time)) if variable.is_stamp() => {
-                        own_stamp = time;
-                        fields.push(Field::Int(time));
-                    }
-                    Ok(value) => fields.push(value),
-                    Err(unreadable) => filled = filled.and(Err(unreadable)),
-                }
-            }
-            (*stamp, *rest, found) = (own_stamp, end, Some((shape, filled)));
+    ) -> Option<(Option<EventId>, Filled<'a>)> {
+        let mut found = None;
+        steps.find(subject, r.stamps, |number, captures, end, stamps| {
+            let ((shape, sources), mut is_done) = (&shapes[number], true);
+            let fields = r.arena.alloc_slice_fill_iter(sources.iter().map(|source| {
+                let field = source.quickly(prefix, captures);
+                is_done &= field.is_some();
+                field.unwrap_or(Field::Int(0))
+            }));
+            let cells = subject.cells;
+            let filled = match is_done {
+                true => Ok(()),
+                false => self.fill_rest((shape, sources), fields, (captures, cells), stamps, r.arena, &mut r.stamp),
+            };
+            let filled = match filled {
+                Ok(()) => Ok(fields),
+                Err(Some(unreadable)) => Err(unreadable),
+                Err(None) => return false,
+            };
+            (r.rest, found) = (end, Some((shape.event, filled)));
             true
         });
         found
+    }
+
+    /// Reads the fields that take more than a copy, and notes the stamp. Without a problem to name, an
+    /// error means that the shape does not fit.
+    #[inline(never)]
+    fn fill_rest<'a>(
+        &self,
+        (shape, sources): (&Shape, &[Source]),
+        fields: &mut [Field<'a>],
+        (captures, cells): (&[Capture<'a>], &[Option<&'a [u8]>]),
+        stamps: &mut Stamps,
+        arena: &'a Arena,
+        stamp: &mut i64,
+    ) -> Result<(), Option<Unreadable>> {
+        let (start, mut problem, mut own_stamp) = (fields.len() - shape.fills.len(), None, *stamp);
+        for ((fill, variable), at) in shape.fills.iter().zip(own_fields(self.program, shape)).zip(start..) {
+            let read = match fill {
+                _ if sources[at].quickly(&[], captures).is_some() => continue,
+                Fill::Fixed(Datum::Str(text)) => Ok(Field::Str(arena.alloc_slice_copy(text))),
+                _ => self.fill(fill, variable, captures, cells, stamps),
+            };
+            match read {
+                _ if matches!(fill, Fill::Text { .. }) && field::is_misshapen(&read) => return Err(None),
+                Ok(Field::Int(time)) if variable.is_stamp() => (fields[at], own_stamp) = (Field::Int(time), time),
+                Ok(value) => fields[at] = value,
+                Err(unreadable) => _ = problem.get_or_insert(unreadable),
+            }
+        }
+        *stamp = own_stamp;
+        problem.map_or(Ok(()), |unreadable| Err(Some(unreadable)))
     }
 
     #[inline]
@@ -109,10 +193,7 @@ impl<'p> Shapes<'p> {
     ) -> Result<Field<'a>, Unreadable> {
         let name = &variable.name;
         match *fill {
-            Fill::Digits(capture) => {
-                let (text, value) = captures[capture];
-                ranged(variable, field::digits(name, Digits { text, value: value.unwrap_or_default() })?)
-            }
+            Fill::Digits(capture) => ranged(variable, field::digits(name, digits(captures[capture]))?),
             Fill::Stamp(capture) => {
                 field::stamp(name, Stamp { text: captures[capture].0, value: captures[capture].1 }).map(Field::Int)
             }
@@ -155,21 +236,25 @@ fn ranged<'a>(variable: &Variable, value: i64) -> Result<Field<'a>, Unreadable> 
     }
 }
 
-#[inline]
-fn passes(test: Option<&LineTest>, text: &[u8]) -> bool {
-    test.is_some_and(|(node, format)| {
-        node.find(Subject { text, cells: &[] }, &mut Stamps::new(format.clone()), |_, _, _, _| true)
-    })
+/// The fields that the shape's fills are for.
+fn own_fields<'p>(program: &'p Program, shape: &Shape) -> &'p [Variable] {
+    let all = shape.event.map_or(&program.shapes.prefix_fields, |event| &program.events[event.0].fields);
+    &all[all.len() - shape.fills.len()..]
+}
+
+#[inline(always)]
+fn digits((text, value): Capture<'_>) -> Digits<'_> {
+    Digits { text, value: value.unwrap_or_default() }
 }
 
 impl LineTests for Shapes<'_> {
-    #[inline]
+    #[inline(always)]
     fn ignores(&self, text: &[u8]) -> bool {
-        passes(self.ignore.as_ref(), text)
+        self.ignore.as_ref().is_some_and(|test| test.passes(text))
     }
 
     fn continues(&self, text: &[u8]) -> bool {
-        passes(self.continuation.as_ref(), text)
+        self.continuation.as_ref().is_some_and(|test| test.passes(text))
     }
 }
 
@@ -181,6 +266,7 @@ impl Decoder for Shapes<'_> {
         event.kind
     }
 
+    #[inline(always)]
     fn text<'a>(&self, text: &'a [u8], r: &mut Reading<'a>) -> Decoded<Event<'a>> {
         self.shaped(Subject { text, cells: &[] }, r)
     }

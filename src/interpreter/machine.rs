@@ -2,20 +2,26 @@
 
 use tracemon_compiler::Program;
 use tracemon_compiler::automata::{self, Edge, On, StateId, Target};
-use tracemon_compiler::eval::{Env, Frame, Reporter};
+use tracemon_compiler::eval::{Env, Reporter};
 use tracemon_runtime::rules::{Context, Machine, Move, Site};
 use tracemon_runtime::value::Outcome;
 
 use super::Event;
 use super::coverage::{Mark, Notes};
-use super::part::{Indexed, Logic};
+use super::part::{ByEvent, Logic, Prepared, edges};
+use super::quick::{Block, Sight, Value};
 use super::row::Row;
+
+type Handler<'p> = Prepared<'p, (Block<'p>, Target)>;
 
 pub struct Handlers<'p> {
     machine: &'p automata::Machine,
-    edges: Indexed<'p>,
-    /// The timeouts, each with its number among the edges.
-    timers: Vec<(u32, &'p Edge, &'p automata::Expr)>,
+    first: Row,
+    setup: Block<'p>,
+    on_event: ByEvent<Handler<'p>>,
+    on_end: Vec<Handler<'p>>,
+    /// Each with its duration.
+    on_timeout: Vec<(Handler<'p>, Value<'p>)>,
 }
 
 /// The state, and the variables.
@@ -23,31 +29,32 @@ type Memory = (usize, Row);
 
 impl<'p> Logic<'p, Handlers<'p>> {
     pub fn machine(program: &'p Program, part: &'p automata::Part, machine: &'p automata::Machine) -> Self {
-        let timer = |(edge, number): (&'p Edge, u32)| {
-            if let On::Timeout(after) = &edge.on { Some((number, edge, after)) } else { None }
-        };
-        let timers = machine.automaton.edges.iter().zip(0..).filter_map(timer).collect();
-        Self::new(program, part, Handlers { machine, edges: Indexed::new(program, &machine.automaton), timers })
+        let effect = |edge: &'p Edge| (Block::new(&edge.body), edge.to);
+        let (mut on_end, mut on_timeout) = (Vec::new(), Vec::new());
+        for (number, edge) in machine.automaton.edges.iter().enumerate() {
+            let handler = || Prepared::new(number, edge, effect(edge));
+            match &edge.on {
+                On::End => on_end.push(handler()),
+                On::Timeout(after) => on_timeout.push((handler(), Value::new(after))),
+                _ => {}
+            }
+        }
+        let (first, setup) = (machine.first.iter().cloned().collect(), Block::new(&machine.setup));
+        let on_event = edges(&machine.automaton, |edge| Some(effect(edge)));
+        Self::new(program, part, Handlers { machine, first, setup, on_event, on_end, on_timeout })
     }
 }
 
 impl<N: Notes> Logic<'_, Handlers<'_>, N> {
-    /// Takes the first of `edges` whose guard holds.
+    /// Takes the first of `handlers` that is for the state, and whose guard holds.
     #[inline(always)]
-    fn take<'e>(
-        &self,
-        edges: impl Iterator<Item = &'e Edge>,
-        env: &Env,
-        m: &mut Memory,
-        cx: &mut Context,
-    ) -> Outcome<Move> {
-        for edge in edges {
-            if edge.guard.is_empty() || (Env { registers: &m.1, ..*env }).all(&edge.guard)? {
-                self.note(|| Mark::Edge(self.kind.edges.number(edge)));
-                if !edge.body.is_empty() {
-                    Frame::new(env, &mut m.1).run(&edge.body, &mut Reports(&self.kind.machine.automaton, cx))?;
-                }
-                return Ok(match edge.to {
+    fn take(&self, handlers: &[Handler], sight: &Sight, m: &mut Memory, cx: &mut Context) -> Outcome<Move> {
+        for handler in handlers {
+            if handler.leaves(m.0) && handler.guard.hold(&sight.with_registers(&m.1))? {
+                self.note(|| Mark::Edge(handler.number));
+                let (body, target) = &handler.effect;
+                body.run(sight, &mut m.1, &mut Reports(&self.kind.machine.automaton, cx))?;
+                return Ok(match *target {
                     Target::Stay => Move::Stay,
                     Target::End => Move::End,
                     Target::State(state) => {
@@ -80,18 +87,15 @@ impl<N: Notes> Machine for Logic<'_, Handlers<'_>, N> {
 
     #[inline(always)]
     fn first(&self, key: &Row) -> Outcome<Memory> {
-        let machine = self.kind.machine;
-        let mut registers = Row::of(&machine.first, |value| Ok(value.clone()))?;
-        if !machine.setup.is_empty() {
-            Frame::new(&self.env(key, &[], 0), &mut registers).run(&machine.setup, &mut ())?;
-        }
+        let mut registers = if self.kind.first.is_empty() { Row::Empty } else { self.kind.first.clone() };
+        self.kind.setup.run(&self.sight(key, &Row::Empty, 0), &mut registers, &mut ())?;
         Ok((0, registers))
     }
 
     #[inline(always)]
     fn on_event(&self, key: &Row, m: &mut Memory, event: &Event, cx: &mut Context) -> Outcome<Move> {
-        let env = Env { fields: event.fields, ..self.env(key, &[], cx.now) };
-        Ok(match self.take(self.kind.edges.edges(m.0, event), &env, m, cx)? {
+        let sight = Sight { fields: event.fields, ..self.sight(key, &Row::Empty, cx.now) };
+        Ok(match self.take(self.kind.on_event.of(event), &sight, m, cx)? {
             Move::Pass if !self.kind.machine.named.contains(&automata::EventId(event.kind)) => Move::Unnamed,
             moved => moved,
         })
@@ -115,19 +119,19 @@ impl<N: Notes> Machine for Logic<'_, Handlers<'_>, N> {
     }
 
     fn has_timers(&self) -> bool {
-        !self.kind.timers.is_empty()
+        !self.kind.on_timeout.is_empty()
     }
 
     fn timers(&self, key: &Row, m: &Memory, now: i64, mut start: impl FnMut(u32, i64)) -> Outcome {
-        for (number, _, duration) in self.kind.timers.iter().filter(|timer| timer.1.leaves(StateId(m.0))) {
-            start(*number, Env { registers: &m.1, ..self.env(key, &[], now) }.int(duration)?);
+        for ((_, duration), timer) in self.kind.on_timeout.iter().zip(0..).filter(|((each, _), _)| each.leaves(m.0)) {
+            start(timer, duration.get(&self.sight(key, &Row::Empty, now).with_registers(&m.1))?.int());
         }
         Ok(())
     }
 
     fn on_timeout(&self, key: &Row, m: &mut Memory, timer: u32, cx: &mut Context) -> Outcome<Move> {
-        let edge = &self.kind.machine.automaton.edges[timer as usize];
-        self.take([edge].into_iter(), &self.env(key, &[], cx.now), m, cx)
+        let handler = &self.kind.on_timeout[timer as usize].0;
+        self.take(std::slice::from_ref(handler), &self.sight(key, &Row::Empty, cx.now), m, cx)
     }
 
     fn judges_the_end(&self) -> bool {
@@ -140,8 +144,6 @@ impl<N: Notes> Machine for Logic<'_, Handlers<'_>, N> {
     }
 
     fn on_end(&self, key: &Row, m: &mut Memory, cx: &mut Context) -> Outcome<Move> {
-        let state = StateId(m.0);
-        let edges = self.kind.machine.automaton.edges.iter().filter(|edge| edge.on == On::End && edge.leaves(state));
-        self.take(edges, &self.env(key, &[], cx.now), m, cx)
+        self.take(&self.kind.on_end, &self.sight(key, &Row::Empty, cx.now), m, cx)
     }
 }

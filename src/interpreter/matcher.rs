@@ -1,23 +1,55 @@
-//! Walks a [`Matcher`].
+//! Walks a [`Matcher`], laid out as one list of small steps.
 
 use smallvec::SmallVec;
 use tracemon_compiler::automata::{Matcher, Piece, Then};
 use tracemon_runtime::read::{StampFormat, Stamps};
 use tracemon_runtime::template::{self, Regex, Search, Tried};
+use tracemon_runtime::value::ops;
 
 /// What a piece has matched: its text and, for an int or a stamp, its value.
 pub type Capture<'a> = (&'a [u8], Option<i64>);
 
-/// A [`Matcher`] with its regular expressions compiled.
-pub struct Node<'p> {
-    steps: Vec<(&'p Piece, Option<Box<Regex>>)>,
-    then: Next<'p>,
+/// The captures of most shapes fit on the stack.
+const FEW_CAPTURES: usize = 5;
+
+#[derive(Default)]
+pub struct Steps<'p> {
+    steps: Vec<Step<'p>>,
+    /// The most that one shape has.
+    captures: usize,
 }
 
-enum Next<'p> {
+struct Step<'p> {
+    /// It first passes over one or more blanks.
+    after_blanks: bool,
+    action: Action<'p>,
+}
+
+/// The commonest pieces have actions of their own, which hold the number of their capture.
+#[repr(u8)]
+enum Action<'p> {
+    Byte(u8),
+    Literal(&'p [u8]),
+    Int(usize),
+    Rest(Option<usize>),
+    End,
+    Other(Box<Other<'p>>),
+    /// For each byte from `low` on, the step to go on at, or 0. It `takes` the byte, or leaves it to that step.
+    Switch {
+        low: u8,
+        takes: bool,
+        targets: Box<[usize]>,
+    },
+    FirstOf(Box<[usize]>),
     Found(usize),
-    FirstOf(Vec<Node<'p>>),
-    Switch { any_case: bool, bytes: Vec<u8>, arms: Vec<Node<'p>> },
+}
+
+struct Other<'p> {
+    piece: &'p Piece,
+    capture: Option<usize>,
+    /// After a choice it has a memo. This is how many others have come between that and it.
+    memo: usize,
+    regex: Option<Regex>,
 }
 
 /// What is matched: a line, or a record's value for each key.
@@ -27,57 +59,108 @@ pub struct Subject<'a, 'c> {
     pub cells: &'c [Option<&'a [u8]>],
 }
 
-/// What the pieces after a choice have tried.
+/// What a piece has tried.
 type Memo = (Tried, Option<Box<Search>>);
 
-/// One attempt to match.
-pub struct Walk<'a, 'w, F> {
-    cells: &'w [Option<&'a [u8]>],
-    stamps: &'w mut Stamps,
-    captures: SmallVec<[Capture<'a>; 8]>,
-    /// Given a shape that has matched, its captures and its end, says whether to take it.
-    accept: F,
-}
-
-impl<'p> Node<'p> {
+impl<'p> Steps<'p> {
     pub fn new(matcher: &'p Matcher) -> Self {
-        let then = match &matcher.then {
-            Then::Found(shape) => Next::Found(*shape),
-            Then::FirstOf(branches) => Next::FirstOf(branches.iter().map(Self::new).collect()),
+        let mut steps = Self::default();
+        steps.add(matcher, 0, 0);
+        steps
+    }
+
+    /// Adds a branch, but for the bytes that a switch has `taken` from its first literal. Returns where it starts.
+    fn add(&mut self, matcher: &'p Matcher, taken: usize, captures: usize) -> usize {
+        let start = self.steps.len();
+        let captures = self.add_pieces(&matcher.pieces, taken, captures);
+        let last = self.steps.len() - 1;
+        self.steps[last].action = match &matcher.then {
+            Then::Found(shape) => Action::Found(*shape),
+            Then::FirstOf(branches) => {
+                Action::FirstOf(branches.iter().map(|each| self.add(each, 0, captures)).collect())
+            }
             Then::Switch { any_case, arms } => {
-                let (bytes, arms) = arms.iter().map(|(byte, arm)| (*byte, Self::new(arm))).unzip();
-                Next::Switch { any_case: *any_case, bytes, arms }
+                let is_exact =
+                    |arm: &Matcher| matches!(arm.pieces.first(), Some(Piece::Literal { any_case: false, .. }));
+                let (takes, mut targets) = (!any_case && arms.iter().all(|arm| is_exact(&arm.1)), [0; 256]);
+                for (byte, arm) in arms {
+                    let (target, other) = (self.add(arm, takes.into(), captures), byte.to_ascii_uppercase());
+                    targets[usize::from(*byte)] = target;
+                    targets[usize::from(if *any_case { other } else { *byte })] = target;
+                }
+                let low = targets.iter().position(|&target| target != 0).unwrap_or(0);
+                let high = targets.iter().rposition(|&target| target != 0).unwrap_or(0);
+                Action::Switch { low: low as u8, takes, targets: targets[low..=high].into() }
             }
         };
-        Self::of(&matcher.pieces, then)
+        start
     }
 
-    fn of(pieces: &'p [Piece], then: Next<'p>) -> Self {
-        let regex = |piece: &Piece| match piece {
-            Piece::Regex { pattern, any_case, .. } => Some(Box::new(Regex::checked(pattern, *any_case))),
-            _ => None,
-        };
-        Self { steps: pieces.iter().map(|piece| (piece, regex(piece))).collect(), then }
+    /// Adds their steps, and one that finds shape 0. Returns the number of the next capture.
+    fn add_pieces(&mut self, pieces: &'p [Piece], mut taken: usize, mut captures: usize) -> usize {
+        let choice = pieces.iter().position(Piece::backtracks).unwrap_or(pieces.len());
+        let (mut memos, mut after_blanks) = (0, false);
+        for (number, piece) in pieces.iter().enumerate() {
+            let capture = piece.captures().then_some(captures);
+            let action = match piece {
+                Piece::Literal { bytes, any_case: false } => match &bytes[std::mem::take(&mut taken)..] {
+                    [] => continue,
+                    [byte] => Action::Byte(*byte),
+                    bytes => Action::Literal(bytes),
+                },
+                Piece::End if matches!(pieces[..number], [.., Piece::Rest { .. }]) => continue,
+                Piece::End => Action::End,
+                Piece::Rest { .. } => Action::Rest(capture),
+                Piece::Blanks { .. } if number < choice && !after_blanks => {
+                    after_blanks = true;
+                    continue;
+                }
+                Piece::Int if number < choice => Action::Int(captures),
+                _ => {
+                    let regex = match piece {
+                        Piece::Regex { pattern, any_case, .. } => Some(Regex::checked(pattern, *any_case)),
+                        _ => None,
+                    };
+                    let memo = if number > choice { memos } else { 0 };
+                    memos = if piece.backtracks() { 0 } else { memo + 1 };
+                    Action::Other(Box::new(Other { piece, capture, memo, regex }))
+                }
+            };
+            self.steps.push(Step { after_blanks: std::mem::take(&mut after_blanks), action });
+            captures += usize::from(piece.captures());
+        }
+        self.steps.push(Step { after_blanks, action: Action::Found(0) });
+        self.captures = self.captures.max(captures);
+        captures
     }
 
-    /// Offers `accept` each shape that matches, in order, until it takes one.
-    #[inline]
+    /// Offers `accept` each shape that matches, in order, with its captures and its end, until it takes one.
+    #[inline(always)]
     pub fn find<'a>(
         &self,
         subject: Subject<'a, '_>,
         stamps: &mut Stamps,
         accept: impl FnMut(usize, &[Capture<'a>], usize, &mut Stamps) -> bool,
     ) -> bool {
-        let mut walk = Walk { cells: subject.cells, stamps, captures: SmallVec::new(), accept };
-        walk.steps(self, 0, subject.text, 0, &mut []) == Some(true)
+        let (mut few, mut many);
+        let captures: &mut [Capture] = if self.captures <= FEW_CAPTURES {
+            few = [Capture::default(); FEW_CAPTURES];
+            &mut few
+        } else {
+            many = vec![Capture::default(); self.captures];
+            &mut many
+        };
+        let mut walk = Walk { steps: &self.steps, cells: subject.cells, stamps, captures, accept };
+        walk.from(0, subject.text, 0, &mut []) == Some(true)
     }
 }
 
 /// How many of `pieces` the subject gets past, and where in its text or cell it then stands.
 pub fn reach_of(pieces: &[Piece], subject: Subject, format: &StampFormat) -> (usize, usize) {
     let end_after = |count: usize| {
-        let mut end = None;
-        Node::of(&pieces[..count], Next::Found(0)).find(subject, &mut Stamps::new(format.clone()), |_, _, at, _| {
+        let (mut steps, mut end) = (Steps::default(), None);
+        steps.add_pieces(&pieces[..count], 0, 0);
+        steps.find(subject, &mut Stamps::new(format.clone()), |_, _, at, _| {
             end = Some(at);
             true
         });
@@ -86,82 +169,100 @@ pub fn reach_of(pieces: &[Piece], subject: Subject, format: &StampFormat) -> (us
     (1..=pieces.len()).map_while(end_after).last().unwrap_or_default()
 }
 
+/// One attempt to match.
+struct Walk<'a, 'w, F> {
+    steps: &'w [Step<'w>],
+    cells: &'w [Option<&'a [u8]>],
+    stamps: &'w mut Stamps,
+    captures: &'w mut [Capture<'a>],
+    accept: F,
+}
+
 impl<'a, F: FnMut(usize, &[Capture<'a>], usize, &mut Stamps) -> bool> Walk<'a, '_, F> {
-    /// Matches `node` from step `first` on. `Some(false)` is a shape that matched and was turned down, which ends the
-    /// backtracking within it. `memos` has one for each step from `first` on, once there has been a choice.
-    fn steps(
-        &mut self,
-        node: &Node,
-        first: usize,
-        mut text: &'a [u8],
-        mut at: usize,
-        memos: &mut [Memo],
-    ) -> Option<bool> {
-        for (number, (piece, _)) in node.steps.iter().enumerate().skip(first) {
-            let (start, mut value, memo) = (at, None, memos.get_mut(number - first));
-            at = match **piece {
-                // Words are short, and a call to `memcmp` costs more than comparing them here.
-                Piece::Literal { ref bytes, any_case: false } => {
-                    let found = text.get(at..at + bytes.len())?;
-                    at = found.iter().zip(bytes).all(|(a, b)| a == b).then_some(at + bytes.len())?;
-                    continue;
-                }
-                Piece::Literal { ref bytes, any_case: true } => template::literal_any_case(text, at, bytes)?,
-                Piece::Blanks { gives_back: false } | Piece::BlanksOrEnd if at < text.len() => match memo {
-                    Some((tried, _)) => tried.all_blanks(text, at)?,
-                    None => template::blanks(text, at)?,
-                },
-                Piece::Blanks { gives_back: false } => return None,
-                Piece::BlanksOrEnd | Piece::End => (at == text.len()).then_some(at)?,
-                Piece::Rest { .. } => text.len(),
-                Piece::Words { ref words, any_case } => template::word(text, at, words, any_case)?,
-                Piece::Int => {
-                    let (digits, end) =
-                        memo.map_or_else(|| template::int(text, at), |(tried, _)| tried.int(text, at))?;
-                    value = Some(digits.value);
-                    end
-                }
-                Piece::Time { gives_back: false, .. } => {
-                    let (stamp, end) = self.stamps.scan(text, at)?;
-                    value = stamp.value;
-                    end
-                }
-                Piece::Cell(key) => {
-                    (text, at) = (self.cells[key]?, 0);
-                    continue;
-                }
-                _ if memos.is_empty() => {
-                    let mut memos: SmallVec<[Memo; 8]> = node.steps[number..].iter().map(|_| Memo::default()).collect();
-                    return self.choose(node, number, text, at, &mut memos);
-                }
-                _ => return self.choose(node, number, text, at, &mut memos[number - first..]),
-            };
-            if piece.captures() {
-                self.captures.push((&text[start..at], value));
+    /// Matches from step `next` on. `Some(false)` is a shape that matched and was turned down, which ends the
+    /// backtracking within it. `memos` are those of the pieces after the latest choice.
+    fn from(&mut self, mut next: usize, mut text: &'a [u8], mut at: usize, memos: &mut [Memo]) -> Option<bool> {
+        let steps = self.steps;
+        loop {
+            let Step { after_blanks, action } = &steps[next];
+            next += 1;
+            if *after_blanks {
+                at = template::blanks(text, at)?;
             }
-        }
-        let captured = self.captures.len();
-        match &node.then {
-            Next::Found(shape) => Some((self.accept)(*shape, &self.captures, at, self.stamps)),
-            Next::FirstOf(branches) => Some(branches.iter().any(|branch| {
-                self.captures.truncate(captured);
-                self.steps(branch, 0, text, at, &mut []) == Some(true)
-            })),
-            Next::Switch { any_case, bytes, arms } => {
-                let byte = if *any_case { text.get(at)?.to_ascii_lowercase() } else { *text.get(at)? };
-                self.steps(&arms[bytes.iter().position(|&arm| arm == byte)?], 0, text, at, &mut [])
+            match *action {
+                Action::Byte(byte) => at = (*text.get(at)? == byte).then_some(at + 1)?,
+                Action::Literal(bytes) => at = starts_with(text.get(at..)?, bytes).then_some(at + bytes.len())?,
+                Action::Int(capture) => {
+                    let (digits, end) = template::int(text, at)?;
+                    (self.captures[capture], at) = ((digits.text, Some(digits.value)), end);
+                }
+                Action::Rest(capture) => {
+                    capture.into_iter().for_each(|capture| self.captures[capture].0 = &text[at..]);
+                    at = text.len();
+                }
+                Action::End if at == text.len() => {}
+                Action::End => return None,
+                Action::Switch { low, takes, ref targets } => {
+                    next = *targets.get(usize::from(text.get(at)?.wrapping_sub(low))).filter(|&&target| target != 0)?;
+                    at += usize::from(takes);
+                }
+                Action::FirstOf(ref branches) => return Some(self.first_of(branches, text, at)),
+                Action::Found(shape) => return Some((self.accept)(shape, self.captures, at, self.stamps)),
+                Action::Other(ref other) => match *other.piece {
+                    Piece::Cell(key) => (text, at) = (self.cells[key]?, 0),
+                    _ if other.piece.backtracks() => return self.choose(other, next, text, at, memos),
+                    _ => {
+                        let (value, end) = self.piece(other.piece, text, at, memos.get_mut(other.memo))?;
+                        other.capture.iter().for_each(|&capture| self.captures[capture] = (&text[at..end], value));
+                        at = end;
+                    }
+                },
             }
         }
     }
 
-    /// Tries each end of the piece at step `number`.
-    fn choose(&mut self, node: &Node, number: usize, text: &'a [u8], at: usize, memos: &mut [Memo]) -> Option<bool> {
-        let ((piece, regex), captured) = (&node.steps[number], self.captures.len());
-        let ((tried, search), later) = memos.split_first_mut()?;
+    #[inline(never)]
+    fn first_of(&mut self, branches: &[usize], text: &'a [u8], at: usize) -> bool {
+        branches.iter().any(|&branch| self.from(branch, text, at, &mut []) == Some(true))
+    }
+
+    /// The value and the end of a piece that ends in one place.
+    #[inline(never)]
+    fn piece(
+        &mut self,
+        piece: &Piece,
+        text: &[u8],
+        at: usize,
+        memo: Option<&mut Memo>,
+    ) -> Option<(Option<i64>, usize)> {
+        let end = match (piece, memo) {
+            (Piece::Literal { bytes, .. }, _) => template::literal_any_case(text, at, bytes)?,
+            (Piece::Words { words, any_case }, _) => template::word(text, at, words, *any_case)?,
+            (Piece::Time { .. }, _) => return self.stamps.scan(text, at).map(|(stamp, end)| (stamp.value, end)),
+            (Piece::Int, Some((tried, _))) => {
+                return tried.int(text, at).map(|(digits, end)| (Some(digits.value), end));
+            }
+            (Piece::BlanksOrEnd, _) if at == text.len() => at,
+            (_, Some((tried, _))) => tried.all_blanks(text, at)?,
+            (_, None) => template::blanks(text, at)?,
+        };
+        Some((None, end))
+    }
+
+    /// Tries each end of `choice`, from step `next` on. `memos` is empty at the first choice of a shape.
+    #[inline(never)]
+    fn choose(&mut self, choice: &Other, next: usize, text: &'a [u8], at: usize, memos: &mut [Memo]) -> Option<bool> {
+        let Other { piece, capture, memo, regex } = choice;
+        if memos.is_empty() {
+            let rest = self.steps[next - 1..].iter().take_while(|step| !matches!(step.action, Action::Found(_)));
+            let mut memos: SmallVec<[Memo; 8]> =
+                rest.filter(|step| matches!(step.action, Action::Other(_))).map(|_| Memo::default()).collect();
+            return self.choose(choice, next, text, at, &mut memos);
+        }
+        let ((tried, search), later) = memos[*memo..].split_first_mut()?;
         let mut go_on = |this: &mut Self, end: usize, value| {
-            this.captures.truncate(captured);
-            this.captures.extend(piece.captures().then(|| (&text[at..end], value)));
-            this.steps(node, number + 1, text, end, later)
+            capture.iter().for_each(|&capture| this.captures[capture] = (&text[at..end], value));
+            this.from(next, text, end, later)
         };
         match (piece, regex) {
             (_, Some(regex)) => {
@@ -179,5 +280,16 @@ impl<'a, F: FnMut(usize, &[Capture<'a>], usize, &mut Stamps) -> bool> Walk<'a, '
                 }
             }
         }
+    }
+}
+
+/// Words are short, and a call to `memcmp` costs more than comparing them here.
+#[inline(always)]
+pub fn starts_with(text: &[u8], start: &[u8]) -> bool {
+    match *start {
+        [only] => text.first() == Some(&only),
+        [first, second] => text.first_chunk() == Some(&[first, second]),
+        [first, _, _] => text.first() == Some(&first) && text.get(1..3) == start.get(1..3),
+        _ => text.get(..start.len()).is_some_and(|found| ops::same(found, start)),
     }
 }

@@ -8,8 +8,10 @@ mod decoder;
 mod machine;
 mod matcher;
 mod part;
+mod quick;
 mod row;
 mod sentence;
+mod tables;
 
 use coverage::Notes;
 pub use coverage::{Coverage, Mark, Taken};
@@ -18,7 +20,7 @@ pub use matcher::{Subject, reach_of};
 pub use part::Logic;
 pub use row::Row;
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Demand, On, Part, PartKind};
+use tracemon_compiler::automata::{Demand, Lane, On, Part, PartKind};
 use tracemon_runtime::check::{self, Job, Summary};
 use tracemon_runtime::rules::{
     Ahead, AtMost, Checker, Context, Expect, Follows, Forbid, Instanced, Never, Next, Require,
@@ -31,7 +33,14 @@ pub fn run(program: &Program, job: Job) -> Summary {
 
 /// The same, and adds the edges that the trace takes to `coverage`.
 pub fn run_covering(program: &Program, job: Job, coverage: Option<&Coverage>) -> Summary {
-    check::run(&Shapes::new(program), |chosen, cx| Rules::new(program, chosen, coverage, cx), job)
+    check::run(&Shapes::new(program), job, |lanes| {
+        for Lane { rules, events } in program.lanes() {
+            let events: Vec<usize> = events.iter().map(|event| event.0).collect();
+            lanes.add(rules.clone(), &events, |chosen, cx| {
+                Rules::new(program, rules.filter(|&rule| chosen[rule]), coverage, cx)
+            });
+        }
+    })
 }
 
 /// [`Checker`] for a trait object.
@@ -98,29 +107,55 @@ fn checker<'p>(
     }
 }
 
+/// The rules of one lane.
 struct Rules<'p> {
     parts: Vec<Box<dyn AnyChecker + 'p>>,
-    is_idle: Vec<bool>,
-    /// For each kind of event, the parts that must be told of it, and whether even when they are idle.
-    listeners: Vec<Vec<(usize, bool)>>,
+    /// A bit for each part that is not idle, 64 to a word.
+    busy: Vec<u64>,
+    /// For each kind of event, the parts that must be told of it.
+    listeners: Vec<Vec<Listeners>>,
     /// The parts that can have deadlines.
     timed: Vec<usize>,
     taken: Vec<&'p Taken>,
 }
 
+/// Those among the parts of one word of bits.
+#[derive(Clone)]
+struct Listeners {
+    word: usize,
+    all: u64,
+    even_idle: u64,
+}
+
+/// The places of the ones, lowest first.
+#[inline(always)]
+fn bits(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (word != 0).then(|| word.trailing_zeros() as usize)?;
+        word &= word - 1;
+        Some(lowest)
+    })
+}
+
 impl<'p> Rules<'p> {
-    fn new(program: &'p Program, chosen: &[bool], coverage: Option<&'p Coverage>, cx: &mut Context) -> Self {
+    fn new(
+        program: &'p Program,
+        chosen: impl Iterator<Item = usize>,
+        coverage: Option<&'p Coverage>,
+        cx: &mut Context,
+    ) -> Self {
         let mut rules = Self {
             parts: Vec::new(),
-            is_idle: Vec::new(),
+            busy: Vec::new(),
             listeners: vec![Vec::new(); program.events.len()],
             timed: Vec::new(),
             taken: Vec::new(),
         };
-        for (number, rule) in program.rules.iter().enumerate().filter(|(number, _)| chosen[*number]) {
-            for (at, part) in rule.parts.iter().enumerate() {
+        for number in chosen {
+            for (at, part) in program.rules[number].parts.iter().enumerate() {
                 let taken = coverage.map(|coverage| &coverage.0[number][at]);
                 rules.taken.extend(taken);
+                let (word, bit) = (rules.parts.len() / 64, 1 << (rules.parts.len() % 64));
                 for event in part.events() {
                     let wakes = match &part.kind {
                         PartKind::Triggered(sentence) => {
@@ -128,9 +163,14 @@ impl<'p> Rules<'p> {
                         }
                         _ => true,
                     };
-                    rules.listeners[event.0].push((rules.parts.len(), wakes));
+                    let listeners = &mut rules.listeners[event.0];
+                    if listeners.last().is_none_or(|last| last.word != word) {
+                        listeners.push(Listeners { word, all: 0, even_idle: 0 });
+                    }
+                    let last = listeners.last_mut().expect("one for this word");
+                    (last.all, last.even_idle) = (last.all | bit, last.even_idle | if wakes { bit } else { 0 });
                 }
-                rules.is_idle.push(false);
+                rules.busy.resize(word + 1, u64::MAX);
                 rules.timed.extend(program.outline.rules[number].clock.as_ref().map(|_| rules.parts.len()));
                 rules.parts.push(match taken {
                     Some(taken) => checker(program, part, taken, cx),
@@ -154,9 +194,11 @@ impl Checker for Rules<'_> {
 
     #[inline]
     fn step(&mut self, event: &Event, cx: &mut Context) {
-        for &(part, wakes) in &self.listeners[event.kind] {
-            if wakes || !self.is_idle[part] {
-                self.is_idle[part] = AnyChecker::step(&mut *self.parts[part], event, cx);
+        for &Listeners { word, all, even_idle } in &self.listeners[event.kind] {
+            let busy = &mut self.busy[word];
+            for bit in bits(all & *busy | even_idle) {
+                let is_idle = AnyChecker::step(&mut *self.parts[64 * word + bit], event, cx);
+                *busy = *busy & !(1 << bit) | u64::from(!is_idle) << bit;
             }
         }
     }
@@ -166,7 +208,9 @@ impl Checker for Rules<'_> {
     }
 
     fn prefetch(&self, event: &Event, ahead: Ahead) {
-        self.listeners[event.kind].iter().for_each(|&(part, _)| AnyChecker::prefetch(&*self.parts[part], event, ahead));
+        for &Listeners { word, all, .. } in &self.listeners[event.kind] {
+            bits(all).for_each(|bit| AnyChecker::prefetch(&*self.parts[64 * word + bit], event, ahead));
+        }
     }
 
     fn expire(&mut self, cx: &mut Context) {

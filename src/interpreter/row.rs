@@ -3,51 +3,64 @@
 use std::hash::{Hash, Hasher};
 use std::ops::{Deref, DerefMut};
 
-use smallvec::SmallVec;
-use tracemon_compiler::automata::Expr;
-use tracemon_compiler::eval::{Datum, Env};
-use tracemon_runtime::value::Outcome;
+use tracemon_compiler::eval::Datum;
+use tracemon_runtime::value::{Outcome, Spares};
 
-/// Most rows have one value, and are then no larger than it is.
+use super::quick::{Sight, Value};
+
+/// Most rows have one value, and then need no allocation.
 #[derive(Clone, Default, PartialEq, Eq)]
+#[repr(usize)]
 pub enum Row {
     #[default]
     Empty,
     One(Datum),
-    Several(Box<SmallVec<[Datum; 4]>>),
+    Several(Several),
+}
+
+/// Takes the memory of an earlier row, if it can.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Several(Box<[Datum]>);
+
+thread_local! {
+    static SPARES: Spares<Datum> = const { Spares::new() };
+}
+
+impl Drop for Several {
+    #[inline(never)]
+    fn drop(&mut self) {
+        Spares::keep(&SPARES, std::mem::take(&mut self.0).into());
+    }
 }
 
 impl Row {
-    /// A row with a value for each of `items`.
     #[inline(always)]
-    pub fn of<T>(items: &[T], mut value: impl FnMut(&T) -> Outcome<Datum>) -> Outcome<Self> {
-        Ok(match items {
+    pub(super) fn of(values: &[Value], sight: &Sight) -> Outcome<Self> {
+        Ok(match values {
             [] => Self::Empty,
-            [only] => Self::One(value(only)?),
-            _ => {
-                let mut values = Box::new(SmallVec::new());
-                for item in items {
-                    values.push(value(item)?);
-                }
-                Self::Several(values)
-            }
+            [only] => Self::One(only.get(sight)?),
+            _ => Self::Several(Self::several(values, sight)?),
         })
     }
 
-    #[inline(always)]
-    pub fn evaluated(exprs: &[Expr], env: &Env) -> Outcome<Self> {
-        Self::of(
-            exprs,
-            #[inline(always)]
-            |expr| env.owned(expr),
-        )
+    #[inline(never)]
+    fn several(values: &[Value], sight: &Sight) -> Outcome<Several> {
+        let mut row = Spares::take(&SPARES, values.len()..=values.len());
+        for value in values {
+            row.push(value.get(sight)?);
+        }
+        Ok(Several(row.into()))
     }
 }
 
 impl FromIterator<Datum> for Row {
+    #[inline]
     fn from_iter<I: IntoIterator<Item = Datum>>(values: I) -> Self {
-        let mut values = SmallVec::from_iter(values);
-        if values.len() > 1 { Self::Several(Box::new(values)) } else { values.pop().map_or(Self::Empty, Self::One) }
+        let mut values = values.into_iter().fuse();
+        match (values.next(), values.next()) {
+            (Some(first), Some(second)) => Self::Several(Several([first, second].into_iter().chain(values).collect())),
+            (only, _) => only.map_or(Self::Empty, Self::One),
+        }
     }
 }
 
@@ -72,7 +85,7 @@ impl Deref for Row {
         match self {
             Self::Empty => &[],
             Self::One(value) => std::slice::from_ref(value),
-            Self::Several(values) => values,
+            Self::Several(values) => &values.0,
         }
     }
 }
@@ -83,7 +96,7 @@ impl DerefMut for Row {
         match self {
             Self::Empty => &mut [],
             Self::One(value) => std::slice::from_mut(value),
-            Self::Several(values) => values,
+            Self::Several(values) => &mut values.0,
         }
     }
 }

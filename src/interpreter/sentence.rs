@@ -1,108 +1,76 @@
-//! Sentences: their patterns' automata, and their lookups.
-
-use std::hash::Hash;
+//! Sentences: their patterns' automata.
 
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{self, Automaton, Demand, Edge, Expr, Lookup, Pick, Target, Triggered};
-use tracemon_compiler::eval::{Datum, Env};
-use tracemon_runtime::rules::{Clause, Filing, Probe, Recalls, Sequel, Step, Trigger, Waits, Window};
+use tracemon_compiler::automata::{self, Automaton, Demand, Edge, StateId, Target, Triggered};
+use tracemon_runtime::rules::{Sequel, Step, Trigger, Window};
 use tracemon_runtime::value::Outcome;
 
 use super::Event;
 use super::coverage::{Mark, Notes};
-use super::part::{Indexed, Logic};
+use super::part::{BLANK, ByEvent, Logic, Prepared, edges};
+use super::quick::{Place, Sight, Value};
 use super::row::Row;
+use super::tables::Tables;
 
 /// A state of a pattern, and its registers: all of them, with the dead ones at their default, or none if none is live.
 type Run = (usize, Row);
 
-/// The number of a kind of fact, and its values.
-type Fact = (usize, Row);
+/// The state that an edge leads to, and the values of the registers there.
+type Entry<'p> = (usize, Box<[Value<'p>]>);
+
+/// What an edge of the left side does: it may complete a match, with these bound names, and it may go on.
+type Advance<'p> = (Option<Box<[Value<'p>]>>, Option<Entry<'p>>);
 
 /// What the sentence does not have is empty.
 #[derive(Default)]
 pub struct Sentence<'p> {
-    trigger: Option<(&'p Triggered, Indexed<'p>)>,
-    sequel: Option<Indexed<'p>>,
-    /// For each state of the trigger, whether a match can go on from it.
-    goes_on: Vec<bool>,
-    within: Option<&'p Expr>,
-    indexes: &'p [Vec<Expr>],
-    probes: &'p [automata::Probe],
-    facts: &'p [automata::Fact],
+    source: Option<&'p Triggered>,
+    is_instant: bool,
+    trigger: ByEvent<Prepared<'p, Advance<'p>>>,
+    sequel: ByEvent<Prepared<'p, Entry<'p>>>,
+    stages: &'p [automata::State],
+    pub(super) tables: Tables<'p>,
+}
+
+/// The value of `register` after `edge`.
+fn after(edge: &Edge, register: usize) -> Value<'_> {
+    edge.binding(register).map_or(Value::At(Place::register(register)), Value::new)
+}
+
+fn entry<'p>(automaton: &Automaton, edge: &'p Edge) -> Option<Entry<'p>> {
+    let Target::State(StateId(state)) = edge.to else { return None };
+    let live = &automaton.states[state].live;
+    let registers = 0..if live.is_empty() { 0 } else { automaton.registers.len() };
+    Some((state, registers.map(|at| if live.contains(&at) { after(edge, at) } else { BLANK }).collect()))
+}
+
+impl<'p> Sentence<'p> {
+    fn with_sequel(self, automaton: &'p Automaton) -> Self {
+        Self { sequel: edges(automaton, |edge| entry(automaton, edge)), stages: &automaton.states, ..self }
+    }
 }
 
 impl<'p> Logic<'p, Sentence<'p>> {
     pub fn follows(program: &'p Program, part: &'p automata::Part, automaton: &'p Automaton) -> Self {
-        Self::new(program, part, Sentence { sequel: Some(Indexed::new(program, automaton)), ..Sentence::default() })
+        Self::new(program, part, Sentence::default().with_sequel(automaton))
     }
 
     pub fn triggered(program: &'p Program, part: &'p automata::Part, source: &'p Triggered) -> Self {
-        let goes_on =
-            (0..source.trigger.states.len()).map(|state| source.trigger.has_edges(automata::StateId(state))).collect();
-        let trigger = Some((source, Indexed::new(program, &source.trigger)));
-        let mut sentence = Sentence { trigger, goes_on, ..Sentence::default() };
-        match &source.demand {
-            Demand::Next(sequel) => sentence.sequel = Some(Indexed::new(program, sequel)),
-            Demand::Expect(waiting) | Demand::Forbid(waiting) => {
-                (sentence.within, sentence.indexes, sentence.probes) =
-                    (waiting.within.as_ref(), &waiting.indexes, &waiting.probes);
-            }
-            Demand::Require(recall) => (sentence.within, sentence.facts) = (recall.within.as_ref(), &recall.facts),
-            Demand::Never | Demand::AtMost { .. } => {}
-        }
-        Self::new(program, part, sentence)
+        let Triggered { trigger: automaton, bound, is_instant, demand, .. } = source;
+        let goes_on: Vec<bool> = (0..automaton.states.len()).map(|state| automaton.has_edges(StateId(state))).collect();
+        let trigger = edges(automaton, |edge| {
+            let (state, registers) = entry(automaton, edge)?;
+            let bound = automaton.states[state].is_accepting.then(|| bound.iter().map(|&at| after(edge, at)).collect());
+            Some((bound, goes_on[state].then_some((state, registers))))
+        });
+        let (is_instant, tables) = (*is_instant, Tables::new(demand));
+        let sentence = Sentence { source: Some(source), is_instant, trigger, tables, ..Sentence::default() };
+        Self::new(
+            program,
+            part,
+            if let Demand::Next(sequel) = demand { sentence.with_sequel(sequel) } else { sentence },
+        )
     }
-}
-
-impl<N: Notes> Logic<'_, Sentence<'_>, N> {
-    #[inline(always)]
-    fn note_if(&self, is_found: bool, mark: impl FnOnce() -> Mark) -> bool {
-        if is_found {
-            self.note(mark);
-        }
-        is_found
-    }
-
-    /// Runs `lookup` among the facts of one kind, on behalf of that clause.
-    #[inline(always)]
-    fn look_up_facts(
-        &self,
-        clause: Clause,
-        number: usize,
-        lookup: &Lookup,
-        env: &Env,
-        probe: &mut Probe<Fact>,
-    ) -> Outcome {
-        look_up(lookup, number, env, probe, |(kind, values): &Fact| {
-            let is_found = *kind == number && Env { registers: values, ..*env }.all(&lookup.test)?;
-            self.note_if(is_found && clause == Clause::Unless, || Mark::Revoked);
-            Ok(is_found)
-        })
-    }
-
-    fn duration(&self, key: &Row, bound: &Row, now: i64) -> Outcome<Option<i64>> {
-        self.kind.within.map(|within| self.env(key, bound, now).int(within)).transpose()
-    }
-}
-
-/// The value of `register` after `edge`.
-#[inline(always)]
-fn after(edge: &Edge, register: usize, env: &Env) -> Outcome<Datum> {
-    edge.binding(register).map_or_else(|| Ok(env.registers[register].clone()), |value| env.owned(value))
-}
-
-#[inline(always)]
-fn enter(automaton: &Automaton, state: usize, edge: &Edge, env: &Env) -> Outcome<Run> {
-    let live = &automaton.states[state].live;
-    if live.is_empty() {
-        return Ok((state, Row::Empty));
-    }
-    let mut registers = Row::of(&automaton.registers, |_| Ok(Datum::default()))?;
-    for &register in live {
-        registers[register] = after(edge, register, env)?;
-    }
-    Ok((state, registers))
 }
 
 impl<N: Notes> Trigger for Logic<'_, Sentence<'_>, N> {
@@ -110,22 +78,15 @@ impl<N: Notes> Trigger for Logic<'_, Sentence<'_>, N> {
 
     #[inline(always)]
     fn advance(&self, key: &Row, run: &Run, event: &Event, now: i64, mut next: impl FnMut(Step<Run, Row>)) -> Outcome {
-        let Some((source, trigger)) = &self.kind.trigger else { return Ok(()) };
-        for edge in trigger.edges(run.0, event) {
-            let env = Env { fields: event.fields, registers: &run.1, ..self.env(key, &[], now) };
-            if let Target::State(to) = edge.to
-                && env.all(&edge.guard)?
-            {
-                self.note(|| Mark::Edge(trigger.number(edge)));
-                if trigger.automaton.states[to.0].is_accepting {
-                    next(Step::Match(Row::of(
-                        &source.bound,
-                        #[inline(always)]
-                        |&register| after(edge, register, &env),
-                    )?));
+        for edge in self.kind.trigger.of(event) {
+            let sight = Sight { rows: [key, &Row::Empty, &run.1], ..self.sight_of(event, now) };
+            if edge.leaves(run.0) && edge.guard.hold(&sight)? {
+                self.note(|| Mark::Edge(edge.number));
+                if let Some(bound) = &edge.effect.0 {
+                    next(Step::Match(Row::of(bound, &sight)?));
                 }
-                if self.kind.goes_on[to.0] {
-                    next(Step::Run(enter(trigger.automaton, to.0, edge, &env)?));
+                if let Some((state, registers)) = &edge.effect.1 {
+                    next(Step::Run((*state, Row::of(registers, &sight)?)));
                 }
             }
         }
@@ -134,7 +95,12 @@ impl<N: Notes> Trigger for Logic<'_, Sentence<'_>, N> {
 
     #[inline(always)]
     fn is_instant(&self) -> bool {
-        self.kind.trigger.as_ref().is_some_and(|(source, _)| source.is_instant)
+        self.kind.is_instant
+    }
+
+    #[inline(always)]
+    fn may_take(&self, event: &Event) -> bool {
+        !self.kind.trigger.of(event).is_empty()
     }
 }
 
@@ -151,14 +117,11 @@ impl<N: Notes> Sequel for Logic<'_, Sentence<'_>, N> {
         now: i64,
         mut next: impl FnMut(Run),
     ) -> Outcome {
-        let Some(sequel) = &self.kind.sequel else { return Ok(()) };
-        for edge in sequel.edges(stage.0, event) {
-            let env = Env { fields: event.fields, registers: &stage.1, ..self.env(key, bound, now) };
-            if let Target::State(to) = edge.to
-                && env.all(&edge.guard)?
-            {
-                self.note(|| Mark::Sequel(sequel.number(edge)));
-                next(enter(sequel.automaton, to.0, edge, &env)?);
+        for edge in self.kind.sequel.of(event) {
+            let sight = Sight { rows: [key, bound, &stage.1], ..self.sight_of(event, now) };
+            if edge.leaves(stage.0) && edge.guard.hold(&sight)? {
+                self.note(|| Mark::Sequel(edge.number));
+                next((edge.effect.0, Row::of(&edge.effect.1, &sight)?));
             }
         }
         Ok(())
@@ -166,127 +129,22 @@ impl<N: Notes> Sequel for Logic<'_, Sentence<'_>, N> {
 
     #[inline(always)]
     fn is_complete(&self, stage: &Run) -> bool {
-        self.kind.sequel.as_ref().is_some_and(|sequel| sequel.automaton.states[stage.0].is_accepting)
+        self.kind.stages[stage.0].is_accepting
     }
 
     fn expected(&self, key: &Row, bound: &Row, stage: &Run) -> Vec<String> {
         self.note(|| Mark::Stuck(stage.0));
-        let env = Env { registers: &stage.1, ..self.env(key, bound, 0) };
-        let expected = self.kind.sequel.iter().flat_map(|sequel| &sequel.automaton.states[stage.0].expected);
-        expected.flat_map(|each| env.message(each)).collect()
-    }
-}
-
-/// Runs `lookup`. `first` is hashed before its values.
-#[inline(always)]
-fn look_up<R>(
-    lookup: &Lookup,
-    first: impl Hash,
-    env: &Env,
-    probe: &mut Probe<R>,
-    test: impl FnMut(&R) -> Outcome<bool>,
-) -> Outcome {
-    let values = (first, &Row::evaluated(&lookup.values, env)?);
-    match lookup.pick {
-        Pick::Exact => probe.exact(values, test),
-        Pick::All(index) => probe.all(index, values, test),
-        Pick::Oldest(index) => probe.oldest(index, values, test),
-        Pick::Newest(index) => probe.newest(index, values, test),
-    }
-}
-
-impl<N: Notes> Waits for Logic<'_, Sentence<'_>, N> {
-    #[inline(always)]
-    fn probe(&self, clause: Clause, event: &Event, now: i64, probe: &mut Probe<(Row, Row)>) -> Outcome {
-        for each in self.kind.probes.iter().filter(|each| each.clause == clause && each.event.0 == event.kind) {
-            let env = Env { fields: event.fields, ..self.env(&[], &[], now) };
-            if env.all(&each.filter)? {
-                look_up(&each.lookup, (), &env, probe, |(key, bound)| {
-                    let mark = || Mark::Probe(self.kind.probes.element_offset(each).unwrap_or_default());
-                    Ok(self.note_if(Env { key, bound, ..env }.all(&each.lookup.test)?, mark))
-                })?;
-            }
-        }
-        Ok(())
-    }
-
-    fn file(&self, key: &Row, bound: &Row, filing: &mut Filing) -> Outcome {
-        for index in self.kind.indexes {
-            filing.under(Row::evaluated(index, &self.env(key, bound, 0))?);
-        }
-        Ok(())
-    }
-
-    fn within(&self, key: &Row, bound: &Row, now: i64) -> Outcome<Option<i64>> {
-        self.duration(key, bound, now)
-    }
-
-    fn is_timed(&self) -> bool {
-        self.kind.within.is_some()
-    }
-}
-
-impl<N: Notes> Recalls for Logic<'_, Sentence<'_>, N> {
-    type Fact = Fact;
-
-    #[inline(always)]
-    fn remember(&self, event: &Event, now: i64, mut remember: impl FnMut(Fact)) -> Outcome {
-        for (number, fact) in self.kind.facts.iter().enumerate().filter(|(_, fact)| fact.event.0 == event.kind) {
-            let env = Env { fields: event.fields, ..self.env(&[], &[], now) };
-            if env.all(&fact.filter)? {
-                self.note_if(fact.clause == Clause::Target, || Mark::Granted);
-                remember((number, Row::evaluated(&fact.values, &env)?));
-            }
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn revoke(&self, event: &Event, now: i64, probe: &mut Probe<Fact>) -> Outcome {
-        for (number, fact) in self.kind.facts.iter().enumerate() {
-            for revocation in fact.revocations.iter().filter(|each| each.event.0 == event.kind) {
-                let env = Env { fields: event.fields, ..self.env(&[], &[], now) };
-                if env.all(&revocation.filter)? {
-                    self.look_up_facts(Clause::Unless, number, &revocation.lookup, &env, probe)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn recall(&self, clause: Clause, key: &Row, bound: &Row, now: i64, probe: &mut Probe<Fact>) -> Outcome {
-        for (number, fact) in self.kind.facts.iter().enumerate() {
-            if fact.clause == clause {
-                self.look_up_facts(clause, number, &fact.recall, &self.env(key, bound, now), probe)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn file(&self, (kind, values): &Fact, filing: &mut Filing) {
-        let own = &self.kind.facts[*kind].indexes;
-        for index in 0..self.kind.facts.iter().map(|each| each.indexes.len()).max().unwrap_or(0) {
-            let filed = own.get(index).into_iter().flatten().map(|&place| values[place].clone());
-            filing.under((kind, filed.collect::<Row>()));
-        }
-    }
-
-    fn within(&self, key: &Row, bound: &Row, now: i64) -> Outcome<Option<i64>> {
-        self.duration(key, bound, now)
-    }
-
-    fn lifetime(&self) -> Option<i64> {
-        self.kind.within?.as_constant().map(Datum::int)
+        let env = self.sight(key, bound, 0).with_registers(&stage.1).env();
+        self.kind.stages[stage.0].expected.iter().flat_map(|each| env.message(each)).collect()
     }
 }
 
 impl<N: Notes> Window for Logic<'_, Sentence<'_>, N> {
     fn limit(&self, key: &Row) -> Outcome<(i64, i64)> {
-        let Some((Triggered { demand: Demand::AtMost { count, window }, .. }, _)) = &self.kind.trigger else {
+        let Some(Triggered { demand: Demand::AtMost { count, window }, .. }) = self.kind.source else {
             unreachable!("only `at most` has a window")
         };
-        let env = self.env(key, &[], 0);
+        let env = self.sight(key, &Row::Empty, 0).env();
         Ok((env.int(count)?, env.int(window)?))
     }
 }

@@ -1,4 +1,4 @@
-//! Compiles the cases, and a seeded set of random rule files.
+//! Compiles the cases, a seeded set of random rule files, and those whose allocations are counted.
 
 #[allow(dead_code)]
 #[path = "src/lib.rs"]
@@ -28,4 +28,5 @@ fn main() {
         }
     }
     files::build(&[Path::new("cases").into(), folder], "monitors.rs", files::Warnings::Hidden);
+    files::build(&["steady".into()], "steady.rs", files::Warnings::Hidden);
 }

@@ -132,3 +132,25 @@ fn violations_and_settled_obligations_take_no_memory() {
         "{checked}"
     );
 }
+
+/// Each rule's violations come before those of the rule above it, and are too many to wait for their turn.
+#[test]
+fn hundreds_of_rules_that_fail_in_reverse_order() {
+    let rules = numbered(256, "\n", |n| format!("event e{n} rule r{n} {{ never e{n} }}"));
+    let trace = numbered(256, "", |n| format!("e{}\n", 255 - n).repeat(256));
+    let checked = check(&rules, &trace.repeat(5), "--output json --threads 2");
+    let lines =
+        checked.out.lines().filter_map(|line| line.split_once("\"line\":")?.1.split(',').next()?.parse::<u32>().ok());
+    assert!(lines.eq(1..=5 * 256 * 256), "{}", checked.err);
+}
+
+#[test]
+fn more_rules_than_lanes_and_more_parts_than_bits() {
+    let apart = numbered(600, "\n", |n| format!("event e{n} rule r{n} {{ never e{n} }}"));
+    let together = numbered(150, "\n", |n| format!("rule s{n} {{ after a(x: {n}) immediately a(x: {n} + 1) }}"));
+    let trace = "e599\na,63\na,64\na,128\ne1\n";
+    let checked = check(&format!("{apart}\nevent a(x: int)\n{together}"), trace, "--output json");
+    let found: Vec<String> =
+        checked.objects("violation").iter().map(|each| format!("{} {}", each["line"], each["rule"])).collect();
+    assert_eq!(found, [r#"1 "r599""#, r#"4 "s64""#, r#"5 "r1""#, r#"5 "s128""#]);
+}

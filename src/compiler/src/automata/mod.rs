@@ -6,6 +6,7 @@
 
 pub(crate) mod construct;
 mod expr;
+mod lanes;
 pub(crate) mod lookup;
 mod matcher;
 mod model;
@@ -14,6 +15,7 @@ mod types;
 use std::collections::BTreeSet;
 
 pub use expr::{Access, Change, Expr, ExprKind, Function, MessagePart, Question, Slot, Stmt};
+pub use lanes::Lane;
 pub use matcher::{Matcher, Piece, Then};
 pub use model::{Claim, Feature, FeatureId, Formula, Model, Process, ProcessId, Property, Switch};
 use tracemon_runtime::check::Outline;

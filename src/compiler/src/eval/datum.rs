@@ -4,13 +4,13 @@
 
 use tracemon_runtime::value::{Float, List, Map, Outcome, Set, Text, Value, ops};
 
-use crate::automata::{Enum, Type};
+use crate::automata::{Change, Enum, Type};
 
 /// A value. A `bool`, an enum, a `time` and a `duration` are all an `Int`.
 ///
 /// All else is behind one pointer, so that a datum travels in two registers.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[allow(clippy::box_collection)]
+#[derive(Clone, Debug, Eq, PartialOrd, Ord, Hash)]
+#[allow(clippy::box_collection, clippy::derived_hash_with_manual_eq)]
 pub enum Datum {
     Int(i64),
     Float(Float),
@@ -19,6 +19,26 @@ pub enum Datum {
     Set(Box<Set<Datum>>),
     List(Box<List<Datum>>),
     Map(Box<Map<Datum, Datum>>),
+}
+
+/// As derived, but that ints are compared without a call.
+impl PartialEq for Datum {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        #[inline(never)]
+        fn others(a: &Datum, b: &Datum) -> bool {
+            match (a, b) {
+                (Datum::Float(a), Datum::Float(b)) => a == b,
+                (Datum::Str(a), Datum::Str(b)) => a == b,
+                (Datum::Tuple(a), Datum::Tuple(b)) => a == b,
+                (Datum::Set(a), Datum::Set(b)) => a == b,
+                (Datum::List(a), Datum::List(b)) => a == b,
+                (Datum::Map(a), Datum::Map(b)) => a == b,
+                _ => false,
+            }
+        }
+        if let (Self::Int(a), Self::Int(b)) = (self, other) { a == b } else { others(self, other) }
+    }
 }
 
 impl Default for Datum {
@@ -55,10 +75,12 @@ impl Datum {
         if let Self::Str(text) = self { text } else { unreachable!("a str") }
     }
 
+    #[inline]
     pub fn parts(&self) -> &[Datum] {
         if let Self::Tuple(parts) = self { parts } else { unreachable!("a tuple") }
     }
 
+    #[inline]
     pub(super) fn set(&self) -> &Set<Datum> {
         if let Self::Set(set) = self { set } else { unreachable!("a set") }
     }
@@ -72,7 +94,9 @@ impl Datum {
         }
     }
 
-    pub(super) fn len(&self) -> usize {
+    /// The number of its members.
+    #[inline]
+    pub fn count(&self) -> usize {
         match self {
             Self::List(list) => list.len(),
             Self::Map(map) => map.len(),
@@ -90,7 +114,8 @@ impl Datum {
         }
     }
 
-    pub(super) fn contains(&self, member: &Datum) -> bool {
+    #[inline]
+    pub fn contains(&self, member: &Datum) -> bool {
         match self {
             Self::List(list) => list.contains(member),
             Self::Map(map) => map.contains(member),
@@ -119,6 +144,15 @@ impl Datum {
             Self::List(list) => list.remove(member),
             Self::Set(set) => set.remove(member),
             _ => unreachable!("a list or a set"),
+        }
+    }
+
+    #[inline]
+    pub fn change(&mut self, change: &Change, value: Datum) {
+        match change {
+            Change::Set(_) => *self = value,
+            Change::Insert(_) => self.insert(value),
+            Change::Remove(_) => self.remove(&value),
         }
     }
 
@@ -190,7 +224,7 @@ impl<'a> Field<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn bytes(self) -> &'a [u8] {
+    pub fn bytes(self) -> &'a [u8] {
         if let Self::Str(text) = self { text } else { unreachable!("a str") }
     }
 

@@ -225,7 +225,7 @@ impl<'a> Env<'a> {
         let (value, bytes) = (|at| self.value(&operands[at]), |at| self.bytes(&operands[at]));
         Ok(match function {
             Function::Len if operands[0].ty == Type::Str => Datum::Int(bytes(0)?.len() as i64),
-            Function::Len => Datum::Int(value(0)?.len() as i64),
+            Function::Len => Datum::Int(value(0)?.count() as i64),
             Function::Min | Function::Max => {
                 let values = operands.iter().map(|each| self.owned(each)).collect::<Outcome<Vec<_>>>()?.into_iter();
                 ops::extreme(if function == Function::Min { values.min() } else { values.max() })?

@@ -91,13 +91,9 @@ impl<'a> Frame<'a> {
 }
 
 fn assign(place: &mut Datum, indexes: &mut [Datum], change: &Change, value: Datum) -> Outcome {
-    match (indexes.split_first_mut(), change) {
-        (Some((index, rest)), _) => {
-            return place.update(std::mem::take(index), |inner| assign(inner, rest, change, value));
-        }
-        (None, Change::Set(_)) => *place = value,
-        (None, Change::Insert(_)) => place.insert(value),
-        (None, Change::Remove(_)) => place.remove(&value),
-    }
-    Ok(())
+    let Some((index, rest)) = indexes.split_first_mut() else {
+        place.change(change, value);
+        return Ok(());
+    };
+    place.update(std::mem::take(index), |inner| assign(inner, rest, change, value))
 }

@@ -101,7 +101,11 @@ pub fn hot<S: AsRef<str>>(item: &mut Impl, signature: &str, body: impl IntoItera
     const LONG: usize = 6000;
     let body: Vec<S> = body.into_iter().collect();
     let is_long = body.iter().map(|line| line.as_ref().len()).sum::<usize>() > LONG;
-    method(item, signature, body).attr(if is_long { "inline(never)" } else { "inline(always)" });
+    method(item, signature, body).attr(inline(!is_long));
+}
+
+pub fn inline(always: bool) -> &'static str {
+    if always { "inline(always)" } else { "inline(never)" }
 }
 
 /// Adds a variant with named fields, on one line: codegen would put its comma on a line of its own.

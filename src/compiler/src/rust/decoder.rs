@@ -8,6 +8,9 @@ use super::code::{self, block, construct, hot, identifier, method};
 use crate::automata::{EventId, Fill, Matcher, Piece, Shape, Type, Variable};
 use crate::eval::Datum;
 
+/// The most reads of a plain field that are copied into the loop over each kind of trace.
+const MAX_INLINE_READS: usize = 60;
+
 impl Writer<'_> {
     pub fn events(&self) -> impl Iterator<Item = EventId> + use<> {
         (0..self.program.events.len()).map(EventId)
@@ -186,18 +189,20 @@ impl Writer<'_> {
             };
             format!("let e_{name} = {value};")
         };
-        let arm = |(fields, events): (&Vec<Variable>, Vec<EventId>)| {
-            let each = events.iter().map(|&event| format!("{} => Ok(Some({})),", event.0, self.event(event)));
+        let arm = |(fields, events): &(&Vec<Variable>, Vec<EventId>)| {
+            let each = events.iter().map(|&event| format!("{} => {},", event.0, self.event(event)));
             let built = match events[..] {
-                [only] => format!("Ok(Some({}))", self.event(only)),
-                _ => block("match kind", each.chain(["_ => Ok(None),".into()])),
+                [only] => self.event(only),
+                _ => block("match kind", each.chain(["_ => return Ok(None),".into()])),
             };
             let kinds = code::alternatives(events.iter().map(|event| event.0.to_string()).collect());
             block(&format!("{kinds} =>"), fields.iter().map(read).chain([built]))
         };
-        let arms = self.events_by(|event| &self.program.events[event.0].fields).into_iter().map(arm);
+        let groups = super::grouped(self.events(), |event| &self.program.events[event.0].fields);
+        let event = block("let event = match kind", groups.iter().map(arm).chain(["_ => return Ok(None),".into()]));
         let signature = "plain<'a>(kind: usize; row: &mut impl Plain<'a>; r: &mut Reading<'a>) -> Decoded<Event<'a>>";
-        hot(item, signature, [block("match kind", arms.chain(["_ => Ok(None),".into()]))]);
+        let is_long = groups.iter().map(|(fields, _)| fields.len()).sum::<usize>() > MAX_INLINE_READS;
+        method(item, signature, [event + ";", "Ok(Some(event))".into()]).attr(code::inline(!is_long));
     }
 
     fn place(&self, item: &mut Impl) {

@@ -1,13 +1,14 @@
 //! Writes a [`Program`] as a Rust module.
 //!
 //! The module has an enum of the events, with the fields that rules read; a decoder, in which templates are byte
-//! matching; and a module for each rule, whose automata implement the runtime's traits. Items are built with the
-//! codegen crate, and function bodies as text. No name or text from the source is written without going through
-//! `code`, so whatever passes the checker compiles.
+//! matching; a struct for each lane; and a module for each rule, whose automata implement the runtime's traits. Items
+//! are built with the codegen crate, and function bodies as text. No name or text from the source is written without
+//! going through `code`, so whatever passes the checker compiles.
 
 mod code;
 mod decoder;
 mod expr;
+mod lane;
 mod library;
 mod machine;
 mod matcher;
@@ -21,17 +22,14 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use code::{block, comment, identifier};
+use code::{comment, identifier};
 use codegen::{Module, Scope};
 use tracemon_runtime::rules::Site;
 
-use crate::automata::{Demand, EventId, Part, PartKind, Program, Rule, Type, Variable, position_or_push};
+use crate::automata::{EventId, PartKind, Program, Rule, Type, Variable, position_or_push};
 use crate::source::Sources;
 
 const ALLOWED: &str = "unused, nonstandard_style, irrefutable_let_patterns, bindings_with_variant_name, clippy::all";
-
-/// The most pairs of an event and a part that listens to it for which each gets code of its own.
-const MAX_SPECIALISED: usize = 100;
 
 /// The source of a module whose one public function, `run`, checks a trace.
 pub fn generate(program: &Program, sources: &Sources) -> String {
@@ -74,15 +72,14 @@ impl<'a> Writer<'a> {
         if self.is_library {
             self.embedding(&mut scope);
         } else {
-            let run = scope.new_fn("run").doc("Checks a trace.").vis("pub").arg("job", "Job").ret("Summary");
-            run.line("check::run(&Shapes, Rules::new, job)");
+            self.run(&mut scope);
         }
         self.enums(&mut scope);
         self.event_enum(&mut scope);
         if !self.is_library {
             self.decoder(&mut scope);
         }
-        self.dispatch(&mut scope);
+        self.lanes(&mut scope);
         rules.into_iter().for_each(|rule| _ = scope.push_module(rule));
         for (number, (ty, value)) in self.statics.borrow().iter().enumerate() {
             scope.raw(format!("static STATIC_{number}: LazyLock<{ty}> = LazyLock::new(|| {value});"));
@@ -182,97 +179,20 @@ impl<'a> Writer<'a> {
         module
     }
 
-    /// The struct of all rules, which tells each part of the events that it needs.
-    fn dispatch(&self, scope: &mut Scope) {
-        let mut listeners = vec![Vec::new(); self.program.events.len()];
-        let mut keyed = Vec::new();
-        let (mut fields, mut timed, mut all) = (Vec::new(), Vec::new(), Vec::new());
-        let item = scope.new_struct("Rules").doc("What each rule remembers. One that is not checked is `None`.");
-        if self.is_library {
-            item.vis("pub");
-        }
-        for (at, rule) in self.program.rules.iter().enumerate() {
-            for (number, part) in rule.parts.iter().enumerate() {
-                let (name, checker) = (format!("{}_{number}", rule.name), checker(part));
-                let inner = if matches!(part.kind, PartKind::Machine(_)) {
-                    String::new()
-                } else {
-                    format!("sentence_{number}::")
-                };
-                let logic = format!("rule_{}::{inner}Logic", rule.name);
-                item.field(&name, format!("Option<{checker}<{logic}>>"));
-                fields.push(format!("{name}: chosen[{at}].then(|| {checker}::new({logic}, cx)),"));
-                part.events().into_iter().for_each(|event| listeners[event.0].push(name.clone()));
-                keyed.extend((!rule.key.is_empty() && matches!(part.kind, PartKind::Machine(_))).then(|| name.clone()));
-                timed.extend(self.program.outline.rules[at].clock.as_ref().map(|_| format!("self.{name}.expire(cx);")));
-                all.push(format!("self.{name}.finish(cx);"));
-            }
-        }
-        let new = scope.new_impl("Rules").new_fn("new").arg("chosen", "&[bool]").arg("cx", "&mut Context");
-        new.ret("Self").line(block("Self", fields));
-
-        // An arm for each event lets rustc specialise the steps, as long as that does not multiply the code too much.
-        let is_small = listeners.iter().map(Vec::len).sum::<usize>() <= MAX_SPECIALISED;
-        let calls = |parts: &[Vec<String>], call: &str, apart: bool| {
-            let arms = self.events_by(|event| (&parts[event.0], apart.then_some(event))).into_iter();
-            let arm = |((parts, _), events): ((&Vec<String>, _), _)| {
-                block(&format!("{} =>", self.any_of(events)), parts.iter().map(|part| format!("self.{part}.{call};")))
-            };
-            block("match *event", arms.map(arm))
-        };
-        let checker = scope.new_impl("Rules").impl_trait("Checker").associate_type("Event<'a>", "Event<'a>");
-        let step = checker
-            .new_fn("step")
-            .attr("inline(always)")
-            .arg_mut_self()
-            .arg("event", "&Event")
-            .arg("cx", "&mut Context");
-        step.line(calls(&listeners, "step(event, cx)", is_small));
-        if !keyed.is_empty() && is_small {
-            listeners.iter_mut().for_each(|parts| parts.retain(|part| keyed.contains(part)));
-            let large: Vec<String> = keyed.iter().map(|part| format!("self.{part}.is_large()")).collect();
-            code::method(checker, "is_large() -> bool", [large.join(" || ")]);
-            code::hot(
-                checker,
-                "prefetch(event: &Event; ahead: Ahead)",
-                [calls(&listeners, "prefetch(event, ahead)", false)],
-            );
-        }
-        for (name, body) in [("expire", timed), ("finish", all)] {
-            checker.new_fn(name).arg_mut_self().arg("cx", "&mut Context").line(body.join("\n"));
-        }
-    }
-
-    /// The events, in groups that agree in `what`.
-    fn events_by<T: PartialEq>(&self, what: impl Fn(EventId) -> T) -> Vec<(T, Vec<EventId>)> {
-        let mut groups: Vec<(T, Vec<EventId>)> = Vec::new();
-        for event in self.events() {
-            let own = what(event);
-            match groups.iter_mut().find(|group| group.0 == own) {
-                Some(group) => group.1.push(event),
-                None => groups.push((own, vec![event])),
-            }
-        }
-        groups
-    }
-
     fn is_stored(&self, event: EventId, field: usize) -> bool {
         self.stored.borrow().contains(&(event, field))
     }
 }
 
-/// The runtime's type that runs `part`.
-fn checker(part: &Part) -> &'static str {
-    match &part.kind {
-        PartKind::Machine(_) => "Instanced",
-        PartKind::Follows(_) => "Follows",
-        PartKind::Triggered(sentence) => match sentence.demand {
-            Demand::Never => "Never",
-            Demand::Next(_) => "Next",
-            Demand::Expect(_) => "Expect",
-            Demand::Forbid(_) => "Forbid",
-            Demand::Require(_) => "Require",
-            Demand::AtMost { .. } => "AtMost",
-        },
+/// The `events`, in groups that agree in `what`.
+fn grouped<T: PartialEq>(events: impl Iterator<Item = EventId>, what: impl Fn(EventId) -> T) -> Vec<(T, Vec<EventId>)> {
+    let mut groups: Vec<(T, Vec<EventId>)> = Vec::new();
+    for event in events {
+        let own = what(event);
+        match groups.iter_mut().find(|group| group.0 == own) {
+            Some(group) => group.1.push(event),
+            None => groups.push((own, vec![event])),
+        }
     }
+    groups
 }

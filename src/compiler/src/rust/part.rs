@@ -90,9 +90,10 @@ impl Writer<'_> {
     }
 
     fn routes(&self, item: &mut Impl, names: &mut Names, part: &Part) {
-        let arms = names.arms(part.routes.iter().map(|route| (route.event, route)), |names, route| {
-            let ways: Vec<String> = route.ways.iter().map(|way| names.reach(part, way)).collect();
-            if let [only] = &ways[..] { only.clone() } else { format!("Reach::Several(vec![{}])", ways.join(", ")) }
+        let routes = || part.routes.iter().map(|route| (route.event, &route.ways[..]));
+        let arms = names.arms(routes(), |names, ways| match ways {
+            [only] => names.reach(part, only),
+            _ => "Reach::Several".into(),
         });
         let arms = arms.into_iter().map(|arm| format!("{} => {},", arm.pattern, arm.code));
         hot(
@@ -100,6 +101,12 @@ impl Writer<'_> {
             "reach(event: &Event) -> Reach<Key>",
             [block("match *event", arms.chain(["_ => Reach::Nobody,".into()]))],
         );
+        let several = names.each_matching(routes().filter(|(_, ways)| ways.len() != 1), |names, ways| {
+            ways.iter().map(|way| format!("way({});", names.reach(part, way))).collect()
+        });
+        if !several.is_empty() {
+            method(item, "ways(event: &Event; mut way: impl FnMut(Reach<Key>))", several);
+        }
         if !part.key_parts.is_empty() {
             hot(item, "key_parts() -> usize", [part.key_parts.len().to_string()]);
             let arm = |(number, kept): (usize, &Vec<bool>)| {

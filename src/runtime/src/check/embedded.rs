@@ -6,10 +6,11 @@ use std::time::{Duration, SystemTime};
 use self_cell::{MutBorrow, self_cell};
 
 use super::clock::Clock;
+use super::exit::Counts;
 use super::report::{Finding, FindingKind, Report};
 use super::{Outline, Summary};
 use crate::read::Unreadable;
-use crate::rules::{Checker, Context, Line, Sink, Site, TraceError, Violation};
+use crate::rules::{Checker, Context, Found, Line, Moment, Outlet, Site, TraceError, Violation};
 use crate::value::Float;
 
 /// The rules of one `.mon` file. Only generated code implements this.
@@ -53,15 +54,24 @@ pub mod admit {
     }
 }
 
-struct Outbox(Sender<Result<Violation, TraceError>>);
+struct Outbox(Sender<Found>);
 
-impl Sink for Outbox {
-    fn violation(&mut self, violation: Violation) {
-        _ = self.0.send(Ok(violation));
+impl Outlet for Outbox {
+    fn take(&mut self, _moment: Moment, found: Found) {
+        _ = self.0.send(found);
     }
+}
 
-    fn error(&mut self, error: TraceError) {
-        _ = self.0.send(Err(error));
+/// Takes a stamp, and fires the deadlines that it passes.
+fn advance(clock: &mut Clock, stamp: i64, kind: Option<usize>, rules: &mut impl Checker, cx: &mut Context) {
+    if let Err(message) = clock.take(stamp, || kind) {
+        cx.error(None, message);
+    }
+    (cx.now, cx.elapsed) = clock.time().unwrap_or_default();
+    if cx.elapsed > cx.kept.next_due {
+        cx.kept.next_due = i64::MAX;
+        rules.expire(cx);
+        cx.flush();
     }
 }
 
@@ -83,7 +93,8 @@ pub struct Monitor<R> {
     rules: R,
     place: Place,
     clock: Clock,
-    inbox: Receiver<Result<Violation, TraceError>>,
+    inbox: Receiver<Found>,
+    counts: Counts,
     events: u64,
     /// The first findings, for the report.
     kept: Vec<Finding>,
@@ -110,14 +121,14 @@ impl<R: Embedded> Monitor<R> {
 
     fn start(max_skew: Option<i64>) -> Self {
         let (outline, (outbox, inbox)) = (R::outline(), mpsc::channel());
-        let chosen = vec![true; outline.rules.len()];
+        let (chosen, counts) = (vec![true; outline.rules.len()], Counts::new(outline.rules.len()));
         let mut clock = Clock::new(&outline, &chosen, max_skew);
         clock.remedy = "feed events in the order of their times, or raise `with_max_skew`";
         let mut place = Place::new((outline, MutBorrow::new(Outbox(outbox))), |(outline, outbox)| {
-            Context::new(&outline.schema.events, outline.rules.len(), outbox.borrow_mut())
+            Context::new(&outline.schema.events, outbox.borrow_mut())
         });
         let rules = place.with_dependent_mut(|_, cx| R::start(&chosen, cx));
-        Self { rules, place, clock, inbox, events: 0, kept: Vec::new() }
+        Self { rules, place, clock, inbox, counts, events: 0, kept: Vec::new() }
     }
 
     /// Judges the next event, and returns what it has made certain: first the deadlines that its `time` has passed, then
@@ -132,7 +143,7 @@ impl<R: Embedded> Monitor<R> {
             cx.line = *events;
             // A time that is out of range is reported with the other fields.
             if let Some(stamp) = time.and_then(|time| admit::time("time", time).ok()) {
-                clock.advance(stamp, || Some(kind), rules, cx);
+                advance(clock, stamp, Some(kind), rules, cx);
             }
             cx.kind = kind;
             match R::admit(event) {
@@ -151,7 +162,7 @@ impl<R: Embedded> Monitor<R> {
         place.with_dependent_mut(|_, cx| {
             cx.line = 0;
             match admit::time("time", now) {
-                Ok(stamp) => clock.advance(stamp, || None, rules, cx),
+                Ok(stamp) => advance(clock, stamp, None, rules, cx),
                 Err(unreadable) => cx.error(None, unreadable.message().into()),
             }
         });
@@ -178,24 +189,29 @@ impl<R: Embedded> Monitor<R> {
         self.kept.truncate(earlier);
         self.kept.extend(at_end);
         self.place.with_dependent(|(outline, _), cx| {
-            let (events, errors, tallies) = (self.events, cx.errors, cx.tallies.clone());
             // An event that could not be judged might have broken any rule, so after an error none holds.
-            let summary = Summary { events, errors, tallies, is_cut_short: errors > 0, ..Summary::default() };
+            let mut summary =
+                Summary { events: self.events, is_cut_short: self.counts.errors > 0, ..Summary::default() };
+            self.counts.sum_up(&cx.tallies, &mut summary);
             Report::new(outline.clone(), summary, self.kept, !open_end)
         })
     }
 
     fn findings(&mut self) -> Vec<Finding> {
-        if !self.place.with_dependent_mut(|_, cx| cx.has_news) {
+        if !self.place.with_dependent_mut(|_, cx| std::mem::take(&mut cx.has_news)) {
             return Vec::new();
         }
-        self.place.with_dependent_mut(|_, cx| cx.conclude(None));
-        let found: Vec<Finding> = self.inbox.try_iter().map(|found| self.finding(found)).collect();
+        self.place.with_dependent_mut(|_, cx| cx.flush());
+        let mut found = Vec::new();
+        for each in self.inbox.try_iter() {
+            self.counts.add(&each);
+            found.push(self.finding(each));
+        }
         self.kept.extend(found.iter().take(Report::KEPT.saturating_sub(self.kept.len())).cloned());
         found
     }
 
-    fn finding(&self, found: Result<Violation, TraceError>) -> Finding {
+    fn finding(&self, found: Found) -> Finding {
         let (kind, site, line, since, key, message) = match found {
             Ok(Violation { site, line, since, key, message, .. }) => {
                 (FindingKind::Violation, Some(site), line, since, key, message)

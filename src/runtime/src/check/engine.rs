@@ -1,52 +1,62 @@
-//! The border between code that is compiled once and code that is compiled for each `.mon` file. It is crossed once
-//! for each chunk, so the call through a trait object costs nothing that matters.
+//! The border between code that is compiled once and code that is compiled for each `.mon` file. It is crossed a few
+//! times for each chunk and lane, so the calls through trait objects cost nothing that matters.
 
-use std::sync::{Arc, Mutex, MutexGuard};
-
-use super::judge::Judge;
-use crate::read::{Decoder, Layout, LineTests, NO_STAMP, Schema, Scratch, decode};
-use crate::rules::{Checker, Context};
-
-/// Runs what it is given with the judge, once every earlier chunk has been judged.
-pub(super) type Turn<'t> = &'t mut dyn FnMut(&mut dyn FnMut(&mut Judge));
+use super::clock::Clock;
+use super::lane::{Lane, Stint};
+use crate::read::{Batch, Calendar, Decoder, Item, Layout, LineTests, NO_STAMP, Schema, Scratch, Unreadable, decode};
+use crate::rules::Context;
 
 pub(super) trait Engine: Sync {
     fn schema(&self) -> &Schema;
 
     fn line_tests(&self) -> &dyn LineTests;
 
-    /// Decodes `text`, and judges it in its `turn`.
-    fn check(&self, layout: &Arc<Layout>, text: &[u8], scratch: &mut Scratch, turn: Turn);
+    /// Decodes `text`, and lends the result to `take`.
+    fn decode(&self, layout: &Layout, text: &[u8], scratch: &mut Scratch, take: &mut dyn FnMut(&mut dyn Events));
 
-    /// Where each record of `text` that has a stamp starts, with the stamp; and the number of all records.
-    fn stamps(&self, layout: &Layout, text: &[u8], scratch: &mut Scratch) -> (Vec<(usize, i64)>, u64);
+    fn expire(&self, lane: usize, cx: &mut Context);
 
-    fn expire(&self, cx: &mut Context);
-
-    fn finish(&self, cx: &mut Context);
+    fn finish(&self, lane: usize, cx: &mut Context);
 }
 
-pub(super) struct Running<'a, D, C> {
-    decoder: &'a D,
-    schema: &'a Schema,
-    rules: Mutex<C>,
+/// A [`Batch`], whatever the type of its events.
+pub(super) trait Events: Sync {
+    fn len(&self) -> usize;
+
+    /// The item at `position`, with the kind of its event.
+    fn item(&self, position: usize) -> Item<usize>;
+
+    /// All of the batch but its items.
+    fn rest(&self) -> Rest<'_>;
+
+    /// Gives each time the year or the date that its format lacks.
+    fn place(&mut self, calendar: &mut Calendar);
+
+    /// Moves `clock` through the items, and stamps each with it. Returns those that are too far behind, and why.
+    fn time(&mut self, clock: &mut Clock) -> Vec<(usize, String)>;
+
+    /// Adds the position of each event to the hands of the lanes that listen to its kind.
+    fn deal(&self, listeners: &[Vec<usize>], hands: &mut [Vec<u32>]);
+
+    fn run(&self, lane: usize, stint: Stint, cx: &mut Context);
 }
 
-impl<'a, D, C> Running<'a, D, C> {
-    pub fn new(decoder: &'a D, schema: &'a Schema, rules: C) -> Self {
-        Self { decoder, schema, rules: Mutex::new(rules) }
-    }
-
-    fn rules(&self) -> MutexGuard<'_, C> {
-        self.rules.lock().expect("no rule panics")
-    }
+pub(super) struct Rest<'b> {
+    pub records: u64,
+    pub events: u64,
+    pub line_feeds: u64,
+    pub seen: &'b [bool],
+    pub problems: &'b [(usize, Unreadable)],
+    pub skipped: &'b [(u32, std::ops::Range<u32>)],
 }
 
-impl<D, C> Engine for Running<'_, D, C>
-where
-    D: Decoder,
-    C: for<'a> Checker<Event<'a> = D::Event<'a>> + Send,
-{
+pub(super) struct Running<'s, 'a, D> {
+    pub decoder: &'a D,
+    pub schema: &'s Schema,
+    pub lanes: Vec<Lane<'a, D>>,
+}
+
+impl<D: Decoder> Engine for Running<'_, '_, D> {
     fn schema(&self) -> &Schema {
         self.schema
     }
@@ -55,22 +65,72 @@ where
         self.decoder
     }
 
-    fn check(&self, layout: &Arc<Layout>, text: &[u8], scratch: &mut Scratch, turn: Turn) {
-        let mut batch = decode(self.decoder, self.schema, layout, text, scratch);
-        turn(&mut |judge| judge.batch(self.decoder, &mut *self.rules(), &mut batch, layout, text));
+    fn decode(&self, layout: &Layout, text: &[u8], scratch: &mut Scratch, take: &mut dyn FnMut(&mut dyn Events)) {
+        take(&mut Decoded { engine: self, batch: decode(self.decoder, self.schema, layout, text, scratch) });
     }
 
-    fn stamps(&self, layout: &Layout, text: &[u8], scratch: &mut Scratch) -> (Vec<(usize, i64)>, u64) {
-        let batch = decode(self.decoder, self.schema, layout, text, scratch);
-        let stamped = batch.items.iter().filter(|item| item.stamp != NO_STAMP);
-        (stamped.map(|item| (item.start as usize, item.stamp)).collect(), batch.records())
+    fn expire(&self, lane: usize, cx: &mut Context) {
+        self.lanes[lane].with(cx, |rules, cx| {
+            cx.kept.next_due = i64::MAX;
+            rules.expire(cx);
+        });
     }
 
-    fn expire(&self, cx: &mut Context) {
-        self.rules().expire(cx);
+    fn finish(&self, lane: usize, cx: &mut Context) {
+        self.lanes[lane].with(cx, |rules, cx| rules.finish(cx));
+    }
+}
+
+struct Decoded<'e, 'a, 't, D: Decoder> {
+    engine: &'e Running<'e, 'a, D>,
+    batch: Batch<'t, D::Event<'t>>,
+}
+
+impl<D: Decoder> Events for Decoded<'_, '_, '_, D> {
+    fn len(&self) -> usize {
+        self.batch.items.len()
     }
 
-    fn finish(&self, cx: &mut Context) {
-        self.rules().finish(cx);
+    fn item(&self, position: usize) -> Item<usize> {
+        let Item { line, start, stamp, ref event } = self.batch.items[position];
+        Item { line, start, stamp, event: event.as_ref().map(|event| self.engine.decoder.kind(event)) }
+    }
+
+    fn rest(&self) -> Rest<'_> {
+        let Batch { problems, skipped, seen, line_feeds, .. } = &self.batch;
+        let (records, events) = (self.batch.records(), self.batch.events());
+        Rest { records, events, line_feeds: *line_feeds, seen, problems, skipped }
+    }
+
+    fn place(&mut self, calendar: &mut Calendar) {
+        for item in &mut self.batch.items {
+            item.stamp = if item.stamp == NO_STAMP { NO_STAMP } else { calendar.advance(item.stamp) };
+            item.event.iter_mut().for_each(|event| self.engine.decoder.place(event, calendar));
+        }
+    }
+
+    fn time(&mut self, clock: &mut Clock) -> Vec<(usize, String)> {
+        let mut late = Vec::new();
+        for (position, Item { stamp, event, .. }) in self.batch.items.iter_mut().enumerate() {
+            if *stamp != NO_STAMP
+                && let Err(message) = clock.take(*stamp, || event.as_ref().map(|event| self.engine.decoder.kind(event)))
+            {
+                late.push((position, message));
+            }
+            *stamp = clock.now;
+        }
+        late
+    }
+
+    fn deal(&self, listeners: &[Vec<usize>], hands: &mut [Vec<u32>]) {
+        for (item, position) in self.batch.items.iter().zip(0..) {
+            if let Some(event) = &item.event {
+                listeners[self.engine.decoder.kind(event)].iter().for_each(|&lane| hands[lane].push(position));
+            }
+        }
+    }
+
+    fn run(&self, lane: usize, stint: Stint, cx: &mut Context) {
+        self.engine.lanes[lane].with(cx, |rules, cx| rules.run(self.engine.decoder, &self.batch.items, stint, cx));
     }
 }

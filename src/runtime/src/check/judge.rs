@@ -1,164 +1,146 @@
-//! Takes decoded records in trace order: moves the clock, fires deadlines, steps the rules and keeps the counts.
+//! Takes decoded chunks through the stages of a check: the entrance, the lanes and the exit.
+//!
+//! Each stage takes the chunks in trace order, whatever the number of threads, and different chunks can be in
+//! different stages. A chunk that the entrance admits goes through them all.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use super::clock::Clock;
-use super::engine::Engine;
-use super::{Outline, Sample, Summary};
-use crate::read::{Batch, Calendar, Decoder, Layout, NO_STAMP, ReadError};
-use crate::rules::{Ahead, Checker, Context, Line, Sink, Stop};
+use super::engine::{Engine, Events};
+use super::entrance::Entrance;
+use super::exit::Exit;
+use super::lane::LaneOutline;
+use super::round::{Desk, Round};
+use super::turn::Turn;
+use super::{Outline, Summary};
+use crate::read::{Layout, ReadError};
+use crate::rules::Context;
 
-/// Every skipped record up to this many is a sample; then a quarter as many for each doubling of their number.
-const SAMPLES: u64 = 1024;
-const SAMPLE_BYTES: usize = 2048;
+/// Lanes share a turn beyond this many stages for each further thread, since passing one on has its cost.
+const STAGES_PER_THREAD: usize = 4;
 
 pub(super) struct Judge<'a> {
-    pub cx: Context<'a>,
-    pub calendar: Calendar,
-    /// The trace that the next chunk comes from, and each trace's next line.
-    pub trace: usize,
-    next_lines: Vec<Line>,
-    clock: Clock,
-    summary: Summary,
-    has_stopped: bool,
+    pub outline: &'a Outline,
+    /// For each kind of event, the lanes that must be told of it.
+    pub listeners: Vec<Vec<usize>>,
+    /// For each lane, an elapsed time that none of its deadlines is before.
+    pub next_dues: Vec<AtomicI64>,
+    /// The lanes, in runs that share a turn.
+    pub stages: Vec<(Range<usize>, Turn)>,
+    entrance: (Turn, Mutex<Entrance>),
+    exit: (Turn, Mutex<Exit<'a>>),
+    has_stopped: AtomicBool,
     interrupted: &'a AtomicBool,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(
         outline: &'a Outline,
-        chosen: &[bool],
-        open_end: bool,
-        max_skew: Option<i64>,
-        traces: usize,
-        sink: &'a mut dyn Sink,
+        lanes: &[LaneOutline],
+        (entrance, exit): (Entrance, Exit<'a>),
+        threads: usize,
         interrupted: &'a AtomicBool,
     ) -> Self {
-        let mut cx = Context::new(&outline.schema.events, outline.rules.len(), sink);
-        cx.open_end = open_end;
+        let mut listeners = vec![Vec::new(); outline.schema.events.len()];
+        for (number, lane) in lanes.iter().enumerate() {
+            lane.events.iter().for_each(|&event| listeners[event].push(number));
+        }
+        let count = threads.saturating_sub(1).saturating_mul(STAGES_PER_THREAD).min(lanes.len()).max(1);
+        let stage = |at: usize| (at * lanes.len() / count..(at + 1) * lanes.len() / count, Turn::default());
         Self {
-            cx,
-            calendar: Calendar::new(outline.schema.timestamps.lacks()),
-            trace: 0,
-            next_lines: (0..traces).map(Line::first_of).collect(),
-            clock: Clock::new(outline, chosen, max_skew),
-            summary: Summary { seen: vec![false; outline.schema.events.len()], ..Summary::default() },
-            has_stopped: false,
+            outline,
+            listeners,
+            next_dues: lanes.iter().map(|lane| lane.first_due.into()).collect(),
+            stages: (0..count).map(stage).collect(),
+            entrance: (Turn::default(), Mutex::new(entrance)),
+            exit: (Turn::default(), Mutex::new(exit)),
+            has_stopped: AtomicBool::new(false),
             interrupted,
         }
     }
 
     pub fn has_stopped(&self) -> bool {
-        self.has_stopped || self.interrupted.load(Ordering::Relaxed)
+        self.has_stopped.load(Relaxed) || self.interrupted.load(Relaxed)
     }
 
-    pub fn batch<'t, D: Decoder>(
-        &mut self,
-        decoder: &D,
-        rules: &mut impl Checker<Event<'t> = D::Event<'t>>,
-        batch: &mut Batch<D::Event<'t>>,
-        layout: &Arc<Layout>,
-        text: &[u8],
-    ) {
-        let Self { cx, calendar, clock, summary, .. } = self;
-        let first_line = self.next_lines[self.trace].0;
-        if calendar.is_needed() {
-            for item in &mut batch.items {
-                item.stamp = if item.stamp == NO_STAMP { NO_STAMP } else { calendar.advance(item.stamp) };
-                item.event.iter_mut().for_each(|event| decoder.place(event, calendar));
-            }
-        }
-        let (items, seen, mut problems) = (&batch.items[..], &mut summary.seen[..], batch.problems.iter().peekable());
-        let looked_ahead = if rules.is_large() { items.len().saturating_sub(Ahead::Far as usize) } else { 0 };
-        for (position, item) in items.iter().enumerate() {
-            if position < looked_ahead {
-                for ahead in [Ahead::Far, Ahead::Near] {
-                    if let Some(event) = &items[position + ahead as usize].event {
-                        rules.prefetch(event, ahead);
-                    }
-                }
-            }
-            cx.line = first_line + u64::from(item.line);
-            if item.stamp != NO_STAMP {
-                clock.advance(item.stamp, || item.event.as_ref().map(|event| decoder.kind(event)), rules, cx);
-            }
-            if let Some(event) = &item.event {
-                cx.kind = decoder.kind(event);
-                seen[cx.kind] = true;
-                rules.step(event, cx);
-            } else if let Some((_, unreadable)) = problems.next_if(|problem| problem.0 == position) {
-                cx.error(None, unreadable.message().into());
-            }
-            if cx.has_news {
-                cx.conclude(Some(layout.excerpt(text, item.start as usize)));
-            }
-        }
-        summary.records += batch.records();
-        summary.events += batch.events();
-        self.end_batch(&batch.skipped, batch.line_feeds, layout, text);
+    pub fn entrance(&self) -> MutexGuard<'_, Entrance> {
+        self.entrance.1.lock().expect("no stage panics")
     }
 
-    fn end_batch(
-        &mut self,
-        skipped: &[(u32, std::ops::Range<u32>)],
-        line_feeds: u64,
-        layout: &Arc<Layout>,
-        text: &[u8],
-    ) {
-        let (summary, next_line) = (&mut self.summary, &mut self.next_lines[self.trace]);
-        let stride = |number: u64| if number < SAMPLES { 1 } else { (number + 1).next_power_of_two() / (SAMPLES / 2) };
-        let mut number = summary.skipped.next_multiple_of(stride(summary.skipped));
-        while let Some((line, place)) = skipped.get((number - summary.skipped) as usize) {
-            let text = text[place.start as usize..place.end as usize].iter().take(SAMPLE_BYTES).copied().collect();
-            summary.samples.push(Sample { line: Line(next_line.0 + u64::from(*line)), text, layout: layout.clone() });
-            number += stride(number);
-        }
-        summary.skipped += skipped.len() as u64;
-        next_line.0 += line_feeds;
-        self.pause();
+    /// Runs `step` in the turn of the reading's result with this `number`, unless the check has stopped by then.
+    pub fn enter<T>(&self, number: u64, step: impl FnOnce(&mut Entrance) -> T) -> Option<T> {
+        self.entrance.0.wait(number);
+        let entered = (!self.has_stopped()).then(|| step(&mut self.entrance()));
+        self.entrance.0.pass(number);
+        entered
+    }
+
+    pub fn exit(&self, ticket: u64) -> MutexGuard<'_, Exit<'a>> {
+        self.exit.0.wait(ticket);
+        self.exit.1.lock().expect("no stage panics")
     }
 
     /// Lets the sink catch up, and end the check if it must.
-    fn pause(&mut self) {
-        match self.cx.sink.pause() {
-            Ok(()) => {}
-            Err(Stop::Quietly) => (self.has_stopped, self.summary.is_cut_short) = (true, true),
-            Err(Stop::Because(message)) => self.fail(ReadError { lines_ahead: 0, message }),
+    pub fn leave(&self, ticket: u64, mut exit: MutexGuard<Exit>) {
+        if !exit.pause() {
+            self.has_stopped.store(true, Relaxed);
+        }
+        drop(exit);
+        self.exit.0.pass(ticket);
+    }
+
+    pub fn chunk(&self, number: u64, events: &mut dyn Events, layout: &Arc<Layout>, text: &[u8], desk: &mut Desk) {
+        if let Some((ticket, origin, late)) = self.enter(number, |entrance| entrance.admit(events, layout, text)) {
+            Round { judge: self, ticket, events, origin, layout, text }.play(late, desk);
         }
     }
 
     /// Ends the check before the end of the trace.
-    pub fn fail(&mut self, error: ReadError) {
-        self.cx.line = self.next_lines[self.trace].0 + error.lines_ahead as u64;
-        self.cx.fatal(error.message);
-        self.cx.conclude(None);
-        (self.has_stopped, self.summary.is_cut_short) = (true, true);
+    pub fn fail(&self, number: u64, error: ReadError) {
+        self.enter(number, |entrance| {
+            entrance.failure = Some(error);
+            self.has_stopped.store(true, Relaxed);
+        });
     }
 
-    /// Fires the deadlines that have passed by the wall while the trace was silent. The clock then goes back to the
+    /// Fires the deadlines that have passed by the wall while the trace was silent. The clock itself stays at the
     /// last stamp, since the log's own clock may be coarser or slower.
-    pub fn silence(&mut self, engine: &dyn Engine, length: Duration) {
-        if self.clock.has_started() {
-            let cx = &mut self.cx;
-            let (before, passed) = ((cx.now, cx.elapsed), self.clock.certain(length.as_nanos() as i64));
-            (cx.now, cx.elapsed) = (cx.now.saturating_add(passed), cx.elapsed.saturating_add(passed));
-            (cx.line, cx.is_silent) = (0, true);
-            if cx.is_due() {
-                engine.expire(cx);
-                cx.conclude(None);
+    pub fn silence(&self, number: u64, engine: &dyn Engine, length: Duration) {
+        let entered = self.enter(number, |entrance| (entrance.ticket(), entrance.clock.after_silence(length)));
+        let Some((ticket, time)) = entered else { return };
+        let mut exit = self.exit(ticket);
+        if let Some((now, elapsed)) = time {
+            let mut cx = Context::new(&self.outline.schema.events, &mut *exit);
+            (cx.now, cx.elapsed, cx.is_silent) = (now, elapsed, true);
+            for (lane, next_due) in self.next_dues.iter().enumerate().filter(|(_, due)| due.load(Relaxed) < elapsed) {
+                engine.expire(lane, &mut cx);
+                next_due.store(cx.kept.next_due, Relaxed);
+                cx.flush();
             }
-            ((cx.now, cx.elapsed), cx.is_silent) = (before, false);
         }
-        self.pause();
+        exit.conclude(None);
+        self.stages.iter().for_each(|(_, turn)| turn.pass(ticket));
+        self.leave(ticket, exit);
     }
 
-    pub fn finish(mut self, engine: &dyn Engine) -> Summary {
-        self.cx.open_end |= self.has_stopped();
-        self.cx.line = 0;
-        engine.finish(&mut self.cx);
-        self.cx.conclude(None);
-        Summary { errors: self.cx.errors, tallies: self.cx.tallies, ..self.summary }
+    pub fn finish(self, engine: &dyn Engine, open_end: bool) -> Summary {
+        let open_end = open_end || self.has_stopped();
+        let mut entrance = self.entrance.1.into_inner().expect("no stage panics");
+        let mut exit = self.exit.1.into_inner().expect("no stage panics");
+        let is_cut_short = exit.explain_stop(entrance.next_line(), entrance.failure.take());
+        let mut cx = Context::new(&self.outline.schema.events, &mut exit);
+        (cx.now, cx.elapsed) = entrance.clock.time().unwrap_or_default();
+        cx.open_end = open_end;
+        for lane in 0..self.next_dues.len() {
+            engine.finish(lane, &mut cx);
+            cx.flush();
+        }
+        let tallies = cx.tallies;
+        exit.conclude(None);
+        let mut summary = Summary { is_cut_short, ..entrance.summary };
+        exit.counts.sum_up(&tallies, &mut summary);
+        summary
     }
 }

@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use super::engine::Engine;
 use super::judge::Judge;
+use super::round::Desk;
 use crate::read::{Calendar, Chunk, Layout, NO_STAMP, Next, ReadError, Reader, Scratch};
 
 struct Trace<'a> {
@@ -26,10 +27,12 @@ impl Trace<'_> {
     fn refill(&mut self, engine: &dyn Engine, scratch: &mut Scratch) -> Result<(), ReadError> {
         match self.reader.next(engine.line_tests(), &mut self.chunk)? {
             Next::Records(layout) => {
-                let (stamps, records) = engine.stamps(&layout, self.chunk.text(), scratch);
-                self.has_records |= records > 0;
-                self.has_stamps |= !stamps.is_empty();
-                self.pieces = stamps.into();
+                engine.decode(&layout, self.chunk.text(), scratch, &mut |events| {
+                    let stamped = (0..events.len()).map(|at| events.item(at)).filter(|item| item.stamp != NO_STAMP);
+                    self.pieces.extend(stamped.map(|item| (item.start as usize, item.stamp)));
+                    self.has_records |= events.rest().records > 0;
+                });
+                self.has_stamps |= !self.pieces.is_empty();
                 if self.pieces.front().is_none_or(|first| first.0 > 0) {
                     self.pieces.push_front((0, NO_STAMP));
                 }
@@ -52,7 +55,7 @@ impl Trace<'_> {
     }
 }
 
-pub(super) fn check(engine: &dyn Engine, readers: Vec<Reader>, judge: &mut Judge) {
+pub(super) fn check(engine: &dyn Engine, readers: Vec<Reader>, judge: &Judge) {
     let open = |reader| Trace {
         reader,
         chunk: Chunk::default(),
@@ -63,42 +66,45 @@ pub(super) fn check(engine: &dyn Engine, readers: Vec<Reader>, judge: &mut Judge
         has_stamps: false,
     };
     let mut traces: Vec<Trace> = readers.into_iter().map(open).collect();
-    let (mut scratch, mut last_heard) = (Scratch::new(engine.schema()), Instant::now());
-    while !judge.has_stopped() {
+    let (mut scratch, mut desk, mut last_heard) = (Scratch::new(engine.schema()), Desk::default(), Instant::now());
+    for turn in (0..).take_while(|_| !judge.has_stopped()) {
+        let mut entrance = judge.entrance();
         for (number, trace) in traces.iter_mut().enumerate() {
             if trace.pieces.is_empty()
                 && !trace.has_ended
                 && let Err(error) = trace.refill(engine, &mut scratch)
             {
-                judge.trace = number;
-                return judge.fail(error);
+                entrance.trace = number;
+                drop(entrance);
+                return judge.fail(turn, error);
             }
             // Stamps without a date can be compared only once one of them has been given a day.
             if let Some(&(_, stamp)) = trace.pieces.front().filter(|piece| piece.1 != NO_STAMP) {
-                judge.calendar.start_at(stamp);
+                entrance.calendar.start_at(stamp);
             }
         }
         let heads =
-            || traces.iter().enumerate().filter_map(|(number, trace)| Some((trace.head(&judge.calendar)?, number)));
+            || traces.iter().enumerate().filter_map(|(number, trace)| Some((trace.head(&entrance.calendar)?, number)));
         let Some((_, number)) = heads().min() else {
             if traces.iter().all(|trace| trace.has_ended) {
                 return;
             }
-            judge.silence(engine, last_heard.elapsed());
+            drop(entrance);
+            judge.silence(turn, engine, last_heard.elapsed());
             continue;
         };
         let rival = heads().filter(|head| head.1 != number).min();
         let trace = &mut traces[number];
         let start = trace.pieces[0].0;
         let is_ahead = |head| rival.is_none_or(|rival| (head, number) < rival);
-        while trace.head(&judge.calendar).is_some_and(|head| is_ahead(head) || trace.pieces[0].0 == start) {
+        while trace.head(&entrance.calendar).is_some_and(|head| is_ahead(head) || trace.pieces[0].0 == start) {
             trace.pieces.pop_front();
         }
         let text = &trace.chunk.text()[start..trace.pieces.front().map_or(trace.chunk.text().len(), |next| next.0)];
-        judge.trace = number;
-        if let Some(layout) = &trace.layout {
-            engine.check(layout, text, &mut scratch, &mut |step| step(judge));
-        }
+        entrance.trace = number;
+        drop(entrance);
+        let layout = trace.layout.as_ref().expect("pieces come with a layout");
+        engine.decode(layout, text, &mut scratch, &mut |events| judge.chunk(turn, events, layout, text, &mut desk));
         last_heard = Instant::now();
     }
 }

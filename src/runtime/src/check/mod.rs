@@ -1,21 +1,30 @@
-//! Checks a trace: chunks are decoded, perhaps on several threads, and judged in order.
+//! Checks a trace: chunks are decoded, perhaps on several threads, and each lane of rules judges them in order.
 
 mod clock;
 mod embedded;
 mod engine;
+mod entrance;
+mod exit;
 mod judge;
+mod lane;
 mod merge;
 mod report;
-mod turns;
+mod round;
+mod threads;
+mod turn;
 
 use std::fmt;
 use std::sync::atomic::AtomicBool;
 
 use crate::read::{Decoder, Layout, Reader, Schema};
-use crate::rules::{Checker, Context, Line, Sink, Tally};
+use crate::rules::{Context, Line, Sink, Tally};
+use clock::Clock;
 pub use embedded::{Embedded, Monitor, admit};
 use engine::Running;
+use entrance::Entrance;
+use exit::Exit;
 use judge::Judge;
+pub use lane::Lanes;
 pub use report::{Finding, FindingKind, Report};
 
 /// What a check must know about a `.mon` file, beside its decoder and its rules.
@@ -138,18 +147,19 @@ impl fmt::Display for Bytes {
     }
 }
 
-/// Runs `job` with one file's `decoder` and the `rules` that it makes of those chosen.
-pub fn run<D, C>(decoder: &D, rules: impl FnOnce(&[bool], &mut Context) -> C, job: Job) -> Summary
-where
-    D: Decoder,
-    C: for<'a> Checker<Event<'a> = D::Event<'a>> + Send,
-{
+/// Runs `job` with one file's `decoder`, and the lanes that `start` adds in the order of their rules.
+pub fn run<'a, D: Decoder>(decoder: &'a D, job: Job, start: impl FnOnce(&mut Lanes<'a, '_, '_, D>)) -> Summary {
     let Job { outline, readers, sink, chosen, open_end, max_skew, threads, interrupted } = job;
-    let mut judge = Judge::new(outline, chosen, open_end, max_skew, readers.len(), sink, interrupted);
-    let engine = Running::new(decoder, &outline.schema, rules(chosen, &mut judge.cx));
+    let entrance = Entrance::new(outline, Clock::new(outline, chosen, max_skew), readers.len());
+    let mut exit = Exit::new(sink, outline.rules.len());
+    let mut lanes = Lanes { chosen, cx: &mut Context::new(&outline.schema.events, &mut exit), all: Vec::new() };
+    start(&mut lanes);
+    let (outlines, lanes): (Vec<_>, _) = lanes.all.into_iter().unzip();
+    let engine = Running { decoder, schema: &outline.schema, lanes };
+    let judge = Judge::new(outline, &outlines, (entrance, exit), threads, interrupted);
     match <[Reader; 1]>::try_from(readers) {
-        Ok([reader]) => turns::check(&engine, reader, &mut judge, threads),
-        Err(readers) => merge::check(&engine, readers, &mut judge),
+        Ok([reader]) => threads::check(&engine, reader, &judge, threads),
+        Err(readers) => merge::check(&engine, readers, &judge),
     }
-    judge.finish(&engine)
+    judge.finish(&engine, open_end)
 }

@@ -27,8 +27,10 @@ pub struct Item<E> {
 }
 
 /// What one chunk holds.
-pub struct Batch<E> {
+pub struct Batch<'a, E> {
     pub items: Vec<Item<E>>,
+    /// For each of the schema's events, whether it is among them.
+    pub seen: &'a mut [bool],
     /// The unreadable records, each with the position of its item.
     pub problems: Vec<(usize, Unreadable)>,
     /// The line and the place of each record that is no event.
@@ -38,7 +40,7 @@ pub struct Batch<E> {
     pub line_feeds: u64,
 }
 
-impl<E> Batch<E> {
+impl<E> Batch<'_, E> {
     pub fn events(&self) -> u64 {
         (self.items.len() - self.ticks) as u64
     }
@@ -75,7 +77,7 @@ struct Decoding<'a, 'd, D: Decoder> {
     chunk: &'a [u8],
     reading: Reading<'a>,
     cells: Vec<Option<&'a [u8]>>,
-    batch: Batch<D::Event<'a>>,
+    batch: Batch<'a, D::Event<'a>>,
 }
 
 /// Decodes the records of `chunk`.
@@ -85,11 +87,12 @@ pub fn decode<'a, D: Decoder>(
     layout: &Layout,
     chunk: &'a [u8],
     scratch: &'a mut Scratch,
-) -> Batch<D::Event<'a>> {
+) -> Batch<'a, D::Event<'a>> {
     let Scratch { arena, stamps, line_ends, sizes } = scratch;
     arena.reset();
     stamps.is_table = matches!(layout.kind, Kind::Rows { .. } | Kind::Columns(_));
     let (items, skipped) = (Vec::with_capacity(sizes.0), Vec::with_capacity(sizes.1));
+    let seen = arena.alloc_slice_fill_copy(schema.events.len(), false);
     let mut decoding = Decoding {
         decoder,
         schema,
@@ -97,7 +100,7 @@ pub fn decode<'a, D: Decoder>(
         chunk,
         reading: Reading { stamps, arena, stamp: NO_STAMP, rest: 0 },
         cells: vec![None; schema.keys.len()],
-        batch: Batch { items, problems: Vec::new(), skipped, ticks: 0, line_feeds: 0 },
+        batch: Batch { items, seen, problems: Vec::new(), skipped, ticks: 0, line_feeds: 0 },
     };
     let lines = Lines::new(chunk, line_ends);
     let line_feeds = lines.line_feeds();
@@ -137,7 +140,10 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
         let (line, start) = (line as u32, place.start as u32);
         let stamp = std::mem::replace(&mut self.reading.stamp, NO_STAMP);
         match decoded {
-            Ok(Some(event)) => self.batch.items.push(Item { line, start, stamp, event: Some(event) }),
+            Ok(Some(event)) => {
+                self.batch.seen.get_mut(self.decoder.kind(&event)).into_iter().for_each(|seen| *seen = true);
+                self.batch.items.push(Item { line, start, stamp, event: Some(event) });
+            }
             other => self.add_other(Item { line, start, stamp, event: None }, place.end as u32, other.err()),
         }
     }

@@ -4,6 +4,7 @@ use bumpalo::Bump;
 
 use super::csv::{Cells, SEPARATORS};
 use super::{Form, Schema};
+use crate::template::literal_any_case;
 
 /// The columns of one file.
 #[derive(Clone, Debug)]
@@ -69,9 +70,7 @@ impl Columns {
         if schema.columns.is_some() {
             return None;
         }
-        let lower = record[..record.len().min(1024)].to_ascii_lowercase();
-        let names =
-            |&key: &usize| memchr::memmem::find(&lower, schema.keys[key].to_ascii_lowercase().as_bytes()).is_some();
+        let names = |&key: &usize| contains_any_case(&record[..record.len().min(1024)], schema.keys[key].as_bytes());
         let found = match schema.form {
             Form::Plain(_) if names(&0) => Self::from_plain_header(schema, record).map(Option::flatten),
             Form::Csv if schema.key_sets.iter().any(|keys| keys.iter().all(names)) => Self::from_header(schema, record),
@@ -127,6 +126,13 @@ impl Columns {
             )),
         }
     }
+}
+
+fn contains_any_case(text: &[u8], word: &[u8]) -> bool {
+    word.first().is_none_or(|first| {
+        let mut starts = memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), text);
+        starts.any(|at| literal_any_case(text, at, word).is_some())
+    })
 }
 
 /// The separators, those that give `line` the most cells first.

@@ -17,9 +17,8 @@ mod reader;
 mod scrub;
 mod stamp;
 
-use bumpalo::Bump;
-
 pub use batch::{Batch, Item, Scratch, decode};
+pub use bumpalo::Bump as Arena;
 pub use calendar::{Calendar, Lacks};
 pub use field::Unreadable;
 pub use layout::{Form, Input, Layout, Schema};
@@ -48,7 +47,7 @@ pub trait LineTests: Sync {
 
 /// The shapes of one `.mon` file. Of `text`, `keyed` and `plain`, a file has the one that its [`Form`] calls for.
 pub trait Decoder: LineTests {
-    type Event<'a>;
+    type Event<'a>: Sync;
 
     /// The event's number, in file order.
     fn kind(&self, event: &Self::Event<'_>) -> usize;
@@ -82,7 +81,7 @@ pub const NO_STAMP: i64 = i64::MIN;
 pub struct Reading<'a> {
     pub stamps: &'a mut Stamps,
     /// Holds text that had to be unescaped or joined, for as long as the chunk lives.
-    pub arena: &'a Bump,
+    pub arena: &'a Arena,
     /// The record's timestamp, or [`NO_STAMP`].
     pub stamp: i64,
     /// Where the text after the prefix starts.

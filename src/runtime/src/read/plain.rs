@@ -1,9 +1,10 @@
 //! Plain events: records that name their event and give its fields.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use bumpalo::Bump;
+use foldhash::HashMap;
+use smallvec::SmallVec;
 use wide::u8x16;
 
 use super::csv::{self, Cells};
@@ -39,8 +40,8 @@ impl Kinds {
     pub fn new(names: &[String]) -> Self {
         let mut kinds = Self {
             short: vec![(0, 0); (8 * names.len()).next_power_of_two().max(64)],
-            long: HashMap::new(),
-            any_case: HashMap::new(),
+            long: HashMap::default(),
+            any_case: HashMap::default(),
         };
         for (kind, name) in names.iter().enumerate() {
             kinds
@@ -84,7 +85,11 @@ impl Kinds {
     /// Another letter case will do, unless that is all that tells two events apart.
     pub fn find(&self, name: &[u8]) -> Option<usize> {
         let exact = Self::packed(name).map_or_else(|| self.long.get(name).copied(), |packed| self.find_packed(packed));
-        exact.or_else(|| *self.any_case.get(&name.to_ascii_lowercase())?)
+        exact.or_else(|| {
+            let mut lower = SmallVec::<[u8; 64]>::from_slice(name);
+            lower.make_ascii_lowercase();
+            *self.any_case.get(lower.as_slice())?
+        })
     }
 }
 

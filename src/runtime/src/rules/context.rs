@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 
-use super::{Line, Part, Sink, Site, Tally, TraceError, Violation};
+use super::{Line, Moment, Outlet, Part, Site, Tally, TraceError, Violation};
 use crate::value::{Fault, Outcome};
 
 /// The findings of one record wait until it is done, to be sorted; beyond this many they go out in instalments.
@@ -28,52 +28,63 @@ struct Finding {
     violation: Violation,
 }
 
+/// What outlasts a [`Context`], which may be made anew for each chunk.
+#[derive(Clone, Copy)]
+pub(crate) struct Kept {
+    /// No deadline is earlier than this. Whoever finds it passed sets it back, and has each checker name its next.
+    pub next_due: i64,
+    ages: u64,
+    last_fault: Option<(u64, Site)>,
+}
+
+impl Default for Kept {
+    fn default() -> Self {
+        Self { next_due: i64::MAX, ages: 0, last_fault: None }
+    }
+}
+
 /// The clock and the place in the trace, as every step sees them.
 pub struct Context<'a> {
     /// The greatest stamp so far.
     pub now: i64,
     /// The time since the first stamp. Deadlines count in this, so one set before any stamp starts at the first.
     pub(crate) elapsed: i64,
-    /// No deadline is earlier than this.
-    next_due: i64,
+    pub(crate) kept: Kept,
+    pub(crate) moment: Moment,
     /// The current record's line; 0 before the first and after the last.
     pub(crate) line: u64,
     /// The current event's kind.
     pub(crate) kind: usize,
     pub(crate) open_end: bool,
     pub(crate) is_silent: bool,
-    /// Something has been found at the current record.
+    /// Something has been found.
     pub(crate) has_news: bool,
+    /// What the first rules have told of themselves at the end.
     pub(crate) tallies: Vec<Tally>,
-    pub(crate) errors: u64,
-    pub(crate) sink: &'a mut dyn Sink,
+    outlet: &'a mut dyn Outlet,
     /// What the running handler has reported. The machine adds the key.
     pub(crate) failures: Vec<(Site, String)>,
     event_names: &'a [String],
-    ages: u64,
     findings: Vec<Finding>,
-    last_fault: Option<(u64, Site)>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(event_names: &'a [String], rules: usize, sink: &'a mut dyn Sink) -> Self {
+    pub(crate) fn new(event_names: &'a [String], outlet: &'a mut dyn Outlet) -> Self {
         Self {
             now: 0,
             elapsed: 0,
-            next_due: i64::MAX,
+            kept: Kept::default(),
+            moment: Moment::default(),
             line: 0,
             kind: 0,
             open_end: false,
             is_silent: false,
             has_news: false,
-            tallies: vec![Tally::default(); rules],
-            errors: 0,
-            sink,
+            tallies: Vec::new(),
+            outlet,
             failures: Vec::new(),
             event_names,
-            ages: 0,
             findings: Vec::new(),
-            last_fault: None,
         }
     }
 
@@ -96,27 +107,22 @@ impl<'a> Context<'a> {
 
     #[inline(always)]
     pub(crate) fn mark(&mut self) -> Mark {
-        self.ages += 1;
-        Mark { line: self.line, age: self.ages }
+        self.kept.ages += 1;
+        Mark { line: self.line, age: self.kept.ages }
     }
 
     #[inline(always)]
     pub(crate) fn wake_at(&mut self, due: i64) {
-        self.next_due = self.next_due.min(due);
-    }
-
-    /// Whether the clock has passed a deadline. If so, each checker must then name its next one again.
-    #[inline(always)]
-    pub(crate) fn is_due(&mut self) -> bool {
-        let is_due = self.elapsed > self.next_due;
-        if is_due {
-            self.next_due = i64::MAX;
-        }
-        is_due
+        self.kept.next_due = self.kept.next_due.min(due);
     }
 
     pub(crate) fn tally(&mut self, part: &impl Part) -> &mut Tally {
-        &mut self.tallies[part.site().rule as usize]
+        self.tally_of(part.site().rule as usize)
+    }
+
+    pub(crate) fn tally_of(&mut self, rule: usize) -> &mut Tally {
+        self.tallies.resize(self.tallies.len().max(rule + 1), Tally::default());
+        &mut self.tallies[rule]
     }
 
     /// Reports a violation of a whole sentence.
@@ -172,34 +178,18 @@ impl<'a> Context<'a> {
 
     #[cold]
     fn fault(&mut self, site: Site, fault: &Fault) {
-        if self.last_fault.replace((self.line, site)) != Some((self.line, site)) {
+        if self.kept.last_fault.replace((self.line, site)) != Some((self.line, site)) {
             self.error(Some(site), fault.to_string());
         }
     }
 
     #[cold]
     pub(crate) fn error(&mut self, site: Option<Site>, message: String) {
-        self.report(TraceError { line: known(self.line), site, is_fatal: false, message });
+        self.has_news = true;
+        self.outlet.take(self.moment, Err(TraceError { line: known(self.line), site, is_fatal: false, message }));
     }
 
-    pub(crate) fn fatal(&mut self, message: String) {
-        self.report(TraceError { line: known(self.line), site: None, is_fatal: true, message });
-    }
-
-    fn report(&mut self, error: TraceError) {
-        (self.errors, self.has_news) = (self.errors + 1, true);
-        self.sink.error(error);
-    }
-
-    /// Ends the findings of one record.
-    #[cold]
-    pub(crate) fn conclude(&mut self, record: Option<&[u8]>) {
-        self.flush();
-        self.sink.conclude(record);
-        self.has_news = false;
-    }
-
-    /// Hands the waiting violations to the sink: by rule, then oldest instance first.
+    /// Hands the waiting violations to the outlet: by rule, then oldest instance first.
     #[inline(always)]
     pub(crate) fn flush(&mut self) {
         if !self.findings.is_empty() {
@@ -219,8 +209,7 @@ impl<'a> Context<'a> {
             self.findings.sort_by_cached_key(|finding| (finding.violation.site.rule, ages[&instance(finding)]));
         }
         for Finding { violation, .. } in self.findings.drain(..) {
-            self.tallies[violation.site.rule as usize].violations += 1;
-            self.sink.violation(violation);
+            self.outlet.take(self.moment, Ok(violation));
         }
     }
 }

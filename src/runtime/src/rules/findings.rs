@@ -64,6 +64,46 @@ pub struct TraceError {
     pub message: String,
 }
 
+/// A violation, or an error.
+pub(crate) type Found = Result<Violation, TraceError>;
+
+/// When something was found within a chunk. Findings are reported in this order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Moment {
+    /// Of the record, among the chunk's items.
+    pub position: u32,
+    pub phase: Phase,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Phase {
+    Stamp,
+    Deadlines,
+    #[default]
+    Event,
+}
+
+impl Moment {
+    pub fn new(position: usize, phase: Phase) -> Self {
+        Self { position: position as u32, phase }
+    }
+}
+
+/// Takes what rules find, on its way to a [`Sink`].
+pub(crate) trait Outlet: Send {
+    fn take(&mut self, moment: Moment, found: Found);
+}
+
+/// For findings that come in order.
+impl<S: Sink + ?Sized> Outlet for S {
+    fn take(&mut self, _moment: Moment, found: Found) {
+        match found {
+            Ok(violation) => self.violation(violation),
+            Err(error) => self.error(error),
+        }
+    }
+}
+
 /// Takes what a check finds, in trace order.
 pub trait Sink: Send {
     fn violation(&mut self, violation: Violation);

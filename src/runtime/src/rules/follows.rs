@@ -95,11 +95,11 @@ impl<S: Sequel> Checker for Follows<S> {
     #[inline]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let sentence = &self.sentence;
-        let (reach, is_seen) = (sentence.reach(event), sentence.sees(event));
-        self.exercised |= is_seen && !matches!(reach, Reach::Nobody);
+        let is_seen = sentence.sees(event);
+        self.exercised = self.exercised || is_seen && !matches!(sentence.reach(event), Reach::Nobody);
         let create =
             |_: &S::Key| Ok(Some(Progress { stages: smallvec![S::Stage::default()], phase: Phase::Fresh, since: 0 }));
-        self.instances.visit(sentence, reach, cx, create, |Visit { key, age, value: progress, .. }, cx| {
+        self.instances.visit(sentence, event, cx, create, |Visit { key, age, value: progress, .. }, cx| {
             if is_seen {
                 let stepped = progress.step(sentence, key, age, event, cx);
                 cx.settle(sentence, stepped);

@@ -1,7 +1,9 @@
 //! One value for each key of a rule, and the way from an event to those that it concerns.
 
-use super::table::{Ahead, Id, Table};
-use super::{Context, Part};
+use smallvec::SmallVec;
+
+use super::table::{Id, Table};
+use super::{Ahead, Context, Part};
 use crate::value::Outcome;
 
 /// The instances that an event goes to.
@@ -11,8 +13,8 @@ pub enum Reach<K> {
     One(K),
     /// Those that exist and agree on this part of the key. See [`Part::key_part`].
     Part(usize, K),
-    /// Each of these, once.
-    Several(Vec<Reach<K>>),
+    /// Those of each of [`Part::ways`], once.
+    Several,
 }
 
 struct Instance<K, V> {
@@ -35,11 +37,13 @@ pub(crate) struct Instances<K, V> {
     keyed: Table<Instance<K, V>>,
     /// The instance of a rule without a key, which needs no table.
     only: Option<V>,
+    /// The instances that the current event goes to, if they may be many. It is kept for its memory.
+    reached: Vec<Id>,
 }
 
 impl<K, V> Default for Instances<K, V> {
     fn default() -> Self {
-        Self { keyed: Table::default(), only: None }
+        Self { keyed: Table::default(), only: None, reached: Vec::new() }
     }
 }
 
@@ -54,11 +58,17 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, reach: Reach<K>, ahead: Ahead) {
-        if let Reach::One(key) = reach
-            && self.is_large()
-        {
-            self.keyed.prefetch(self.keyed.hash(&key), ahead);
+    pub fn prefetch(&self, part: &impl Part<Key = K>, reach: Reach<K>, ahead: Ahead) {
+        match reach {
+            _ if !self.is_large() => {}
+            Reach::One(key) => {
+                self.keyed.prefetch(self.keyed.hash(&key), ahead);
+                for index in 0..part.key_parts() {
+                    self.keyed.prefetch_among(index, self.keyed.hash(part.key_part(index, &key)), ahead);
+                }
+            }
+            Reach::Part(index, wanted) => self.keyed.prefetch_among(index, self.keyed.hash(wanted), ahead),
+            Reach::Nobody | Reach::Several => {}
         }
     }
 
@@ -93,26 +103,26 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         self.keyed.insert(hash, instance, &filing);
     }
 
-    /// Runs `step` on each instance in `reach`, oldest first, and forgets those for which it returns false.
+    /// Runs `step` on each instance that `event` goes to, oldest first, and forgets those for which it returns false.
     /// `create` gives the value of one that does not exist yet, or `None` to pass it over.
     #[inline(always)]
-    pub fn visit(
+    pub fn visit<P: Part<Key = K>>(
         &mut self,
-        part: &impl Part<Key = K>,
-        reach: Reach<K>,
+        part: &P,
+        event: &P::Event<'_>,
         cx: &mut Context,
         mut create: impl FnMut(&K) -> Outcome<Option<V>>,
         mut step: impl FnMut(Visit<K, V>, &mut Context) -> bool,
     ) {
-        match reach {
+        match part.reach(event) {
             Reach::Nobody => {}
             Reach::One(key) => self.visit_key(part, key, cx, create, step),
-            several => self.visit_several(part, several, cx, &mut create, &mut step),
+            several => self.visit_several(part, (several, event), cx, &mut create, &mut step),
         }
     }
 
     #[inline(always)]
-    fn visit_key(
+    pub fn visit_key(
         &mut self,
         part: &impl Part<Key = K>,
         key: K,
@@ -173,15 +183,15 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
 
     #[inline(never)]
     #[allow(clippy::type_complexity)]
-    fn visit_several(
+    fn visit_several<P: Part<Key = K>>(
         &mut self,
-        part: &impl Part<Key = K>,
-        reach: Reach<K>,
+        part: &P,
+        (reach, event): (Reach<K>, &P::Event<'_>),
         cx: &mut Context,
         create: &mut dyn FnMut(&K) -> Outcome<Option<V>>,
         step: &mut dyn FnMut(Visit<K, V>, &mut Context) -> bool,
     ) {
-        let (mut existing, mut new) = (smallvec::SmallVec::<[Id; 8]>::new(), Vec::new());
+        let (mut existing, mut new) = (std::mem::take(&mut self.reached), SmallVec::<[K; 4]>::new());
         let mut collect = |reach| match reach {
             Reach::One(key) => match self.keyed.find(self.keyed.hash(&key), |instance| instance.key == key) {
                 Some(id) => existing.push(id),
@@ -190,18 +200,20 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
             },
             Reach::Part(index, wanted) => {
                 let filed = self.keyed.among(index, self.keyed.hash(&wanted));
-                existing.extend(filed.filter(|(_, row)| part.key_part(index, &row.key) == wanted).map(|(id, _)| id));
+                filed.filter(|(_, row)| part.key_part(index, &row.key) == wanted).for_each(|(id, _)| existing.push(id));
             }
-            Reach::Nobody | Reach::Several(_) => {}
+            Reach::Nobody | Reach::Several => {}
         };
-        match reach {
-            Reach::Several(all) => all.into_iter().for_each(collect),
-            one => collect(one),
+        if let Reach::Several = reach {
+            part.ways(event, collect);
+            existing.sort_unstable_by_key(|&id| self.keyed.get(id).map(|instance| instance.age));
+            existing.dedup();
+        } else {
+            collect(reach);
         }
-        existing.sort_by_key(|&id| self.keyed.get(id).map(|instance| instance.age));
-        existing.dedup();
-        existing.into_iter().for_each(|id| self.visit_id(part, id, cx, &mut *step));
+        existing.drain(..).for_each(|id| self.visit_id(part, id, cx, &mut *step));
         new.into_iter().for_each(|key| self.visit_key(part, key, cx, &mut *create, &mut *step));
+        self.reached = existing;
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {

@@ -6,7 +6,7 @@ use super::context::Mark;
 use super::deadlines::Deadlines;
 use super::instances::{Instances, Visit};
 use super::replay::{Item, Remembered, Replayable};
-use super::{Ahead, Checker, Context, Part, Reach, Site};
+use super::{Ahead, Checker, Context, Part, Site};
 use crate::value::Outcome;
 
 /// What became of an instance.
@@ -96,7 +96,7 @@ impl<M: Machine> Instanced<M> {
         let (mut instances, mut deadlines) = (Instances::default(), Deadlines::default());
         if !machine.is_keyed() {
             let create = |key: &M::Key| Ok(Some(Running { memory: machine.first(key)?, since: 0 }));
-            instances.visit(&machine, Reach::One(M::Key::default()), cx, create, |instance, cx| {
+            instances.visit_key(&machine, M::Key::default(), cx, create, |instance, cx| {
                 conclude(&machine, &mut deadlines, instance, Ok(Move::Stay), cx)
             });
         }
@@ -152,7 +152,7 @@ impl<M: Machine> Checker for Instanced<M> {
         let create = |key: &M::Key| Ok(Some(Running { memory: machine.first(key)?, since: 0 }));
         instances.visit(
             machine,
-            machine.reach(event),
+            event,
             cx,
             create,
             #[inline(always)]
@@ -170,7 +170,7 @@ impl<M: Machine> Checker for Instanced<M> {
 
     #[inline(always)]
     fn prefetch(&self, event: &Self::Event<'_>, ahead: Ahead) {
-        self.instances.prefetch(self.machine.reach(event), ahead);
+        self.instances.prefetch(&self.machine, self.machine.reach(event), ahead);
     }
 
     fn expire(&mut self, cx: &mut Context) {

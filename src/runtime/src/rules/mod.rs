@@ -8,10 +8,12 @@ mod context;
 mod deadlines;
 mod findings;
 mod follows;
+mod index;
 mod instances;
 mod ledger;
 mod machine;
 mod next;
+mod prefetch;
 mod replay;
 mod require;
 mod search;
@@ -22,20 +24,23 @@ mod window;
 use std::hash::Hash;
 
 pub use context::Context;
+pub(crate) use context::Kept;
+pub(crate) use findings::{Found, Moment, Outlet, Phase};
 pub use findings::{Line, Names, Sink, Site, Stop, Tally, TraceError, Violation};
 pub use follows::Follows;
 pub use instances::Reach;
 pub use ledger::{Clause, Probe};
 pub use machine::{Instanced, Machine, Move};
 pub use next::{Next, Sequel};
+pub use prefetch::Ahead;
 pub use replay::{Item, Remembered, Replay, Replayable, Replayed};
 pub use require::{Recalls, Require};
 pub use search::{Never, Step, Trigger};
-pub use table::{Ahead, Filing};
+pub use table::Filing;
 pub use waiting::{Expect, Forbid, Waits};
 pub use window::{AtMost, Window};
 
-/// Something that judges events: one part of a rule, or all the rules of a file.
+/// Something that judges events: one part of a rule, or all the rules of a lane.
 pub trait Checker {
     type Event<'a>;
 
@@ -60,7 +65,7 @@ pub trait Checker {
     fn expire(&mut self, _cx: &mut Context) {}
 
     /// The trace has ended.
-    fn finish(&mut self, cx: &mut Context);
+    fn finish(&mut self, _cx: &mut Context) {}
 }
 
 /// A part that `--rule` may have left out.
@@ -118,6 +123,9 @@ pub trait Part {
     fn reach(&self, _event: &Self::Event<'_>) -> Reach<Self::Key> {
         Reach::One(Self::Key::default())
     }
+
+    /// Gives each of the ways of an event whose reach is [`Reach::Several`].
+    fn ways(&self, _event: &Self::Event<'_>, _way: impl FnMut(Reach<Self::Key>)) {}
 
     /// How many different parts of the key the events of [`Reach::Part`] have.
     fn key_parts(&self) -> usize {

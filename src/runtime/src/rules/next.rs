@@ -149,7 +149,7 @@ impl<S: Trigger + Sequel> Checker for Next<S> {
         if !open.is_empty(sentence) {
             open.visit(
                 sentence,
-                sentence.reach(event),
+                event,
                 cx,
                 |_| Ok(None),
                 #[inline(always)]

@@ -103,7 +103,7 @@ impl<I, E> Replay<'_, I, E> {
         make: impl FnOnce(&mut Context) -> C,
     ) -> (Vec<I>, Replayed) {
         let (mut replayed, rule) = (Replayed::default(), self.site.rule as usize);
-        let mut cx = Context::new(self.names, rule + 1, &mut replayed);
+        let mut cx = Context::new(self.names, &mut replayed);
         cx.line = OLD;
         let mut checker = make(&mut cx);
         self.items.into_iter().for_each(|items| checker.restore(items, &mut cx));
@@ -114,7 +114,7 @@ impl<I, E> Replay<'_, I, E> {
         let items = checker.items();
         checker.finish(&mut cx);
         cx.flush();
-        replayed.is_exercised = cx.tallies[rule].exercised;
+        replayed.is_exercised = cx.tally_of(rule).exercised;
         (items, replayed)
     }
 }

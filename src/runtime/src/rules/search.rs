@@ -39,6 +39,12 @@ pub trait Trigger: Part {
     fn is_instant(&self) -> bool {
         false
     }
+
+    /// False only if no edge is for the kind of `event`.
+    #[inline(always)]
+    fn may_take(&self, _event: &Self::Event<'_>) -> bool {
+        true
+    }
 }
 
 /// One match of a left side.
@@ -99,6 +105,9 @@ impl<T: Trigger> Search<T> {
         if !trigger.is_instant() {
             return self.step_runs(trigger, event, cx, on_match);
         }
+        if !trigger.may_take(event) {
+            return;
+        }
         let Reach::One(key) = trigger.reach(event) else { return };
         let mut matched = None;
         let advanced = trigger.advance(&key, &T::Run::default(), event, cx.now, |step| {
@@ -122,7 +131,7 @@ impl<T: Trigger> Search<T> {
         mut on_match: impl FnMut(Found<T>, &mut Context) -> Outcome<Others>,
     ) {
         let create = |_: &T::Key| Ok(Some(Runs::new()));
-        self.instances.visit(trigger, trigger.reach(event), cx, create, |Visit { key, age, value: runs, .. }, cx| {
+        self.instances.visit(trigger, event, cx, create, |Visit { key, age, value: runs, .. }, cx| {
             if !trigger.sees(event) {
                 return true;
             }
@@ -171,8 +180,6 @@ impl<T: Trigger> Checker for Never<T> {
             Ok(Others::Unwanted)
         });
     }
-
-    fn finish(&mut self, _cx: &mut Context) {}
 }
 
 impl<T: Trigger> Replayable for Never<T> {

@@ -8,8 +8,10 @@
 use std::hash::{BuildHasher, Hash};
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use smallvec::SmallVec;
+
+use super::index::Index;
+use super::prefetch::{Ahead, nth_or_last, prefetch, prefetch_nth};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Id(pub u32);
@@ -22,7 +24,13 @@ impl Id {
 }
 
 /// The end of a chain.
-const NONE: u32 = u32::MAX;
+pub(super) const NONE: u32 = u32::MAX;
+
+/// The fewest buckets for this many rows. A small table has many for each, since a collision costs a
+/// mispredicted branch.
+pub(super) fn buckets_for(rows: usize) -> usize {
+    (8 * rows).min(rows + (1 << 19))
+}
 
 struct Slot<R> {
     hash: u32,
@@ -44,14 +52,14 @@ pub(crate) struct Table<R> {
 /// The values under which a new row goes into each index of its table.
 pub struct Filing {
     state: RandomState,
-    hashes: SmallVec<[u64; 2]>,
+    hashes: SmallVec<[u32; 4]>,
 }
 
 impl Filing {
     /// Files the row in the next index.
     #[inline(always)]
     pub fn under(&mut self, values: impl Hash) {
-        self.hashes.push(self.state.hash_one(values));
+        self.hashes.push(self.state.hash_one(values) as u32);
     }
 }
 
@@ -109,13 +117,28 @@ impl<R> Table<R> {
         self.len > 10_000
     }
 
-    /// Starts to fetch what finding `hash` will need: first its bucket, and a few events later the bucket's row.
+    /// Starts to fetch what finding `hash` will need: its bucket, then the bucket's first row, and then the second.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64, ahead: Ahead) {
         let bucket = &self.buckets[self.bucket(hash as u32)];
         match ahead {
             Ahead::Far => prefetch(bucket),
-            Ahead::Near => prefetch(self.slots.as_ptr().wrapping_add((*bucket as usize).min(self.slots.len()))),
+            Ahead::Middle => prefetch_nth(&self.slots, *bucket),
+            Ahead::Near => {
+                nth_or_last(&self.slots, *bucket).iter().for_each(|slot| prefetch_nth(&self.slots, slot.next))
+            }
+        }
+    }
+
+    /// The same for the oldest row that is filed under `hash` in that index, and then for what removing it will need.
+    #[inline(always)]
+    pub fn prefetch_among(&self, index: usize, hash: u64, ahead: Ahead) {
+        let Some(id) = self.indexes.get(index).and_then(|index| index.prefetch(hash as u32, ahead)) else { return };
+        match ahead {
+            Ahead::Far | Ahead::Middle => prefetch_nth(&self.slots, id.0),
+            Ahead::Near => {
+                nth_or_last(&self.slots, id.0).iter().for_each(|slot| self.prefetch(slot.hash.into(), Ahead::Far))
+            }
         }
     }
 
@@ -143,12 +166,12 @@ impl<R> Table<R> {
         id
     }
 
-    /// Adds a free slot. A small table has many buckets for each row, since a collision costs a mispredicted branch.
+    /// Adds a free slot.
     #[inline(never)]
     fn grow(&mut self) {
         let rows = self.slots.len() + 1;
         assert!(rows < NONE as usize, "a table holds fewer than 2^32 rows");
-        let wanted = (8 * rows).min(rows + (1 << 19));
+        let wanted = buckets_for(rows);
         if self.buckets.len() < wanted {
             self.buckets = Vec::new();
             self.buckets = vec![NONE; wanted.next_power_of_two()];
@@ -187,8 +210,9 @@ impl<R> Table<R> {
     }
 
     /// The rows filed under `hash` in that index, oldest first.
+    #[inline(always)]
     pub fn among(&self, index: usize, hash: u64) -> impl DoubleEndedIterator<Item = (Id, &R)> {
-        let ids = self.indexes.get(index).into_iter().flat_map(move |index| index.ring(hash));
+        let ids = self.indexes.get(index).map(|index| index.ring(hash as u32)).unwrap_or_default();
         ids.filter_map(|id| Some((id, self.get(id)?)))
     }
 
@@ -202,95 +226,5 @@ impl<R> Table<R> {
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.len
-    }
-}
-
-/// How far ahead of the current event another is, whose rows are worth fetching.
-#[derive(Clone, Copy)]
-pub enum Ahead {
-    Far = 16,
-    Near = 8,
-}
-
-#[inline(always)]
-fn prefetch<T>(_address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch reads nothing, whatever the address, and every x86-64 processor has it.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast())
-    }
-}
-
-/// For each hash, a ring of the rows filed under it, linked both ways so that a row leaves in constant time.
-#[derive(Default)]
-struct Index {
-    /// The oldest row of each ring.
-    heads: HashTable<Id>,
-    links: Vec<Link>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Link {
-    hash: u64,
-    older: Id,
-    newer: Id,
-}
-
-impl Index {
-    fn head(&self, hash: u64) -> Option<Id> {
-        self.heads.find(hash, |head| self.links[head.index()].hash == hash).copied()
-    }
-
-    fn link(&mut self, id: Id, hash: u64) {
-        if self.links.len() <= id.index() {
-            self.links.resize(id.index() + 1, Link::default());
-        }
-        if let Some(head) = self.head(hash) {
-            let newest = std::mem::replace(&mut self.links[head.index()].older, id);
-            self.links[newest.index()].newer = id;
-            self.links[id.index()] = Link { hash, older: newest, newer: head };
-        } else {
-            self.links[id.index()] = Link { hash, older: id, newer: id };
-            self.heads.insert_unique(hash, id, |head| self.links[head.index()].hash);
-        }
-    }
-
-    fn unlink(&mut self, id: Id) {
-        let Link { hash, older, newer } = self.links[id.index()];
-        self.links[older.index()].newer = newer;
-        self.links[newer.index()].older = older;
-        match self.heads.find_entry(hash, |&head| head == id) {
-            Ok(head) if newer == id => _ = head.remove(),
-            Ok(mut head) => *head.get_mut() = newer,
-            Err(_) => {}
-        }
-    }
-
-    fn ring(&self, hash: u64) -> Ring<'_> {
-        Ring { links: &self.links, ends: self.head(hash).map(|head| (head, self.links[head.index()].older)) }
-    }
-}
-
-struct Ring<'a> {
-    links: &'a [Link],
-    /// The oldest and the newest row not yet visited.
-    ends: Option<(Id, Id)>,
-}
-
-impl Iterator for Ring<'_> {
-    type Item = Id;
-
-    fn next(&mut self) -> Option<Id> {
-        let (oldest, newest) = self.ends?;
-        self.ends = (oldest != newest).then(|| (self.links[oldest.index()].newer, newest));
-        Some(oldest)
-    }
-}
-
-impl DoubleEndedIterator for Ring<'_> {
-    fn next_back(&mut self) -> Option<Id> {
-        let (oldest, newest) = self.ends?;
-        self.ends = (oldest != newest).then(|| (oldest, self.links[newest.index()].older));
-        Some(newest)
     }
 }

@@ -1,6 +1,6 @@
 //! `at most N E per D`.
 
-use std::collections::VecDeque;
+use smallvec::SmallVec;
 
 use super::context::Mark;
 use super::deadlines::Deadlines;
@@ -15,12 +15,33 @@ pub trait Window: Trigger {
     fn limit(&self, key: &Self::Key) -> Outcome<(i64, i64)>;
 }
 
+/// A queue that needs no allocation while it is short, as that of most keys is.
+#[derive(Default)]
+struct Times {
+    all: SmallVec<[i64; 4]>,
+    /// How many of the first have left.
+    gone: usize,
+}
+
+impl Times {
+    fn left(&self) -> &[i64] {
+        &self.all[self.gone..]
+    }
+
+    fn push(&mut self, time: i64) {
+        if 2 * self.gone >= self.all.len() {
+            self.all.drain(..std::mem::take(&mut self.gone));
+        }
+        self.all.push(time);
+    }
+}
+
 /// `at most N E per D`.
 pub struct AtMost<S: Window> {
     sentence: S,
     search: Search<S>,
     /// The times of the latest events in each window. N + 1 of them tell all that matters about the next.
-    windows: Instances<S::Key, VecDeque<i64>>,
+    windows: Instances<S::Key, Times>,
     deadlines: Deadlines,
     exercised: bool,
 }
@@ -41,21 +62,19 @@ impl<S: Window> Checker for AtMost<S> {
         *exercised = *exercised || sentence.sees(event) && !matches!(sentence.reach(event), Reach::Nobody);
         search.step(sentence, event, cx, |Found { key, bound, .. }, cx| {
             let (most, duration) = sentence.limit(&key)?;
-            let create = |_: &S::Key| Ok(Some(VecDeque::new()));
-            windows.visit(sentence, Reach::One(key), cx, create, |Visit { id, key, age, value: times, .. }, cx| {
-                while times.front().is_some_and(|time| cx.elapsed - time >= duration) {
-                    times.pop_front();
-                }
-                let earlier = times.len() as i64;
+            let create = |_: &S::Key| Ok(Some(Times::default()));
+            windows.visit_key(sentence, key, cx, create, |Visit { id, key, age, value: times, .. }, cx| {
+                times.gone += times.left().iter().take_while(|&time| cx.elapsed - time >= duration).count();
+                let earlier = times.left().len() as i64;
                 if earlier == most {
                     let (count, what) = (earlier + 1, sentence.describe(key, &bound));
                     let message =
                         format!("{count} times {what} within {}: expected at most {most}", Value::Duration(duration));
                     cx.violate(sentence, key, &bound, Mark { line: 0, age }, message);
                 } else if earlier > most {
-                    times.pop_front();
+                    times.gone += usize::from(earlier > 0);
                 }
-                times.push_back(cx.elapsed);
+                times.push(cx.elapsed);
                 deadlines.cancel(id);
                 deadlines.set(id, 0, duration, cx);
                 true

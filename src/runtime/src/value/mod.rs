@@ -6,6 +6,7 @@ mod collections;
 pub mod ops;
 mod shown;
 mod sorted;
+mod spare;
 mod text;
 
 use std::cmp::Ordering;
@@ -13,6 +14,7 @@ use std::fmt;
 
 pub use collections::{List, Map, Set};
 pub use shown::Value;
+pub use spare::Spares;
 pub use text::Text;
 
 /// Nanoseconds in a second.

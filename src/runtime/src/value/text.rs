@@ -4,7 +4,10 @@ use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::num::NonZeroUsize;
 use std::ops::Deref;
+
+use super::Spares;
 
 /// Room for a UUID, the longest text that is commonly a key.
 const WORDS: usize = 5;
@@ -15,8 +18,41 @@ pub struct Text(Storage);
 
 #[derive(Clone)]
 enum Storage {
-    Inline { len: u8, words: [u64; WORDS] },
-    Heap(Box<[u8]>),
+    /// `room` is one more than the length. The word that it fills also tells the variant, so nothing is padded.
+    Inline {
+        room: NonZeroUsize,
+        words: [u64; WORDS],
+    },
+    Heap(Long),
+}
+
+/// A long text takes the memory of an earlier one, if it can.
+struct Long(Vec<u8>);
+
+thread_local! {
+    static SPARES: Spares<u8> = const { Spares::new() };
+}
+
+impl Long {
+    #[inline(never)]
+    fn new(text: &[u8]) -> Self {
+        let mut bytes = Spares::take(&SPARES, text.len()..=2 * text.len());
+        bytes.extend_from_slice(text);
+        Self(bytes)
+    }
+}
+
+impl Clone for Long {
+    fn clone(&self) -> Self {
+        Self::new(&self.0)
+    }
+}
+
+impl Drop for Long {
+    #[inline(never)]
+    fn drop(&mut self) {
+        Spares::keep(&SPARES, std::mem::take(&mut self.0));
+    }
 }
 
 impl Text {
@@ -24,7 +60,7 @@ impl Text {
     #[inline(always)]
     pub fn new(text: &[u8]) -> Self {
         if text.len() > 8 * WORDS {
-            return Self(Storage::Heap(text.into()));
+            return Self(Storage::Heap(Long::new(text)));
         }
         let mut words = [0; WORDS];
         if let Some(last) = text.len().checked_sub(8) {
@@ -42,14 +78,14 @@ impl Text {
             };
             words[0] = word.to_le();
         }
-        Self(Storage::Inline { len: text.len() as u8, words })
+        Self(Storage::Inline { room: NonZeroUsize::MIN.saturating_add(text.len()), words })
     }
 
     #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
         match &self.0 {
-            Storage::Inline { len, words } => &wide::bytemuck::bytes_of(words)[..usize::from(*len)],
-            Storage::Heap(bytes) => bytes,
+            Storage::Inline { room, words } => &wide::bytemuck::bytes_of(words)[..room.get() - 1],
+            Storage::Heap(long) => &long.0,
         }
     }
 }

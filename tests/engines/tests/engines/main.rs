@@ -2,6 +2,7 @@
 //! code is compiled once.
 
 mod cases;
+mod lanes;
 mod reading;
 mod rules;
 mod templates;
@@ -46,9 +47,11 @@ struct How {
     open_end: bool,
     chunk_size: usize,
     threads: usize,
+    /// The one rule to check, if not all.
+    only: Option<usize>,
 }
 
-const PLAINLY: How = How { is_compiled: true, open_end: false, chunk_size: 1 << 16, threads: 1 };
+const PLAINLY: How = How { is_compiled: true, open_end: false, chunk_size: 1 << 16, threads: 1, only: None };
 
 struct Monitor {
     code: &'static Compiled,
@@ -79,7 +82,7 @@ impl Monitor {
             outline,
             readers: traces.iter().map(reader).collect(),
             sink: &mut outcome,
-            chosen: &vec![true; outline.rules.len()],
+            chosen: &(0..outline.rules.len()).map(|rule| how.only.is_none_or(|only| only == rule)).collect::<Vec<_>>(),
             open_end: how.open_end,
             max_skew: None,
             threads: how.threads,

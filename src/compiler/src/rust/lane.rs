@@ -1,0 +1,112 @@
+//! A struct for each lane, which holds what its rules remember and tells each part of the events that it needs.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use codegen::Scope;
+
+use super::Writer;
+use super::code::{self, block};
+use crate::automata::{Demand, EventId, Lane, Part, PartKind};
+
+/// The most pairs of an event and a part that listens to it, in a file, for which each gets code of its own.
+const MAX_SPECIALISED: usize = 100;
+
+/// For each event, the fields of the parts that are told of it.
+type Listeners = BTreeMap<EventId, Vec<String>>;
+
+impl Writer<'_> {
+    /// The function that checks a trace.
+    pub fn run(&self, scope: &mut Scope) {
+        let add = |(number, Lane { rules, events }): (usize, &Lane)| {
+            let events: Vec<usize> = events.iter().map(|event| event.0).collect();
+            format!("lanes.add({rules:?}, &{events:?}, Lane{number}::new);")
+        };
+        let run = scope.new_fn("run").doc("Checks a trace.").vis("pub").arg("job", "Job").ret("Summary");
+        run.line(block("check::run(&Shapes, job, |lanes|", self.program.lanes().iter().enumerate().map(add)) + ")");
+    }
+
+    /// A library takes one event at a time, so all its rules are one lane.
+    pub fn lanes(&self, scope: &mut Scope) {
+        let parts = self.program.rules.iter().flat_map(|rule| &rule.parts);
+        let specialises = parts.map(|part| part.events().len()).sum::<usize>() <= MAX_SPECIALISED;
+        if self.is_library {
+            return self.lane(scope, "Rules", 0..self.program.rules.len(), specialises);
+        }
+        for (number, lane) in self.program.lanes().into_iter().enumerate() {
+            self.lane(scope, &format!("Lane{number}"), lane.rules, specialises);
+        }
+    }
+
+    /// With `specialises`, each event gets an arm of its own, in which rustc can specialise the steps.
+    fn lane(&self, scope: &mut Scope, name: &str, rules: Range<usize>, specialises: bool) {
+        let (mut listeners, mut prefetchers) = (Listeners::new(), Listeners::new());
+        let (mut fields, mut large, mut timed, mut all) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let item = scope.new_struct(name).doc("What each rule remembers. One that is not checked is `None`.");
+        if self.is_library {
+            item.vis("pub");
+        }
+        for (at, rule) in rules.map(|at| (at, &self.program.rules[at])) {
+            for (number, part) in rule.parts.iter().enumerate() {
+                let (field, checker) = (format!("{}_{number}", rule.name), checker(part));
+                let is_machine = matches!(part.kind, PartKind::Machine(_));
+                let inner = if is_machine { String::new() } else { format!("sentence_{number}::") };
+                let logic = format!("rule_{}::{inner}Logic", rule.name);
+                item.field(&field, format!("Option<{checker}<{logic}>>"));
+                fields.push(format!("{field}: chosen[{at}].then(|| {checker}::new({logic}, cx)),"));
+                let listen = |all: &mut Listeners| {
+                    part.events().into_iter().for_each(|event| all.entry(event).or_default().push(field.clone()));
+                };
+                listen(&mut listeners);
+                if is_machine && !rule.key.is_empty() && specialises && !self.is_library {
+                    listen(&mut prefetchers);
+                    large.push(format!("self.{field}.is_large()"));
+                }
+                timed
+                    .extend(self.program.outline.rules[at].clock.as_ref().map(|_| format!("self.{field}.expire(cx);")));
+                all.push(format!("self.{field}.finish(cx);"));
+            }
+        }
+        let new = scope.new_impl(name).new_fn("new").arg("chosen", "&[bool]").arg("cx", "&mut Context");
+        new.ret("Self").line(block("Self", fields));
+
+        let checker = scope.new_impl(name).impl_trait("Checker").associate_type("Event<'a>", "Event<'a>");
+        let step = checker.new_fn("step").attr("inline(always)").arg_mut_self();
+        step.arg("event", "&Event").arg("cx", "&mut Context");
+        step.line(self.calls(&listeners, "step(event, cx)", specialises));
+        if !large.is_empty() {
+            code::method(checker, "is_large() -> bool", [large.join(" || ")]);
+            let calls = self.calls(&prefetchers, "prefetch(event, ahead)", false);
+            code::hot(checker, "prefetch(event: &Event; ahead: Ahead)", [calls]);
+        }
+        for (name, body) in [("expire", timed), ("finish", all)].into_iter().filter(|each| !each.1.is_empty()) {
+            checker.new_fn(name).arg_mut_self().arg("cx", "&mut Context").line(body.join("\n"));
+        }
+    }
+
+    /// A `match` that makes `call` on each of an event's listeners. Unless kept `apart`, events share what arms they can.
+    fn calls(&self, listeners: &Listeners, call: &str, apart: bool) -> String {
+        let groups = super::grouped(listeners.keys().copied(), |event| (&listeners[&event], apart.then_some(event)));
+        let arm = |((fields, _), events): ((&Vec<String>, _), _)| {
+            block(&format!("{} =>", self.any_of(events)), fields.iter().map(|field| format!("self.{field}.{call};")))
+        };
+        let others = (listeners.len() < self.program.events.len()).then(|| "_ => {}".into());
+        block("match *event", groups.into_iter().map(arm).chain(others))
+    }
+}
+
+/// The runtime's type that runs `part`.
+fn checker(part: &Part) -> &'static str {
+    match &part.kind {
+        PartKind::Machine(_) => "Instanced",
+        PartKind::Follows(_) => "Follows",
+        PartKind::Triggered(sentence) => match sentence.demand {
+            Demand::Never => "Never",
+            Demand::Next(_) => "Next",
+            Demand::Expect(_) => "Expect",
+            Demand::Forbid(_) => "Forbid",
+            Demand::Require(_) => "Require",
+            Demand::AtMost { .. } => "AtMost",
+        },
+    }
+}

@@ -1,0 +1,141 @@
+//! A lane: neighbouring rules that take a chunk's events together, apart from all other rules.
+//!
+//! Rules share nothing but the clock, so a chunk is dealt out and judged lane by lane. One lane's code and tables then
+//! stay in the processor's caches, however many rules there are, and threads can be in different lanes at once.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use crate::read::{Decoder, Item, NO_STAMP};
+use crate::rules::{Ahead, Checker, Context, Kept, Moment, Phase};
+
+/// What turns an item's place in its chunk into a line of the trace, and its stamp into elapsed time.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    pub line: u64,
+    /// The trace's first stamp, if there has been one and it matters. Each item's stamp is then the clock.
+    pub stamp: Option<i64>,
+}
+
+impl Origin {
+    #[inline(always)]
+    pub fn elapsed(self, clock: i64) -> Option<i64> {
+        self.stamp.filter(|_| clock != NO_STAMP).map(|first| clock.saturating_sub(first))
+    }
+}
+
+/// What a lane is to do with a chunk.
+pub(super) struct Stint<'s> {
+    pub origin: Origin,
+    /// The items whose events it takes.
+    pub positions: &'s [u32],
+    /// It also fires the deadlines that the items before this one have passed.
+    pub end: usize,
+}
+
+/// A lane's [`Checker`], for a trait object.
+pub(super) trait Rules<D: Decoder>: Send {
+    fn run(&mut self, decoder: &D, items: &[Item<D::Event<'_>>], stint: Stint, cx: &mut Context);
+
+    fn expire(&mut self, cx: &mut Context);
+
+    fn finish(&mut self, cx: &mut Context);
+}
+
+impl<D: Decoder, C: for<'a> Checker<Event<'a> = D::Event<'a>> + Send> Rules<D> for C {
+    fn run(&mut self, decoder: &D, items: &[Item<D::Event<'_>>], stint: Stint, cx: &mut Context) {
+        let Stint { origin, positions, end } = stint;
+        let looked_ahead = if self.is_large() { positions.len().saturating_sub(Ahead::Far as usize) } else { 0 };
+        for (number, &position) in positions.iter().enumerate() {
+            if number < looked_ahead {
+                for ahead in Ahead::ALL {
+                    if let Some(event) = &items[positions[number + ahead as usize] as usize].event {
+                        self.prefetch(event, ahead);
+                    }
+                }
+            }
+            let Item { line, stamp, event: Some(event), .. } = &items[position as usize] else { continue };
+            if let Some(elapsed) = origin.elapsed(*stamp) {
+                if elapsed > cx.kept.next_due {
+                    catch_up(self, &items[..=position as usize], origin, cx);
+                }
+                (cx.now, cx.elapsed) = (*stamp, elapsed);
+            }
+            (cx.moment.position, cx.line, cx.kind) = (position, origin.line + u64::from(*line), decoder.kind(event));
+            self.step(event, cx);
+            cx.flush();
+        }
+        catch_up(self, &items[..end], origin, cx);
+    }
+
+    fn expire(&mut self, cx: &mut Context) {
+        Checker::expire(self, cx);
+    }
+
+    fn finish(&mut self, cx: &mut Context) {
+        Checker::finish(self, cx);
+    }
+}
+
+/// Fires each deadline that `items` have passed, at the first item that did. That may be another lane's, or nobody's.
+#[inline(never)]
+fn catch_up<D: Decoder>(rules: &mut dyn Rules<D>, items: &[Item<D::Event<'_>>], origin: Origin, cx: &mut Context) {
+    loop {
+        let is_early = |item: &Item<_>| origin.elapsed(item.stamp).is_none_or(|elapsed| elapsed <= cx.kept.next_due);
+        let position = match items {
+            [] => return,
+            [.., last] if is_early(last) => return,
+            [.., before, _] if is_early(before) => items.len() - 1,
+            _ => cx.moment.position as usize + items[cx.moment.position as usize..].partition_point(is_early),
+        };
+        let Item { line, stamp, .. } = items[position];
+        (cx.now, cx.elapsed) = (stamp, origin.elapsed(stamp).unwrap_or_default());
+        (cx.moment, cx.line) = (Moment::new(position, Phase::Deadlines), origin.line + u64::from(line));
+        cx.kept.next_due = i64::MAX;
+        rules.expire(cx);
+        cx.flush();
+        cx.moment.phase = Phase::Event;
+    }
+}
+
+/// One lane's rules, and what they keep beside their instances.
+pub(super) struct Lane<'a, D>(Mutex<(Kept, Box<dyn Rules<D> + 'a>)>);
+
+impl<D> Lane<'_, D> {
+    pub fn with(&self, cx: &mut Context, act: impl FnOnce(&mut dyn Rules<D>, &mut Context)) {
+        let (kept, rules) = &mut *self.0.lock().expect("no rule panics");
+        cx.kept = *kept;
+        act(&mut **rules, cx);
+        *kept = cx.kept;
+    }
+}
+
+/// What the judge must know of a lane.
+pub(super) struct LaneOutline {
+    /// The events that it must be told of.
+    pub events: Vec<usize>,
+    /// No deadline that it starts with is earlier.
+    pub first_due: i64,
+}
+
+/// Collects the lanes of a file.
+pub struct Lanes<'a, 'c, 'o, D> {
+    pub(super) chosen: &'c [bool],
+    pub(super) cx: &'c mut Context<'o>,
+    pub(super) all: Vec<(LaneOutline, Lane<'a, D>)>,
+}
+
+impl<'a, D: Decoder> Lanes<'a, '_, '_, D> {
+    /// Adds the lane of the next `rules`, which are told of `events`. `start` makes those of them that are chosen.
+    pub fn add<C>(&mut self, rules: Range<usize>, events: &[usize], start: impl FnOnce(&[bool], &mut Context) -> C)
+    where
+        C: for<'e> Checker<Event<'e> = D::Event<'e>> + Send + 'a,
+    {
+        if self.chosen[rules].contains(&true) {
+            self.cx.kept = Kept::default();
+            let checker = Box::new(start(self.chosen, self.cx));
+            let outline = LaneOutline { events: events.to_vec(), first_due: self.cx.kept.next_due };
+            self.all.push((outline, Lane(Mutex::new((self.cx.kept, checker)))));
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! One chunk's way through the lanes, and the way of their findings back into trace order.
+//!
+//! Findings wait until every lane has come as far as they are. One record can have millions, so a lane that has many
+//! waiting does not go on until the later lanes have been run up to that moment, and the findings have left.
+
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::engine::Events;
+use super::judge::Judge;
+use super::lane::{Origin, Stint};
+use crate::read::Layout;
+use crate::rules::{Context, Found, Line, Moment, Outlet, Phase, TraceError};
+
+/// The most findings that wait in one lane.
+const MAX_WAITING: usize = 256;
+
+/// What one thread keeps from round to round.
+#[derive(Default)]
+pub(super) struct Desk {
+    /// For each lane, the positions of its events; and how many of those it has taken.
+    hands: Vec<Vec<u32>>,
+    taken: Vec<usize>,
+    /// For each lane, and last for the reading, the findings that wait.
+    waiting: Vec<VecDeque<(Moment, Found)>>,
+    leaving: Vec<(Moment, Found)>,
+}
+
+pub(super) struct Round<'r, 'a> {
+    pub judge: &'r Judge<'a>,
+    pub ticket: u64,
+    pub events: &'r dyn Events,
+    pub origin: Origin,
+    pub layout: &'r Layout,
+    pub text: &'r [u8],
+}
+
+/// A round under way.
+struct Play<'p, 'r, 'a> {
+    round: &'p Round<'r, 'a>,
+    /// The time that has elapsed at the end of the chunk.
+    elapsed: Option<i64>,
+    hands: &'p [Vec<u32>],
+    taken: &'p mut [usize],
+    waiting: &'p mut [VecDeque<(Moment, Found)>],
+    leaving: &'p mut Vec<(Moment, Found)>,
+    has_found: bool,
+    /// The item whose findings the sink has begun to get.
+    open: Option<u32>,
+}
+
+impl Round<'_, '_> {
+    /// `late` are the items whose stamps are too far behind.
+    pub fn play(&self, late: Vec<(usize, String)>, desk: &mut Desk) {
+        let Self { judge, ticket, events, origin, .. } = *self;
+        let (lanes, len) = (judge.next_dues.len(), events.len());
+        self.deal(desk);
+        let Desk { hands, taken, waiting, leaving } = desk;
+        let error = |position: usize, phase, message: String| {
+            let line = Some(Line(origin.line + u64::from(events.item(position).line)));
+            (Moment::new(position, phase), Err(TraceError { line, site: None, is_fatal: false, message }))
+        };
+        let errors = &mut waiting[lanes];
+        errors.extend(late.into_iter().map(|(at, message)| error(at, Phase::Stamp, message)));
+        errors.extend(events.rest().problems.iter().map(|(at, why)| error(*at, Phase::Event, why.message().into())));
+        errors.make_contiguous().sort_by_key(|error| error.0);
+
+        let has_found = !errors.is_empty();
+        let elapsed = len.checked_sub(1).and_then(|last| origin.elapsed(events.item(last).stamp));
+        let mut play = Play { round: self, elapsed, hands, taken, waiting, leaving, has_found, open: None };
+        let end = Moment::new(len, Phase::Stamp);
+        for (lanes, turn) in &judge.stages {
+            turn.wait(ticket);
+            lanes.clone().for_each(|lane| play.run(lane, end));
+            turn.pass(ticket);
+        }
+        if play.has_found {
+            play.release(end);
+        }
+        let mut exit = judge.exit(ticket);
+        exit.conclude(play.open.map(|position| self.excerpt(position)));
+        judge.leave(ticket, exit);
+    }
+
+    fn deal(&self, desk: &mut Desk) {
+        let lanes = self.judge.next_dues.len();
+        desk.hands.resize_with(lanes, Vec::new);
+        desk.waiting.resize_with(lanes + 1, VecDeque::new);
+        desk.taken.clear();
+        desk.taken.resize(lanes, 0);
+        if let [all] = &mut desk.hands[..] {
+            all.extend(all.len() as u32..self.events.len() as u32);
+        } else {
+            desk.hands.iter_mut().for_each(Vec::clear);
+            self.events.deal(&self.judge.listeners, &mut desk.hands);
+        }
+    }
+
+    fn excerpt(&self, position: u32) -> &[u8] {
+        self.layout.excerpt(self.text, self.events.item(position as usize).start as usize)
+    }
+}
+
+impl Play<'_, '_, '_> {
+    /// Has `lane` do all that comes before `until`.
+    #[inline]
+    fn run(&mut self, lane: usize, until: Moment) {
+        let Round { judge, events, origin, .. } = *self.round;
+        let (hand, next_due) = (&self.hands[lane][self.taken[lane]..], &judge.next_dues[lane]);
+        let positions = &hand[..hand.partition_point(|&position| position < until.position)];
+        if positions.is_empty() && self.elapsed.is_none_or(|elapsed| elapsed <= next_due.load(Relaxed)) {
+            return;
+        }
+        self.taken[lane] += positions.len();
+        let end = until.position as usize + usize::from(until.phase == Phase::Event);
+        let mut outlet = Queue { play: self, lane };
+        let mut cx = Context::new(&judge.outline.schema.events, &mut outlet);
+        events.run(lane, Stint { origin, positions, end }, &mut cx);
+        next_due.store(cx.kept.next_due, Relaxed);
+    }
+
+    /// Hands the sink what has been found up to `last`: by moment, and then by lane.
+    fn release(&mut self, last: Moment) {
+        for queue in self.waiting.iter_mut() {
+            self.leaving.extend(queue.drain(..queue.partition_point(|found| found.0 <= last)));
+        }
+        self.leaving.sort_by_key(|found| found.0);
+        let mut exit = self.round.judge.exit(self.round.ticket);
+        for (moment, found) in self.leaving.drain(..) {
+            if let Some(before) = self.open.replace(moment.position).filter(|&before| before != moment.position) {
+                exit.conclude(Some(self.round.excerpt(before)));
+            }
+            exit.take(moment, found);
+        }
+    }
+}
+
+struct Queue<'q, 'p, 'r, 'a> {
+    play: &'q mut Play<'p, 'r, 'a>,
+    lane: usize,
+}
+
+impl Outlet for Queue<'_, '_, '_, '_> {
+    fn take(&mut self, moment: Moment, found: Found) {
+        let (play, lane) = (&mut *self.play, self.lane);
+        play.has_found = true;
+        play.waiting[lane].push_back((moment, found));
+        if play.waiting[lane].len() == MAX_WAITING {
+            for (lanes, turn) in play.round.judge.stages.iter().filter(|stage| stage.0.end > lane) {
+                turn.wait(play.round.ticket);
+                (lanes.start.max(lane + 1)..lanes.end).for_each(|later| play.run(later, moment));
+            }
+            play.release(moment);
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Fetching rows from memory, or from another core, while earlier events are judged.
+
+/// How far ahead of the current event another is. Each stage fetches what the one before it has made known.
+#[derive(Clone, Copy)]
+pub enum Ahead {
+    Far = 36,
+    Middle = 18,
+    Near = 8,
+}
+
+impl Ahead {
+    pub const ALL: [Self; 3] = [Self::Far, Self::Middle, Self::Near];
+}
+
+/// Fetches for writing. What another core wrote last would otherwise cross twice: to be read, and then to be owned.
+#[inline(always)]
+pub(super) fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch neither reads nor writes, whatever the address. Processors without this one pass over it.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, readonly, preserves_flags))
+    }
+}
+
+/// Fetches both ends of an item. `number` may be beyond the last, which spares a branch that could not be predicted.
+#[inline(always)]
+pub(super) fn prefetch_nth<T>(all: &[T], number: u32) {
+    let item = all.as_ptr().wrapping_add((number as usize).min(all.len()));
+    prefetch(item);
+    prefetch(item.wrapping_add(1).wrapping_byte_sub(1));
+}
+
+/// The item with this `number`, or else the last, again without a branch.
+#[inline(always)]
+pub(super) fn nth_or_last<T>(all: &[T], number: u32) -> Option<&T> {
+    all.get((number as usize).min(all.len().wrapping_sub(1)))
+}
