@@ -50,7 +50,7 @@ trait AnyChecker: Send {
 
     fn is_large(&self) -> bool;
 
-    fn prefetch(&self, event: &Event, ahead: Ahead);
+    fn prefetch(&mut self, event: &Event, number: usize, ahead: Ahead);
 
     fn expire(&mut self, cx: &mut Context);
 
@@ -67,8 +67,8 @@ impl<C: for<'a> Checker<Event<'a> = Event<'a>> + Send> AnyChecker for C {
         Checker::is_large(self)
     }
 
-    fn prefetch(&self, event: &Event, ahead: Ahead) {
-        Checker::prefetch(self, event, ahead);
+    fn prefetch(&mut self, event: &Event, number: usize, ahead: Ahead) {
+        Checker::prefetch(self, event, number, ahead);
     }
 
     fn expire(&mut self, cx: &mut Context) {
@@ -207,9 +207,9 @@ impl Checker for Rules<'_> {
         self.parts.iter().any(|part| AnyChecker::is_large(&**part))
     }
 
-    fn prefetch(&self, event: &Event, ahead: Ahead) {
+    fn prefetch(&mut self, event: &Event, number: usize, ahead: Ahead) {
         for &Listeners { word, all, .. } in &self.listeners[event.kind] {
-            bits(all).for_each(|bit| AnyChecker::prefetch(&*self.parts[64 * word + bit], event, ahead));
+            bits(all).for_each(|bit| AnyChecker::prefetch(&mut *self.parts[64 * word + bit], event, number, ahead));
         }
     }
 

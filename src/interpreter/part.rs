@@ -87,6 +87,7 @@ pub struct Logic<'p, K, N = ()> {
     part: &'p automata::Part,
     key: &'p [Variable],
     ways: ByEvent<Way<'p>>,
+    key_parts: Vec<Box<[Value<'p>]>>,
     pub kind: K,
     notes: N,
 }
@@ -98,12 +99,14 @@ impl<'p, K> Logic<'p, K> {
             (event, Way { key, part: part.key_part(way), only_creates })
         };
         let ways = part.routes.iter().flat_map(|route| route.ways.iter().map(|each| way(route, each))).collect();
-        Self { program, part, key: &program.rules[part.site.rule as usize].key, ways, kind, notes: () }
+        let kept = |(at, &is_kept): (usize, &bool)| if is_kept { Value::At(Place::key(at)) } else { BLANK };
+        let key_parts = part.key_parts.iter().map(|names| names.iter().enumerate().map(kept).collect()).collect();
+        Self { program, part, key: &program.rules[part.site.rule as usize].key, ways, key_parts, kind, notes: () }
     }
 
     pub(super) fn noting<N>(self, notes: N) -> Logic<'p, K, N> {
-        let Self { program, part, key, ways, kind, .. } = self;
-        Logic { program, part, key, ways, kind, notes }
+        let Self { program, part, key, ways, key_parts, kind, .. } = self;
+        Logic { program, part, key, ways, key_parts, kind, notes }
     }
 }
 
@@ -168,8 +171,7 @@ impl<K, N: Notes> Part for Logic<'_, K, N> {
     }
 
     fn key_part(&self, part: usize, key: &Row) -> Row {
-        let kept = key.iter().zip(&self.part.key_parts[part]);
-        kept.map(|(value, &is_kept)| if is_kept { value.clone() } else { Datum::default() }).collect()
+        Row::of(&self.key_parts[part], &self.sight(key, &Row::Empty, 0)).expect("these only copy")
     }
 
     fn keeps_instances(&self) -> bool {

@@ -61,6 +61,10 @@ pub enum Place<'p> {
 }
 
 impl<'p> Place<'p> {
+    pub fn key(at: usize) -> Self {
+        Self::Row(0, at)
+    }
+
     pub fn register(at: usize) -> Self {
         Self::Row(2, at)
     }
@@ -69,7 +73,7 @@ impl<'p> Place<'p> {
         Some(match expr.kind {
             ExprKind::Const(ref value) => Self::Const(value),
             ExprKind::Read(Slot::Field(at)) => Self::Field(at),
-            ExprKind::Read(Slot::Key(at)) => Self::Row(0, at),
+            ExprKind::Read(Slot::Key(at)) => Self::key(at),
             ExprKind::Read(Slot::Bound(at)) => Self::Row(1, at),
             ExprKind::Read(Slot::Register(at)) => Self::register(at),
             ExprKind::Part(part) => match Self::of(&expr.operands[0])? {

@@ -3,14 +3,14 @@
 use std::hash::{Hash, Hasher};
 use std::ops::{Deref, DerefMut};
 
+use smallvec::SmallVec;
 use tracemon_compiler::eval::Datum;
 use tracemon_runtime::value::{Outcome, Spares};
 
 use super::quick::{Sight, Value};
 
-/// Most rows have one value, and then need no allocation.
+/// Most rows have one value, and are then no larger than it is.
 #[derive(Clone, Default, PartialEq, Eq)]
-#[repr(usize)]
 pub enum Row {
     #[default]
     Empty,
@@ -18,18 +18,24 @@ pub enum Row {
     Several(Several),
 }
 
-/// Takes the memory of an earlier row, if it can.
+type Values = Box<SmallVec<[Datum; 4]>>;
+
+/// Takes the memory of an earlier row, if it can. It is `None` only while it is dropped.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Several(Box<[Datum]>);
+pub struct Several(Option<Values>);
 
 thread_local! {
-    static SPARES: Spares<Datum> = const { Spares::new() };
+    /// They hold only ints, which need not be dropped.
+    static SPARES: Spares<Values> = const { Spares::new() };
 }
 
 impl Drop for Several {
     #[inline(never)]
     fn drop(&mut self) {
-        Spares::keep(&SPARES, std::mem::take(&mut self.0).into());
+        if let Some(mut values) = self.0.take().filter(|values| !values.spilled()) {
+            values.iter_mut().filter(|value| !matches!(value, Datum::Int(_))).for_each(|value| *value = Datum::Int(0));
+            Spares::keep(&SPARES, values);
+        }
     }
 }
 
@@ -45,11 +51,14 @@ impl Row {
 
     #[inline(never)]
     fn several(values: &[Value], sight: &Sight) -> Outcome<Several> {
-        let mut row = Spares::take(&SPARES, values.len()..=values.len());
-        for value in values {
-            row.push(value.get(sight)?);
+        let mut row = Spares::take(&SPARES, |_| true).unwrap_or_default();
+        if row.len() != values.len() {
+            row.resize(values.len(), Datum::Int(0));
         }
-        Ok(Several(row.into()))
+        for (place, value) in row.iter_mut().zip(values) {
+            std::mem::forget(std::mem::replace(place, value.get(sight)?));
+        }
+        Ok(Several(Some(row)))
     }
 }
 
@@ -58,7 +67,9 @@ impl FromIterator<Datum> for Row {
     fn from_iter<I: IntoIterator<Item = Datum>>(values: I) -> Self {
         let mut values = values.into_iter().fuse();
         match (values.next(), values.next()) {
-            (Some(first), Some(second)) => Self::Several(Several([first, second].into_iter().chain(values).collect())),
+            (Some(first), Some(second)) => {
+                Self::Several(Several(Some(Box::new([first, second].into_iter().chain(values).collect()))))
+            }
             (only, _) => only.map_or(Self::Empty, Self::One),
         }
     }
@@ -85,7 +96,7 @@ impl Deref for Row {
         match self {
             Self::Empty => &[],
             Self::One(value) => std::slice::from_ref(value),
-            Self::Several(values) => &values.0,
+            Self::Several(values) => values.0.as_deref().map_or(&[], |values| values),
         }
     }
 }
@@ -96,7 +107,7 @@ impl DerefMut for Row {
         match self {
             Self::Empty => &mut [],
             Self::One(value) => std::slice::from_mut(value),
-            Self::Several(values) => &mut values.0,
+            Self::Several(values) => values.0.as_deref_mut().map_or(&mut [], |values| values),
         }
     }
 }

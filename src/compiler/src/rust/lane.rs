@@ -76,8 +76,9 @@ impl Writer<'_> {
         step.line(self.calls(&listeners, "step(event, cx)", specialises));
         if !large.is_empty() {
             code::method(checker, "is_large() -> bool", [large.join(" || ")]);
-            let calls = self.calls(&prefetchers, "prefetch(event, ahead)", false);
-            code::hot(checker, "prefetch(event: &Event; ahead: Ahead)", [calls]);
+            let prefetch = checker.new_fn("prefetch").attr("inline(always)").arg_mut_self();
+            prefetch.arg("event", "&Event").arg("number", "usize").arg("ahead", "Ahead");
+            prefetch.line(self.calls(&prefetchers, "prefetch(event, number, ahead)", false));
         }
         for (name, body) in [("expire", timed), ("finish", all)].into_iter().filter(|each| !each.1.is_empty()) {
             checker.new_fn(name).arg_mut_self().arg("cx", "&mut Context").line(body.join("\n"));

@@ -49,8 +49,9 @@ impl<D: Decoder, C: for<'a> Checker<Event<'a> = D::Event<'a>> + Send> Rules<D> f
         for (number, &position) in positions.iter().enumerate() {
             if number < looked_ahead {
                 for ahead in Ahead::ALL {
-                    if let Some(event) = &items[positions[number + ahead as usize] as usize].event {
-                        self.prefetch(event, ahead);
+                    let coming = number + ahead as usize;
+                    if let Some(event) = &items[positions[coming] as usize].event {
+                        self.prefetch(event, coming, ahead);
                     }
                 }
             }

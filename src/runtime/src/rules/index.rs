@@ -110,7 +110,7 @@ impl Index {
                 nth_or_last(&self.links, *bucket).iter().for_each(|link| prefetch_nth(&self.links, link.next))
             }
         }
-        if let Ahead::Far = ahead { None } else { Some(Id(*bucket)) }
+        if ahead == Ahead::Far { None } else { Some(Id(*bucket)) }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::prefetch::{Coming, Sought};
 use super::table::{Id, Table};
 use super::{Ahead, Context, Part};
 use crate::value::Outcome;
@@ -39,11 +40,12 @@ pub(crate) struct Instances<K, V> {
     only: Option<V>,
     /// The instances that the current event goes to, if they may be many. It is kept for its memory.
     reached: Vec<Id>,
+    coming: Coming,
 }
 
 impl<K, V> Default for Instances<K, V> {
     fn default() -> Self {
-        Self { keyed: Table::default(), only: None, reached: Vec::new() }
+        Self { keyed: Table::default(), only: None, reached: Vec::new(), coming: Coming::default() }
     }
 }
 
@@ -58,17 +60,24 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, part: &impl Part<Key = K>, reach: Reach<K>, ahead: Ahead) {
-        match reach {
-            _ if !self.is_large() => {}
-            Reach::One(key) => {
-                self.keyed.prefetch(self.keyed.hash(&key), ahead);
-                for index in 0..part.key_parts() {
-                    self.keyed.prefetch_among(index, self.keyed.hash(part.key_part(index, &key)), ahead);
+    pub fn prefetch<P: Part<Key = K>>(&mut self, part: &P, event: &P::Event<'_>, number: usize, ahead: Ahead) {
+        if !self.is_large() {
+            return;
+        }
+        let (sought, table) = (self.coming.at(number), &self.keyed);
+        if ahead == Ahead::Far {
+            match part.reach(event) {
+                Reach::One(key) if part.key_parts() == 0 => sought.key = table.hash(key),
+                Reach::One(key) => {
+                    *sought = Sought { part: (0, table.hash(part.key_part(0, &key))), key: table.hash(key) }
                 }
+                Reach::Part(index, wanted) => sought.part = (index, table.hash(wanted)),
+                Reach::Nobody | Reach::Several => {}
             }
-            Reach::Part(index, wanted) => self.keyed.prefetch_among(index, self.keyed.hash(wanted), ahead),
-            Reach::Nobody | Reach::Several => {}
+        }
+        table.prefetch(sought.key, ahead);
+        if part.key_parts() > 0 {
+            table.prefetch_among(sought.part.0, sought.part.1, ahead);
         }
     }
 

@@ -169,8 +169,8 @@ impl<M: Machine> Checker for Instanced<M> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, event: &Self::Event<'_>, ahead: Ahead) {
-        self.instances.prefetch(&self.machine, self.machine.reach(event), ahead);
+    fn prefetch(&mut self, event: &Self::Event<'_>, number: usize, ahead: Ahead) {
+        self.instances.prefetch(&self.machine, event, number, ahead);
     }
 
     fn expire(&mut self, cx: &mut Context) {

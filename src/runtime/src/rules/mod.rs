@@ -57,9 +57,9 @@ pub trait Checker {
         false
     }
 
-    /// Starts to fetch from memory what `event`, which comes soon, will need.
+    /// Starts to fetch from memory what `event`, which comes soon, will need. `number` counts the events.
     #[inline(always)]
-    fn prefetch(&self, _event: &Self::Event<'_>, _ahead: Ahead) {}
+    fn prefetch(&mut self, _event: &Self::Event<'_>, _number: usize, _ahead: Ahead) {}
 
     /// The clock has passed a deadline, perhaps another checker's.
     fn expire(&mut self, _cx: &mut Context) {}
@@ -84,9 +84,9 @@ impl<C: Checker> Checker for Option<C> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, event: &Self::Event<'_>, ahead: Ahead) {
+    fn prefetch(&mut self, event: &Self::Event<'_>, number: usize, ahead: Ahead) {
         if let Some(checker) = self {
-            checker.prefetch(event, ahead);
+            checker.prefetch(event, number, ahead);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Fetching rows from memory, or from another core, while earlier events are judged.
 
 /// How far ahead of the current event another is. Each stage fetches what the one before it has made known.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ahead {
     Far = 36,
     Middle = 18,
@@ -10,6 +10,27 @@ pub enum Ahead {
 
 impl Ahead {
     pub const ALL: [Self; 3] = [Self::Far, Self::Middle, Self::Near];
+}
+
+/// What the coming events will look for, so that each is hashed only once for all stages.
+#[derive(Default)]
+pub(super) struct Coming(Option<Box<[Sought; 64]>>);
+
+/// Only speed depends on these, so they may be stale, and an event leaves what it has not.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Sought {
+    pub key: u64,
+    /// An index, and the hash of that part of the key.
+    pub part: (usize, u64),
+}
+
+impl Coming {
+    /// `number` counts the events.
+    #[inline(always)]
+    pub fn at(&mut self, number: usize) -> &mut Sought {
+        let all = self.0.get_or_insert_with(|| Box::new([Sought::default(); _]));
+        &mut all[number % all.len()]
+    }
 }
 
 /// Fetches for writing. What another core wrote last would otherwise cross twice: to be read, and then to be owned.

@@ -12,6 +12,9 @@ use super::Spares;
 /// Room for a UUID, the longest text that is commonly a key.
 const WORDS: usize = 5;
 
+/// Beyond this, copying a text costs more than allocating it.
+const LONGEST_SPARE: usize = 4096;
+
 /// An owned `str` value. A short one needs no allocation. It compares and hashes as its bytes do.
 #[derive(Clone)]
 pub struct Text(Storage);
@@ -30,14 +33,15 @@ enum Storage {
 struct Long(Vec<u8>);
 
 thread_local! {
-    static SPARES: Spares<u8> = const { Spares::new() };
+    static SPARES: Spares<Vec<u8>> = const { Spares::new() };
 }
 
 impl Long {
     #[inline(never)]
     fn new(text: &[u8]) -> Self {
-        let mut bytes = Spares::take(&SPARES, text.len()..=2 * text.len());
-        bytes.extend_from_slice(text);
+        let fits = |spare: &Vec<u8>| (text.len()..2 * text.len()).contains(&spare.capacity());
+        let mut bytes = Spares::take(&SPARES, fits).unwrap_or_default();
+        text.clone_into(&mut bytes);
         Self(bytes)
     }
 }
@@ -51,7 +55,9 @@ impl Clone for Long {
 impl Drop for Long {
     #[inline(never)]
     fn drop(&mut self) {
-        Spares::keep(&SPARES, std::mem::take(&mut self.0));
+        if self.0.capacity() <= LONGEST_SPARE {
+            Spares::keep(&SPARES, std::mem::take(&mut self.0));
+        }
     }
 }
 
