@@ -154,3 +154,15 @@ fn more_rules_than_lanes_and_more_parts_than_bits() {
         checked.objects("violation").iter().map(|each| format!("{} {}", each["line"], each["rule"])).collect();
     assert_eq!(found, [r#"1 "r599""#, r#"4 "s64""#, r#"5 "r1""#, r#"5 "s128""#]);
 }
+
+#[test]
+fn an_event_that_goes_to_every_lane_takes_little_memory() {
+    let rule = |n| format!("event e{n}(time) rule r{n} {{ after e{n} expect a within 1s }}");
+    let rules = format!("event a\n{}", numbered(100, "\n", rule));
+    let trace = format!("{0}e99,0\ne7,2\n{0}e50,3\ne1,3\ne2,5\na\n", "a\n".repeat(15_000));
+    let checked = check(&rules, &trace, "--output json --max-memory 8M --threads 1");
+    let found: Vec<String> =
+        checked.objects("violation").iter().map(|each| format!("{} {}", each["line"], each["rule"])).collect();
+    assert!(checked.status == 1, "{checked}");
+    assert_eq!(found, [r#"15002 "r99""#, r#"30005 "r1""#, r#"30005 "r50""#]);
+}

@@ -35,8 +35,9 @@ pub(super) trait Events: Sync {
     /// Moves `clock` through the items, and stamps each with it. Returns those that are too far behind, and why.
     fn time(&mut self, clock: &mut Clock) -> Vec<(usize, String)>;
 
-    /// Adds the position of each event to the hands of the lanes that listen to its kind.
-    fn deal(&self, listeners: &[Vec<usize>], hands: &mut [Vec<u32>]);
+    /// Adds the position of each event from `start` on to the hands of the lanes that listen to its kind, until that has
+    /// made the `most`. Returns where it has stopped.
+    fn deal(&self, start: usize, most: usize, listeners: &[Vec<usize>], hands: &mut [Vec<u32>]) -> usize;
 
     fn run(&self, lane: usize, stint: Stint, cx: &mut Context);
 }
@@ -122,12 +123,19 @@ impl<D: Decoder> Events for Decoded<'_, '_, '_, D> {
         late
     }
 
-    fn deal(&self, listeners: &[Vec<usize>], hands: &mut [Vec<u32>]) {
-        for (item, position) in self.batch.items.iter().zip(0..) {
+    fn deal(&self, start: usize, most: usize, listeners: &[Vec<usize>], hands: &mut [Vec<u32>]) -> usize {
+        let mut dealt = 0;
+        for (item, position) in self.batch.items[start..].iter().zip(start..) {
+            if dealt >= most {
+                return position;
+            }
             if let Some(event) = &item.event {
-                listeners[self.engine.decoder.kind(event)].iter().for_each(|&lane| hands[lane].push(position));
+                let lanes = &listeners[self.engine.decoder.kind(event)];
+                lanes.iter().for_each(|&lane| hands[lane].push(position as u32));
+                dealt += lanes.len();
             }
         }
+        self.len()
     }
 
     fn run(&self, lane: usize, stint: Stint, cx: &mut Context) {

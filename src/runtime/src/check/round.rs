@@ -4,6 +4,7 @@
 //! waiting does not go on until the later lanes have been run up to that moment, and the findings have left.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::engine::Events;
@@ -14,6 +15,9 @@ use crate::rules::{Context, Found, Line, Moment, Outlet, Phase, TraceError};
 
 /// The most findings that wait in one lane.
 const MAX_WAITING: usize = 256;
+
+/// The most positions in all hands together. A chunk whose events go to many lanes each is dealt in several parts.
+const MAX_DEALT: usize = 1 << 18;
 
 /// What one thread keeps from round to round.
 #[derive(Default)]
@@ -54,7 +58,8 @@ impl Round<'_, '_> {
     pub fn play(&self, late: Vec<(usize, String)>, desk: &mut Desk) {
         let Self { judge, ticket, events, origin, .. } = *self;
         let (lanes, len) = (judge.next_dues.len(), events.len());
-        self.deal(desk);
+        desk.hands.resize_with(lanes, Vec::new);
+        desk.waiting.resize_with(lanes + 1, VecDeque::new);
         let Desk { hands, taken, waiting, leaving } = desk;
         let error = |position: usize, phase, message: String| {
             let line = Some(Line(origin.line + u64::from(events.item(position).line)));
@@ -65,35 +70,45 @@ impl Round<'_, '_> {
         errors.extend(events.rest().problems.iter().map(|(at, why)| error(*at, Phase::Event, why.message().into())));
         errors.make_contiguous().sort_by_key(|error| error.0);
 
-        let has_found = !errors.is_empty();
         let elapsed = len.checked_sub(1).and_then(|last| origin.elapsed(events.item(last).stamp));
-        let mut play = Play { round: self, elapsed, hands, taken, waiting, leaving, has_found, open: None };
-        let end = Moment::new(len, Phase::Stamp);
-        for (lanes, turn) in &judge.stages {
-            turn.wait(ticket);
-            lanes.clone().for_each(|lane| play.run(lane, end));
-            turn.pass(ticket);
-        }
-        if play.has_found {
-            play.release(end);
+        let (mut has_found, mut open, mut dealt) = (!errors.is_empty(), None, 0);
+        loop {
+            dealt = self.deal(dealt, hands);
+            taken.clear();
+            taken.resize(lanes, 0);
+            let mut play = Play { round: self, elapsed, hands, taken, waiting, leaving, has_found, open };
+            let end = Moment::new(dealt, Phase::Stamp);
+            for (lanes, turn) in &judge.stages {
+                turn.wait(ticket);
+                play.run_all(lanes.clone(), end);
+                if dealt == len {
+                    turn.pass(ticket);
+                }
+            }
+            if play.has_found {
+                play.release(end);
+            }
+            (has_found, open) = (play.has_found, play.open);
+            if dealt == len {
+                break;
+            }
         }
         let mut exit = judge.exit(ticket);
-        exit.conclude(play.open.map(|position| self.excerpt(position)));
+        exit.conclude(open.map(|position| self.excerpt(position)));
         judge.leave(ticket, exit);
     }
 
-    fn deal(&self, desk: &mut Desk) {
-        let lanes = self.judge.next_dues.len();
-        desk.hands.resize_with(lanes, Vec::new);
-        desk.waiting.resize_with(lanes + 1, VecDeque::new);
-        desk.taken.clear();
-        desk.taken.resize(lanes, 0);
-        if let [all] = &mut desk.hands[..] {
+    /// Deals the items from `start` on, and returns how far it has come. One lane alone gets all of them.
+    fn deal(&self, start: usize, hands: &mut [Vec<u32>]) -> usize {
+        if let [all] = hands {
             all.extend(all.len() as u32..self.events.len() as u32);
-        } else {
-            desk.hands.iter_mut().for_each(Vec::clear);
-            self.events.deal(&self.judge.listeners, &mut desk.hands);
+            return self.events.len();
         }
+        for hand in hands.iter_mut() {
+            hand.shrink_to(4 * hand.len() + 1024);
+            hand.clear();
+        }
+        self.events.deal(start, MAX_DEALT, &self.judge.listeners, hands)
     }
 
     fn excerpt(&self, position: u32) -> &[u8] {
@@ -102,21 +117,26 @@ impl Round<'_, '_> {
 }
 
 impl Play<'_, '_, '_> {
-    /// Has `lane` do all that comes before `until`.
-    #[inline]
+    /// Has `lanes` do all that comes before `until`.
+    fn run_all(&mut self, lanes: Range<usize>, until: Moment) {
+        let (hands, next_dues, elapsed) = (self.hands, &self.round.judge.next_dues, self.elapsed.unwrap_or(i64::MIN));
+        for ((hand, next_due), lane) in hands[lanes.clone()].iter().zip(&next_dues[lanes.clone()]).zip(lanes) {
+            if !hand.is_empty() || elapsed > next_due.load(Relaxed) {
+                self.run(lane, until);
+            }
+        }
+    }
+
     fn run(&mut self, lane: usize, until: Moment) {
         let Round { judge, events, origin, .. } = *self.round;
-        let (hand, next_due) = (&self.hands[lane][self.taken[lane]..], &judge.next_dues[lane]);
+        let hand = &self.hands[lane][self.taken[lane]..];
         let positions = &hand[..hand.partition_point(|&position| position < until.position)];
-        if positions.is_empty() && self.elapsed.is_none_or(|elapsed| elapsed <= next_due.load(Relaxed)) {
-            return;
-        }
         self.taken[lane] += positions.len();
         let end = until.position as usize + usize::from(until.phase == Phase::Event);
         let mut outlet = Queue { play: self, lane };
         let mut cx = Context::new(&judge.outline.schema.events, &mut outlet);
         events.run(lane, Stint { origin, positions, end }, &mut cx);
-        next_due.store(cx.kept.next_due, Relaxed);
+        judge.next_dues[lane].store(cx.kept.next_due, Relaxed);
     }
 
     /// Hands the sink what has been found up to `last`: by moment, and then by lane.
@@ -148,7 +168,7 @@ impl Outlet for Queue<'_, '_, '_, '_> {
         if play.waiting[lane].len() == MAX_WAITING {
             for (lanes, turn) in play.round.judge.stages.iter().filter(|stage| stage.0.end > lane) {
                 turn.wait(play.round.ticket);
-                (lanes.start.max(lane + 1)..lanes.end).for_each(|later| play.run(later, moment));
+                play.run_all(lanes.start.max(lane + 1)..lanes.end, moment);
             }
             play.release(moment);
         }

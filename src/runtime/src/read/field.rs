@@ -85,7 +85,7 @@ pub fn int(field: &str, text: &[u8]) -> Result<i64, Unreadable> {
 #[cold]
 fn int_as_float(field: &str, text: &[u8]) -> Option<Result<i64, Unreadable>> {
     let (whole, point) = template::int(text, 0)?;
-    let after = text[point..].strip_prefix(b".")?;
+    let after = text[point..].strip_prefix(b".").unwrap_or(&text[point..]);
     let (fraction, exponent) = after.split_at(after.iter().take_while(|byte| byte.is_ascii_digit()).count());
     let shift = match exponent {
         [] if (1..3).contains(&fraction.len()) => 0,

@@ -114,6 +114,7 @@ fn a_quoted_cell_over_several_lines() {
 #[test]
 fn what_a_spreadsheet_does_to_values() {
     assert_reads("reading-plain", "E,5,1.0,a\ne,6,2.000E+00,b\n", &TWO);
+    assert_reads("reading-plain", "e,5,1E+00,a\ne,6,2,b\n", &TWO);
     assert_reads("reading-plain", "e,45352.416667,-2.50e2,a\n", &[(1, "-250|a")]);
     for ambiguous in ["2.000", "1.5", "1.2E+11"] {
         assert_refuses("reading-plain", format!("e,5,{ambiguous},a\n"), 1, "is not an int");
