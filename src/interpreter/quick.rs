@@ -43,6 +43,17 @@ impl<'a> Sight<'a> {
     }
 
     #[inline(never)]
+    fn copy_set(&self, source: &Expr, register: usize, registers: &mut Row) -> Outcome {
+        let mut target = std::mem::take(&mut registers[register]);
+        let copied = self.with_registers(registers).env().value(source).map(|source| match (&mut target, &*source) {
+            (Datum::Set(target), Datum::Set(source)) => target.clone_from(source),
+            _ => unreachable!("two sets"),
+        });
+        registers[register] = target;
+        copied
+    }
+
+    #[inline(never)]
     fn run(&self, block: &[Stmt], registers: &mut Row, reporter: &mut impl Reporter) -> Outcome {
         Frame::new(&self.env(), registers).run(block, reporter)
     }
@@ -251,9 +262,11 @@ enum Act<'p> {
     /// An arm is taken if its tests come to the `bool`.
     If(Box<[(Tests<'p>, bool, Block<'p>)]>, Block<'p>),
     /// A change to the register with this number.
-    Change(usize, &'p Change, Value<'p>),
+    Change(usize, Change<()>, Value<'p>),
     /// These fields become the parts of the tuple in that register, in the memory that it has.
     SetParts(usize, Box<[usize]>),
+    /// A set is copied into the memory that this register has. The expression cannot fail, and does not read it.
+    CopySet(usize, &'p Expr),
     Other(&'p [Stmt]),
 }
 
@@ -261,7 +274,7 @@ impl<'p> Block<'p> {
     /// Only the evaluator has locals, so it gets all that follows a `let`.
     pub fn new(block: &'p [Stmt]) -> Self {
         let (plain, rest) = block.split_at(block.iter().take_while(|each| !matches!(each, Stmt::Let(..))).count());
-        Self(plain.iter().map(Act::new).chain((!rest.is_empty()).then_some(Act::Other(rest))).collect())
+        Self(plain.iter().flat_map(Act::all_of).chain((!rest.is_empty()).then_some(Act::Other(rest))).collect())
     }
 
     /// The `registers` take the place of those in `outer`.
@@ -295,6 +308,7 @@ impl<'p> Block<'p> {
                         }
                     }
                 }
+                Act::CopySet(register, source) => outer.copy_set(source, *register, registers)?,
                 Act::Other(block) => outer.run(block, registers, reporter)?,
             }
         }
@@ -303,6 +317,20 @@ impl<'p> Block<'p> {
 }
 
 impl<'p> Act<'p> {
+    /// `s = t - x` becomes a copy and a change, which spares building a set.
+    fn all_of(statement: &'p Stmt) -> Vec<Self> {
+        if let Stmt::Assign { slot: slot @ Slot::Register(register), path, change } = statement
+            && let Some((start, change)) = change.in_place(*slot).filter(|_| path.is_empty())
+            && matches!(start.ty, Type::Set(_))
+        {
+            return vec![
+                Self::CopySet(*register, start),
+                Self::Change(*register, change.with(()), Value::new(change.value())),
+            ];
+        }
+        vec![Self::new(statement)]
+    }
+
     fn new(statement: &'p Stmt) -> Self {
         match statement {
             Stmt::If(arms, otherwise) => {
@@ -315,7 +343,7 @@ impl<'p> Act<'p> {
             &Stmt::Assign { slot: Slot::Register(register), ref path, ref change } if path.is_empty() => {
                 match (change, fields_of(change.value())) {
                     (Change::Set(_), Some(fields)) => Self::SetParts(register, fields),
-                    _ => Self::Change(register, change, Value::new(change.value())),
+                    _ => Self::Change(register, change.with(()), Value::new(change.value())),
                 }
             }
             _ => Self::Other(std::slice::from_ref(statement)),

@@ -232,23 +232,38 @@ pub enum Access {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Change {
-    Set(Expr),
-    Insert(Expr),
-    Remove(Expr),
+pub enum Change<V = Expr> {
+    Set(V),
+    Insert(V),
+    Remove(V),
+}
+
+impl<V> Change<V> {
+    pub fn with<W>(&self, value: W) -> Change<W> {
+        match self {
+            Self::Set(_) => Change::Set(value),
+            Self::Insert(_) => Change::Insert(value),
+            Self::Remove(_) => Change::Remove(value),
+        }
+    }
+
+    pub fn value(&self) -> &V {
+        let (Self::Set(value) | Self::Insert(value) | Self::Remove(value)) = self;
+        value
+    }
 }
 
 impl Change {
-    pub fn with(&self, value: Expr) -> Self {
-        match self {
-            Self::Set(_) => Self::Set(value),
-            Self::Insert(_) => Self::Insert(value),
-            Self::Remove(_) => Self::Remove(value),
-        }
-    }
-    pub fn value(&self) -> &Expr {
-        let (Self::Set(value) | Self::Insert(value) | Self::Remove(value)) = self;
-        value
+    /// For `s = t - x` or `s = t + x`, where `s` is `slot`: `t`, and the change that a copy of it then needs. Only if
+    /// nobody can tell that the value is built where it goes.
+    pub fn in_place(&self, slot: Slot) -> Option<(&Expr, Change<&Expr>)> {
+        let Self::Set(whole @ Expr { kind: ExprKind::Call(function), operands, .. }) = self else { return None };
+        let change = match function {
+            Function::With => Change::Insert(&operands[1]),
+            Function::Without => Change::Remove(&operands[1]),
+            _ => return None,
+        };
+        (!whole.can_fail() && !whole.reads(|read| read == slot)).then_some((&operands[0], change))
     }
 }
 

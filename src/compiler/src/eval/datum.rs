@@ -139,6 +139,7 @@ impl Datum {
         }
     }
 
+    #[inline]
     pub(super) fn remove(&mut self, member: &Datum) {
         match self {
             Self::List(list) => list.remove(member),
@@ -148,7 +149,7 @@ impl Datum {
     }
 
     #[inline]
-    pub fn change(&mut self, change: &Change, value: Datum) {
+    pub fn change<V>(&mut self, change: &Change<V>, value: Datum) {
         match change {
             Change::Set(_) => *self = value,
             Change::Insert(_) => self.insert(value),

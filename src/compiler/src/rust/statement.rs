@@ -3,7 +3,7 @@
 use super::code::{self, block};
 use super::expr::Names;
 use super::value::{Code, is_copy};
-use crate::automata::{Access, Change, Expr, ExprKind, Function, Slot, State, Stmt, Type};
+use crate::automata::{Access, Change, Slot, State, Stmt, Type};
 
 impl Names<'_> {
     pub fn block(&mut self, statements: &[Stmt], states: &[State]) -> Vec<String> {
@@ -71,15 +71,8 @@ impl Names<'_> {
             }
         }
         // `s = t - x` is built where it goes, which reuses that memory and spares a move.
-        if let Change::Set(
-            whole @ Expr { kind: ExprKind::Call(function @ (Function::With | Function::Without)), operands, .. },
-        ) = change
-            && lines.is_empty()
-            && !whole.can_fail()
-            && !whole.reads(|read| read == slot)
-        {
-            let (start, member) = (self.expr(&operands[0]).borrowed(), operands[1].clone());
-            let change = if *function == Function::With { Change::Insert(member) } else { Change::Remove(member) };
+        if let Some((start, change)) = change.in_place(slot).filter(|_| lines.is_empty()) {
+            let (start, change) = (self.expr(start).borrowed(), change.with((*change.value()).clone()));
             return format!("{place}.clone_from({start});\n{}", self.assignment(slot, path, &change));
         }
         let mut value = self.expr(change.value());
