@@ -7,9 +7,10 @@ use tracemon_runtime::rules::{Context, Machine, Move, Site};
 use tracemon_runtime::value::Outcome;
 
 use super::Event;
+use super::block::Block;
 use super::coverage::{Mark, Notes};
 use super::part::{ByEvent, Logic, Prepared, edges};
-use super::quick::{Block, Sight, Value};
+use super::quick::{Sight, Value};
 use super::row::Row;
 
 type Handler<'p> = Prepared<'p, (Block<'p>, Target)>;

@@ -3,6 +3,7 @@
 //! It implements the same runtime traits as generated code does, with [`Datum`](tracemon_compiler::eval::Datum)s in
 //! place of typed fields.
 
+mod block;
 mod coverage;
 mod decoder;
 mod machine;
