@@ -9,8 +9,8 @@ use tracemon_runtime::value::ops;
 /// What a piece has matched: its text and, for an int or a stamp, its value.
 pub type Capture<'a> = (&'a [u8], Option<i64>);
 
-/// The captures of most shapes fit on the stack.
-const FEW_CAPTURES: usize = 5;
+/// The captures of most shapes fit on the stack. A `SmallVec` that is made for each line costs a tenth more time.
+const FEW_CAPTURES: usize = 8;
 
 #[derive(Default)]
 pub struct Steps<'p> {

@@ -69,9 +69,7 @@ fn advance(clock: &mut Clock, stamp: i64, kind: Option<usize>, rules: &mut impl 
     }
     (cx.now, cx.elapsed) = clock.time().unwrap_or_default();
     if cx.elapsed > cx.kept.next_due {
-        cx.kept.next_due = i64::MAX;
-        rules.expire(cx);
-        cx.flush();
+        cx.fire(|cx| rules.expire(cx));
     }
 }
 

@@ -71,10 +71,7 @@ impl<D: Decoder> Engine for Running<'_, '_, D> {
     }
 
     fn expire(&self, lane: usize, cx: &mut Context) {
-        self.lanes[lane].with(cx, |rules, cx| {
-            cx.kept.next_due = i64::MAX;
-            rules.expire(cx);
-        });
+        self.lanes[lane].with(cx, |rules, cx| cx.fire(|cx| rules.expire(cx)));
     }
 
     fn finish(&self, lane: usize, cx: &mut Context) {

@@ -19,7 +19,6 @@ pub(super) struct Entrance {
     /// The trace that the next chunk comes from, and each trace's next line.
     pub trace: usize,
     next_lines: Vec<Line>,
-    tickets: u64,
     pub summary: Summary,
     /// Why the rest of the trace cannot be read.
     pub failure: Option<ReadError>,
@@ -32,7 +31,6 @@ impl Entrance {
             clock,
             trace: 0,
             next_lines: (0..traces).map(Line::first_of).collect(),
-            tickets: 0,
             summary: Summary { seen: vec![false; outline.schema.events.len()], ..Summary::default() },
             failure: None,
         }
@@ -42,26 +40,20 @@ impl Entrance {
         self.next_lines.get(self.trace).copied().unwrap_or(Line::first_of(0))
     }
 
-    /// The next number for the turns of the later stages.
-    pub fn ticket(&mut self) -> u64 {
-        self.tickets += 1;
-        self.tickets - 1
-    }
-
-    /// Returns the chunk's ticket, its origin, and the items whose stamps are too far behind.
+    /// Returns the chunk's origin, and the items whose stamps are too far behind.
     pub fn admit(
         &mut self,
         events: &mut dyn Events,
         layout: &Arc<Layout>,
         text: &[u8],
-    ) -> (u64, Origin, Vec<(usize, String)>) {
+    ) -> (Origin, Vec<(usize, String)>) {
         if self.calendar.is_needed() {
             events.place(&mut self.calendar);
         }
         let late = if self.clock.is_used { events.time(&mut self.clock) } else { Vec::new() };
         let origin = Origin { line: self.next_line().0, stamp: self.clock.first };
         self.count(&events.rest(), layout, text);
-        (self.ticket(), origin, late)
+        (origin, late)
     }
 
     fn count(&mut self, rest: &Rest, layout: &Arc<Layout>, text: &[u8]) {

@@ -1,7 +1,8 @@
 //! Takes decoded chunks through the stages of a check: the entrance, the lanes and the exit.
 //!
 //! Each stage takes the chunks in trace order, whatever the number of threads, and different chunks can be in
-//! different stages. A chunk that the entrance admits goes through them all.
+//! different stages. A chunk that the entrance admits goes through them all, and after one that it does not admit it
+//! admits no other. So the number that the reading gave a chunk is its turn at every stage.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
@@ -39,7 +40,8 @@ impl<'a> Judge<'a> {
     pub fn new(
         outline: &'a Outline,
         lanes: &[LaneOutline],
-        (entrance, exit): (Entrance, Exit<'a>),
+        entrance: Entrance,
+        exit: Exit<'a>,
         threads: usize,
         interrupted: &'a AtomicBool,
     ) -> Self {
@@ -77,23 +79,23 @@ impl<'a> Judge<'a> {
         entered
     }
 
-    pub fn exit(&self, ticket: u64) -> MutexGuard<'_, Exit<'a>> {
-        self.exit.0.wait(ticket);
+    pub fn exit(&self, number: u64) -> MutexGuard<'_, Exit<'a>> {
+        self.exit.0.wait(number);
         self.exit.1.lock().expect("no stage panics")
     }
 
     /// Lets the sink catch up, and end the check if it must.
-    pub fn leave(&self, ticket: u64, mut exit: MutexGuard<Exit>) {
+    pub fn leave(&self, number: u64, mut exit: MutexGuard<Exit>) {
         if !exit.pause() {
             self.has_stopped.store(true, Relaxed);
         }
         drop(exit);
-        self.exit.0.pass(ticket);
+        self.exit.0.pass(number);
     }
 
     pub fn chunk(&self, number: u64, events: &mut dyn Events, layout: &Arc<Layout>, text: &[u8], desk: &mut Desk) {
-        if let Some((ticket, origin, late)) = self.enter(number, |entrance| entrance.admit(events, layout, text)) {
-            Round { judge: self, ticket, events, origin, layout, text }.play(late, desk);
+        if let Some((origin, late)) = self.enter(number, |entrance| entrance.admit(events, layout, text)) {
+            Round { judge: self, number, events, origin, layout, text }.play(late, desk);
         }
     }
 
@@ -108,21 +110,19 @@ impl<'a> Judge<'a> {
     /// Fires the deadlines that have passed by the wall while the trace was silent. The clock itself stays at the
     /// last stamp, since the log's own clock may be coarser or slower.
     pub fn silence(&self, number: u64, engine: &dyn Engine, length: Duration) {
-        let entered = self.enter(number, |entrance| (entrance.ticket(), entrance.clock.after_silence(length)));
-        let Some((ticket, time)) = entered else { return };
-        let mut exit = self.exit(ticket);
+        let Some(time) = self.enter(number, |entrance| entrance.clock.after_silence(length)) else { return };
+        let mut exit = self.exit(number);
         if let Some((now, elapsed)) = time {
             let mut cx = Context::new(&self.outline.schema.events, &mut *exit);
             (cx.now, cx.elapsed, cx.is_silent) = (now, elapsed, true);
             for (lane, next_due) in self.next_dues.iter().enumerate().filter(|(_, due)| due.load(Relaxed) < elapsed) {
                 engine.expire(lane, &mut cx);
                 next_due.store(cx.kept.next_due, Relaxed);
-                cx.flush();
             }
         }
         exit.conclude(None);
-        self.stages.iter().for_each(|(_, turn)| turn.pass(ticket));
-        self.leave(ticket, exit);
+        self.stages.iter().for_each(|(_, turn)| turn.pass(number));
+        self.leave(number, exit);
     }
 
     pub fn finish(self, engine: &dyn Engine, open_end: bool) -> Summary {

@@ -92,9 +92,7 @@ fn catch_up<D: Decoder>(rules: &mut dyn Rules<D>, items: &[Item<D::Event<'_>>], 
         let Item { line, stamp, .. } = items[position];
         (cx.now, cx.elapsed) = (stamp, origin.elapsed(stamp).unwrap_or_default());
         (cx.moment, cx.line) = (Moment::new(position, Phase::Deadlines), origin.line + u64::from(line));
-        cx.kept.next_due = i64::MAX;
-        rules.expire(cx);
-        cx.flush();
+        cx.fire(|cx| rules.expire(cx));
         cx.moment.phase = Phase::Event;
     }
 }

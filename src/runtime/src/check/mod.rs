@@ -156,7 +156,7 @@ pub fn run<'a, D: Decoder>(decoder: &'a D, job: Job, start: impl FnOnce(&mut Lan
     start(&mut lanes);
     let (outlines, lanes): (Vec<_>, _) = lanes.all.into_iter().unzip();
     let engine = Running { decoder, schema: &outline.schema, lanes };
-    let judge = Judge::new(outline, &outlines, (entrance, exit), threads, interrupted);
+    let judge = Judge::new(outline, &outlines, entrance, exit, threads, interrupted);
     match <[Reader; 1]>::try_from(readers) {
         Ok([reader]) => threads::check(&engine, reader, &judge, threads),
         Err(readers) => merge::check(&engine, readers, &judge),

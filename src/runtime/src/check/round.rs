@@ -32,7 +32,7 @@ pub(super) struct Desk {
 
 pub(super) struct Round<'r, 'a> {
     pub judge: &'r Judge<'a>,
-    pub ticket: u64,
+    pub number: u64,
     pub events: &'r dyn Events,
     pub origin: Origin,
     pub layout: &'r Layout,
@@ -56,7 +56,7 @@ struct Play<'p, 'r, 'a> {
 impl Round<'_, '_> {
     /// `late` are the items whose stamps are too far behind.
     pub fn play(&self, late: Vec<(usize, String)>, desk: &mut Desk) {
-        let Self { judge, ticket, events, origin, .. } = *self;
+        let Self { judge, number, events, origin, .. } = *self;
         let (lanes, len) = (judge.next_dues.len(), events.len());
         desk.hands.resize_with(lanes, Vec::new);
         desk.waiting.resize_with(lanes + 1, VecDeque::new);
@@ -79,10 +79,10 @@ impl Round<'_, '_> {
             let mut play = Play { round: self, elapsed, hands, taken, waiting, leaving, has_found, open };
             let end = Moment::new(dealt, Phase::Stamp);
             for (lanes, turn) in &judge.stages {
-                turn.wait(ticket);
+                turn.wait(number);
                 play.run_all(lanes.clone(), end);
                 if dealt == len {
-                    turn.pass(ticket);
+                    turn.pass(number);
                 }
             }
             if play.has_found {
@@ -93,9 +93,9 @@ impl Round<'_, '_> {
                 break;
             }
         }
-        let mut exit = judge.exit(ticket);
+        let mut exit = judge.exit(number);
         exit.conclude(open.map(|position| self.excerpt(position)));
-        judge.leave(ticket, exit);
+        judge.leave(number, exit);
     }
 
     /// Deals the items from `start` on, and returns how far it has come. One lane alone gets all of them.
@@ -145,7 +145,7 @@ impl Play<'_, '_, '_> {
             self.leaving.extend(queue.drain(..queue.partition_point(|found| found.0 <= last)));
         }
         self.leaving.sort_by_key(|found| found.0);
-        let mut exit = self.round.judge.exit(self.round.ticket);
+        let mut exit = self.round.judge.exit(self.round.number);
         for (moment, found) in self.leaving.drain(..) {
             if let Some(before) = self.open.replace(moment.position).filter(|&before| before != moment.position) {
                 exit.conclude(Some(self.round.excerpt(before)));
@@ -167,7 +167,7 @@ impl Outlet for Queue<'_, '_, '_, '_> {
         play.waiting[lane].push_back((moment, found));
         if play.waiting[lane].len() == MAX_WAITING {
             for (lanes, turn) in play.round.judge.stages.iter().filter(|stage| stage.0.end > lane) {
-                turn.wait(play.round.ticket);
+                turn.wait(play.round.number);
                 play.run_all(lanes.start.max(lane + 1)..lanes.end, moment);
             }
             play.release(moment);

@@ -31,7 +31,7 @@ struct Finding {
 /// What outlasts a [`Context`], which may be made anew for each chunk.
 #[derive(Clone, Copy)]
 pub(crate) struct Kept {
-    /// No deadline is earlier than this. Whoever finds it passed sets it back, and has each checker name its next.
+    /// No deadline is earlier than this.
     pub next_due: i64,
     ages: u64,
     last_fault: Option<(u64, Site)>,
@@ -114,6 +114,13 @@ impl<'a> Context<'a> {
     #[inline(always)]
     pub(crate) fn wake_at(&mut self, due: i64) {
         self.kept.next_due = self.kept.next_due.min(due);
+    }
+
+    /// Has `expire` fire the deadlines that have passed, during which each checker names its next one again.
+    pub(crate) fn fire(&mut self, expire: impl FnOnce(&mut Self)) {
+        self.kept.next_due = i64::MAX;
+        expire(self);
+        self.flush();
     }
 
     pub(crate) fn tally(&mut self, part: &impl Part) -> &mut Tally {
