@@ -1,7 +1,7 @@
 //! `tracemon check`.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::ProgressBar;
@@ -9,12 +9,15 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use tracemon_compiler::{Program, did_you_mean};
 use tracemon_runtime::Compiled;
 use tracemon_runtime::check::Job;
-use tracemon_runtime::read::{Form, Input, Reader, field};
+use tracemon_runtime::read::field;
 
+use super::interrupt::on_interrupt;
 use super::load::{Engine, Features, Monitor, Settings, size};
+use super::reading::Reading;
 use super::{Failure, Out, Status};
+use crate::audit::Auditor;
 use crate::diagram::Spec;
-use crate::input::{Replay, Stream, Trace};
+use crate::input::{Replay, Stream, Trace, rotation};
 use crate::interpreter;
 use crate::page::Destination;
 use crate::page::check::{Findings, Page};
@@ -25,7 +28,7 @@ use crate::report::{self, Output, Reporter, Subject};
 pub struct Arguments {
     /// A .mon file, or the name of a compiled-in one
     file: PathBuf,
-    /// The traces, each checked on its own; gzip and zstd are unpacked
+    /// The traces, each checked on its own, but a log together with its rotations; gzip and zstd are unpacked
     #[arg(value_name = "TRACE", default_value = "-")]
     traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
@@ -65,47 +68,6 @@ pub struct Arguments {
     max_memory: u64,
 }
 
-/// The options of every command that reads a trace.
-#[derive(clap::Args)]
-pub struct Reading {
-    /// The form of plain events [default: by the trace's name, then by its first line]
-    #[arg(long, value_name = "FORM", value_enum)]
-    input: Option<PlainForm>,
-    /// The longest record [default: 64M]
-    #[arg(long, value_name = "SIZE", value_parser = size)]
-    max_record: Option<u64>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum PlainForm {
-    Csv,
-    #[value(alias = "jsonl", alias = "ndjson")]
-    Json,
-    Monpoly,
-}
-
-impl Reading {
-    pub fn check(&self, program: &Program) -> Result<(), String> {
-        if self.input.is_some() && !matches!(program.outline.schema.form, Form::Plain(_)) {
-            return Err("`--input` is for plain events, but these events have shapes".into());
-        }
-        Ok(())
-    }
-
-    pub fn reader<'a>(&self, program: &'a Program, trace: &Trace, stream: Stream) -> Reader<'a> {
-        /// Places within a chunk have 32 bits, and a chunk may be half as long again as its longest record.
-        const MOST: u64 = 2 << 30;
-        let input = self.input.map(|form| match form {
-            PlainForm::Csv => Input::Csv,
-            PlainForm::Json => Input::Json,
-            PlainForm::Monpoly => Input::Monpoly,
-        });
-        let mut reader = Reader::new(stream, &program.outline.schema, input.or(trace.input()));
-        reader.max_record = self.max_record.map_or(reader.max_record, |bytes| bytes.min(MOST) as usize);
-        reader
-    }
-}
-
 fn duration(text: &str) -> Result<i64, String> {
     field::duration("", if text == "0" { b"0s" } else { text.as_bytes() })
         .map_err(|_| "expected a duration such as 250ms or 2s".into())
@@ -116,20 +78,23 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
     // Only the interpreter notes the edges that a trace takes.
     let engine = arguments.engine.or(arguments.report.as_ref().map(|_| Engine::Interpreted));
-    let monitor = Monitor::load_with(&arguments.file, &arguments.settings, &arguments.features, engine, compiled)?;
-    let chosen = arguments.chosen(&monitor.program)?;
-    arguments.refuse_conflicts(&monitor.program)?;
+    let mut monitor = Monitor::load_with(&arguments.file, &arguments.settings, &arguments.features, engine, compiled)?;
+    let (chosen, logs) = (arguments.chosen(&monitor.program)?, rotation::logs(&arguments.traces));
+    arguments.reading.apply(&mut monitor.program)?;
+    arguments.refuse_conflicts(&monitor.program, logs.len())?;
     let spec = Spec { program: &monitor.program, sources: &monitor.sources, declarations: &monitor.declarations };
     let destination = arguments.report.as_ref().map(|path| Destination::new(path, spec.sources, &arguments.traces));
     let mut page = destination.transpose()?.map(|to| Page::new(spec, &chosen, to, engine != Some(Engine::Compiled)));
     crate::memory::set_limit(arguments.max_memory);
     if arguments.follow {
-        ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)).map_err(|error| error.to_string())?;
+        on_interrupt(|| INTERRUPTED.store(true, Ordering::Relaxed)).map_err(|error| error.to_string())?;
     }
-    let mut checks = arguments.traces.chunks(if arguments.merge { arguments.traces.len() } else { 1 });
-    let status = check_all(arguments, &monitor, &chosen, &mut checks, &mut page, out);
+    let mut checks = logs.chunks(if arguments.merge { logs.len() } else { 1 });
+    let rules = Rules { monitor: &monitor, chosen: &chosen, auditor: Auditor::new(&monitor.program, &chosen) };
+    let status = check_all(arguments, &rules, &mut checks, &mut page, out);
     if let Some(mut page) = page {
         checks
+            .flatten()
             .flatten()
             .for_each(|path| page.add_unjudged(&path.to_string_lossy(), "the output was closed before its turn"));
         // The limit is for what the rules hold, and they are gone.
@@ -139,12 +104,18 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     status
 }
 
+/// What every trace is checked against.
+struct Rules<'a> {
+    monitor: &'a Monitor,
+    chosen: &'a [bool],
+    auditor: Auditor<'a>,
+}
+
 /// Leaves in `checks` those that it did not get to.
 fn check_all(
     arguments: &Arguments,
-    monitor: &Monitor,
-    chosen: &[bool],
-    checks: &mut std::slice::Chunks<PathBuf>,
+    rules: &Rules,
+    checks: &mut std::slice::Chunks<Vec<&Path>>,
     page: &mut Option<Page>,
     out: Out,
 ) -> Result<Status, Failure> {
@@ -153,21 +124,21 @@ fn check_all(
         if checks.len() < all && arguments.output == Output::Text {
             writeln!(out).map_err(|error| Failure::Output(error, status.max(Status::NotJudged)))?;
         }
-        let (paths, is_last) = (checks.next().unwrap_or_default(), checks.len() == 0);
-        status = status.max(match arguments.check(monitor, chosen, paths, &mut suites, page, out) {
+        let (logs, is_last) = (checks.next().unwrap_or_default(), checks.len() == 0);
+        status = status.max(match arguments.check(rules, logs, &mut suites, page, out) {
             Ok(status) => status,
             // What is left unchecked must not pass for fine.
             Err(Failure::Output(error, found)) => {
                 let found = status.max(found);
                 return Err(Failure::Output(
                     error,
-                    if is_last || found > Status::Fine { found } else { Status::NotJudged },
+                    if is_last || found > Status::NothingRead { found } else { Status::NotJudged },
                 ));
             }
             Err(failure) => {
-                suites.extend(unread_suite(&failure, paths));
+                suites.extend(unread_suite(&failure, logs[0][0]));
                 if let (Some(page), Failure::Message(message)) = (page.as_mut(), &failure) {
-                    page.add_unjudged(&paths[0].to_string_lossy(), message);
+                    page.add_unjudged(&logs[0][0].to_string_lossy(), message);
                 }
                 failure.report()
             }
@@ -179,10 +150,10 @@ fn check_all(
     Ok(status)
 }
 
-fn unread_suite(failure: &Failure, paths: &[PathBuf]) -> Option<TestSuite> {
+fn unread_suite(failure: &Failure, path: &Path) -> Option<TestSuite> {
     let Failure::Message(message) = failure else { return None };
     let (mut suite, mut status) =
-        (TestSuite::new(Plain(paths[0].display()).to_string()), TestCaseStatus::non_success(NonSuccessKind::Error));
+        (TestSuite::new(Plain(path.display()).to_string()), TestCaseStatus::non_success(NonSuccessKind::Error));
     status.set_message(Plain(message).to_string());
     suite.add_test_case(TestCase::new("reading", status));
     Some(suite)
@@ -201,37 +172,35 @@ impl Arguments {
         Ok(names().map(|name| self.rules.is_empty() || self.rules.iter().any(|wanted| wanted == name)).collect())
     }
 
-    fn refuse_conflicts(&self, program: &Program) -> Result<(), String> {
-        self.reading.check(program)?;
-        let has_stamps = program.events.iter().any(|event| event.fields.iter().any(|field| field.is_stamp()));
-        Err(if self.follow && !self.merge && self.traces.len() > 1 {
+    fn refuse_conflicts(&self, program: &Program, logs: usize) -> Result<(), String> {
+        Err(if self.follow && !self.merge && logs > 1 {
             "`--follow` never gets past the first trace; add `--merge` to follow them as one"
-        } else if self.merge && !has_stamps && !matches!(self.reading.input, Some(PlainForm::Monpoly)) {
+        } else if self.merge && !program.outline.has_stamps && !self.reading.is_monpoly() {
             "`--merge` orders records by their stamps, but no event has a `time` field"
         } else if self.traces.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
             "standard input can be read only once"
-        } else if self.merge && self.traces.len() > u16::MAX.into() {
-            "`--merge` takes at most 65,535 traces"
+        } else if self.traces.len() > u16::MAX.into() && (self.merge || logs < self.traces.len()) {
+            "at most 65,535 files can be checked as one trace"
         } else {
             return Ok(());
         }
         .into())
     }
 
-    /// Checks one trace, or several as one.
+    /// Checks one log, or several as one.
     fn check(
         &self,
-        monitor: &Monitor,
-        chosen: &[bool],
-        paths: &[PathBuf],
+        &Rules { monitor, chosen, ref auditor }: &Rules,
+        logs: &[Vec<&Path>],
         suites: &mut Vec<TestSuite>,
         page: &mut Option<Page>,
         out: Out,
     ) -> Result<Status, Failure> {
         let (program, progress) = (&monitor.program, ProgressBar::hidden());
         progress.set_length(0);
-        let opened = paths.iter().map(|path| Trace::open(path, self.follow, &progress));
-        let (traces, mut streams): (Vec<Trace>, Vec<Stream>) = opened.collect::<Result<_, _>>()?;
+        let opened = logs.iter().map(|files| Trace::open_log(files, self.follow.then_some(&INTERRUPTED), &progress));
+        let opened: Vec<_> = opened.collect::<Result<_, _>>()?;
+        let (traces, mut streams): (Vec<Trace>, Vec<Stream>) = opened.into_iter().flatten().unzip();
         let (mut replays, mut findings) = (Vec::new(), Findings::default());
         if page.is_some() {
             (replays, streams) =
@@ -251,6 +220,7 @@ impl Arguments {
                 .zip(streams)
                 .map(|(trace, stream)| self.reading.reader(program, trace, stream))
                 .collect(),
+            audit: auditor,
             sink: &mut reporter,
             chosen,
             open_end: self.open_end,
@@ -270,6 +240,7 @@ impl Arguments {
         let status = match summary.tallies.iter().any(|tally| tally.violations > 0) {
             _ if summary.errors > 0 => Status::NotJudged,
             true => Status::Violated,
+            false if !summary.has_familiar_record => Status::NothingRead,
             false if subject.shows_nothing(&summary) => Status::NothingShown,
             false => Status::Fine,
         };

@@ -9,9 +9,10 @@ use tracemon_runtime::check::Sample;
 use tracemon_runtime::read::{Calendar, Chunk, Decoder, NO_STAMP, Next, Scratch, decode};
 use tracemon_runtime::rules::Line;
 
-use super::check::Reading;
 use super::load::{Monitor, Settings};
+use super::reading::Reading;
 use super::{Failure, Out, Status};
+use crate::audit::Auditor;
 use crate::input::Trace;
 use crate::interpreter::{Event, Shapes};
 use crate::report::miss::Finder;
@@ -30,20 +31,21 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
-    let program = &Monitor::load(&arguments.file, &arguments.settings, None, compiled)?.program;
-    arguments.reading.check(program)?;
-    let (trace, stream) = Trace::open(&arguments.trace, false, &ProgressBar::hidden())?;
+    let mut program = Monitor::load(&arguments.file, &arguments.settings, None, compiled)?.program;
+    arguments.reading.apply(&mut program)?;
+    let (program, auditor) = (&program, Auditor::new(&program, &vec![true; program.rules.len()]));
+    let (trace, stream) = Trace::open(&arguments.trace, &ProgressBar::hidden())?;
     let (schema, shapes) = (&program.outline.schema, Shapes::new(program));
     let mut reader = arguments.reading.reader(program, &trace, stream);
     let (mut chunk, mut scratch, mut calendar) =
-        (Chunk::default(), Scratch::new(schema), Calendar::new(schema.timestamps.lacks()));
+        (Chunk::default(), Scratch::new(schema, &auditor), Calendar::new(schema, trace.written));
     let (mut first_line, mut records, mut skipped, mut unreadable) = (1, 0, 0, 0);
     loop {
         let next = reader.next(&shapes, &mut chunk);
         let next = next
             .map_err(|error| format!("{}:{}: {}", trace.name, first_line + error.lines_ahead as u64, error.message));
         let Next::Records(layout) = next? else { break };
-        let mut batch = decode(&shapes, schema, &layout, chunk.text(), &mut scratch);
+        let mut batch = decode(&shapes, &layout, chunk.text(), &mut scratch);
         let sample = |start: u32, text: &[u8]| {
             (start, Sample { line: Line::first_of(0), text: text.into(), layout: layout.clone() })
         };

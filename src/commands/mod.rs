@@ -4,8 +4,10 @@ mod check;
 mod draw;
 mod events;
 mod inspect;
+mod interrupt;
 mod load;
 mod model;
+mod reading;
 mod scribble;
 mod test;
 mod tools;
@@ -62,6 +64,8 @@ enum Command {
 enum Status {
     NothingShown,
     Fine,
+    /// A trace is empty, or has nothing that the file reads. No other trace makes up for that.
+    NothingRead,
     Violated,
     NotJudged,
 }
@@ -126,6 +130,6 @@ pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>, compiled:
         Status::Fine => 0,
         Status::Violated => 1,
         Status::NotJudged => 2,
-        Status::NothingShown => 3,
+        Status::NothingShown | Status::NothingRead => 3,
     }
 }

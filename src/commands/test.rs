@@ -14,6 +14,7 @@ use tracemon_runtime::rules::{Sink, TraceError, Violation};
 
 use super::load::{self, Engine, Monitor, Settings};
 use super::{Failure, Out, Status};
+use crate::audit::Auditor;
 use crate::input::Trace;
 use crate::report::style::{BAD, GOOD, Plain, UNSURE};
 use crate::report::{self, Output, Subject};
@@ -117,6 +118,7 @@ fn problems(monitor: &Monitor, test: &Test) -> Vec<String> {
     let summary = monitor.run(Job {
         outline: &program.outline,
         readers: vec![Reader::new(Box::new(Cursor::new(&test.trace)), &program.outline.schema, Some(input))],
+        audit: &Auditor::new(program, &chosen),
         sink: &mut findings,
         chosen: &chosen,
         open_end: false,

@@ -194,8 +194,8 @@ impl<'p> Recorder<'p> {
         let mut reader = Reader::new(Box::new(Cursor::new(format!("{}{line}\n", self.opening()))), schema, self.input);
         reader.chunk_size = 4 << 10;
         let Ok(Next::Records(layout)) = reader.next(&self.shapes, &mut chunk) else { return false };
-        let mut scratch = Scratch::new(schema);
-        let batch = decode(&self.shapes, schema, &layout, chunk.text(), &mut scratch);
+        let mut scratch = Scratch::new(schema, &());
+        let batch = decode(&self.shapes, &layout, chunk.text(), &mut scratch);
         let is_same = |event: &crate::interpreter::Event, message: &Message| {
             let fields = self.program.events[message.event.0].fields.iter().zip(&*event.fields).zip(&message.fields);
             let mut own =

@@ -79,7 +79,7 @@ impl Draft {
         let all = if sample.is_cut { format!("the {all} in its first {}", Bytes(MAX_SAMPLE as u64)) } else { all };
         let mut text = format!(
             "// A first draft for {}. These events take {} of {all}.\n\
-             // Rename and loosen them as you need: a line that fits no template is skipped, as `tracemon events` shows.\n",
+             // Rename and loosen them as you need: a line that is like no template is skipped, as `tracemon events` shows.\n",
             remark(if file == "-" { "a log" } else { file }),
             Count(records.events.len() as u64),
         );

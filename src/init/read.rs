@@ -52,8 +52,8 @@ impl Sample {
     fn read<D: Decoder, T>(&self, decoder: &D, schema: &Schema, keep: impl Fn(&D::Event<'_>) -> T) -> Records<T> {
         let mut records = Records { events: Vec::new(), skipped: Vec::new(), errors: Vec::new() };
         let mut reader = Reader::new(Box::new(&self.text[..]), schema, None);
-        let (mut chunk, mut scratch) = (Chunk::default(), Scratch::new(schema));
-        let (mut calendar, mut first_line) = (Calendar::new(schema.timestamps.lacks()), 1);
+        let (mut chunk, mut scratch) = (Chunk::default(), Scratch::new(schema, &()));
+        let (mut calendar, mut first_line) = (Calendar::new(schema, None), 1);
         loop {
             let layout = match reader.next(decoder, &mut chunk) {
                 Ok(Next::Records(layout)) => layout,
@@ -63,7 +63,7 @@ impl Sample {
                 }
                 _ => break,
             };
-            let batch = decode(decoder, schema, &layout, chunk.text(), &mut scratch);
+            let batch = decode(decoder, &layout, chunk.text(), &mut scratch);
             let text = |start: u32| lossy(layout.excerpt(chunk.text(), start as usize));
             for item in &batch.items {
                 let stamp = (item.stamp != NO_STAMP).then(|| calendar.advance(item.stamp));

@@ -1,17 +1,24 @@
 //! Opens traces: files and pipes, compressed or not, finished or still growing.
 
 mod follow;
+mod live;
 mod replay;
+pub mod rotation;
+mod tail;
+mod unpack;
 mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::time::SystemTime;
 
 use indicatif::ProgressBar;
 pub use replay::Replay;
 use tracemon_runtime::read::Input;
+use unpack::text;
 pub use walk::{Record, walk};
 
 pub type Stream = Box<dyn Read + Send>;
@@ -22,35 +29,74 @@ pub struct Trace {
     pub name: String,
     /// Where it can be read again, which a pipe cannot.
     pub file: Option<PathBuf>,
-    restarts: follow::Restarts,
+    /// When that file was last written to.
+    pub written: Option<SystemTime>,
+    /// It is the next rotation of the same log as the trace before it.
+    pub is_next_rotation: bool,
+    history: follow::History,
 }
 
 impl Trace {
     pub fn named(name: &str) -> Self {
-        Self { name: name.into(), file: None, restarts: follow::Restarts::default() }
+        Self {
+            name: name.into(),
+            file: None,
+            written: None,
+            is_next_rotation: false,
+            history: follow::History::default(),
+        }
     }
 
     /// Opens `path`, or standard input for `-`. `progress` counts the bytes that are read from the disk.
-    pub fn open(path: &Path, follows: bool, progress: &ProgressBar) -> Result<(Self, Stream), String> {
-        let mut trace = Self::named(&path.display().to_string());
-        let cannot = |error: io::Error| format!("cannot read {}: {error}", path.display());
-        let is_stdin = path == Path::new("-");
-        let metadata = (!is_stdin).then(|| path.metadata()).transpose().map_err(cannot)?;
-        // Opening a named pipe waits for its writer, so a followed one is opened on its own thread.
-        let owned = path.to_owned();
-        let raw = move || -> io::Result<Stream> {
-            Ok(if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(owned)?) })
+    pub fn open(path: &Path, progress: &ProgressBar) -> Result<(Self, Stream), String> {
+        let trace = Self::at(path, progress)?;
+        let stream = raw(path).and_then(|raw| text(Box::new(progress.wrap_read(raw))));
+        Ok((trace, stream.map_err(|error| cannot_read(path, &error))?))
+    }
+
+    /// Opens the files of one log, oldest first. If it is followed, the last is read until `follow_until` is set.
+    pub fn open_log(
+        files: &[&Path],
+        follow_until: Option<&'static AtomicBool>,
+        progress: &ProgressBar,
+    ) -> Result<Vec<(Self, Stream)>, String> {
+        let open = |(at, &path): (usize, &&Path)| {
+            let is_followed = follow_until.is_some() && at + 1 == files.len();
+            let (trace, mut stream) =
+                if is_followed { Self::follow(path, progress) } else { Self::open(path, progress) }?;
+            if let Some(is_stopped) = follow_until {
+                stream = Box::new(live::Live::new(stream, is_stopped));
+            }
+            Ok((Self { is_next_rotation: at > 0, ..trace }, stream))
         };
-        if let Some(file) = metadata.filter(|file| file.is_file()) {
-            progress.inc_length(file.len());
-            trace.file = Some(path.into());
-        }
-        let stream: Stream = match &trace.file {
-            Some(path) if follows => Box::new(follow::Growing::open(path, trace.restarts.clone()).map_err(cannot)?),
-            None if follows => Box::new(follow::Impatient::new(move || text(raw()?))),
-            _ => raw().and_then(|raw| text(Box::new(progress.wrap_read(raw)))).map_err(cannot)?,
+        files.iter().enumerate().map(open).collect()
+    }
+
+    fn follow(path: &Path, progress: &ProgressBar) -> Result<(Self, Stream), String> {
+        let (trace, owned) = (Self::at(path, progress)?, path.to_owned());
+        let stream: Stream = match trace.file {
+            Some(_) => {
+                Box::new(follow::Growing::open(path, trace.history.clone()).map_err(|error| cannot_read(path, &error))?)
+            }
+            // Opening a named pipe waits for its writer, so that too is done on the pipe's own thread.
+            None => Box::new(live::Pipe::new(move || text(raw(&owned)?))),
         };
         Ok((trace, stream))
+    }
+
+    fn at(path: &Path, progress: &ProgressBar) -> Result<Self, String> {
+        let mut trace = Self::named(&path.display().to_string());
+        let metadata = (path != Path::new("-")).then(|| path.metadata()).transpose();
+        if let Some(file) = metadata.map_err(|error| cannot_read(path, &error))?.filter(|file| file.is_file()) {
+            progress.inc_length(file.len());
+            (trace.file, trace.written) = (Some(path.into()), file.modified().ok());
+        }
+        Ok(trace)
+    }
+
+    /// The errors for lines of a followed log that may have been lost since the last call.
+    pub fn take_losses(&self) -> impl Iterator<Item = String> {
+        self.history.take_losses().into_iter().map(|cause| format!("{}: lines may have been lost: {cause}", self.name))
     }
 
     /// The form of plain events that the name suggests, as in `run.jsonl.2.gz`.
@@ -65,7 +111,7 @@ impl Trace {
 
     /// The file and the line that the `number`th line read stands for. A followed file starts again when it is rotated.
     pub fn locate(&self, number: u64) -> (String, u64) {
-        match self.restarts.locate(number) {
+        match self.history.locate(number) {
             (number, true) => (self.name.clone(), number),
             (number, false) => (format!("{} (before it was rotated)", self.name), number),
         }
@@ -79,7 +125,7 @@ impl Trace {
         };
         let (mut stream, mut next) = (BufReader::with_capacity(1 << 17, stream), 1);
         for (&number, (line, _)) in
-            numbers.iter().map(|number| (number, self.restarts.locate(*number))).filter(|each| each.1.1)
+            numbers.iter().map(|number| (number, self.history.locate(*number))).filter(|each| each.1.1)
         {
             let Ok(text) = skip_lines(&mut stream, line - next).and_then(|()| start_of_line(&mut stream)) else {
                 break;
@@ -89,6 +135,14 @@ impl Trace {
         }
         found
     }
+}
+
+fn raw(path: &Path) -> io::Result<Stream> {
+    Ok(if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
+}
+
+fn cannot_read(path: &Path, error: &io::Error) -> String {
+    format!("cannot read {}: {error}", path.display())
 }
 
 fn skip_lines(stream: &mut impl BufRead, mut count: u64) -> io::Result<()> {
@@ -112,49 +166,4 @@ fn start_of_line(stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
         stream.skip_until(b'\n')?;
     }
     Ok(tracemon_runtime::read::scrubbed(line).trim_ascii_end().into())
-}
-
-/// The text in `raw`, as UTF-8 or as the bytes that it is.
-fn text(raw: Stream) -> io::Result<Stream> {
-    let mut stream = BufReader::new(raw);
-    let unpacked: Stream = match stream.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(stream)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            Box::new(zstd::Decoder::with_buffer(stream)?)
-        }
-        _ => return decoded(stream),
-    };
-    decoded(BufReader::new(unpacked))
-}
-
-/// Refuses what would otherwise be read as a log in which nothing happens.
-fn decoded(mut stream: impl BufRead + Send + 'static) -> io::Result<Stream> {
-    let problem = match stream.fill_buf()? {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "it is UTF-32; save it as UTF-8",
-        // The decoder waits for three bytes, which a pipe whose first line is shorter must not.
-        [0xff | 0xfe, ..] => {
-            return Ok(Box::new(encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).build(stream)));
-        }
-        [1..=255, 0, 1..=255, 0, ..] | [0, 1..=255, 0, 1..=255, ..] => {
-            "it looks like UTF-16 without a byte-order mark; save it as UTF-8"
-        }
-        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            "it is a zip archive or a spreadsheet; unpack it, or save it as CSV"
-        }
-        [0xfd, b'7', b'z', ..]
-        | [b'7', b'z', 0xbc, ..]
-        | [b'B', b'Z', b'h', _, b'1', b'A', ..]
-        | [4, 0x22, 0x4d, 0x18, ..] => {
-            "only gzip and zstd are unpacked; pipe it through its own tool, such as xzcat or bzcat"
-        }
-        [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            "an archive cannot be followed, or be inside another; unpack it first"
-        }
-        start if start.get(257..263).is_some_and(|magic| magic.starts_with(b"ustar")) => {
-            "it is a tar archive; unpack it first"
-        }
-        [b'L', b'P', b'K', b'S', b'H', b'H', ..] => "it is a binary journal; pipe `journalctl --file` of it",
-        _ => return Ok(Box::new(stream)),
-    };
-    Err(io::Error::other(problem))
 }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Stream, Trace, text};
+use super::unpack::text;
+use super::{Stream, Trace};
 
 /// How much text of a pipe or a followed log is kept, compressed, in a temporary file.
 const MAX_KEPT: u64 = 4 << 30;

@@ -23,12 +23,12 @@ pub fn walk(
     mut visit: impl FnMut(Record) -> ControlFlow<()>,
 ) -> Result<(), (u64, String)> {
     let (schema, shapes, mut chunk) = (&program.outline.schema, Shapes::new(program), Chunk::default());
-    let (mut scratch, mut calendar) = (Scratch::new(schema), Calendar::new(schema.timestamps.lacks()));
+    let (mut scratch, mut calendar) = (Scratch::new(schema, &()), Calendar::new(schema, reader.written));
     let (mut first_line, mut clock) = (1, NO_STAMP);
     while let Next::Records(layout) =
         reader.next(&shapes, &mut chunk).map_err(|error| (first_line + error.lines_ahead as u64, error.message))?
     {
-        let mut batch = decode(&shapes, schema, &layout, chunk.text(), &mut scratch);
+        let mut batch = decode(&shapes, &layout, chunk.text(), &mut scratch);
         for item in &mut batch.items {
             if item.stamp != NO_STAMP {
                 clock = clock.max(calendar.advance(item.stamp));

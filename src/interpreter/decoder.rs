@@ -4,7 +4,8 @@ use tracemon_compiler::Program;
 use tracemon_compiler::automata::{EventId, Fill, Matcher, Piece, Shape, Then, Type, Variable};
 use tracemon_compiler::eval::{Datum, Field};
 use tracemon_runtime::read::{
-    Arena, Calendar, Decoded, Decoder, LineTests, Plain, Reading, Stamp, StampFormat, Stamps, Unreadable, field,
+    Arena, Calendar, Decoded, Decoder, LineTests, NO_STAMP, Plain, Reading, Stamp, StampFormat, Stamps, Unreadable,
+    field,
 };
 use tracemon_runtime::template::{Digits, trim_start};
 
@@ -25,7 +26,7 @@ pub struct Shapes<'p> {
 }
 
 /// A matcher, and its shapes with where each field comes from.
-type Choices<'p> = (Steps<'p>, Vec<(&'p Shape, Vec<Source>)>);
+type Choices<'p> = (Steps, Vec<(&'p Shape, Vec<Source>)>);
 
 /// The commonest fills need no more than the number of their capture.
 #[derive(Clone, Copy)]
@@ -33,15 +34,23 @@ enum Source {
     Prefix(usize),
     Int(usize),
     Str(usize),
+    /// A `str` that is the whole value of this key.
+    Cell(usize),
     Other,
 }
 
 impl Source {
     #[inline(always)]
-    fn quickly<'a>(self, prefix: &[Field<'a>], captures: &[Capture<'a>]) -> Option<Field<'a>> {
+    fn quickly<'a>(
+        self,
+        prefix: &[Field<'a>],
+        captures: &[Capture<'a>],
+        cells: &[Option<&'a [u8]>],
+    ) -> Option<Field<'a>> {
         match self {
             Self::Int(capture) => Some(digits(captures[capture])).filter(Digits::fits).map(|int| Field::Int(int.value)),
             Self::Str(capture) => Some(Field::Str(captures[capture].0)),
+            Self::Cell(key) => cells[key].map(Field::Str),
             Self::Prefix(at) => prefix.get(at).copied(),
             Self::Other => None,
         }
@@ -51,7 +60,7 @@ impl Source {
 enum LineTest<'p> {
     StartsWith(&'p [u8]),
     /// With the format of its stamps. One that has none gets the format that costs nothing to copy.
-    Matches(Steps<'p>, StampFormat),
+    Matches(Steps, StampFormat),
 }
 
 impl<'p> LineTest<'p> {
@@ -90,10 +99,11 @@ impl<'p> Shapes<'p> {
             let source = |(fill, variable): (&Fill, &Variable)| match (fill, &variable.ty) {
                 (&Fill::Digits(capture), Type::Int) => Source::Int(capture),
                 (&Fill::Text { capture, .. }, Type::Str) => Source::Str(capture),
+                (&Fill::Key(key), Type::Str) => Source::Cell(key),
                 _ => Source::Other,
             };
             let prefix = (0..shape.event.map_or(0, |_| shapes.prefix_fields.len())).map(Source::Prefix);
-            (shape, prefix.chain(shape.fills.iter().zip(own_fields(program, shape)).map(source)).collect())
+            (shape, prefix.chain(shape.fills.iter().zip(program.own_fields(shape)).map(source)).collect())
         };
         let choices =
             |(matcher, shapes): &'p (Matcher, Vec<Shape>)| (Steps::new(matcher), shapes.iter().map(sources).collect());
@@ -110,16 +120,17 @@ impl<'p> Shapes<'p> {
     fn shaped<'a>(&self, mut subject: Subject<'a, '_>, r: &mut Reading<'a>) -> Decoded<Event<'a>> {
         let mut prefix = Ok(&mut [][..]);
         if let Some(choices) = &self.prefix {
-            let Some((_, filled)) = self.find(choices, subject, &[], r) else { return Ok(None) };
+            let Some((_, filled, end)) = self.find(choices, subject, &[], r) else { return Ok(None) };
+            r.rest = end;
             (prefix, subject.text) = (filled, trim_start(subject.text.get(r.rest..).unwrap_or_default()));
         }
         let before = prefix.as_deref().unwrap_or_default();
         let found = self.events.as_ref().and_then(|choices| self.find(choices, subject, before, r));
-        let Some((Some(kind), filled)) = found else { return Ok(None) };
+        let Some((Some(kind), filled, _)) = found else { return Ok(None) };
         Ok(Some(Event { kind: kind.0, fields: prefix.and(filled)? }))
     }
 
-    /// Finds the first shape that matches, and returns its event.
+    /// Finds the first shape that matches, and returns its event, its fields and its end.
     #[inline(always)]
     fn find<'a>(
         &self,
@@ -127,28 +138,31 @@ impl<'p> Shapes<'p> {
         subject: Subject<'a, '_>,
         prefix: &[Field<'a>],
         r: &mut Reading<'a>,
-    ) -> Option<(Option<EventId>, Filled<'a>)> {
-        let mut found = None;
+    ) -> Option<(Option<EventId>, Filled<'a>, usize)> {
+        let (mut found, mut stamp) = (None, NO_STAMP);
         steps.find(subject, r.stamps, |number, captures, end, stamps| {
             let ((shape, sources), mut is_done) = (&shapes[number], true);
             let fields = r.arena.alloc_slice_fill_iter(sources.iter().map(|source| {
-                let field = source.quickly(prefix, captures);
+                let field = source.quickly(prefix, captures, subject.cells);
                 is_done &= field.is_some();
                 field.unwrap_or(Field::Int(0))
             }));
             let cells = subject.cells;
             let filled = match is_done {
                 true => Ok(()),
-                false => self.fill_rest((shape, sources), fields, (captures, cells), stamps, r.arena, &mut r.stamp),
+                false => self.fill_rest((shape, sources), fields, (captures, cells), stamps, r.arena, &mut stamp),
             };
             let filled = match filled {
                 Ok(()) => Ok(fields),
                 Err(Some(unreadable)) => Err(unreadable),
                 Err(None) => return false,
             };
-            (r.rest, found) = (end, Some((shape.event, filled)));
+            found = Some((shape.event, filled, end));
             true
         });
+        if stamp != NO_STAMP {
+            r.stamped(stamp);
+        }
         found
     }
 
@@ -165,14 +179,14 @@ impl<'p> Shapes<'p> {
         stamp: &mut i64,
     ) -> Result<(), Option<Unreadable>> {
         let (start, mut problem, mut own_stamp) = (fields.len() - shape.fills.len(), None, *stamp);
-        for ((fill, variable), at) in shape.fills.iter().zip(own_fields(self.program, shape)).zip(start..) {
-            let read = match fill {
-                _ if sources[at].quickly(&[], captures).is_some() => continue,
+        for ((fill, variable), at) in shape.fills.iter().zip(self.program.own_fields(shape)).zip(start..) {
+            let value = match fill {
+                _ if sources[at].quickly(&[], captures, cells).is_some() => continue,
                 Fill::Fixed(Datum::Str(text)) => Ok(Field::Str(arena.alloc_slice_copy(text))),
                 _ => self.fill(fill, variable, captures, cells, stamps),
             };
-            match read {
-                _ if matches!(fill, Fill::Text { .. }) && field::is_misshapen(&read) => return Err(None),
+            match value {
+                _ if matches!(fill, Fill::Text { .. }) && field::is_misshapen(&value) => return Err(None),
                 Ok(Field::Int(time)) if variable.is_stamp() => (fields[at], own_stamp) = (Field::Int(time), time),
                 Ok(value) => fields[at] = value,
                 Err(unreadable) => _ = problem.get_or_insert(unreadable),
@@ -197,35 +211,43 @@ impl<'p> Shapes<'p> {
             Fill::Stamp(capture) => {
                 field::stamp(name, Stamp { text: captures[capture].0, value: captures[capture].1 }).map(Field::Int)
             }
-            Fill::Text { capture, any_case } => self.read(variable, captures[capture].0, Some(any_case), stamps),
-            Fill::Key(key) => self.read(variable, field::present(name, cells[key])?, None, stamps),
+            Fill::Text { capture, any_case } => {
+                read(self.program, variable, captures[capture].0, Some(any_case), stamps)
+            }
+            Fill::Key(key) => read(self.program, variable, field::present(name, cells[key])?, None, stamps),
             Fill::Fixed(Datum::Float(value)) => Ok(Field::Float(value)),
             Fill::Fixed(ref value) => Ok(Field::Int(value.int())),
         }
     }
+}
 
-    /// Reads a field's text. `any_case` is `None` outside a template, where only a `bool` may have any case.
-    #[inline]
-    fn read<'a>(
-        &self,
-        variable: &Variable,
-        text: &'a [u8],
-        any_case: Option<bool>,
-        stamps: &mut Stamps,
-    ) -> Result<Field<'a>, Unreadable> {
-        let name = &variable.name;
-        Ok(match variable.ty {
-            Type::Int | Type::Range(..) => ranged(variable, field::int(name, text)?)?,
-            Type::Float => Field::Float(field::float(name, text)?),
-            Type::Bool => Field::Int(field::bool(name, text, any_case.unwrap_or(true))?.into()),
-            Type::Time => Field::Int(field::time(name, text, stamps)?),
-            Type::Duration => Field::Int(field::duration(name, text)?),
-            Type::Enum(id) | Type::Symmetric(id) => {
-                Field::Int(field::word(name, text, &self.program.enums[id.0].values, any_case.unwrap_or(false))? as i64)
-            }
-            _ => Field::Str(text),
-        })
-    }
+/// Reads a field's text. `any_case` is `None` outside a template, where only a `bool` may have any case.
+#[inline]
+fn read<'a>(
+    program: &Program,
+    variable: &Variable,
+    text: &'a [u8],
+    any_case: Option<bool>,
+    stamps: &mut Stamps,
+) -> Result<Field<'a>, Unreadable> {
+    let name = &variable.name;
+    Ok(match variable.ty {
+        Type::Int | Type::Range(..) => ranged(variable, field::int(name, text)?)?,
+        Type::Float => Field::Float(field::float(name, text)?),
+        Type::Bool => Field::Int(field::bool(name, text, any_case.unwrap_or(true))?.into()),
+        Type::Time => Field::Int(field::time(name, text, stamps)?),
+        Type::Duration => Field::Int(field::duration(name, text)?),
+        Type::Enum(id) | Type::Symmetric(id) => {
+            Field::Int(field::word(name, text, &program.enums[id.0].values, any_case.unwrap_or(false))? as i64)
+        }
+        _ => Field::Str(text),
+    })
+}
+
+/// Whether a text that a template has captured is no value of its field's type at all.
+pub fn is_misshapen(program: &Program, variable: &Variable, text: &[u8]) -> bool {
+    let mut stamps = Stamps::new(program.outline.schema.timestamps.clone());
+    field::is_misshapen(&read(program, variable, text, Some(false), &mut stamps))
 }
 
 #[inline]
@@ -234,12 +256,6 @@ fn ranged<'a>(variable: &Variable, value: i64) -> Result<Field<'a>, Unreadable> 
         Type::Range(low, high) => field::within(&variable.name, value, low, high).map(Field::Int),
         _ => Ok(Field::Int(value)),
     }
-}
-
-/// The fields that the shape's fills are for.
-fn own_fields<'p>(program: &'p Program, shape: &Shape) -> &'p [Variable] {
-    let all = shape.event.map_or(&program.shapes.prefix_fields, |event| &program.events[event.0].fields);
-    &all[all.len() - shape.fills.len()..]
 }
 
 #[inline(always)]
@@ -286,7 +302,7 @@ impl Decoder for Shapes<'_> {
                     let time = row.time(&variable.name, r)?;
                     Field::Int(if variable.is_stamp() { r.stamped(time) } else { time })
                 }
-                _ => self.read(variable, row.text(&variable.name)?, None, r.stamps)?,
+                _ => read(self.program, variable, row.text(&variable.name)?, None, r.stamps)?,
             };
         }
         Ok(Some(Event { kind, fields }))

@@ -13,27 +13,27 @@ pub type Capture<'a> = (&'a [u8], Option<i64>);
 const FEW_CAPTURES: usize = 8;
 
 #[derive(Default)]
-pub struct Steps<'p> {
-    steps: Vec<Step<'p>>,
+pub struct Steps {
+    steps: Vec<Step>,
     /// The most that one shape has.
     captures: usize,
 }
 
-struct Step<'p> {
+struct Step {
     /// It first passes over one or more blanks.
     after_blanks: bool,
-    action: Action<'p>,
+    action: Action,
 }
 
 /// The commonest pieces have actions of their own, which hold the number of their capture.
 #[repr(u8)]
-enum Action<'p> {
+enum Action {
     Byte(u8),
-    Literal(&'p [u8]),
+    Literal(Box<[u8]>),
     Int(usize),
     Rest(Option<usize>),
     End,
-    Other(Box<Other<'p>>),
+    Other(Box<Other>),
     /// For each byte from `low` on, the step to go on at, or 0. It `takes` the byte, or leaves it to that step.
     Switch {
         low: u8,
@@ -44,8 +44,8 @@ enum Action<'p> {
     Found(usize),
 }
 
-struct Other<'p> {
-    piece: &'p Piece,
+struct Other {
+    piece: Piece,
     capture: Option<usize>,
     /// After a choice it has a memo. This is how many others have come between that and it.
     memo: usize,
@@ -62,15 +62,22 @@ pub struct Subject<'a, 'c> {
 /// What a piece has tried.
 type Memo = (Tried, Option<Box<Search>>);
 
-impl<'p> Steps<'p> {
-    pub fn new(matcher: &'p Matcher) -> Self {
+impl Steps {
+    pub fn new(matcher: &Matcher) -> Self {
         let mut steps = Self::default();
         steps.add(matcher, 0, 0);
         steps
     }
 
+    /// The steps of one template, or of the start of one.
+    pub fn of(pieces: &[Piece]) -> Self {
+        let mut steps = Self::default();
+        steps.add_pieces(pieces, 0, 0);
+        steps
+    }
+
     /// Adds a branch, but for the bytes that a switch has `taken` from its first literal. Returns where it starts.
-    fn add(&mut self, matcher: &'p Matcher, taken: usize, captures: usize) -> usize {
+    fn add(&mut self, matcher: &Matcher, taken: usize, captures: usize) -> usize {
         let start = self.steps.len();
         let captures = self.add_pieces(&matcher.pieces, taken, captures);
         let last = self.steps.len() - 1;
@@ -97,7 +104,7 @@ impl<'p> Steps<'p> {
     }
 
     /// Adds their steps, and one that finds shape 0. Returns the number of the next capture.
-    fn add_pieces(&mut self, pieces: &'p [Piece], mut taken: usize, mut captures: usize) -> usize {
+    fn add_pieces(&mut self, pieces: &[Piece], mut taken: usize, mut captures: usize) -> usize {
         let choice = pieces.iter().position(Piece::backtracks).unwrap_or(pieces.len());
         let (mut memos, mut after_blanks) = (0, false);
         for (number, piece) in pieces.iter().enumerate() {
@@ -106,7 +113,7 @@ impl<'p> Steps<'p> {
                 Piece::Literal { bytes, any_case: false } => match &bytes[std::mem::take(&mut taken)..] {
                     [] => continue,
                     [byte] => Action::Byte(*byte),
-                    bytes => Action::Literal(bytes),
+                    bytes => Action::Literal(bytes.into()),
                 },
                 Piece::End if matches!(pieces[..number], [.., Piece::Rest { .. }]) => continue,
                 Piece::End => Action::End,
@@ -123,7 +130,7 @@ impl<'p> Steps<'p> {
                     };
                     let memo = if number > choice { memos } else { 0 };
                     memos = if piece.backtracks() { 0 } else { memo + 1 };
-                    Action::Other(Box::new(Other { piece, capture, memo, regex }))
+                    Action::Other(Box::new(Other { piece: piece.clone(), capture, memo, regex }))
                 }
             };
             self.steps.push(Step { after_blanks: std::mem::take(&mut after_blanks), action });
@@ -158,9 +165,8 @@ impl<'p> Steps<'p> {
 /// How many of `pieces` the subject gets past, and where in its text or cell it then stands.
 pub fn reach_of(pieces: &[Piece], subject: Subject, format: &StampFormat) -> (usize, usize) {
     let end_after = |count: usize| {
-        let (mut steps, mut end) = (Steps::default(), None);
-        steps.add_pieces(&pieces[..count], 0, 0);
-        steps.find(subject, &mut Stamps::new(format.clone()), |_, _, at, _| {
+        let mut end = None;
+        Steps::of(&pieces[..count]).find(subject, &mut Stamps::new(format.clone()), |_, _, at, _| {
             end = Some(at);
             true
         });
@@ -171,7 +177,7 @@ pub fn reach_of(pieces: &[Piece], subject: Subject, format: &StampFormat) -> (us
 
 /// One attempt to match.
 struct Walk<'a, 'w, F> {
-    steps: &'w [Step<'w>],
+    steps: &'w [Step],
     cells: &'w [Option<&'a [u8]>],
     stamps: &'w mut Stamps,
     captures: &'w mut [Capture<'a>],
@@ -191,7 +197,7 @@ impl<'a, F: FnMut(usize, &[Capture<'a>], usize, &mut Stamps) -> bool> Walk<'a, '
             }
             match *action {
                 Action::Byte(byte) => at = (*text.get(at)? == byte).then_some(at + 1)?,
-                Action::Literal(bytes) => at = starts_with(text.get(at..)?, bytes).then_some(at + bytes.len())?,
+                Action::Literal(ref bytes) => at = starts_with(text.get(at..)?, bytes).then_some(at + bytes.len())?,
                 Action::Int(capture) => {
                     let (digits, end) = template::int(text, at)?;
                     (self.captures[capture], at) = ((digits.text, Some(digits.value)), end);
@@ -208,11 +214,11 @@ impl<'a, F: FnMut(usize, &[Capture<'a>], usize, &mut Stamps) -> bool> Walk<'a, '
                 }
                 Action::FirstOf(ref branches) => return Some(self.first_of(branches, text, at)),
                 Action::Found(shape) => return Some((self.accept)(shape, self.captures, at, self.stamps)),
-                Action::Other(ref other) => match *other.piece {
-                    Piece::Cell(key) => (text, at) = (self.cells[key]?, 0),
+                Action::Other(ref other) => match other.piece {
+                    Piece::Cell(key) => (text, at) = (self.cells[key]?.trim_ascii(), 0),
                     _ if other.piece.backtracks() => return self.choose(other, next, text, at, memos),
                     _ => {
-                        let (value, end) = self.piece(other.piece, text, at, memos.get_mut(other.memo))?;
+                        let (value, end) = self.piece(&other.piece, text, at, memos.get_mut(other.memo))?;
                         other.capture.iter().for_each(|&capture| self.captures[capture] = (&text[at..end], value));
                         at = end;
                     }

@@ -16,8 +16,8 @@ mod tables;
 
 use coverage::Notes;
 pub use coverage::{Coverage, Mark, Taken};
-pub use decoder::{Event, Shapes};
-pub use matcher::{Subject, reach_of};
+pub use decoder::{Event, Shapes, is_misshapen};
+pub use matcher::{Steps, Subject, reach_of};
 pub use part::Logic;
 pub use row::Row;
 use tracemon_compiler::Program;

@@ -125,6 +125,7 @@ pub struct Page<'a> {
     shown: usize,
     is_partly_judged: bool,
     has_shown_something: bool,
+    has_unread_trace: bool,
 }
 
 impl Judged {
@@ -147,6 +148,7 @@ impl<'a> Page<'a> {
             shown: 0,
             is_partly_judged: false,
             has_shown_something: false,
+            has_unread_trace: false,
         }
     }
 
@@ -155,6 +157,7 @@ impl<'a> Page<'a> {
         let result = Judged::of((Mood::Bad, "not judged".into()));
         self.traces.push(TraceEntry { name: plain(name), result, counts: String::new(), errors: vec![plain(cause)] });
         self.is_partly_judged = true;
+        self.rules.iter_mut().for_each(|rule| rule.verdicts.push(Verdict::Unknown));
     }
 
     /// Adds a finished check. `reader` reads one of its traces again.
@@ -172,6 +175,7 @@ impl<'a> Page<'a> {
         let (name, counts) = (plain(&subject.name()), format!("({})", subject.counts(summary)));
         self.traces.push(TraceEntry { name, result: Judged::of(subject.result(summary)), counts, errors });
         self.is_partly_judged |= summary.errors > 0 || summary.is_cut_short;
+        self.has_unread_trace |= !summary.has_familiar_record;
         self.has_shown_something |= !subject.shows_nothing(summary);
         let unseen = subject.unseen(summary);
         self.unseen.get_or_insert(unseen.clone()).retain(|event| unseen.contains(event));
@@ -202,8 +206,7 @@ impl<'a> Page<'a> {
             watches.extend(shown.iter().map(|shown| Watch::new(self.spec, &shown.violation, subject.traces.len())));
             kept.push((site, group, shown));
         }
-        let is_whole =
-            watches.is_empty() || history::gather(self.spec.program, &mut watches, subject.traces.len(), reader);
+        let is_whole = watches.is_empty() || history::gather(subject, &mut watches, reader);
         let mut watches = watches.into_iter();
         for (site, group, shown) in kept {
             let case = |(shown, watch): (&Shown, Watch)| {
@@ -265,14 +268,13 @@ impl<'a> Page<'a> {
     }
 
     fn verdict(&self, rule: &RuleFindings) -> Judged {
-        let order = [Verdict::Violated, Verdict::Pending, Verdict::Holds, Verdict::Unexercised];
+        let order = [Verdict::Violated, Verdict::Unknown, Verdict::Pending, Verdict::Holds, Verdict::Unexercised];
         let Some(verdict) = order.into_iter().find(|verdict| rule.verdicts.contains(verdict)) else {
             return Judged::of((Mood::Unsure, "not judged".into()));
         };
         let open = if rule.pending > 0 { format!(", {} open", Count(rule.pending)) } else { String::new() };
         Judged::of(match verdict {
             Verdict::Violated => (Mood::Bad, format!("{verdict}{open}")),
-            _ if self.is_partly_judged => (Mood::Unsure, format!("{verdict}{open}, as far as it was judged")),
             Verdict::Holds => (Mood::Good, verdict.to_string()),
             _ => (Mood::Unsure, format!("{verdict}{open}")),
         })
@@ -304,6 +306,7 @@ impl<'a> Page<'a> {
                 (Mood::Bad, format!("Not fully judged: {}", counted(violations, "violation")))
             }
             1.. => (Mood::Bad, counted(violations, "violation")),
+            0 if self.has_unread_trace => (Mood::Unsure, "A trace is empty, or has nothing that the rules read".into()),
             0 if self.has_shown_something => (Mood::Good, "No violations".into()),
             0 => (Mood::Unsure, "Nothing was shown: no rule that needs exercise got any".into()),
         });

@@ -19,7 +19,7 @@ use crate::diagram::steps::Happening;
 use crate::diagram::{Spec, Tone, handler_atoms};
 use crate::input::{Record, walk};
 use crate::interpreter::Event;
-use crate::report::style;
+use crate::report::{Subject, style};
 
 /// How many of the events that the sentence names are shown, and how many of any kind just before the violation.
 const OWN: usize = 12;
@@ -216,13 +216,8 @@ impl<'v> Watch<'v> {
 }
 
 /// Reads each trace as far as a watch needs it. Returns whether all could be read.
-pub fn gather<'p>(
-    program: &Program,
-    watches: &mut [Watch],
-    traces: usize,
-    reader: impl Fn(usize) -> Option<Reader<'p>>,
-) -> bool {
-    let is_merged = traces > 1;
+pub fn gather<'p>(subject: &Subject, watches: &mut [Watch], reader: impl Fn(usize) -> Option<Reader<'p>>) -> bool {
+    let (program, traces, is_merged) = (subject.program, subject.traces.len(), subject.is_merged());
     let walk_trace = |trace: usize, visit: &mut dyn FnMut(Position, Record) -> bool| {
         let walked = reader(trace).map(|reader| {
             walk(program, reader, |record| {

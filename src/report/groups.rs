@@ -84,7 +84,8 @@ impl Groups {
     /// Gives the newly kept violations their record, and returns them.
     pub fn conclude(&mut self, record: Option<&[u8]>) -> Vec<&Shown> {
         for (site, at) in &self.waiting {
-            self.groups.entry(*site).or_default().shown[*at].record = record.map(style::excerpt);
+            let shown = &mut self.groups.entry(*site).or_default().shown[*at];
+            shown.record = shown.violation.record.as_deref().or(record).map(style::excerpt);
         }
         self.waiting.drain(..).map(|(site, at)| &self.groups[&site].shown[at]).collect()
     }

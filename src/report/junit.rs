@@ -49,11 +49,11 @@ impl Format for Junit<'_> {
                     self.groups.write_rule(rule, subject, &openings, &mut details)?;
                     (TestCaseStatus::non_success(NonSuccessKind::Failure), counted(tally.violations, "violation"))
                 }
-                _ if summary.errors > 0 => {
+                Verdict::Unknown => {
                     writeln!(details, "{}", errors.join("\n"))?;
                     (
                         TestCaseStatus::non_success(NonSuccessKind::Error),
-                        format!("not fully judged: {}", counted(summary.errors, "error")),
+                        format!("unknown: {}", counted(summary.errors, "error")),
                     )
                 }
                 Verdict::Unexercised => (TestCaseStatus::skipped(), "unexercised".into()),

@@ -16,11 +16,12 @@ pub use json::write_line as write_json;
 pub use junit::write as write_junit;
 use tracemon_compiler::{Program, Sources};
 use tracemon_runtime::check::{Summary, Verdict};
-use tracemon_runtime::rules::{Line, Sink, Site, Stop, TraceError, Violation};
+use tracemon_runtime::read::Form;
+use tracemon_runtime::rules::{Affects, Line, Sink, Site, Stop, TraceError, Violation};
 
 use crate::input::Trace;
 use crate::page::check::Findings;
-use style::{Plain, counted};
+use style::{Plain, UNSURE, counted};
 
 /// `--output`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -46,7 +47,7 @@ pub struct Subject<'a> {
     pub sources: &'a Sources,
     pub engine: &'a str,
     pub chosen: &'a [bool],
-    /// One, or several that are merged.
+    /// One; or several, which are merged or are rotations of one log.
     pub traces: &'a [Trace],
     /// The trace is still arriving, so violations are printed as they are found.
     pub is_live: bool,
@@ -59,6 +60,10 @@ impl Subject<'_> {
 
     fn locate(&self, line: Line) -> (String, u64) {
         self.traces[line.trace()].locate(line.number())
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.traces.iter().skip(1).any(|trace| !trace.is_next_rotation)
     }
 
     /// `file:line`, or `file:end`.
@@ -79,6 +84,12 @@ impl Subject<'_> {
         }
     }
 
+    /// `line 7`, or `file:7` where there is more than one file.
+    fn named(&self, line: Line) -> String {
+        let place = self.short_place(line.trace(), line.number());
+        if place.contains(':') { place } else { format!("line {place}") }
+    }
+
     /// A line of the rules, after its place.
     pub fn source_line(&self, site: Site) -> String {
         let text = style::clipped(self.sources.line_text(site.file, site.line).trim());
@@ -93,7 +104,12 @@ impl Subject<'_> {
                 (Mood::Bad, format!("not fully judged: {}, {found}", counted(summary.errors, "error")))
             }
             0 if self.shows_nothing(summary) => {
-                (Mood::Unsure, "nothing was shown: no rule that needs exercise got any".into())
+                let cause = if summary.has_familiar_record {
+                    "no rule that needs exercise got any"
+                } else {
+                    "no rule was exercised"
+                };
+                (Mood::Unsure, format!("nothing was shown: {cause}"))
             }
             0 => (Mood::Good, "no violations".into()),
             _ => (Mood::Bad, found),
@@ -137,23 +153,50 @@ impl Subject<'_> {
         summary.shows_nothing(&self.program.outline, self.rules())
     }
 
-    /// The error for a trace in which rules that need events found none at all.
+    /// Whether records have come, and none that the file can make anything of. Then it is most likely the wrong file.
+    fn fits_nothing(&self, summary: &Summary) -> bool {
+        let lacks_prefix = self.program.outline.schema.has_prefix && !summary.has_familiar_record;
+        let lacks_events = summary.has_familiar_record && self.needs_exercise() && summary.events == 0;
+        summary.skipped > 0 && (lacks_prefix || lacks_events)
+    }
+
+    fn needs_exercise(&self) -> bool {
+        self.rules().any(|rule| self.program.outline.rules[rule].needs_exercise)
+    }
+
+    /// The error for a trace in which no record has the prefix, or in which rules that need events found none.
     pub fn no_event(&self, summary: &Summary) -> Option<String> {
-        let is_empty =
-            self.shows_nothing(summary) && summary.events == 0 && summary.errors == 0 && !summary.is_cut_short;
-        is_empty.then(|| {
-            let all: Vec<usize> = (0..self.program.events.len()).collect();
-            let Some((sample, miss)) = miss::Finder::new(self.program, &summary.samples).nearest_of_all(&all) else {
-                return "the trace has no records".into();
-            };
-            let (line, text) = (self.locate(sample.line).1, style::excerpt(&sample.text));
-            format!("no record is an event; the nearest miss is line {line}, where {}\n{line:>8} | {text}", Plain(miss))
-        })
+        let is_only_error = summary.errors == 0 && !summary.is_cut_short;
+        (is_only_error && self.fits_nothing(summary)).then(|| self.nearest_miss(summary))
+    }
+
+    fn nearest_miss(&self, summary: &Summary) -> String {
+        let what = if summary.has_familiar_record { "no record is an event" } else { "no record has the prefix" };
+        let all: Vec<usize> = (0..self.program.events.len()).collect();
+        let Some((sample, miss)) = miss::Finder::new(self.program, &summary.samples).nearest_of_all(&all) else {
+            return what.into();
+        };
+        let (line, text) = (self.locate(sample.line).1, style::excerpt(&sample.text));
+        format!("{what}; the nearest miss is {}, where {}\n{line:>8} | {text}", self.named(sample.line), Plain(miss))
+    }
+
+    /// Why not even a `never` was put to the test, if that is so and no error.
+    fn nothing_read(&self, summary: &Summary) -> Option<String> {
+        let schema = &self.program.outline.schema;
+        let keys = if matches!(schema.form, Form::Plain(_)) { &schema.keys[..1] } else { &schema.keys };
+        let keys = || keys.iter().map(|key| format!("`{key}`")).collect::<Vec<_>>().join(", ");
+        match summary.records {
+            _ if summary.has_familiar_record || summary.errors > 0 => None,
+            0 => Some("the trace has no records".into()),
+            _ if schema.has_prefix => None,
+            _ => Some(format!("no record has any of the keys that the events need: {}", style::clipped(&keys()))),
+        }
     }
 
     pub fn describe_error(&self, error: &TraceError) -> String {
         let rule = error.site.map(|site| format!("in rule `{}` ({}): ", self.rule_name(site), self.source_place(site)));
-        format!("{}: {}{}", self.place(error.line), rule.unwrap_or_default(), error.message)
+        let message = error.message(|other| other.map(|line| self.named(line)).unwrap_or_default());
+        format!("{}: {}{message}", self.place(error.line), rule.unwrap_or_default())
     }
 }
 
@@ -183,6 +226,9 @@ pub struct Reporter<'a> {
     progress: ProgressBar,
     shows_progress: bool,
     errors: Vec<String>,
+    first_misfit: Option<Line>,
+    /// How often lines of a followed log may have been lost.
+    losses: u64,
     /// The current record has an error that has been printed.
     owes_record: Option<Line>,
     written: io::Result<()>,
@@ -213,6 +259,8 @@ impl<'a> Reporter<'a> {
             progress,
             shows_progress: is_quiet,
             errors: Vec::new(),
+            first_misfit: None,
+            losses: 0,
             owes_record: None,
             written: Ok(()),
             findings: None,
@@ -225,14 +273,33 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    /// Writes the summary. Counts a trace without events as an error in it.
+    fn warn(&self, message: &str) {
+        style::aside(format_args!("{UNSURE}warning{UNSURE:#}: {}: {message}", Plain(self.subject.name())));
+    }
+
+    fn report_losses(&mut self) {
+        for message in self.subject.traces.iter().filter(|_| self.subject.is_live).flat_map(Trace::take_losses) {
+            style::error(&message);
+            self.errors.extend((self.errors.len() < MAX_ERRORS).then(|| Plain(message).to_string()));
+            self.losses += 1;
+        }
+    }
+
+    /// Writes the summary. Counts lost lines, and a trace that fits nothing, as errors in it.
     pub fn finish(mut self, summary: &mut Summary) -> io::Result<()> {
         self.progress.finish_and_clear();
+        self.report_losses();
+        (0..self.losses).for_each(|_| summary.add_error());
+        self.subject.nothing_read(summary).into_iter().for_each(|cause| self.warn(&cause));
         if let Some(message) = self.subject.no_event(summary) {
             let message = format!("{}: {message}", Plain(self.subject.name()));
             style::error_lines(&message);
             self.errors.push(message);
-            summary.errors += 1;
+            summary.add_error();
+        }
+        if let Some(line) = self.first_misfit.filter(|_| self.subject.needs_exercise() && summary.events == 0) {
+            let (name, line) = (self.subject.name(), self.subject.named(line));
+            style::aside(format_args!("note: {}: no record is an event; the nearest miss is {line}", Plain(name)));
         }
         if let more @ 1.. = summary.errors - self.errors.len() as u64 {
             style::error(format_args!("{}: and {} more errors", self.subject.name(), style::Count(more)));
@@ -255,6 +322,7 @@ impl Sink for Reporter<'_> {
     }
 
     fn error(&mut self, error: TraceError) {
+        self.first_misfit = self.first_misfit.or(error.line.filter(|_| matches!(error.affects, Affects::Events(_))));
         // The error that ends a check is always shown.
         if self.errors.len() < MAX_ERRORS || error.is_fatal {
             let message = self.subject.describe_error(&error);
@@ -264,11 +332,23 @@ impl Sink for Reporter<'_> {
         }
     }
 
-    fn conclude(&mut self, record: Option<&[u8]>) {
-        if let Some((line, record)) = self.owes_record.take().zip(record) {
+    fn no_event_yet(&mut self, so_far: &Summary) {
+        if self.subject.is_live {
+            let cause = self.subject.fits_nothing(so_far).then(|| self.subject.nearest_miss(so_far));
+            cause
+                .or(self.subject.nothing_read(so_far))
+                .into_iter()
+                .for_each(|cause| self.warn(&format!("so far, {cause}")));
+        }
+    }
+
+    fn conclude(&mut self, record: Option<(Line, &[u8])>) {
+        let owed = self.owes_record.take();
+        if let Some((line, record)) = record.filter(|(line, _)| owed == Some(*line)) {
             let line = self.subject.locate(line).1;
             self.progress.suspend(|| style::aside(format_args!("{line:>8} | {}", style::excerpt(record))));
         }
+        let record = record.map(|(_, text)| text);
         if let Some(findings) = &mut self.findings {
             findings.conclude(record);
         }
@@ -282,6 +362,7 @@ impl Sink for Reporter<'_> {
             self.progress.set_draw_target(ProgressDrawTarget::stderr());
             self.shows_progress = false;
         }
+        self.report_losses();
         self.write(|_, out| out.flush());
         crate::memory::check().map_err(Stop::Because)?;
         self.written.as_ref().map_err(|_| Stop::Quietly).copied()

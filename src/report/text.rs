@@ -59,14 +59,13 @@ impl<'a> Text<'a> {
         for rule in subject.rules() {
             let (tally, verdict) = (summary.tallies[rule], subject.verdict(summary, rule));
             let look = match verdict {
-                Verdict::Holds if summary.errors == 0 => GOOD,
+                Verdict::Holds => GOOD,
                 Verdict::Violated => BAD,
                 _ => UNSURE,
             };
             let violations = (tally.violations > 0).then(|| counted(tally.violations, "violation"));
             let open = (tally.pending > 0).then(|| format!("{} open", Count(tally.pending)));
-            let doubt = (summary.errors > 0 && verdict != Verdict::Violated).then(|| "as far as it was judged".into());
-            let counts: Vec<String> = violations.into_iter().chain(open).chain(doubt).collect();
+            let counts: Vec<String> = violations.into_iter().chain(open).collect();
             let padding = if counts.is_empty() { 0 } else { 13 };
             writeln!(
                 out,

@@ -38,11 +38,13 @@ pub fn check(program: &Program, trace: &[u8], input: Option<Input>, chunk_size: 
     let (mut reader, mut findings) =
         (Reader::new(Box::new(trace), &program.outline.schema, input), Findings::default());
     reader.chunk_size = chunk_size;
+    let chosen = vec![true; program.rules.len()];
     let job = Job {
         outline: &program.outline,
         readers: vec![reader],
+        audit: &tracemon::audit::Auditor::new(program, &chosen),
         sink: &mut findings,
-        chosen: &vec![true; program.rules.len()],
+        chosen: &chosen,
         open_end: false,
         max_skew: None,
         threads: 1,

@@ -22,7 +22,7 @@ test "in time" holds """
 """
 test "wrongly expected" fails asked at 1 """
   0 request 1 /
-  1 Reply 1
+  1 replies 1
   1 reply 2
 """
 "#;
@@ -30,11 +30,12 @@ test "wrongly expected" fails asked at 1 """
 fn folder() -> Folder {
     Folder::with(&[
         ("f.mon", RULES),
-        ("api.log", b"0 request 1 /a\n1 request 2 /b\n9 Server restarted\n9 request 3 /c\n"),
+        ("api.log", b"0 request 1 /a\n1 request 2 /b\n9 servers restarted\n9 request 3 /c\n"),
         ("worker.log", b"0.5 reply 1\n4 reply 2\n5 reply 7\n"),
         ("broken.log", b"5 request 99999999999999999999 /\n1 reply 1\n"),
         ("other.log", b"starting\n0 requests: 1\n"),
         ("idle.log", b"0 request 1 /\n"),
+        ("empty.log", b""),
     ])
 }
 
@@ -80,6 +81,8 @@ fn exit_statuses() {
         ("api.log broken.log", 2),
         ("idle.log --rule quiet", 3),
         ("idle.log worker.log --rule answered", 0),
+        ("idle.log empty.log", 3),
+        ("empty.log api.log", 1),
         ("other.log --rule no_admin", 0),
         ("broken.log --rule quiet", 2),
     ] {

@@ -4,13 +4,19 @@ use std::io::Write;
 
 use crate::{FAULTY_CHAT, Folder, Run, finish, read, run};
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("an archive")
 }
 
 fn zstd(bytes: &[u8]) -> Vec<u8> {
     zstd::encode_all(bytes, 1).expect("an archive")
+}
+
+/// As `zstd --long=28` writes it to a pipe.
+fn long_zstd(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).expect("an encoder");
+    encoder.window_log(28).and_then(|()| encoder.write_all(bytes)).and_then(|()| encoder.finish()).expect("an archive")
 }
 
 fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
@@ -32,12 +38,29 @@ fn each_gives_the_clean_files_report() {
         utf16(&text, u16::to_be_bytes),
         gzip(&utf16(&text, u16::to_le_bytes)),
         [gzip(start), gzip(end)].concat(),
+        [gzip(start), vec![0; 20_000], gzip(end), vec![0; 512]].concat(),
         [zstd(start), zstd(end)].concat(),
+        long_zstd(text.as_bytes()),
         format!("\u{feff}{}", text.replace("(CR", "\x1b[1m(CR\x1b[0m")).into(),
     ] {
         assert_eq!(check(&variant, ""), expected);
         let piped = finish(&mut Folder::with(&[]).command("check chat --output json"), &variant);
         assert_eq!(piped.violations(), check(&variant, " --output json").violations());
+    }
+}
+
+#[test]
+fn a_pipe_may_give_its_first_bytes_one_by_one() {
+    let text = read(FAULTY_CHAT);
+    for variant in [gzip(text.as_bytes()), zstd(text.as_bytes()), utf16(&text, u16::to_le_bytes)] {
+        let mut child = crate::tracemon(".".as_ref(), ["check", "chat"]).spawn().expect("a process");
+        let mut pipe = child.stdin.take().expect("a pipe");
+        for piece in [&variant[..1], &variant[1..2], &variant[2..]] {
+            pipe.write_all(piece).expect("a write");
+            std::thread::sleep(std::time::Duration::from_millis(200));
+        }
+        drop(pipe);
+        assert_eq!(child.wait_with_output().expect("an exit").status.code(), Some(1));
     }
 }
 

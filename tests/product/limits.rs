@@ -39,6 +39,7 @@ fn rule_files_beyond_a_limit() {
         numbered(30, "\n", |n| format!("type T{n} = T{}", n + 1)) + "\ntype T30 = int",
         "const A0 = \"0123456789\"\n".to_string() + &numbered(40, "\n", |n| format!("const A{} = A{n} + A{n}", n + 1)),
         numbered(2000, "\n", |n| format!("event e{n}")) + &numbered(60, "\n", |n| format!(" rule r{n} {{ on any }}")),
+        format!("event a rule {} {{ never a }}", "r".repeat(1001)),
         format!("format json event a = {{ \"{}a\": 1 }}", "a.".repeat(21)),
     ];
     let refusals = files.map(|file| {
@@ -101,7 +102,7 @@ fn a_record_beyond_the_limit_ends_the_check() {
     let (rules, trace) = ("event a(s) rule r { never a(s: \"\") }", format!("a,1\na,{}\n", "x".repeat(1 << 20)));
     let checked = check(rules, &trace, "--output json --max-record 200K");
     checked.assert_refused("t.log:2: the record is longer than the limit of 200 KiB; `--max-record` raises it");
-    assert_eq!(checked.objects("summary")[0]["rules"]["r"]["verdict"], "pending");
+    assert_eq!(checked.objects("summary")[0]["rules"]["r"]["verdict"], "unknown");
     assert_eq!(check(rules, &trace, "--max-record 2M").status, 0);
 }
 

@@ -34,11 +34,11 @@ struct Watch(Process, Receiver<Value>);
 
 impl Watch {
     fn start(folder: &Folder, arguments: &str) -> Self {
-        let mut child = folder
-            .command(&format!("check {arguments} --output json"))
-            .stderr(Stdio::inherit())
-            .spawn()
-            .expect("a process");
+        Self::of(folder.command(&format!("check {arguments} --output json")).stderr(Stdio::inherit()))
+    }
+
+    fn of(command: &mut Command) -> Self {
+        let mut child = command.spawn().expect("a process");
         let (out, (sender, objects)) = (BufReader::new(child.stdout.take().expect("a pipe")), channel());
         std::thread::spawn(move || {
             out.lines()
@@ -58,13 +58,14 @@ impl Watch {
         object
     }
 
+    fn signal(&self, name: &str) {
+        Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.0.id())]).status().expect("a signal");
+    }
+
     /// Presses Ctrl-C. Returns the rules of the summary, and the exit status.
     fn interrupt(mut self) -> (Value, Option<i32>) {
-        Command::new("sh").args(["-c", &format!("kill -INT {}", self.0.0.id())]).status().expect("a signal");
-        (
-            self.expect(&json!({"type": "summary", "errors": 0}))["rules"].take(),
-            self.0.0.wait().expect("an exit").code(),
-        )
+        self.signal("INT");
+        (self.expect(&json!({"type": "summary"}))["rules"].take(), self.0.0.wait().expect("an exit").code())
     }
 }
 
@@ -102,7 +103,108 @@ fn a_log_is_followed_through_rotation_and_truncation() {
     fs::write(folder.path("t.log"), "3 nothing of any interest\n3 answer 8\n").expect("a truncation");
     watch.expect(&json!({"line": 2, "key": {"id": 8}}));
     let (rules, status) = watch.interrupt();
-    assert_eq!((&rules["answered"], status), (&json!({"verdict": "pending", "violations": 0, "pending": 1}), Some(1)));
+    assert_eq!((&rules["answered"], status), (&json!({"verdict": "unknown", "violations": 0, "pending": 1}), Some(2)));
+}
+
+/// Follows `t.log`, which starts with `first`, and runs `script` while the check is held up for `pause`. It must then
+/// report the answers with these `ids`, and end with that `status`.
+#[track_caller]
+fn assert_catches_up(first: &str, pause: Duration, script: &str, ids: &[u32], status: i32) {
+    let files =
+        [("f.mon", RULES), ("t.log.1", b"1 answer 99\n"), ("t.log", first.as_bytes()), ("u.log", b"1 answer 1\n")];
+    let folder = Folder::with(&files);
+    let watch = Watch::start(&folder, "f.mon t.log u.log --merge --follow");
+    watch.expect(&json!({"key": {"id": 1}}));
+    std::thread::sleep(PAUSE);
+    watch.signal("STOP");
+    std::thread::sleep(pause);
+    let script = format!("say() {{ echo 2 answer $1 >>t.log; }}; mv t.log.1 t.log.9; {script}");
+    assert!(Command::new("sh").args(["-ec", &script]).current_dir(folder.path("")).status().expect("sh").success());
+    watch.signal("CONT");
+    ids.iter().for_each(|id| _ = watch.expect(&json!({"key": {"id": id}})));
+    assert_eq!(watch.interrupt().1, Some(status), "{script}");
+}
+
+#[test]
+fn no_line_is_lost_to_copying_and_truncating() {
+    let twice = "say 2; cp t.log t.log.2; :>t.log; gzip t.log.2; say 3; cp t.log t.log.1; :>t.log; say 4";
+    for first in ["1 idle\n", ""] {
+        assert_catches_up(first, Duration::ZERO, twice, &[2, 3, 4], 1);
+    }
+    let within_a_line = "printf '2 answer 2' >>t.log; cp t.log t.log-20260301; :>t.log; echo 3 >>t.log";
+    assert_catches_up("1 idle\n", Duration::ZERO, within_a_line, &[23], 1);
+    let short_copy = "head -1 t.log >t.log.1; :>t.log; say 2";
+    assert_catches_up("1 idle\n1 written after the copy\n", Duration::ZERO, short_copy, &[2], 1);
+}
+
+#[test]
+fn no_line_is_lost_to_several_renames() {
+    let thrice =
+        "say 2; mv t.log t.log.3; gzip t.log.3; say 3; mv t.log t.log.2; gzip t.log.2; say 4; mv t.log t.log.1";
+    assert_catches_up("1 idle\n", Duration::ZERO, thrice, &[2, 3, 4], 1);
+    assert_catches_up("1 idle\n", Duration::ZERO, &format!("{thrice}; say 5"), &[2, 3, 4, 5], 1);
+}
+
+#[test]
+fn a_rotation_that_is_gone_is_an_error() {
+    for script in ["say 2; mv t.log t.log.2; say 3; rm t.log; say 4", "say 2; rm t.log; say 3; rm t.log; say 4"] {
+        assert_catches_up("1 idle\n", Duration::from_millis(1100), script, &[2, 4], 2);
+    }
+}
+
+#[test]
+fn a_check_that_is_stopped_first_reads_what_has_been_written() {
+    let folder = Folder::with(&[("f.mon", RULES), ("t.log.1", b"1 answer 1\n"), ("t.log", b"")]);
+    let watch = Watch::start(&folder, "f.mon t.log t.log.1 --follow");
+    watch.expect(&json!({"file": "t.log.1"}));
+    watch.signal("STOP");
+    append(&folder, "t.log", "1 answer 2\n");
+    watch.signal("INT");
+    watch.signal("CONT");
+    watch.expect(&json!({"file": "t.log"}));
+    watch.expect(&json!({"type": "summary", "errors": 0}));
+}
+
+#[test]
+fn nothing_holds_if_it_cannot_come_to_the_end() {
+    let folder = Folder::with(&[("f.mon", RULES), ("t.log", b"1 answer 1\n")]);
+    // A hole, which reads as the NULs that are passed over.
+    File::options().append(true).open(folder.path("t.log")).and_then(|file| file.set_len(1 << 40)).expect("a hole");
+    fs::write(folder.path("t.log.1"), "1 answer 1\n").expect("a file");
+    let watch = Watch::start(&folder, "f.mon t.log.1 t.log --follow");
+    (0..2).for_each(|_| _ = watch.expect(&json!({"line": 1})));
+    let (rules, status) = watch.interrupt();
+    assert_eq!((&rules["answered"]["verdict"], status), (&json!("unknown"), Some(2)));
+}
+
+#[test]
+fn under_nohup_a_hang_up_does_not_end_it() {
+    let folder = Folder::with(&[("f.mon", RULES), ("t.log", b"1 answer 1\n")]);
+    let mut command = Command::new("nohup");
+    command.args([env!("CARGO_BIN_EXE_tracemon"), "check", "f.mon", "t.log", "--follow", "--output", "json"]);
+    let watch = Watch::of(command.current_dir(folder.path("")).stdin(Stdio::null()).stdout(Stdio::piped()));
+    watch.expect(&json!({"line": 1}));
+    watch.signal("HUP");
+    std::thread::sleep(PAUSE);
+    append(&folder, "t.log", "1 answer 2\n");
+    watch.expect(&json!({"line": 2}));
+}
+
+#[test]
+fn a_quiet_log_does_not_slow_a_merge() {
+    let log =
+        |first: u32| (0..5000).map(|at| format!("{} idle\n", first + 2 * at)).collect::<String>() + "99999 answer 1\n";
+    let (a, b) = (log(0), log(1));
+    let folder = Folder::with(&[("f.mon", RULES), ("a", a.as_bytes()), ("b", b.as_bytes()), ("quiet", b"")]);
+    Watch::start(&folder, "f.mon a b quiet --merge --follow").expect(&json!({"line": 5001}));
+}
+
+#[test]
+fn it_says_early_that_nothing_fits() {
+    let folder = Folder::with(&[("f.mon", RULES), ("t.log", b"[1] ask\n")]);
+    let mut process = Process(folder.command("check f.mon t.log --follow").spawn().expect("a process"));
+    let mut errors = BufReader::new(process.0.stderr.take().expect("a pipe")).lines().map_while(Result::ok);
+    assert!(errors.any(|line| line.contains("so far, no record has the prefix")));
 }
 
 #[test]

@@ -13,6 +13,8 @@ mod manual;
 mod models;
 mod monitors;
 mod scribble;
+mod time;
+mod verdicts;
 
 use std::ffi::OsStr;
 use std::fmt;

@@ -8,14 +8,14 @@ fn names() -> Vec<String> {
 }
 
 /// Those that ship have samples. One that a user has added need not.
-fn shipped() -> Vec<String> {
+pub fn shipped() -> Vec<String> {
     let shipped: Vec<String> =
         names().into_iter().filter(|name| std::path::Path::new("monitors/samples").join(name).exists()).collect();
     assert!(shipped.len() >= 10);
     shipped
 }
 
-fn sample(name: &str, kind: &str) -> String {
+pub fn sample(name: &str, kind: &str) -> String {
     let files = ["log", "csv", "jsonl"].map(|ending| format!("monitors/samples/{name}/{kind}.{ending}"));
     files.into_iter().find(|file| std::path::Path::new(file).exists()).expect("a sample")
 }

@@ -10,8 +10,8 @@ use tracemon_compiler::automata::{Process, Rule};
 use tracemon_compiler::did_you_mean;
 use tracemon_runtime::Compiled;
 
-use super::check::Reading;
 use super::load::{self, Settings, compile_file};
+use super::reading::Reading;
 use super::scribble::Judging;
 use super::{Failure, Out, Status};
 use crate::diagram::{Format, Picture, Spec, automaton, class, pcre, scenario};
@@ -71,7 +71,8 @@ pub fn run(Command::Draw(arguments): &Command, compiled: &'static [Compiled], ou
         return arguments.draw_module(&target, kind, out);
     }
     let compilation = compile_file(&arguments.file, &arguments.settings.settings, compiled)?;
-    let program = arguments.features.program(&compilation)?;
+    let mut program = arguments.features.program(&compilation)?;
+    arguments.reading.apply(&mut program)?;
     let spec = Spec { program: &program, sources: &compilation.sources, declarations: &compilation.declarations };
     out.write_all(arguments.drawn(spec, kind)?.as_bytes())?;
     Ok(Status::Fine)

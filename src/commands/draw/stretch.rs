@@ -11,6 +11,7 @@ use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::{Line, Sink, Stop, TraceError, Violation};
 
 use super::Arguments;
+use crate::audit::Auditor;
 use crate::diagram::parties::Parties;
 use crate::diagram::steps::{Happening, Steps};
 use crate::diagram::{Panel, Sequence, Spec, Tone};
@@ -57,7 +58,9 @@ impl Sink for Faults<'_> {
             Some(line) if error.is_fatal && line <= *self.lines.end() => {
                 self.fatal = Some(format!("line {line}: {}", error.message))
             }
-            _ => self.add(error.line, "error", &error.message),
+            _ => {
+                self.add(error.line, "error", &error.message(|other| format!("line {}", other.map_or(0, Line::number))))
+            }
         }
     }
 
@@ -80,6 +83,7 @@ impl Arguments {
         let job = Job {
             outline,
             readers,
+            audit: &Auditor::new(program, &chosen),
             sink: &mut faults,
             chosen: &chosen,
             open_end: true,
@@ -93,8 +97,7 @@ impl Arguments {
 
     pub(super) fn stretch(&self, spec: Spec, path: &Path) -> Result<Panel<Sequence>, String> {
         let (program, parties) = (spec.program, Parties::new(spec));
-        self.reading.check(program)?;
-        let (trace, stream) = Trace::open(path, false, &ProgressBar::hidden())?;
+        let (trace, stream) = Trace::open(path, &ProgressBar::hidden())?;
         let (replay, stream) = Replay::tap(&trace, stream, false);
         let (first, mut last) = self.lines.clone().unwrap_or(1..=u64::MAX).into_inner();
         let most = if last == u64::MAX { USUAL } else { MOST };

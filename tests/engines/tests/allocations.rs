@@ -55,6 +55,7 @@ fn allocations(monitor: &str, processes: u64, life: &dyn Fn(u64, &str) -> String
     let job = Job {
         outline,
         readers: vec![Reader::new(Box::new(trace.as_bytes()), &outline.schema, None)],
+        audit: &(),
         sink: &mut Clean,
         chosen: &vec![true; outline.rules.len()],
         open_end: false,

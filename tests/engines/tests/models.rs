@@ -151,8 +151,17 @@ fn checked(program: &Program, trace: &str) -> Vec<Verdict> {
     let (outline, mut found) = (&program.outline, Replayed::default());
     let readers = vec![Reader::new(Box::new(trace.as_bytes()), &outline.schema, None)];
     let (chosen, interrupted) = (&vec![true; outline.rules.len()], &AtomicBool::new(false));
-    let job =
-        Job { outline, readers, sink: &mut found, chosen, open_end: false, max_skew: None, threads: 1, interrupted };
+    let job = Job {
+        outline,
+        readers,
+        audit: &(),
+        sink: &mut found,
+        chosen,
+        open_end: false,
+        max_skew: None,
+        threads: 1,
+        interrupted,
+    };
     let summary = tracemon::interpreter::run(program, job);
     let has_error =
         |rule: usize| found.errors.iter().filter_map(|error| error.site).any(|site| site.rule as usize == rule);

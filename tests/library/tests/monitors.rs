@@ -56,7 +56,7 @@ fn threads_share_a_monitor() {
 fn a_late_event_misses_the_deadline() {
     let mut monitor = jobs::Monitor::new();
     assert_eq!(monitor.feed(started(0, 7)), []);
-    let found = monitor.feed(finished(61, 7));
+    let found = monitor.feed(finished(70, 7));
     let [Finding { kind: FindingKind::Violation, event: Some(2), since: Some(1), key, .. }] = &found[..] else {
         panic!("{found:?}")
     };
@@ -71,8 +71,22 @@ fn a_late_event_misses_the_deadline() {
 fn time_alone_misses_a_deadline_once() {
     let mut monitor = jobs::Monitor::new();
     monitor.feed(started(0, 7));
-    let counts = [60, 61, 62].map(|seconds| monitor.advance_to(at(seconds)).len());
+    let counts = [66, 67, 68].map(|seconds| monitor.advance_to(at(seconds)).len());
     assert_eq!(counts, [0, 1, 0]);
+}
+
+#[test]
+fn a_deadline_is_certain_once_no_late_event_can_meet_it() {
+    let mut monitor = jobs::Monitor::new();
+    let events = [started(0, 7), started(0, 8), started(61, 9), finished(59, 7), finished(67, 9)];
+    let found = events.map(|event| monitor.feed(event));
+    assert!(matches!(
+        found.each_ref().map(Vec::as_slice),
+        [[], [], [], [], [Finding { event: Some(3), since: Some(2), .. }]]
+    ));
+    let mut monitor = jobs::Monitor::with_max_skew(Duration::ZERO);
+    monitor.feed(started(0, 7));
+    assert_eq!(monitor.advance_to(at(61)).len(), 1);
 }
 
 #[test]
@@ -110,7 +124,7 @@ fn a_time_that_is_far_behind_is_an_error() {
     };
     let report = run(jobs::Monitor::new());
     assert!(!report.is_ok() && report.to_string().contains("raise `with_max_skew` from 6s"), "{report}");
-    assert_eq!(report.verdict("jobs_finish"), Some(Verdict::Pending));
+    assert_eq!(report.verdict("jobs_finish"), Some(Verdict::Unknown));
     run(jobs::Monitor::with_max_skew(Duration::from_secs(20))).assert_ok();
 }
 

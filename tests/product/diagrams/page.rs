@@ -89,7 +89,8 @@ fn what_was_not_judged_does_not_pass_for_holding() {
         ("empty.log", b""),
     ]);
     assert!(page_of(&folder, "check chat clean.log", b"").contains("<p class=\"banner good\">No violations"));
-    for other in ["missing.log", "bad.log", "empty.log"] {
+    assert!(page_of(&folder, "check chat clean.log empty.log", b"").contains("banner unsure\">A trace is empty"));
+    for other in ["missing.log", "bad.log"] {
         let page = page_of(&folder, &format!("check chat clean.log {other}"), b"");
         assert!(page.contains("banner bad\">Not fully judged") && !page.contains("verdict good"), "{other}");
     }

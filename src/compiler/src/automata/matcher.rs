@@ -13,7 +13,7 @@ const MAX_DEPTH: usize = 24;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Piece {
-    /// Goes on at the start of the value of the key with this number, if the record has it.
+    /// Goes on in the value of the key with this number, without the blanks around it, if the record has it.
     Cell(usize),
     Literal {
         bytes: Vec<u8>,
@@ -40,6 +40,8 @@ pub enum Piece {
         pattern: String,
         any_case: bool,
         captures: bool,
+        /// The template has it written out. Any other stands for a type, or for a letter in either case.
+        is_filter: bool,
     },
     Shortest {
         stop: Stop,
@@ -75,6 +77,34 @@ impl Piece {
     fn first_byte(&self) -> Option<(u8, bool)> {
         if let Self::Literal { bytes, any_case } = self { Some((bytes[0], *any_case)) } else { None }
     }
+}
+
+/// Tells each piece what comes after it, so that it tries only the ends that can lead anywhere.
+pub fn tuned(mut pieces: Vec<Piece>) -> Vec<Piece> {
+    for at in (0..pieces.len()).rev() {
+        let (current, after) = pieces[at..].split_first_mut().expect("a piece");
+        let next_with_text = after.iter().find(|piece| !matches!(piece, Piece::Shortest { .. }));
+        match (&mut *current, after.first()) {
+            (Piece::Shortest { captures, .. }, Some(Piece::End)) => *current = Piece::Rest { captures: *captures },
+            (Piece::Shortest { stop, .. }, Some(Piece::Blanks { .. })) => *stop = Stop::Either(b' ', b'\t'),
+            (Piece::Shortest { stop, .. }, Some(Piece::BlanksOrEnd)) => *stop = Stop::BlankOrEnd,
+            (Piece::Shortest { stop, .. }, Some(Piece::Literal { bytes, any_case })) => {
+                let (lower, upper) = (bytes[0].to_ascii_lowercase(), bytes[0].to_ascii_uppercase());
+                *stop = if *any_case && lower != upper { Stop::Either(lower, upper) } else { Stop::Byte(bytes[0]) };
+            }
+            (Piece::Blanks { gives_back }, _) => {
+                *gives_back =
+                    matches!(next_with_text, Some(Piece::Blanks { .. } | Piece::BlanksOrEnd | Piece::Regex { .. }));
+            }
+            (Piece::Time { gives_back, .. }, Some(Piece::Literal { bytes, .. })) => {
+                *gives_back = b".,+-Zz".contains(&bytes[0])
+            }
+            (Piece::Time { gives_back, .. }, Some(Piece::Int | Piece::Regex { .. })) => *gives_back = true,
+            (Piece::Literal { bytes, any_case }, _) => *any_case &= bytes.iter().any(u8::is_ascii_alphabetic),
+            _ => {}
+        }
+    }
+    pieces
 }
 
 #[derive(Clone, Debug)]

@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 
 pub use expr::{Access, Change, Expr, ExprKind, Function, MessagePart, Question, Slot, Stmt};
 pub use lanes::Lane;
-pub use matcher::{Matcher, Piece, Then};
+pub use matcher::{Matcher, Piece, Then, tuned};
 pub use model::{Claim, Feature, FeatureId, Formula, Model, Process, ProcessId, Property, Switch};
 use tracemon_runtime::check::Outline;
 use tracemon_runtime::rules::{Clause, Site};
@@ -42,6 +42,14 @@ pub struct Program {
     pub rules: Vec<Rule>,
     pub tests: Vec<Test>,
     pub model: Model,
+}
+
+impl Program {
+    /// The fields that the fills of `shape` are for.
+    pub fn own_fields(&self, shape: &Shape) -> &[Variable] {
+        let all = shape.event.map_or(&self.shapes.prefix_fields, |event| &self.events[event.0].fields);
+        &all[all.len() - shape.fills.len()..]
+    }
 }
 
 /// A field, a register or a part of a key.
@@ -94,6 +102,22 @@ pub struct Shape {
     /// Where each of the event's own fields comes from.
     pub fills: Vec<Fill>,
     pub span: Span,
+}
+
+impl Shape {
+    /// The pieces of its template, or of each key's template after the number of that key.
+    pub fn templates(&self) -> impl Iterator<Item = (Option<usize>, &[Piece])> {
+        self.pieces.chunk_by(|_, next| !matches!(next, Piece::Cell(_))).map(|pieces| match pieces {
+            [Piece::Cell(key), template @ ..] => (Some(*key), template),
+            template => (None, template),
+        })
+    }
+
+    /// The keys that it lists, and those that it reads by name.
+    pub fn keys(&self) -> BTreeSet<usize> {
+        let by_name = self.fills.iter().filter_map(|fill| if let Fill::Key(key) = fill { Some(*key) } else { None });
+        self.templates().filter_map(|(key, _)| key).chain(by_name).collect()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -216,6 +240,21 @@ impl Part {
             Some(Demand::Never) | None => {}
         }
         exprs
+    }
+
+    /// False if it judges each event on its own.
+    pub fn depends_on_order(&self) -> bool {
+        !self.key_parts.is_empty()
+            || match &self.kind {
+                PartKind::Machine(Machine { automaton, .. }) => {
+                    automaton.states.len() > 1 || !automaton.registers.is_empty()
+                }
+                PartKind::Follows(_) => true,
+                PartKind::Triggered(sentence) => {
+                    !matches!(sentence.demand, Demand::Never)
+                        || sentence.trigger.edges.iter().any(|edge| !edge.leaves(StateId(0)))
+                }
+            }
     }
 
     pub fn demand(&self) -> Option<&Demand> {

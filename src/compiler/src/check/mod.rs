@@ -15,6 +15,7 @@ mod pattern;
 mod process;
 mod property;
 mod rule;
+mod schema;
 mod scope;
 mod sentence;
 mod shapes;

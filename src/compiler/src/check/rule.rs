@@ -1,5 +1,7 @@
 //! A whole rule: its key, its parts, and what a check must know about it.
 
+use std::collections::BTreeSet;
+
 use tracemon_runtime::check::{ClockUse, RuleOutline};
 use tracemon_runtime::read::Form;
 
@@ -44,7 +46,16 @@ impl Checker<'_> {
         let needs_exercise =
             source.sentences.is_empty() || source.sentences.iter().any(|each| !matches!(each.demand, Demand::Never));
         let (name, site) = (source.name.text.clone(), self.site(declaration.span));
-        self.program.outline.rules.push(RuleOutline { name: name.clone(), needs_exercise, events, clock });
+        let seen = parts.iter().flat_map(Part::events).map(|event| event.0).chain(events.iter().copied());
+        self.program.outline.rules.push(RuleOutline {
+            name: name.clone(),
+            needs_exercise,
+            seen_events: seen.collect::<BTreeSet<_>>().into_iter().collect(),
+            events,
+            clock,
+            depends_on_order: parts.iter().any(Part::depends_on_order),
+            reads_time: atoms.iter().flat_map(|atom| &atom.arguments).any(|argument| argument.0.text == "time"),
+        });
         let key = key.map(|key| key.variables).unwrap_or_default();
         self.program.rules.push(Rule { name, doc: declaration.doc.clone(), site, switch, key, parts });
     }

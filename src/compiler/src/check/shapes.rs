@@ -1,11 +1,11 @@
 //! The declarations that say how records become events.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use tracemon_runtime::read::{Form, Input, StampFormat};
 
-use super::Checker;
 use super::template::{Draft, Use};
+use super::{Checker, schema};
 use crate::automata::{Event, EventId, Fill, Matcher, Party, Piece, Shape, Type, Variable, position_or_push};
 use crate::source::Span;
 use crate::syntax::{self, Declaration, DeclarationKind, Name, ShapeKind, Template};
@@ -54,7 +54,7 @@ impl Checker<'_> {
             self.program.outline.schema.events.push(name.text.clone());
         }
         self.warn_of_shadowed(&shapes);
-        self.list_keys(&prefixes, &shapes);
+        schema::complete(&mut self.program, &prefixes, &shapes);
         let with_matcher =
             |shapes: Vec<Shape>| (!shapes.is_empty()).then(|| (Matcher::new(shapes.iter().map(|s| &s.pieces)), shapes));
         (self.program.shapes.prefix, self.program.shapes.events) = (with_matcher(prefixes), with_matcher(shapes));
@@ -213,8 +213,10 @@ impl Checker<'_> {
             (ShapeKind::Keys(keys), Form::Csv | Form::Json) => {
                 self.refuse_repeats(keys.iter().map(|key| &key.0), "key");
                 for (name, template) in keys {
-                    draft.pieces.push(Piece::Cell(self.key(&name.text, name.span)?));
+                    let key = self.key(&name.text, name.span)?;
+                    draft.pieces.push(Piece::Cell(key));
                     self.template(template, Use::Whole, &mut draft)?;
+                    draft.keep_whole_value(key);
                 }
             }
             (ShapeKind::Keys(_), Form::Text) => {
@@ -263,32 +265,6 @@ impl Checker<'_> {
             );
         }
         Some(position_or_push(&mut schema.keys, name.into()))
-    }
-
-    fn list_keys(&mut self, prefixes: &[Shape], shapes: &[Shape]) {
-        let schema = &mut self.program.outline.schema;
-        if let Form::Plain(_) = schema.form {
-            let fields: BTreeSet<&str> =
-                self.program.events.iter().flat_map(|event| &event.fields).map(|f| &*f.name).collect();
-            schema.keys = ["event"]
-                .into_iter()
-                .chain(fields.into_iter().filter(|name| *name != "event"))
-                .map(String::from)
-                .collect();
-            return;
-        }
-        let keys = |shape: &Shape| -> BTreeSet<usize> {
-            let listed =
-                shape.pieces.iter().filter_map(|piece| if let Piece::Cell(key) = piece { Some(*key) } else { None });
-            listed
-                .chain(shape.fills.iter().filter_map(|fill| if let Fill::Key(key) = fill { Some(*key) } else { None }))
-                .collect()
-        };
-        let (before, own): (BTreeSet<_>, BTreeSet<_>) =
-            (prefixes.iter().map(keys).collect(), shapes.iter().map(keys).collect());
-        let before = if before.is_empty() { BTreeSet::from([BTreeSet::new()]) } else { before };
-        schema.key_sets =
-            before.iter().flat_map(|before| own.iter().map(|own| before.union(own).copied().collect())).collect();
     }
 
     /// A shape that repeats an earlier one, or that follows one that takes every line, can never match.

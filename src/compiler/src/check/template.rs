@@ -4,7 +4,7 @@ use tracemon_runtime::read::field;
 use tracemon_runtime::template::{Regex, Stop};
 
 use super::Checker;
-use crate::automata::{Fill, Piece, Type, Variable};
+use crate::automata::{Fill, Piece, Type, Variable, tuned};
 use crate::source::Span;
 use crate::syntax::{Name, Template};
 
@@ -34,6 +34,16 @@ impl<'a> Draft<'a> {
         Self { fields, pieces: Vec::new(), fills: vec![None; fields.len()], holes: 0 }
     }
 
+    /// If the template of `key` is just one `str`, that field is read as if by name: with the blanks around it.
+    pub fn keep_whole_value(&mut self, key: usize) {
+        let last = self.pieces.iter().filter(|piece| piece.captures()).count().wrapping_sub(1);
+        if let [.., Piece::Cell(_), Piece::Rest { captures: captures @ true }, Piece::End] = &mut self.pieces[..] {
+            *captures = false;
+            let is_its = |fill: &&mut (Fill, Span)| matches!(fill.0, Fill::Text { capture, .. } if capture == last);
+            self.fills.iter_mut().flatten().filter(is_its).for_each(|fill| fill.0 = Fill::Key(key));
+        }
+    }
+
     fn push_char(&mut self, c: char, any_case: bool) {
         let mut buffer = [0; 4];
         let text = c.encode_utf8(&mut buffer);
@@ -42,7 +52,12 @@ impl<'a> Draft<'a> {
             _ if c == ' ' || c == '\t' => self.pieces.push(Piece::Blanks { gives_back: false }),
             _ if any_case && !c.is_ascii() && (c.is_lowercase() || c.is_uppercase()) => {
                 self.holes += 1;
-                self.pieces.push(Piece::Regex { pattern: text.to_string(), any_case, captures: false });
+                self.pieces.push(Piece::Regex {
+                    pattern: text.to_string(),
+                    any_case,
+                    captures: false,
+                    is_filter: false,
+                });
             }
             Some(Piece::Literal { bytes, .. }) => bytes.extend(text.bytes()),
             _ => self.pieces.push(Piece::Literal { bytes: text.bytes().collect(), any_case }),
@@ -114,7 +129,8 @@ impl Checker<'_> {
         let field = if is_dropped { None } else { Some(self.own_field(&name, draft)?) };
         let dropped = if name.text == "_" { &Type::Str } else { &Type::Time };
         let (capture, captures) = (draft.pieces.iter().filter(|piece| piece.captures()).count(), field.is_some());
-        let pattern = |pattern: &str| Piece::Regex { pattern: pattern.into(), any_case, captures };
+        let pattern =
+            |pattern: &str| Piece::Regex { pattern: pattern.into(), any_case, captures, is_filter: regex.is_some() };
         let text = Fill::Text { capture, any_case };
         let (piece, fill) = match (regex, field.map_or(dropped, |field| &draft.fields[field].ty)) {
             (Some(regex), _) => (pattern(regex), text),
@@ -163,32 +179,5 @@ fn words(mut words: Vec<String>, any_case: bool) -> Piece {
         return Piece::Words { words, any_case };
     }
     words.sort_by_key(|word| std::cmp::Reverse(word.len()));
-    Piece::Regex { pattern: words.join("|"), any_case, captures: true }
-}
-
-/// Tells each piece what comes after it, so that it tries only the ends that can lead anywhere.
-fn tuned(mut pieces: Vec<Piece>) -> Vec<Piece> {
-    for at in (0..pieces.len()).rev() {
-        let (current, after) = pieces[at..].split_first_mut().expect("a piece");
-        let next_with_text = after.iter().find(|piece| !matches!(piece, Piece::Shortest { .. }));
-        match (&mut *current, after.first()) {
-            (Piece::Shortest { captures, .. }, Some(Piece::End)) => *current = Piece::Rest { captures: *captures },
-            (Piece::Shortest { stop, .. }, Some(Piece::Blanks { .. })) => *stop = Stop::Either(b' ', b'\t'),
-            (Piece::Shortest { stop, .. }, Some(Piece::Literal { bytes, any_case })) => {
-                let (lower, upper) = (bytes[0].to_ascii_lowercase(), bytes[0].to_ascii_uppercase());
-                *stop = if *any_case && lower != upper { Stop::Either(lower, upper) } else { Stop::Byte(bytes[0]) };
-            }
-            (Piece::Blanks { gives_back }, _) => {
-                *gives_back =
-                    matches!(next_with_text, Some(Piece::Blanks { .. } | Piece::BlanksOrEnd | Piece::Regex { .. }));
-            }
-            (Piece::Time { gives_back, .. }, Some(Piece::Literal { bytes, .. })) => {
-                *gives_back = b".,+-Zz".contains(&bytes[0])
-            }
-            (Piece::Time { gives_back, .. }, Some(Piece::Int | Piece::Regex { .. })) => *gives_back = true,
-            (Piece::Literal { bytes, any_case }, _) => *any_case &= bytes.iter().any(u8::is_ascii_alphabetic),
-            _ => {}
-        }
-    }
-    pieces
+    Piece::Regex { pattern: words.join("|"), any_case, captures: true, is_filter: false }
 }

@@ -1,7 +1,7 @@
 //! The enum of events, and the decoder. Every field is validated; only those that rules read are stored.
 
 use codegen::{Impl, Scope};
-use tracemon_runtime::read::{Form, Lacks, StampFormat};
+use tracemon_runtime::read::{Form, StampFormat};
 
 use super::Writer;
 use super::code::{self, block, construct, hot, identifier, method};
@@ -48,6 +48,7 @@ impl Writer<'_> {
         }
 
         let item = scope.new_impl("Shapes").impl_trait("Decoder").associate_type("Event<'a>", "Event<'a>");
+        item.associate_const("JOINS", "bool", shapes.continuation.is_some().to_string(), "");
         let kinds = self.events().map(|event| format!("{} => {},", self.any_of([event]), event.0));
         hot(item, "kind(event: &Event) -> usize", [block("match *event", kinds)]);
         self.place(item);
@@ -99,11 +100,10 @@ impl Writer<'_> {
     /// Reads the fields of a shape that has matched, and returns its event or its prefix.
     fn found(&self, shape: &Shape, turn_down: &str) -> Vec<String> {
         let prefix = &self.program.shapes.prefix_fields;
-        let own = shape.event.map_or(&prefix[..], |event| &self.program.events[event.0].fields[prefix.len()..]);
         let source = format!("{}:{}", self.file_name(shape.span.file), self.sources.line(shape.span));
         // A mismatch is known before anything is noted, and the stamp is noted even if another field is unreadable.
         let (mut mismatches, mut stamp, mut reads) = (Vec::new(), Vec::new(), Vec::new());
-        for (fill, field) in shape.fills.iter().zip(own) {
+        for (fill, field) in shape.fills.iter().zip(self.program.own_fields(shape)) {
             let (name, mut read) = (format!("e_{}", field.name), self.fill(fill, field));
             if let (Fill::Text { .. }, Err(call)) = (fill, &mut read) {
                 mismatches.push(format!("let {name} = {};", std::mem::replace(call, name.clone())));
@@ -209,14 +209,14 @@ impl Writer<'_> {
         let times = |event| {
             self.stored_fields(event).filter(|(_, field)| field.ty == Type::Time).map(move |(_, field)| (event, field))
         };
-        let place = |(event, field): (EventId, &Variable)| {
+        let place = |(event, Variable { name, .. }): (EventId, &Variable)| {
             block(
-                &format!("if let {} {{ {}: time, .. }} = event", self.variant(event), identifier(&field.name)),
-                ["*time = calendar.place(*time);"],
+                &format!("if let {} {{ {}: e_{name}, .. }} = event", self.variant(event), identifier(name)),
+                [format!("*e_{name} = calendar.place(*e_{name});")],
             )
         };
         let body: Vec<String> = self.events().flat_map(times).map(place).collect();
-        if !body.is_empty() && self.program.outline.schema.timestamps.lacks() != Lacks::Nothing {
+        if !body.is_empty() {
             method(item, "place(event: &mut Event; calendar: &Calendar)", body);
         }
     }

@@ -95,6 +95,7 @@ impl Writer<'_> {
                 format!("needs_exercise: {},", rule.needs_exercise),
                 format!("events: vec!{:?},", rule.events),
                 format!("clock: {clock},"),
+                "..Default::default()".into(),
             ];
             lines.push(block("outline.rules.push(check::RuleOutline", fields) + ");");
         }

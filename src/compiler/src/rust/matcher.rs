@@ -75,7 +75,10 @@ impl Matching<'_> {
         match (piece, memo) {
             (Piece::Cell(key), _) => {
                 let key_name = code::comment(&self.writer.program.outline.schema.keys[*key]);
-                format!("{} // {key_name}\nlet at = 0;", or_fail("text", format!("cells[{key}]")))
+                format!(
+                    "{} // {key_name}\nlet (text, at) = (text.trim_ascii(), 0);",
+                    or_fail("text", format!("cells[{key}]"))
+                )
             }
             (Piece::Literal { bytes, any_case }, _) => or_fail(
                 "at",
@@ -108,7 +111,7 @@ impl Matching<'_> {
             Piece::Blanks { .. } => format!("tried_{number}.blanks(text, at)"),
             Piece::Shortest { stop, .. } => {
                 let stop = match *stop {
-                    Stop::Anywhere => "Anywhere".into(),
+                    Stop::Anywhere | Stop::BlankOrEnd => format!("{stop:?}"),
                     Stop::Byte(byte) => format!("Byte({})", code::byte(byte)),
                     Stop::Either(one, other) => format!("Either({}, {})", code::byte(one), code::byte(other)),
                 };

@@ -75,7 +75,12 @@ impl Builder<'_> {
         self.origin.span(node.as_span().start(), end_of(node))
     }
 
-    pub fn name(&self, node: Node) -> Name {
+    pub fn name(&mut self, node: Node) -> Name {
+        /// Reports pad names into columns, and Rust's formatting refuses very wide ones.
+        const LONGEST: usize = 1000;
+        if node.as_str().len() > LONGEST {
+            self.diagnostics.error(self.span(&node), format!("a name may have at most {LONGEST} characters"));
+        }
         Name { text: node.as_str().into(), span: self.span(&node) }
     }
 

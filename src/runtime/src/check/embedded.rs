@@ -10,7 +10,7 @@ use super::exit::Counts;
 use super::report::{Finding, FindingKind, Report};
 use super::{Outline, Summary};
 use crate::read::Unreadable;
-use crate::rules::{Checker, Context, Found, Line, Moment, Outlet, Site, TraceError, Violation};
+use crate::rules::{Affects, Checker, Context, Found, Line, Moment, Outlet, Site, TraceError, Violation, known};
 use crate::value::Float;
 
 /// The rules of one `.mon` file. Only generated code implements this.
@@ -64,13 +64,20 @@ impl Outlet for Outbox {
 
 /// Takes a stamp, and fires the deadlines that it passes.
 fn advance(clock: &mut Clock, stamp: i64, kind: Option<usize>, rules: &mut impl Checker, cx: &mut Context) {
-    if let Err(message) = clock.take(stamp, || kind) {
-        cx.error(None, message);
+    if !clock.advance(stamp, cx.line) {
+        match clock.lag(stamp, cx.line, kind) {
+            Ok(lag) => cx.lag = lag,
+            Err(error) => cx.error(*error),
+        }
     }
     (cx.now, cx.elapsed) = clock.time().unwrap_or_default();
     if cx.elapsed > cx.kept.next_due {
         cx.fire(|cx| rules.expire(cx));
     }
+}
+
+fn refuse(unreadable: &Unreadable, cx: &mut Context) {
+    cx.error(TraceError::new(known(cx.line), Affects::All, unreadable.message().into()));
 }
 
 // A context borrows its names and its sink, and a monitor must own all three to live in a struct or cross threads.
@@ -125,12 +132,16 @@ impl<R: Embedded> Monitor<R> {
         let mut place = Place::new((outline, MutBorrow::new(Outbox(outbox))), |(outline, outbox)| {
             Context::new(&outline.schema.events, outbox.borrow_mut())
         });
-        let rules = place.with_dependent_mut(|_, cx| R::start(&chosen, cx));
+        let rules = place.with_dependent_mut(|_, cx| {
+            cx.kept.skew = clock.max_skew;
+            R::start(&chosen, cx)
+        });
         Self { rules, place, clock, inbox, counts, events: 0, kept: Vec::new() }
     }
 
     /// Judges the next event, and returns what it has made certain: first the deadlines that its `time` has passed, then
-    /// its own violations. That is mostly nothing, which takes no allocation.
+    /// its own violations. That is mostly nothing, which takes no allocation. An `expect` that was missed is certain
+    /// once the clock is past its deadline by more than the allowed skew.
     ///
     /// The result may be dropped: the [`Report`] counts every finding, and keeps the first.
     pub fn feed(&mut self, event: R::Typed<'_>) -> Vec<Finding> {
@@ -138,7 +149,7 @@ impl<R: Embedded> Monitor<R> {
         let Self { rules, place, clock, events, .. } = self;
         let (kind, time) = R::head(&event);
         place.with_dependent_mut(|_, cx| {
-            cx.line = *events;
+            (cx.line, cx.lag) = (*events, 0);
             // A time that is out of range is reported with the other fields.
             if let Some(stamp) = time.and_then(|time| admit::time("time", time).ok()) {
                 advance(clock, stamp, Some(kind), rules, cx);
@@ -146,7 +157,7 @@ impl<R: Embedded> Monitor<R> {
             cx.kind = kind;
             match R::admit(event) {
                 Ok(event) => rules.step(&event, cx),
-                Err(unreadable) => cx.error(None, unreadable.message().into()),
+                Err(unreadable) => refuse(&unreadable, cx),
             }
         });
         self.findings()
@@ -161,7 +172,7 @@ impl<R: Embedded> Monitor<R> {
             cx.line = 0;
             match admit::time("time", now) {
                 Ok(stamp) => advance(clock, stamp, None, rules, cx),
-                Err(unreadable) => cx.error(None, unreadable.message().into()),
+                Err(unreadable) => refuse(&unreadable, cx),
             }
         });
         self.findings()
@@ -187,9 +198,7 @@ impl<R: Embedded> Monitor<R> {
         self.kept.truncate(earlier);
         self.kept.extend(at_end);
         self.place.with_dependent(|(outline, _), cx| {
-            // An event that could not be judged might have broken any rule, so after an error none holds.
-            let mut summary =
-                Summary { events: self.events, is_cut_short: self.counts.errors > 0, ..Summary::default() };
+            let mut summary = Summary { events: self.events, has_familiar_record: true, ..Summary::default() };
             self.counts.sum_up(&cx.tallies, &mut summary);
             Report::new(outline.clone(), summary, self.kept, !open_end)
         })
@@ -202,7 +211,7 @@ impl<R: Embedded> Monitor<R> {
         self.place.with_dependent_mut(|_, cx| cx.flush());
         let mut found = Vec::new();
         for each in self.inbox.try_iter() {
-            self.counts.add(&each);
+            self.counts.add(&each, &self.place.borrow_owner().0);
             found.push(self.finding(each));
         }
         self.kept.extend(found.iter().take(Report::KEPT.saturating_sub(self.kept.len())).cloned());
@@ -214,7 +223,11 @@ impl<R: Embedded> Monitor<R> {
             Ok(Violation { site, line, since, key, message, .. }) => {
                 (FindingKind::Violation, Some(site), line, since, key, message)
             }
-            Err(TraceError { line, site, message, .. }) => (FindingKind::Error, site, line, None, Vec::new(), message),
+            Err(error) => {
+                let message =
+                    error.message(|other| other.map_or("`advance_to`".into(), |at| format!("event {}", at.number())));
+                (FindingKind::Error, error.site, error.line, None, Vec::new(), message)
+            }
         };
         Finding {
             kind,

@@ -3,11 +3,16 @@
 
 use super::clock::Clock;
 use super::lane::{Lane, Stint};
-use crate::read::{Batch, Calendar, Decoder, Item, Layout, LineTests, NO_STAMP, Schema, Scratch, Unreadable, decode};
-use crate::rules::Context;
+use crate::read::{
+    Audit, Batch, Calendar, Decoder, Hidden, Item, Layout, LineTests, NO_STAMP, Schema, Scratch, Unreadable, Zones,
+    decode,
+};
+use crate::rules::{Context, TraceError};
 
 pub(super) trait Engine: Sync {
     fn schema(&self) -> &Schema;
+
+    fn audit(&self) -> &dyn Audit;
 
     fn line_tests(&self) -> &dyn LineTests;
 
@@ -29,17 +34,26 @@ pub(super) trait Events: Sync {
     /// All of the batch but its items.
     fn rest(&self) -> Rest<'_>;
 
-    /// Gives each time the year or the date that its format lacks.
+    /// Settles which moment each time stands for.
     fn place(&mut self, calendar: &mut Calendar);
 
-    /// Moves `clock` through the items, and stamps each with it. Returns those that are too far behind, and why.
-    fn time(&mut self, clock: &mut Clock) -> Vec<(usize, String)>;
+    /// Moves `clock` through the items, and stamps each with it. The chunk starts at `first_line`.
+    fn time(&mut self, clock: &mut Clock, first_line: u64) -> Late;
 
     /// Adds the position of each event from `start` on to the hands of the lanes that listen to its kind, until that has
     /// made the `most`. Returns where it has stopped.
     fn deal(&self, start: usize, most: usize, listeners: &[Vec<usize>], hands: &mut [Vec<u32>]) -> usize;
 
     fn run(&self, lane: usize, stint: Stint, cx: &mut Context);
+}
+
+/// The items of a chunk whose stamps are behind the clock.
+#[derive(Default)]
+pub(super) struct Late {
+    /// For each item up to the last that is within the skew, how far behind it is.
+    pub lags: Vec<i64>,
+    /// The errors for those that are too far behind, each with its item's position.
+    pub errors: Vec<(usize, TraceError)>,
 }
 
 pub(super) struct Rest<'b> {
@@ -49,11 +63,15 @@ pub(super) struct Rest<'b> {
     pub seen: &'b [bool],
     pub problems: &'b [(usize, Unreadable)],
     pub skipped: &'b [(u32, std::ops::Range<u32>)],
+    pub hidden: &'b [Hidden<u32>],
+    pub has_familiar: bool,
+    pub zones: Zones,
 }
 
 pub(super) struct Running<'s, 'a, D> {
     pub decoder: &'a D,
     pub schema: &'s Schema,
+    pub audit: &'s dyn Audit,
     pub lanes: Vec<Lane<'a, D>>,
 }
 
@@ -62,12 +80,16 @@ impl<D: Decoder> Engine for Running<'_, '_, D> {
         self.schema
     }
 
+    fn audit(&self) -> &dyn Audit {
+        self.audit
+    }
+
     fn line_tests(&self) -> &dyn LineTests {
         self.decoder
     }
 
     fn decode(&self, layout: &Layout, text: &[u8], scratch: &mut Scratch, take: &mut dyn FnMut(&mut dyn Events)) {
-        take(&mut Decoded { engine: self, batch: decode(self.decoder, self.schema, layout, text, scratch) });
+        take(&mut Decoded { engine: self, batch: decode(self.decoder, layout, text, scratch) });
     }
 
     fn expire(&self, lane: usize, cx: &mut Context) {
@@ -95,9 +117,9 @@ impl<D: Decoder> Events for Decoded<'_, '_, '_, D> {
     }
 
     fn rest(&self) -> Rest<'_> {
-        let Batch { problems, skipped, seen, line_feeds, .. } = &self.batch;
+        let Batch { ref problems, ref skipped, ref seen, ref hidden, has_familiar, zones, line_feeds, .. } = self.batch;
         let (records, events) = (self.batch.records(), self.batch.events());
-        Rest { records, events, line_feeds: *line_feeds, seen, problems, skipped }
+        Rest { records, events, line_feeds, seen, problems, skipped, hidden, has_familiar, zones }
     }
 
     fn place(&mut self, calendar: &mut Calendar) {
@@ -107,13 +129,18 @@ impl<D: Decoder> Events for Decoded<'_, '_, '_, D> {
         }
     }
 
-    fn time(&mut self, clock: &mut Clock) -> Vec<(usize, String)> {
-        let mut late = Vec::new();
-        for (position, Item { stamp, event, .. }) in self.batch.items.iter_mut().enumerate() {
-            if *stamp != NO_STAMP
-                && let Err(message) = clock.take(*stamp, || event.as_ref().map(|event| self.engine.decoder.kind(event)))
-            {
-                late.push((position, message));
+    fn time(&mut self, clock: &mut Clock, first_line: u64) -> Late {
+        let mut late = Late::default();
+        for (position, Item { line, stamp, event, .. }) in self.batch.items.iter_mut().enumerate() {
+            let line = first_line + u64::from(*line);
+            if *stamp != NO_STAMP && !clock.advance(*stamp, line) {
+                match clock.lag(*stamp, line, event.as_ref().map(|event| self.engine.decoder.kind(event))) {
+                    Ok(lag) => {
+                        late.lags.resize(position, 0);
+                        late.lags.push(lag);
+                    }
+                    Err(error) => late.errors.push((position, *error)),
+                }
             }
             *stamp = clock.now;
         }

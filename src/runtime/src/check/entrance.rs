@@ -1,13 +1,14 @@
 //! The first stage: what depends on the chunks before, but on no rule. That is lines, dates, the clock and the counts.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::clock::Clock;
-use super::engine::{Events, Rest};
+use super::engine::{Events, Late, Rest};
 use super::lane::Origin;
 use super::{Outline, Sample, Summary};
-use crate::read::{Calendar, Layout, ReadError};
-use crate::rules::Line;
+use crate::read::{Calendar, Hidden, Layout, ReadError, Zones};
+use crate::rules::{Affects, Line, TraceError};
 
 /// Every skipped record up to this many is a sample; then a quarter as many for each doubling of their number.
 const SAMPLES: u64 = 1024;
@@ -20,18 +21,23 @@ pub(super) struct Entrance {
     pub trace: usize,
     next_lines: Vec<Line>,
     pub summary: Summary,
+    /// For each event, the first record that an earlier event has taken from it.
+    hidden: Vec<Option<Hidden<Line>>>,
+    pub zones: Zones,
     /// Why the rest of the trace cannot be read.
     pub failure: Option<ReadError>,
 }
 
 impl Entrance {
-    pub fn new(outline: &Outline, clock: Clock, traces: usize) -> Self {
+    pub fn new(outline: &Outline, clock: Clock, traces: usize, written: Option<SystemTime>) -> Self {
         Self {
-            calendar: Calendar::new(outline.schema.timestamps.lacks()),
+            calendar: Calendar::new(&outline.schema, written),
             clock,
             trace: 0,
             next_lines: (0..traces).map(Line::first_of).collect(),
             summary: Summary { seen: vec![false; outline.schema.events.len()], ..Summary::default() },
+            hidden: vec![None; outline.schema.events.len()],
+            zones: Zones::default(),
             failure: None,
         }
     }
@@ -40,20 +46,30 @@ impl Entrance {
         self.next_lines.get(self.trace).copied().unwrap_or(Line::first_of(0))
     }
 
-    /// Returns the chunk's origin, and the items whose stamps are too far behind.
-    pub fn admit(
-        &mut self,
-        events: &mut dyn Events,
-        layout: &Arc<Layout>,
-        text: &[u8],
-    ) -> (Origin, Vec<(usize, String)>) {
+    /// Returns the chunk's origin, and the items whose stamps are behind.
+    pub fn admit(&mut self, events: &mut dyn Events, layout: &Arc<Layout>, text: &[u8]) -> (Origin, Late) {
         if self.calendar.is_needed() {
             events.place(&mut self.calendar);
         }
-        let late = if self.clock.is_used { events.time(&mut self.clock) } else { Vec::new() };
-        let origin = Origin { line: self.next_line().0, stamp: self.clock.first };
+        let line = self.next_line().0;
+        let late = if self.clock.is_watched { events.time(&mut self.clock, line) } else { Late::default() };
         self.count(&events.rest(), layout, text);
-        (origin, late)
+        (Origin { line, stamp: self.clock.first.filter(|_| self.clock.is_used) }, late)
+    }
+
+    /// The errors that only the whole trace shows.
+    pub fn closing_errors(&self, outline: &Outline) -> impl Iterator<Item = TraceError> {
+        let hidden = self.hidden.iter().flatten().filter(|hidden| !self.summary.seen[hidden.event]);
+        let hidden = hidden.map(|&Hidden { line, event, taker }| {
+            let [name, taker] = [event, taker].map(|event| &outline.schema.events[event]);
+            let message = format!(
+                "`{name}` never occurs, because the earlier event `{taker}` takes its records, such as this one; \
+                 declare `{name}` first, change a template so that the two do not overlap, or `ignore` these records"
+            );
+            TraceError::new(Some(line), Affects::Events(vec![event]), message)
+        });
+        let zones = self.zones.conflict(false).filter(|_| self.clock.is_used);
+        hidden.chain(zones.map(|conflict| TraceError::new(None, Affects::Clock, conflict.into())))
     }
 
     fn count(&mut self, rest: &Rest, layout: &Arc<Layout>, text: &[u8]) {
@@ -66,6 +82,11 @@ impl Entrance {
             number += stride(number);
         }
         summary.seen.iter_mut().zip(rest.seen).for_each(|(ever, here)| *ever |= here);
+        for &Hidden { line, event, taker } in rest.hidden {
+            self.hidden[event].get_or_insert(Hidden { line: Line(next_line.0 + u64::from(line)), event, taker });
+        }
+        self.zones.add(rest.zones);
+        summary.has_familiar_record |= rest.has_familiar && rest.records > 0 || rest.events > 0;
         summary.records += rest.records;
         summary.events += rest.events;
         summary.skipped += rest.skipped.len() as u64;

@@ -1,37 +1,51 @@
 //! The last stage: findings are counted, and go to the sink.
 
-use super::Summary;
+use super::{Outline, Summary};
 use crate::read::ReadError;
-use crate::rules::{Found, Line, Moment, Outlet, Sink, Stop, Tally, TraceError};
+use crate::rules::{Affects, Found, Line, Moment, Outlet, Sink, Stop, Tally, TraceError};
 
 /// How much has been found.
 pub(super) struct Counts {
     /// For each rule.
-    violations: Vec<u64>,
-    pub errors: u64,
+    tallies: Vec<Tally>,
+    errors: u64,
 }
 
 impl Counts {
     pub fn new(rules: usize) -> Self {
-        Self { violations: vec![0; rules], errors: 0 }
+        Self { tallies: vec![Tally::default(); rules], errors: 0 }
     }
 
-    pub fn add(&mut self, found: &Found) {
-        match found {
-            Ok(violation) => self.violations[violation.site.rule as usize] += 1,
-            Err(_) => self.errors += 1,
+    pub fn add(&mut self, found: &Found, outline: &Outline) {
+        let error = match found {
+            Ok(violation) => return self.tallies[violation.site.rule as usize].violations += 1,
+            Err(error) => error,
+        };
+        self.errors += 1;
+        for (number, (tally, rule)) in self.tallies.iter_mut().zip(&outline.rules).enumerate() {
+            tally.is_affected = tally.is_affected
+                || match &error.affects {
+                    Affects::All => true,
+                    Affects::Rule(own) => *own == number,
+                    Affects::Events(events) => events.iter().any(|event| rule.seen_events.contains(event)),
+                    Affects::Clock => rule.clock.is_some(),
+                    Affects::Order => rule.clock.is_some() || rule.depends_on_order,
+                };
         }
     }
 
     /// Puts the counts into `summary`, with what the rules have told of themselves `at_end`.
     pub fn sum_up(&self, at_end: &[Tally], summary: &mut Summary) {
-        let tally = |(rule, &violations)| Tally { violations, ..at_end.get(rule).copied().unwrap_or_default() };
-        (summary.errors, summary.tallies) = (self.errors, (0_usize..).zip(&self.violations).map(tally).collect());
+        (summary.errors, summary.tallies) = (self.errors, self.tallies.clone());
+        for (tally, told) in summary.tallies.iter_mut().zip(at_end) {
+            (tally.exercised, tally.pending) = (told.exercised, told.pending);
+        }
     }
 }
 
 pub(super) struct Exit<'a> {
-    sink: &'a mut dyn Sink,
+    pub sink: &'a mut dyn Sink,
+    outline: &'a Outline,
     pub counts: Counts,
     /// The sink has had findings since their last conclusion.
     has_news: bool,
@@ -39,12 +53,12 @@ pub(super) struct Exit<'a> {
 }
 
 impl<'a> Exit<'a> {
-    pub fn new(sink: &'a mut dyn Sink, rules: usize) -> Self {
-        Self { sink, counts: Counts::new(rules), has_news: false, stop: None }
+    pub fn new(sink: &'a mut dyn Sink, outline: &'a Outline) -> Self {
+        Self { sink, outline, counts: Counts::new(outline.rules.len()), has_news: false, stop: None }
     }
 
     /// Ends the findings that were made at `record`, or at none.
-    pub fn conclude(&mut self, record: Option<&[u8]>) {
+    pub fn conclude(&mut self, record: Option<(Line, &[u8])>) {
         if std::mem::take(&mut self.has_news) {
             self.sink.conclude(record);
         }
@@ -65,7 +79,10 @@ impl<'a> Exit<'a> {
         };
         if let Some(ReadError { lines_ahead, message }) = refusal.or(failure) {
             let line = Some(Line(line.0 + lines_ahead as u64));
-            self.take(Moment::default(), Err(TraceError { line, site: None, is_fatal: true, message }));
+            self.take(
+                Moment::default(),
+                Err(TraceError { is_fatal: true, ..TraceError::new(line, Affects::All, message) }),
+            );
             self.conclude(None);
         }
         is_cut_short
@@ -74,7 +91,7 @@ impl<'a> Exit<'a> {
 
 impl Outlet for Exit<'_> {
     fn take(&mut self, moment: Moment, found: Found) {
-        self.counts.add(&found);
+        self.counts.add(&found, self.outline);
         self.has_news = true;
         self.sink.take(moment, found);
     }

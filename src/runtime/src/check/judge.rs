@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use super::engine::{Engine, Events};
+use super::engine::{Engine, Events, Late};
 use super::entrance::Entrance;
 use super::exit::Exit;
 use super::lane::LaneOutline;
@@ -17,10 +17,16 @@ use super::round::{Desk, Round};
 use super::turn::Turn;
 use super::{Outline, Summary};
 use crate::read::{Layout, ReadError};
-use crate::rules::Context;
+use crate::rules::{Context, Moment, Outlet};
 
 /// Lanes share a turn beyond this many stages for each further thread, since passing one on has its cost.
 const STAGES_PER_THREAD: usize = 4;
+
+/// How long to wait before a silent trace is asked again.
+const POLL: Duration = Duration::from_millis(25);
+
+/// The sink is told once this many records have come without any event.
+const RECORDS_WITHOUT_EVENT: u64 = 100;
 
 pub(super) struct Judge<'a> {
     pub outline: &'a Outline,
@@ -33,7 +39,8 @@ pub(super) struct Judge<'a> {
     entrance: (Turn, Mutex<Entrance>),
     exit: (Turn, Mutex<Exit<'a>>),
     has_stopped: AtomicBool,
-    interrupted: &'a AtomicBool,
+    /// There has been an event, or the sink has been told that there was none.
+    is_under_way: AtomicBool,
 }
 
 impl<'a> Judge<'a> {
@@ -43,7 +50,6 @@ impl<'a> Judge<'a> {
         entrance: Entrance,
         exit: Exit<'a>,
         threads: usize,
-        interrupted: &'a AtomicBool,
     ) -> Self {
         let mut listeners = vec![Vec::new(); outline.schema.events.len()];
         for (number, lane) in lanes.iter().enumerate() {
@@ -59,12 +65,12 @@ impl<'a> Judge<'a> {
             entrance: (Turn::default(), Mutex::new(entrance)),
             exit: (Turn::default(), Mutex::new(exit)),
             has_stopped: AtomicBool::new(false),
-            interrupted,
+            is_under_way: AtomicBool::new(false),
         }
     }
 
     pub fn has_stopped(&self) -> bool {
-        self.has_stopped.load(Relaxed) || self.interrupted.load(Relaxed)
+        self.has_stopped.load(Relaxed)
     }
 
     pub fn entrance(&self) -> MutexGuard<'_, Entrance> {
@@ -93,29 +99,53 @@ impl<'a> Judge<'a> {
         self.exit.0.pass(number);
     }
 
-    pub fn chunk(&self, number: u64, events: &mut dyn Events, layout: &Arc<Layout>, text: &[u8], desk: &mut Desk) {
-        if let Some((origin, late)) = self.enter(number, |entrance| entrance.admit(events, layout, text)) {
-            Round { judge: self, number, events, origin, layout, text }.play(late, desk);
+    /// Judges a chunk of the trace with the number `trace`.
+    pub fn chunk(
+        &self,
+        (number, trace): (u64, usize),
+        events: &mut dyn Events,
+        layout: &Arc<Layout>,
+        text: &[u8],
+        desk: &mut Desk,
+    ) {
+        let admitted = self.enter(number, |entrance| {
+            entrance.trace = trace;
+            entrance.admit(events, layout, text)
+        });
+        if let Some((origin, Late { lags, errors })) = admitted {
+            Round { judge: self, number, events, origin, lags: &lags, layout, text }.play(errors, desk);
+            self.tell_of_no_event(RECORDS_WITHOUT_EVENT);
+        }
+    }
+
+    fn tell_of_no_event(&self, least_records: u64) {
+        if !self.is_under_way.load(Relaxed) {
+            let so_far = self.entrance().summary.clone();
+            let is_decided = so_far.events > 0 || so_far.records >= least_records;
+            if is_decided && !self.is_under_way.swap(true, Relaxed) && so_far.events == 0 {
+                self.exit.1.lock().expect("no stage panics").sink.no_event_yet(&so_far);
+            }
         }
     }
 
     /// Ends the check before the end of the trace.
-    pub fn fail(&self, number: u64, error: ReadError) {
+    pub fn fail(&self, (number, trace): (u64, usize), error: ReadError) {
         self.enter(number, |entrance| {
-            entrance.failure = Some(error);
+            (entrance.trace, entrance.failure) = (trace, Some(error));
             self.has_stopped.store(true, Relaxed);
         });
     }
 
-    /// Fires the deadlines that have passed by the wall while the trace was silent. The clock itself stays at the
-    /// last stamp, since the log's own clock may be coarser or slower.
+    /// Fires the deadlines that have passed by the wall while the trace was silent, and waits a little. The clock
+    /// itself stays at the last stamp, since the log's own clock may be coarser or slower.
     pub fn silence(&self, number: u64, engine: &dyn Engine, length: Duration) {
         let Some(time) = self.enter(number, |entrance| entrance.clock.after_silence(length)) else { return };
         let mut exit = self.exit(number);
-        if let Some((now, elapsed)) = time {
+        if let Some((now, elapsed, left_out)) = time {
             let mut cx = Context::new(&self.outline.schema.events, &mut *exit);
-            (cx.now, cx.elapsed, cx.is_silent) = (now, elapsed, true);
-            for (lane, next_due) in self.next_dues.iter().enumerate().filter(|(_, due)| due.load(Relaxed) < elapsed) {
+            (cx.now, cx.elapsed, cx.silence) = (now, elapsed, Some(left_out));
+            let is_due = |due: &AtomicI64| due.load(Relaxed) < elapsed.saturating_add(left_out);
+            for (lane, next_due) in self.next_dues.iter().enumerate().filter(|(_, due)| is_due(due)) {
                 engine.expire(lane, &mut cx);
                 next_due.store(cx.kept.next_due, Relaxed);
             }
@@ -123,6 +153,8 @@ impl<'a> Judge<'a> {
         exit.conclude(None);
         self.stages.iter().for_each(|(_, turn)| turn.pass(number));
         self.leave(number, exit);
+        self.tell_of_no_event(1);
+        std::thread::sleep(POLL);
     }
 
     pub fn finish(self, engine: &dyn Engine, open_end: bool) -> Summary {
@@ -130,6 +162,7 @@ impl<'a> Judge<'a> {
         let mut entrance = self.entrance.1.into_inner().expect("no stage panics");
         let mut exit = self.exit.1.into_inner().expect("no stage panics");
         let is_cut_short = exit.explain_stop(entrance.next_line(), entrance.failure.take());
+        entrance.closing_errors(self.outline).for_each(|error| exit.take(Moment::default(), Err(error)));
         let mut cx = Context::new(&self.outline.schema.events, &mut exit);
         (cx.now, cx.elapsed) = entrance.clock.time().unwrap_or_default();
         cx.open_end = open_end;

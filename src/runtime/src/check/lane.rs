@@ -27,6 +27,8 @@ impl Origin {
 /// What a lane is to do with a chunk.
 pub(super) struct Stint<'s> {
     pub origin: Origin,
+    /// How far behind the clock the items' own stamps are. Those after the last are not behind.
+    pub lags: &'s [i64],
     /// The items whose events it takes.
     pub positions: &'s [u32],
     /// It also fires the deadlines that the items before this one have passed.
@@ -44,7 +46,7 @@ pub(super) trait Rules<D: Decoder>: Send {
 
 impl<D: Decoder, C: for<'a> Checker<Event<'a> = D::Event<'a>> + Send> Rules<D> for C {
     fn run(&mut self, decoder: &D, items: &[Item<D::Event<'_>>], stint: Stint, cx: &mut Context) {
-        let Stint { origin, positions, end } = stint;
+        let Stint { origin, lags, positions, end } = stint;
         let looked_ahead = if self.is_large() { positions.len().saturating_sub(Ahead::Far as usize) } else { 0 };
         for (number, &position) in positions.iter().enumerate() {
             if number < looked_ahead {
@@ -60,7 +62,7 @@ impl<D: Decoder, C: for<'a> Checker<Event<'a> = D::Event<'a>> + Send> Rules<D> f
                 if elapsed > cx.kept.next_due {
                     catch_up(self, &items[..=position as usize], origin, cx);
                 }
-                (cx.now, cx.elapsed) = (*stamp, elapsed);
+                (cx.now, cx.elapsed, cx.lag) = (*stamp, elapsed, lags.get(position as usize).copied().unwrap_or(0));
             }
             (cx.moment.position, cx.line, cx.kind) = (position, origin.line + u64::from(*line), decoder.kind(event));
             self.step(event, cx);
@@ -120,6 +122,7 @@ pub(super) struct LaneOutline {
 /// Collects the lanes of a file.
 pub struct Lanes<'a, 'c, 'o, D> {
     pub(super) chosen: &'c [bool],
+    pub(super) skew: i64,
     pub(super) cx: &'c mut Context<'o>,
     pub(super) all: Vec<(LaneOutline, Lane<'a, D>)>,
 }
@@ -131,7 +134,7 @@ impl<'a, D: Decoder> Lanes<'a, '_, '_, D> {
         C: for<'e> Checker<Event<'e> = D::Event<'e>> + Send + 'a,
     {
         if self.chosen[rules].contains(&true) {
-            self.cx.kept = Kept::default();
+            self.cx.kept = Kept::new(self.skew);
             let checker = Box::new(start(self.chosen, self.cx));
             let outline = LaneOutline { events: events.to_vec(), first_due: self.cx.kept.next_due };
             self.all.push((outline, Lane(Mutex::new((self.cx.kept, checker)))));

@@ -9,36 +9,44 @@ use std::time::Instant;
 
 use super::engine::Engine;
 use super::judge::Judge;
+use super::log::Log;
 use super::round::Desk;
-use crate::read::{Calendar, Chunk, Layout, NO_STAMP, Next, ReadError, Reader, Scratch};
+use crate::read::{Calendar, Chunk, Layout, NO_STAMP, Next, ReadError, Scratch, Zones};
 
 struct Trace<'a> {
-    reader: Reader<'a>,
+    log: Log<'a>,
     chunk: Chunk,
     layout: Option<Arc<Layout>>,
     /// Where each piece of the chunk that is still to be judged starts, with its stamp.
     pieces: VecDeque<(usize, i64)>,
+    /// If it was silent when last asked: how much news the traces had had by then.
+    silent_since: Option<u64>,
     has_ended: bool,
     has_records: bool,
     has_stamps: bool,
 }
 
 impl Trace<'_> {
-    fn refill(&mut self, engine: &dyn Engine, scratch: &mut Scratch) -> Result<(), ReadError> {
-        match self.reader.next(engine.line_tests(), &mut self.chunk)? {
+    /// Reads on, and adds the kinds of its stamps to `zones`. Returns whether the log is silent.
+    fn refill(&mut self, engine: &dyn Engine, scratch: &mut Scratch, zones: &mut Zones) -> Result<bool, ReadError> {
+        match self.log.next(engine.line_tests(), &mut self.chunk)? {
             Next::Records(layout) => {
                 engine.decode(&layout, self.chunk.text(), scratch, &mut |events| {
                     let stamped = (0..events.len()).map(|at| events.item(at)).filter(|item| item.stamp != NO_STAMP);
                     self.pieces.extend(stamped.map(|item| (item.start as usize, item.stamp)));
                     self.has_records |= events.rest().records > 0;
+                    zones.add(events.rest().zones);
                 });
+                if let Some(conflict) = zones.conflict(true) {
+                    return Err(ReadError { lines_ahead: 0, message: conflict.into() });
+                }
                 self.has_stamps |= !self.pieces.is_empty();
                 if self.pieces.front().is_none_or(|first| first.0 > 0) {
                     self.pieces.push_front((0, NO_STAMP));
                 }
                 self.layout = Some(layout);
             }
-            Next::Silence => {}
+            Next::Silence => return Ok(true),
             Next::End if self.has_records && !self.has_stamps => {
                 let message =
                     "no record of this trace has a readable stamp, so it cannot be merged; `tracemon events` shows why";
@@ -46,7 +54,12 @@ impl Trace<'_> {
             }
             Next::End => self.has_ended = true,
         }
-        Ok(())
+        Ok(false)
+    }
+
+    /// Whether it must be asked for more. One that was silent need not be, until another has had news.
+    fn is_wanting(&self, news: u64) -> bool {
+        self.pieces.is_empty() && !self.has_ended && self.silent_since != Some(news)
     }
 
     /// When the next piece happened.
@@ -55,29 +68,33 @@ impl Trace<'_> {
     }
 }
 
-pub(super) fn check(engine: &dyn Engine, readers: Vec<Reader>, judge: &Judge) {
-    let open = |reader| Trace {
-        reader,
+pub(super) fn check(engine: &dyn Engine, logs: Vec<Log>, judge: &Judge) {
+    let open = |log| Trace {
+        log,
         chunk: Chunk::default(),
         layout: None,
         pieces: VecDeque::new(),
+        silent_since: None,
         has_ended: false,
         has_records: false,
         has_stamps: false,
     };
-    let mut traces: Vec<Trace> = readers.into_iter().map(open).collect();
-    let (mut scratch, mut desk, mut last_heard) = (Scratch::new(engine.schema()), Desk::default(), Instant::now());
+    let mut traces: Vec<Trace> = logs.into_iter().map(open).collect();
+    let (mut for_stamps, mut scratch) =
+        (Scratch::new(engine.schema(), &()), Scratch::new(engine.schema(), engine.audit()));
+    let (mut desk, mut last_heard, mut zones, mut news) = (Desk::default(), Instant::now(), Zones::default(), 0);
     for turn in (0..).take_while(|_| !judge.has_stopped()) {
+        while let Some(trace) = traces.iter_mut().find(|trace| trace.is_wanting(news)) {
+            let is_silent = match trace.refill(engine, &mut for_stamps, &mut zones) {
+                Ok(is_silent) => is_silent,
+                Err(error) => return judge.fail((turn, trace.log.trace), error),
+            };
+            // Falling silent takes a while, in which the others may have had records.
+            news += u64::from(!is_silent || trace.silent_since.is_none());
+            trace.silent_since = is_silent.then_some(news);
+        }
         let mut entrance = judge.entrance();
-        for (number, trace) in traces.iter_mut().enumerate() {
-            if trace.pieces.is_empty()
-                && !trace.has_ended
-                && let Err(error) = trace.refill(engine, &mut scratch)
-            {
-                entrance.trace = number;
-                drop(entrance);
-                return judge.fail(turn, error);
-            }
+        for trace in &traces {
             // Stamps without a date can be compared only once one of them has been given a day.
             if let Some(&(_, stamp)) = trace.pieces.front().filter(|piece| piece.1 != NO_STAMP) {
                 entrance.calendar.start_at(stamp);
@@ -91,6 +108,7 @@ pub(super) fn check(engine: &dyn Engine, readers: Vec<Reader>, judge: &Judge) {
             }
             drop(entrance);
             judge.silence(turn, engine, last_heard.elapsed());
+            news += 1;
             continue;
         };
         let rival = heads().filter(|head| head.1 != number).min();
@@ -101,10 +119,9 @@ pub(super) fn check(engine: &dyn Engine, readers: Vec<Reader>, judge: &Judge) {
             trace.pieces.pop_front();
         }
         let text = &trace.chunk.text()[start..trace.pieces.front().map_or(trace.chunk.text().len(), |next| next.0)];
-        entrance.trace = number;
         drop(entrance);
-        let layout = trace.layout.as_ref().expect("pieces come with a layout");
-        engine.decode(layout, text, &mut scratch, &mut |events| judge.chunk(turn, events, layout, text, &mut desk));
+        let (layout, place) = (trace.layout.as_ref().expect("pieces come with a layout"), (turn, trace.log.trace));
+        engine.decode(layout, text, &mut scratch, &mut |events| judge.chunk(place, events, layout, text, &mut desk));
         last_heard = Instant::now();
     }
 }

@@ -7,6 +7,7 @@ mod entrance;
 mod exit;
 mod judge;
 mod lane;
+mod log;
 mod merge;
 mod report;
 mod round;
@@ -14,9 +15,9 @@ mod threads;
 mod turn;
 
 use std::fmt;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::read::{Decoder, Layout, Reader, Schema};
+use crate::read::{Audit, Decoder, Layout, Reader, Schema};
 use crate::rules::{Context, Line, Sink, Tally};
 use clock::Clock;
 pub use embedded::{Embedded, Monitor, admit};
@@ -25,6 +26,7 @@ use entrance::Entrance;
 use exit::Exit;
 use judge::Judge;
 pub use lane::Lanes;
+use log::Log;
 pub use report::{Finding, FindingKind, Report};
 
 /// What a check must know about a `.mon` file, beside its decoder and its rules.
@@ -32,6 +34,8 @@ pub use report::{Finding, FindingKind, Report};
 pub struct Outline {
     pub schema: Schema,
     pub rules: Vec<RuleOutline>,
+    /// Whether any event has a `time` field.
+    pub has_stamps: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -41,7 +45,13 @@ pub struct RuleOutline {
     pub needs_exercise: bool,
     /// The events that it names.
     pub events: Vec<usize>,
+    /// Those, and the events that it sees through `any` or `immediately`.
+    pub seen_events: Vec<usize>,
     pub clock: Option<ClockUse>,
+    /// False if it judges each event on its own.
+    pub depends_on_order: bool,
+    /// Whether a pattern of it names the field `time`.
+    pub reads_time: bool,
 }
 
 /// How a rule depends on the clock.
@@ -53,17 +63,18 @@ pub struct ClockUse {
     pub shortest: Option<i64>,
 }
 
-/// One check, of one trace or of several that are merged by time.
+/// One check, of one log or of several that are merged by time.
 pub struct Job<'a> {
     pub outline: &'a Outline,
     pub readers: Vec<Reader<'a>>,
+    pub audit: &'a dyn Audit,
     pub sink: &'a mut dyn Sink,
     /// Which rules to check.
     pub chosen: &'a [bool],
     pub open_end: bool,
     pub max_skew: Option<i64>,
     pub threads: usize,
-    /// Once set, the check ends as at an open end.
+    /// If it is set by the time that the readers end, that is an open end.
     pub interrupted: &'a AtomicBool,
 }
 
@@ -76,6 +87,8 @@ pub struct Summary {
     pub errors: u64,
     /// An error has kept the rest of the trace from being judged.
     pub is_cut_short: bool,
+    /// Whether any record has the prefix; or, where there is none, any of the keys that are read.
+    pub has_familiar_record: bool,
     /// For each event, whether it occurred.
     pub seen: Vec<bool>,
     pub tallies: Vec<Tally>,
@@ -97,26 +110,36 @@ pub enum Verdict {
     Holds,
     /// It was broken at least once.
     Violated,
-    /// Nothing broke it, but an obligation is still open, or not everything could be judged.
+    /// Nothing that was judged broke it, but an error may have hidden a violation.
+    Unknown,
+    /// Nothing broke it, but an obligation is still open.
     Pending,
     /// No event put it to the test.
     Unexercised,
 }
 
 impl Summary {
-    /// Whether some of these `rules` need exercise, and none of those got any.
+    /// Whether some of these `rules` need exercise, and none of those got any. Without a familiar record, all need it.
     pub fn shows_nothing(&self, outline: &Outline, rules: impl Iterator<Item = usize>) -> bool {
         let needy = rules.filter(|&rule| outline.rules[rule].needs_exercise);
-        needy.map(|rule| self.tallies[rule].exercised).max() == Some(false)
+        !self.has_familiar_record || needy.map(|rule| self.tallies[rule].exercised).max() == Some(false)
+    }
+
+    /// Counts an error that may have changed any verdict.
+    pub fn add_error(&mut self) {
+        self.errors += 1;
+        self.tallies.iter_mut().for_each(|tally| tally.is_affected = true);
     }
 
     pub fn verdict(&self, outline: &Outline, rule: usize) -> Verdict {
         let tally = self.tallies[rule];
         if tally.violations > 0 {
             Verdict::Violated
-        } else if outline.rules[rule].needs_exercise && !tally.exercised {
+        } else if tally.is_affected || self.is_cut_short {
+            Verdict::Unknown
+        } else if outline.rules[rule].needs_exercise && !tally.exercised || !self.has_familiar_record {
             Verdict::Unexercised
-        } else if tally.pending > 0 || self.is_cut_short {
+        } else if tally.pending > 0 {
             Verdict::Pending
         } else {
             Verdict::Holds
@@ -129,6 +152,7 @@ impl fmt::Display for Verdict {
         f.pad(match self {
             Self::Holds => "holds",
             Self::Violated => "violated",
+            Self::Unknown => "unknown",
             Self::Pending => "pending",
             Self::Unexercised => "unexercised",
         })
@@ -149,17 +173,18 @@ impl fmt::Display for Bytes {
 
 /// Runs `job` with one file's `decoder`, and the lanes that `start` adds in the order of their rules.
 pub fn run<'a, D: Decoder>(decoder: &'a D, job: Job, start: impl FnOnce(&mut Lanes<'a, '_, '_, D>)) -> Summary {
-    let Job { outline, readers, sink, chosen, open_end, max_skew, threads, interrupted } = job;
-    let entrance = Entrance::new(outline, Clock::new(outline, chosen, max_skew), readers.len());
-    let mut exit = Exit::new(sink, outline.rules.len());
-    let mut lanes = Lanes { chosen, cx: &mut Context::new(&outline.schema.events, &mut exit), all: Vec::new() };
+    let Job { outline, readers, audit, sink, chosen, open_end, max_skew, threads, interrupted } = job;
+    let (clock, written) = (Clock::new(outline, chosen, max_skew), readers.first().and_then(|first| first.written));
+    let (skew, mut exit) = (clock.max_skew, Exit::new(sink, outline));
+    let entrance = Entrance::new(outline, clock, readers.len(), written);
+    let mut lanes = Lanes { chosen, skew, cx: &mut Context::new(&outline.schema.events, &mut exit), all: Vec::new() };
     start(&mut lanes);
     let (outlines, lanes): (Vec<_>, _) = lanes.all.into_iter().unzip();
-    let engine = Running { decoder, schema: &outline.schema, lanes };
-    let judge = Judge::new(outline, &outlines, entrance, exit, threads, interrupted);
-    match <[Reader; 1]>::try_from(readers) {
-        Ok([reader]) => threads::check(&engine, reader, &judge, threads),
-        Err(readers) => merge::check(&engine, readers, &judge),
+    let engine = Running { decoder, schema: &outline.schema, audit, lanes };
+    let judge = Judge::new(outline, &outlines, entrance, exit, threads);
+    match <[Log; 1]>::try_from(Log::all(readers)) {
+        Ok([log]) => threads::check(&engine, log, &judge, threads),
+        Err(logs) => merge::check(&engine, logs, &judge),
     }
-    judge.finish(&engine, open_end)
+    judge.finish(&engine, open_end || interrupted.load(Ordering::Relaxed))
 }

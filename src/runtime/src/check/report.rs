@@ -89,7 +89,7 @@ impl Report {
         assert!(self.is_ok(), "{self}");
     }
 
-    /// The verdict on the rule of this name, if there is one. After an error, no rule [holds](Verdict::Holds).
+    /// The verdict on the rule of this name, if there is one. One that an error may have affected is [unknown](Verdict::Unknown).
     pub fn verdict(&self, rule: &str) -> Option<Verdict> {
         self.verdicts().find(|each| each.0 == rule).map(|each| each.1)
     }

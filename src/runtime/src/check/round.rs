@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::engine::Events;
 use super::judge::Judge;
 use super::lane::{Origin, Stint};
-use crate::read::Layout;
+use crate::read::{Layout, Unreadable};
 use crate::rules::{Context, Found, Line, Moment, Outlet, Phase, TraceError};
 
 /// The most findings that wait in one lane.
@@ -35,6 +35,7 @@ pub(super) struct Round<'r, 'a> {
     pub number: u64,
     pub events: &'r dyn Events,
     pub origin: Origin,
+    pub lags: &'r [i64],
     pub layout: &'r Layout,
     pub text: &'r [u8],
 }
@@ -54,20 +55,23 @@ struct Play<'p, 'r, 'a> {
 }
 
 impl Round<'_, '_> {
-    /// `late` are the items whose stamps are too far behind.
-    pub fn play(&self, late: Vec<(usize, String)>, desk: &mut Desk) {
+    /// `late` are the errors for the items whose stamps are too far behind.
+    pub fn play(&self, late: Vec<(usize, TraceError)>, desk: &mut Desk) {
         let Self { judge, number, events, origin, .. } = *self;
         let (lanes, len) = (judge.next_dues.len(), events.len());
         desk.hands.resize_with(lanes, Vec::new);
         desk.waiting.resize_with(lanes + 1, VecDeque::new);
         let Desk { hands, taken, waiting, leaving } = desk;
-        let error = |position: usize, phase, message: String| {
-            let line = Some(Line(origin.line + u64::from(events.item(position).line)));
-            (Moment::new(position, phase), Err(TraceError { line, site: None, is_fatal: false, message }))
+        let unreadable = |(position, why): &(usize, Unreadable)| {
+            let line = Some(self.line(*position as u32));
+            (
+                Moment::new(*position, Phase::Event),
+                Err(TraceError::new(line, why.affects().clone(), why.message().into())),
+            )
         };
         let errors = &mut waiting[lanes];
-        errors.extend(late.into_iter().map(|(at, message)| error(at, Phase::Stamp, message)));
-        errors.extend(events.rest().problems.iter().map(|(at, why)| error(*at, Phase::Event, why.message().into())));
+        errors.extend(late.into_iter().map(|(at, error)| (Moment::new(at, Phase::Stamp), Err(error))));
+        errors.extend(events.rest().problems.iter().map(unreadable));
         errors.make_contiguous().sort_by_key(|error| error.0);
 
         let elapsed = len.checked_sub(1).and_then(|last| origin.elapsed(events.item(last).stamp));
@@ -111,8 +115,12 @@ impl Round<'_, '_> {
         self.events.deal(start, MAX_DEALT, &self.judge.listeners, hands)
     }
 
-    fn excerpt(&self, position: u32) -> &[u8] {
-        self.layout.excerpt(self.text, self.events.item(position as usize).start as usize)
+    fn line(&self, position: u32) -> Line {
+        Line(self.origin.line + u64::from(self.events.item(position as usize).line))
+    }
+
+    fn excerpt(&self, position: u32) -> (Line, &[u8]) {
+        (self.line(position), self.layout.excerpt(self.text, self.events.item(position as usize).start as usize))
     }
 }
 
@@ -128,14 +136,14 @@ impl Play<'_, '_, '_> {
     }
 
     fn run(&mut self, lane: usize, until: Moment) {
-        let Round { judge, events, origin, .. } = *self.round;
+        let Round { judge, events, origin, lags, .. } = *self.round;
         let hand = &self.hands[lane][self.taken[lane]..];
         let positions = &hand[..hand.partition_point(|&position| position < until.position)];
         self.taken[lane] += positions.len();
         let end = until.position as usize + usize::from(until.phase == Phase::Event);
         let mut outlet = Queue { play: self, lane };
         let mut cx = Context::new(&judge.outline.schema.events, &mut outlet);
-        events.run(lane, Stint { origin, positions, end }, &mut cx);
+        events.run(lane, Stint { origin, lags, positions, end }, &mut cx);
         judge.next_dues[lane].store(cx.kept.next_due, Relaxed);
     }
 
@@ -161,6 +169,10 @@ struct Queue<'q, 'p, 'r, 'a> {
 }
 
 impl Outlet for Queue<'_, '_, '_, '_> {
+    fn record(&self, moment: Moment) -> Option<&[u8]> {
+        Some(self.play.round.excerpt(moment.position).1)
+    }
+
     fn take(&mut self, moment: Moment, found: Found) {
         let (play, lane) = (&mut *self.play, self.lane);
         play.has_found = true;

@@ -1,4 +1,4 @@
-//! One trace on one or more threads.
+//! One log on one or more threads.
 //!
 //! Each thread reads a chunk, decodes it, and takes it through the judge's stages, so events never leave the core that
 //! decoded them.
@@ -8,21 +8,22 @@ use std::time::Instant;
 
 use super::engine::Engine;
 use super::judge::Judge;
+use super::log::Log;
 use super::round::Desk;
-use crate::read::{Chunk, Next, Reader, Scratch};
+use crate::read::{Chunk, Next, Scratch};
 
 /// A trace of no more chunks than this is not worth a second thread.
 const CHUNKS_ALONE: u64 = 4;
 
 struct Shared<'s, 'a> {
     engine: &'s dyn Engine,
-    /// The reader, and the number of its next chunk.
-    reader: Mutex<(Reader<'a>, u64)>,
+    /// The log, and the number of its next chunk.
+    log: Mutex<(Log<'a>, u64)>,
     judge: &'s Judge<'a>,
 }
 
-pub(super) fn check<'a>(engine: &dyn Engine, reader: Reader<'a>, judge: &Judge<'a>, threads: usize) {
-    let shared = Shared { engine, reader: Mutex::new((reader, 0)), judge };
+pub(super) fn check<'a>(engine: &dyn Engine, log: Log<'a>, judge: &Judge<'a>, threads: usize) {
+    let shared = Shared { engine, log: Mutex::new((log, 0)), judge };
     std::thread::scope(|scope| {
         shared.work(|number| {
             if number == CHUNKS_ALONE {
@@ -36,25 +37,26 @@ pub(super) fn check<'a>(engine: &dyn Engine, reader: Reader<'a>, judge: &Judge<'
 impl Shared<'_, '_> {
     fn work(&self, on_chunk: impl Fn(u64)) {
         let Self { engine, judge, .. } = *self;
-        let (mut chunk, mut scratch, mut desk) = (Chunk::default(), Scratch::new(engine.schema()), Desk::default());
+        let (mut chunk, mut scratch, mut desk) =
+            (Chunk::default(), Scratch::new(engine.schema(), engine.audit()), Desk::default());
         let mut last_heard = Instant::now();
         while !judge.has_stopped() {
-            let (next, number) = {
-                let (reader, count) = &mut *self.reader.lock().expect("no reader panics");
+            let (next, number, trace) = {
+                let (log, count) = &mut *self.log.lock().expect("no reader panics");
                 *count += 1;
-                (reader.next(engine.line_tests(), &mut chunk), *count - 1)
+                (log.next(engine.line_tests(), &mut chunk), *count - 1, log.trace)
             };
             match next {
                 Ok(Next::Records(layout)) => {
                     on_chunk(number);
                     engine.decode(&layout, chunk.text(), &mut scratch, &mut |events| {
-                        judge.chunk(number, events, &layout, chunk.text(), &mut desk);
+                        judge.chunk((number, trace), events, &layout, chunk.text(), &mut desk);
                     });
                     last_heard = Instant::now();
                 }
                 Ok(Next::Silence) => judge.silence(number, engine, last_heard.elapsed()),
                 Ok(Next::End) => return judge.enter(number, |_| {}).unwrap_or_default(),
-                Err(error) => judge.fail(number, error),
+                Err(error) => judge.fail((number, trace), error),
             }
         }
     }

@@ -1,12 +1,18 @@
-//! Stamps without a year or without a date.
+//! Stamps that can stand for several moments: those without a year or a date, and local times that occur twice.
 //!
-//! Such a stamp gets the one that puts it nearest to the stamp before. That depends on earlier records, so decoding
-//! leaves it open, and the [`Calendar`] settles it in trace order. The years are made up: the first is 2001, and one
-//! has a 29 February only if the trace shows it.
+//! Such a stamp gets the moment that is nearest to the stamp before. That depends on earlier records, so decoding
+//! leaves it open, and the [`Calendar`] settles it in trace order. Unless a zone is given, the years are made up: the
+//! first is 2001, and one has a 29 February only if the trace shows it.
+
+use std::ops::Range;
+use std::time::SystemTime;
 
 use jiff::civil::Date;
+use jiff::tz::{Offset, TimeZone};
 
-use crate::value::DAY;
+use super::stamp::midnight;
+use super::{Schema, StampFormat, zone};
+use crate::value::{DAY, SECOND};
 
 /// What a timestamp format leaves out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,17 +61,31 @@ pub struct Calendar {
     /// The year of the previous stamp, and the one before it.
     year: Year,
     year_before: Year,
+    zone: Option<TimeZone>,
+    /// When the trace was last written to. Its first stamp is not after that.
+    written: i64,
+    /// Decoded times from the previous one on that need no new decision, and what must be added to them.
+    settled: (Range<i64>, i64),
 }
 
 impl Calendar {
-    pub fn new(lacks: Lacks) -> Self {
-        let year = Year { start: FIRST_DAY, is_leap: false };
-        Self { lacks, previous: None, year, year_before: Year { start: FIRST_DAY - year.len(), ..year } }
+    /// `written` is the date of the trace's file, if it has one.
+    pub fn new(schema: &Schema, written: Option<SystemTime>) -> Self {
+        let (lacks, year) = (schema.timestamps.lacks(), Year { start: FIRST_DAY, is_leap: false });
+        let zone = match schema.timestamps {
+            _ if lacks == Lacks::Date => None,
+            StampFormat::Strftime { has_zone: true, .. } => schema.zone.as_ref().map(|_| TimeZone::UTC),
+            _ => schema.zone.clone(),
+        };
+        let written = written.unwrap_or_else(SystemTime::now).duration_since(SystemTime::UNIX_EPOCH);
+        let written = written.unwrap_or_default().as_nanos().try_into().unwrap_or(i64::MAX);
+        let year_before = Year { start: FIRST_DAY - year.len(), ..year };
+        Self { lacks, previous: None, year, year_before, zone, written, settled: (0..0, 0) }
     }
 
     #[inline(always)]
     pub fn is_needed(&self) -> bool {
-        self.lacks != Lacks::Nothing
+        self.lacks != Lacks::Nothing || self.zone.is_some()
     }
 
     /// Places later stamps by this one, unless there has been one already.
@@ -82,20 +102,55 @@ impl Calendar {
 
     /// A number by which decoded times can be put in order, whether or not the year turns out to have a 29 February.
     pub fn rank(&self, decoded: i64) -> i64 {
-        Self { year: Year { is_leap: true, ..self.year }, ..self.clone() }.advance(decoded)
+        Self { year: Year { is_leap: true, ..self.year }, ..self.clone() }.decide(decoded)
     }
 
     /// The moment that a record's stamp stands for. Later ones are placed by it.
+    #[inline(always)]
     pub fn advance(&mut self, decoded: i64) -> i64 {
+        /// Days and offsets change only at a full quarter of an hour.
+        const QUARTER: i64 = 900 * SECOND;
+        if !self.settled.0.contains(&decoded) {
+            let next_quarter = decoded.saturating_add(QUARTER - decoded.rem_euclid(QUARTER));
+            self.settled = (decoded..next_quarter, self.decide(decoded).saturating_sub(decoded));
+        }
+        self.settled.0.start = decoded;
+        *self.previous.insert(decoded.saturating_add(self.settled.1))
+    }
+
+    fn decide(&mut self, decoded: i64) -> i64 {
+        let (day, since_midnight) = (decoded / SLOT, decoded % SLOT - 2 * DAY);
         let moment = match (self.lacks, self.previous) {
             (Lacks::Nothing, _) => decoded,
             (Lacks::Date, None) => FIRST_DAY + decoded,
             (Lacks::Date, Some(previous)) => {
                 previous.saturating_add((decoded.saturating_sub(previous) % DAY + DAY + DAY / 2) % DAY - DAY / 2)
             }
-            (Lacks::Year, _) => self.advance_in_year(decoded / SLOT, decoded % SLOT - 2 * DAY),
+            (Lacks::Year, _) => match &self.zone {
+                Some(zone) => self.in_real_year(zone, day, since_midnight),
+                None => self.advance_in_year(day, since_midnight),
+            },
         };
-        *self.previous.insert(moment)
+        // A stamp that is well behind, in the hour that the clocks repeat in autumn, is from its second run.
+        let is_behind = self.previous.is_some_and(|previous| moment < previous.saturating_sub(60 * SECOND));
+        self.zone.as_ref().filter(|_| is_behind).and_then(|zone| zone::repeat_of(zone, moment)).unwrap_or(moment)
+    }
+
+    /// A zone's offset depends on the year, so here it cannot be made up.
+    fn in_real_year(&self, zone: &TimeZone, day: i64, since_midnight: i64) -> i64 {
+        let near = self.previous.unwrap_or(self.written);
+        let this_year = Offset::UTC.to_datetime(zone::timestamp(near)).year();
+        let in_year = |year: i16| {
+            let first = Date::new(year, 1, 1).ok()?;
+            let year = Year { start: midnight(first)?, is_leap: first.in_leap_year() };
+            let is_possible = day != LEAP_DAY || year.is_leap || self.previous.is_some();
+            is_possible.then(|| zone::to_utc(zone, year.moment(day, since_midnight)))
+        };
+        let moment = match self.previous {
+            Some(_) => (this_year - 1..=this_year + 1).filter_map(in_year).min_by_key(|moment| moment.abs_diff(near)),
+            None => (0..=this_year + 1).rev().filter_map(in_year).find(|&moment| moment <= near.saturating_add(DAY)),
+        };
+        moment.unwrap_or(near)
     }
 
     fn advance_in_year(&mut self, day: i64, since_midnight: i64) -> i64 {

@@ -24,6 +24,15 @@ pub(super) fn is_empty_row(line: &[u8]) -> bool {
         || line.starts_with(b"\"\"") && line.iter().all(|&byte| is_separator(byte) || matches!(byte, b'"' | b'\r'))
 }
 
+/// Whether `line` is one of those that Zeek writes around its rows, other than `#fields`, which is the header.
+#[inline(always)]
+pub(super) fn is_zeek_directive(line: &[u8]) -> bool {
+    const NAMES: [&str; 8] =
+        ["separator", "set_separator", "empty_field", "unset_field", "path", "open", "types", "close"];
+    let [b'#', rest @ ..] = line else { return false };
+    NAMES.iter().any(|name| matches!(rest.strip_prefix(name.as_bytes()), Some([b'\t', ..] | [b' ', b'\\', ..])))
+}
+
 /// The separator of a plain event: the first one on its line, since a name holds none.
 pub(super) fn plain_separator(line: &[u8]) -> u8 {
     trim_start(line).iter().copied().find(|&byte| is_separator(byte)).unwrap_or(b',')
@@ -79,7 +88,7 @@ pub(super) fn record_end(text: &[u8], start: usize, separator: u8) -> End {
     }
 }
 
-/// The cells of one record, unquoted and trimmed.
+/// The cells of one record, without their quotes and the blanks outside those.
 pub(super) struct Cells<'a> {
     /// `None` after the last cell.
     pub rest: Option<&'a [u8]>,
@@ -113,7 +122,7 @@ impl<'a> Iterator for Cells<'a> {
 
 fn unquote<'a>(text: &'a [u8], arena: &'a Bump) -> &'a [u8] {
     if memchr3(b'"', b'\r', b'\n', text).is_none() {
-        return trim(text);
+        return text;
     }
     let mut plain = bumpalo::collections::Vec::with_capacity_in(text.len(), arena);
     let mut rest = text;
@@ -122,5 +131,5 @@ fn unquote<'a>(text: &'a [u8], arena: &'a Bump) -> &'a [u8] {
         plain.push(rest[at]);
         rest = &rest[at + 1..];
     }
-    plain.into_bump_slice().trim_ascii()
+    plain.into_bump_slice()
 }

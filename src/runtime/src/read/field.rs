@@ -1,6 +1,7 @@
 //! Reading one field's text as its type.
 
 use super::{Stamp, Stamps};
+use crate::rules::Affects;
 use crate::template::{self, Digits};
 use crate::value::{Float, Text};
 
@@ -18,16 +19,26 @@ pub struct Unreadable(Box<Reason>);
 struct Reason {
     message: String,
     is_misshapen: bool,
+    affects: Affects,
 }
 
 impl Unreadable {
     #[cold]
     pub fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Reason { message: message.into(), is_misshapen: false }))
+        Self::affecting(Affects::All, message.into())
+    }
+
+    #[cold]
+    pub fn affecting(affects: Affects, message: String) -> Self {
+        Self(Box::new(Reason { message, is_misshapen: false, affects }))
     }
 
     pub fn message(&self) -> &str {
         &self.0.message
+    }
+
+    pub fn affects(&self) -> &Affects {
+        &self.0.affects
     }
 
     #[cold]
@@ -76,24 +87,30 @@ fn long_digits(field: &str, text: &[u8]) -> Result<i64, Unreadable> {
 pub fn int(field: &str, text: &[u8]) -> Result<i64, Unreadable> {
     match template::int(text, 0) {
         Some((found, end)) if end == text.len() => digits(field, found),
-        _ => int_as_float(field, text).unwrap_or_else(|| Err(Unreadable::misshapen(field, text, "an int"))),
+        _ => unusual_int(field, text),
     }
 }
 
-/// A whole number as a spreadsheet or pandas writes it: `2500.0`, or `2.500E+03`. Not `2.000`, whose point may mark
-/// thousands, nor `1.2E+11`, which has lost digits.
+/// An int with blanks around it, or with a fraction of zero.
 #[cold]
-fn int_as_float(field: &str, text: &[u8]) -> Option<Result<i64, Unreadable>> {
+fn unusual_int(field: &str, text: &[u8]) -> Result<i64, Unreadable> {
+    let digits = without_fraction(text.trim_ascii()).ok_or_else(|| Unreadable::misshapen(field, text, "an int"))?;
+    long_digits(field, &digits)
+}
+
+/// The digits of a whole number as a spreadsheet or pandas writes it: `2500.0`, or `2.500E+03`. Not `2.000`, whose
+/// point may mark thousands, nor `1.2E+11`, which has lost digits.
+pub(super) fn without_fraction(text: &[u8]) -> Option<Vec<u8>> {
     let (whole, point) = template::int(text, 0)?;
     let after = text[point..].strip_prefix(b".").unwrap_or(&text[point..]);
     let (fraction, exponent) = after.split_at(after.iter().take_while(|byte| byte.is_ascii_digit()).count());
     let shift = match exponent {
-        [] if (1..3).contains(&fraction.len()) => 0,
+        [] if point == text.len() || (1..3).contains(&fraction.len()) => 0,
         [b'e' | b'E', exponent @ ..] => str::from_utf8(exponent).ok()?.parse().ok()?,
         _ => return None,
     };
     let (moved, rest) = fraction.split_at_checked(shift)?;
-    rest.iter().all(|&digit| digit == b'0').then(|| long_digits(field, &[whole.text, moved].concat()))
+    rest.iter().all(|&digit| digit == b'0').then(|| [whole.text, moved].concat())
 }
 
 /// Checks a field of the range type `low..=high`.
@@ -106,6 +123,7 @@ pub fn within(field: &str, value: i64, low: i64, high: i64) -> Result<i64, Unrea
 }
 
 pub fn float(field: &str, text: &[u8]) -> Result<Float, Unreadable> {
+    let text = text.trim_ascii();
     let is_decimal = text.last().is_some_and(u8::is_ascii_digit);
     let value = std::str::from_utf8(text).ok().filter(|_| is_decimal).and_then(|text| text.parse().ok());
     let value = value.ok_or_else(|| Unreadable::misshapen(field, text, "a decimal number"))?;
@@ -115,7 +133,7 @@ pub fn float(field: &str, text: &[u8]) -> Result<Float, Unreadable> {
 /// The position of `text` among `words`. The exact spelling wins over another letter case.
 #[inline]
 pub fn word(field: &str, text: &[u8], words: &[impl AsRef<str>], any_case: bool) -> Result<usize, Unreadable> {
-    let words = || words.iter().map(AsRef::as_ref);
+    let (text, words) = (text.trim_ascii(), || words.iter().map(AsRef::as_ref));
     let exact = words().position(|word| word.as_bytes() == text);
     exact.or_else(|| words().position(|word| any_case && word.as_bytes().eq_ignore_ascii_case(text))).ok_or_else(|| {
         Unreadable::misshapen(field, text, &format!("one of {}", words().collect::<Vec<_>>().join(", ")))
@@ -129,20 +147,12 @@ pub fn bool(field: &str, text: &[u8], any_case: bool) -> Result<bool, Unreadable
 
 #[inline(always)]
 pub fn stamp(field: &str, stamp: Stamp) -> Result<i64, Unreadable> {
-    stamp.value.ok_or_else(|| {
-        let problem = if super::stamp::is_day_number(stamp.text) {
-"looks like a spreadsheet's count of days; save the column as text, or if it does count seconds, write `timestamps seconds`"
-} else if str::from_utf8(stamp.text).is_ok_and(|text| text.parse::<f64>().is_ok()) {
-            "is too large for a time; if it counts a smaller unit, write `timestamps millis`, `micros` or `nanos`"
-        } else {
-            "is an impossible date or time, or in another format than the file's `timestamps`"
-        };
-        Unreadable::of(field, stamp.text, problem)
-    })
+    stamp.value.ok_or_else(|| Unreadable::of(field, stamp.text, super::stamp::problem(stamp.text)))
 }
 
 #[inline]
 pub fn time(field: &str, text: &[u8], stamps: &mut Stamps) -> Result<i64, Unreadable> {
+    let text = text.trim_ascii();
     match stamps.scan(text, 0) {
         Some((found, end)) if end == text.len() => stamp(field, found),
         _ => Err(Unreadable::misshapen(field, text, &stamps.format().to_string())),
@@ -153,6 +163,7 @@ pub fn time(field: &str, text: &[u8], stamps: &mut Stamps) -> Result<i64, Unread
 pub const DURATION: &str = r"[0-9]+(?:\.[0-9]+)?(?:ms|us|ns|s|m|h|d)";
 
 pub fn duration(field: &str, text: &[u8]) -> Result<i64, Unreadable> {
+    let text = text.trim_ascii();
     let (number, name) = text.split_at(text.iter().position(u8::is_ascii_alphabetic).unwrap_or(text.len()));
     let unit = crate::value::UNITS.iter().find(|unit| unit.0.as_bytes() == name);
     match unit.and_then(|unit| super::stamp::scaled(number, 0, unit.1)) {

@@ -3,8 +3,8 @@
 use bumpalo::Bump;
 
 use super::csv::{Cells, SEPARATORS};
-use super::{Form, Schema};
-use crate::template::literal_any_case;
+use super::{Form, Schema, field};
+use crate::template::{literal_any_case, trim};
 
 /// The columns of one file.
 #[derive(Clone, Debug)]
@@ -12,6 +12,8 @@ pub struct Columns {
     pub(super) separator: u8,
     /// For each column up to the last that is wanted, its place among [`Schema::keys`].
     keys: Vec<Option<usize>>,
+    /// Those of the keys that are in [`Schema::integer_keys`].
+    integers: Vec<usize>,
     /// The header row, which joined files repeat.
     pub(super) header: Option<Vec<u8>>,
     /// They come from `columns`, so nothing but the first row has shown the separator, and that may be a title.
@@ -23,7 +25,7 @@ impl Columns {
         let mut keys = vec![None; names.len()];
         for (number, key) in schema.keys.iter().enumerate() {
             let named =
-                |same: &dyn Fn(&[u8]) -> bool| (0..names.len()).filter(|&at| same(names[at])).collect::<Vec<_>>();
+                |same: &dyn Fn(&[u8]) -> bool| (0..names.len()).filter(|&at| same(trim(names[at]))).collect::<Vec<_>>();
             let mut found = named(&|name| name == key.as_bytes());
             if found.is_empty() {
                 found = named(&|name| String::from_utf8_lossy(name).to_lowercase() == key.to_lowercase());
@@ -35,10 +37,11 @@ impl Columns {
             }
         }
         keys.truncate(keys.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
-        Ok(Self { separator, keys, header: header.map(<[u8]>::to_vec), is_declared: schema.columns.is_some() })
+        let (integers, header) = (schema.integer_keys.clone(), header.map(<[u8]>::to_vec));
+        Ok(Self { separator, keys, integers, header, is_declared: schema.columns.is_some() })
     }
 
-    fn has(&self, key: usize) -> bool {
+    pub(super) fn has(&self, key: usize) -> bool {
         self.keys.contains(&Some(key))
     }
 
@@ -63,6 +66,13 @@ impl Columns {
         {
             fill(self.separator);
         }
+        for &key in &self.integers {
+            if let Some(cell) = cells[key].filter(|cell| !cell.iter().all(u8::is_ascii_digit))
+                && let Some(whole) = field::without_fraction(cell)
+            {
+                cells[key] = Some(arena.alloc_slice_copy(&whole));
+            }
+        }
     }
 
     /// Whether `record`, which is no event, is a header; and if so, whether it has the same columns as `current`.
@@ -84,7 +94,7 @@ impl Columns {
     pub(super) fn from_header(schema: &Schema, line: &[u8]) -> Result<Option<Self>, String> {
         let arena = Bump::new();
         for separator in by_frequency(line, &arena) {
-            let names: Vec<&[u8]> = Cells::new(line, separator, &arena).collect();
+            let names: Vec<&[u8]> = Cells::new(column_names(line), separator, &arena).collect();
             let columns = Self::new(schema, &names, separator, Some(line))?;
             if columns.fit(schema) {
                 return Ok(Some(columns));
@@ -97,7 +107,7 @@ impl Columns {
     pub(super) fn declared(schema: &Schema, declared: &[String], line: &[u8]) -> Result<Option<Self>, String> {
         let arena = Bump::new();
         let names: Vec<&[u8]> = declared.iter().map(String::as_bytes).collect();
-        let count = |separator| Cells::new(line, separator, &arena).count();
+        let count = |separator| Cells::new(column_names(line), separator, &arena).count();
         let exact = SEPARATORS.into_iter().find(|&separator| count(separator) == names.len());
         let separator = exact.or(SEPARATORS.into_iter().find(|&separator| count(separator) > names.len()));
         let separator = separator.unwrap_or_else(|| by_frequency(line, &arena)[0]);
@@ -105,7 +115,8 @@ impl Columns {
         if !Self::new(schema, &names[..names.len().min(cells.len())], separator, None)?.fit(schema) {
             return Ok(None);
         }
-        let is_header = names.iter().zip(&cells).all(|(name, cell)| name == b"_" || name.eq_ignore_ascii_case(cell));
+        let is_header = column_names(line) != line
+            || names.iter().zip(&cells).all(|(name, cell)| name == b"_" || name.eq_ignore_ascii_case(cell));
         Self::new(schema, &names, separator, is_header.then_some(line)).map(Some)
     }
 
@@ -113,7 +124,7 @@ impl Columns {
     pub(super) fn from_plain_header(schema: &Schema, line: &[u8]) -> Result<Option<Option<Self>>, String> {
         let arena = Bump::new();
         let separator = by_frequency(line, &arena)[0];
-        let names: Vec<&[u8]> = Cells::new(line, separator, &arena).collect();
+        let names: Vec<&[u8]> = Cells::new(column_names(line), separator, &arena).collect();
         let columns = Self::new(schema, &names, separator, Some(line))?;
         let absent = (1..schema.keys.len()).find(|&key| !columns.has(key));
         match (columns.keys.iter().position(|&key| key == Some(0)), absent) {
@@ -126,6 +137,11 @@ impl Columns {
             )),
         }
     }
+}
+
+/// A header without the word that Zeek puts before the names, which is no column.
+pub(super) fn column_names(header: &[u8]) -> &[u8] {
+    header.strip_prefix(b"#fields\t").unwrap_or(header)
 }
 
 fn contains_any_case(text: &[u8], word: &[u8]) -> bool {

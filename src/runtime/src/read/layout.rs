@@ -1,6 +1,7 @@
 //! How the records of one trace are laid out, and where a chunk of them may end.
 
 use bumpalo::Bump;
+use jiff::tz::TimeZone;
 use memchr::{memchr, memrchr};
 
 use super::csv::{self, End};
@@ -41,9 +42,17 @@ pub struct Schema {
     pub keys: Vec<String>,
     /// For each shape, with each alternative of the prefix, the keys that it needs.
     pub key_sets: Vec<Vec<usize>>,
+    /// The keys that are only read or compared as numbers, and somewhere as an `int`. There, `2500.0` is `2500`.
+    pub integer_keys: Vec<usize>,
     pub columns: Option<Vec<String>>,
     pub timestamps: StampFormat,
+    /// The zone of stamps that have none, if the user has given it.
+    pub zone: Option<TimeZone>,
+    pub has_prefix: bool,
     pub has_continuation: bool,
+    /// The events with a shape that ends in a regular expression which can take a line feed. Such a shape says itself
+    /// what further lines it accepts.
+    pub multiline_events: Vec<usize>,
     pub strict: bool,
 }
 
@@ -86,8 +95,12 @@ impl Layout {
     ) -> Result<Option<Self>, (usize, String)> {
         let mut ends = Vec::new();
         let all = Lines::new(text, &mut ends);
-        let lines = || all.clone().filter(|line| !csv::is_empty_row(line.text) && !decoder.ignores(trim(line.text)));
-        let first = &text[lines().next().map_or(text.len(), |line| line.start)..];
+        let is_filler = |line: &[u8]| csv::is_empty_row(line) || csv::is_zeek_directive(line);
+        let lines = || all.clone().filter(|line| !is_filler(line.text) && !decoder.ignores(trim(line.text)));
+        // Only MonPoly's form has comments and commands, and they may come before its first stamp.
+        let may_be_monpoly = matches!(schema.form, Form::Plain(_));
+        let first = lines().find(|line| !(may_be_monpoly && matches!(trim(line.text), [b'#' | b'>', ..])));
+        let first = &text[first.map_or(text.len(), |line| line.start)..];
         // Half a line may yet turn out to be ignored; but an array may be one line of any length.
         let is_whole = is_last || first.contains(&b'\n') || first.trim_ascii_start().starts_with(b"[");
         let is_free_form = json::is_free_form(first).or(is_last.then_some(false)).filter(|_| is_whole);
@@ -105,8 +118,8 @@ impl Layout {
         };
         let (kind, titles_end) = match input {
             Input::Monpoly => (Kind::Monpoly, 0),
-            Input::Json if is_free_form == Some(true) => (Kind::JsonFreeForm(Keys::new(&schema.keys)), 0),
-            Input::Json => (Kind::JsonLines(Keys::new(&schema.keys)), 0),
+            Input::Json if is_free_form == Some(true) => (Kind::JsonFreeForm(Keys::new(schema)), 0),
+            Input::Json => (Kind::JsonLines(Keys::new(schema)), 0),
             Input::Csv => {
                 let whole = lines().filter(|line| is_last || line.end() < text.len()).take(MAX_TITLE_ROWS);
                 let rows: Vec<_> = whole.collect();
@@ -141,8 +154,12 @@ impl Layout {
             Kind::Monpoly => trim(line).starts_with(b"@") && !decoder.ignores(trim(line)),
             _ => !trim(line).is_empty() && !decoder.ignores(trim(line)) && !decoder.continues(trim_end(line)),
         };
+        let ends_time_point = || {
+            let last = lines.trim_ascii_end().rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+            monpoly::ends_time_point(last) && !decoder.ignores(trim(last))
+        };
         match &self.kind {
-            Kind::Monpoly if is_silent || monpoly::ends_time_point(lines) => lines.len(),
+            Kind::Monpoly if is_silent || ends_time_point() => lines.len(),
             Kind::Text if is_silent || !schema.has_continuation => lines.len(),
             Kind::Text | Kind::Monpoly => {
                 let mut start = lines.len() + 1;
@@ -202,7 +219,9 @@ impl Layout {
         let mut cells = vec![None; schema.keys.len()];
         match &self.kind {
             Kind::Columns(columns) => columns.read(record, &mut cells, &arena),
-            Kind::JsonLines(keys) | Kind::JsonFreeForm(keys) => json::read(record, keys, &mut cells, &arena).ok()?,
+            Kind::JsonLines(keys) | Kind::JsonFreeForm(keys) => {
+                json::read(record, keys, &mut cells, &mut Vec::new(), &arena).ok()?
+            }
             _ => return None,
         }
         Some(cells.into_iter().map(|cell| cell.map(<[u8]>::to_vec)).collect())

@@ -3,9 +3,11 @@
 //! Reading has two stages. A [`Reader`] cuts the input into chunks of whole records, in order. [`decode`] turns one
 //! chunk into a [`Batch`] of events; it knows nothing of other chunks or of the rules' state, so threads can share it.
 
+mod audit;
 mod batch;
 mod calendar;
 mod csv;
+mod decode;
 pub mod field;
 mod header;
 mod json;
@@ -16,16 +18,21 @@ mod plain;
 mod reader;
 mod scrub;
 mod stamp;
+mod zone;
 
-pub use batch::{Batch, Item, Scratch, decode};
+pub use audit::{Audit, NearKey, Record};
+pub use batch::{Batch, Hidden, Item};
 pub use bumpalo::Bump as Arena;
 pub use calendar::{Calendar, Lacks};
+pub use decode::{Scratch, decode};
 pub use field::Unreadable;
+pub use jiff::tz::TimeZone;
 pub use layout::{Form, Input, Layout, Schema};
 pub use plain::Plain;
 pub use reader::{Chunk, Next, ReadError, Reader, Silence};
 pub use scrub::scrubbed;
-pub use stamp::{Stamp, StampFormat, Stamps};
+pub use stamp::{Stamp, StampFormat, Stamps, is_part as is_stamp_part};
+pub use zone::{Zones, named as zone_named};
 
 /// An event; `None` for a record that has no event's shape; or why a record that has one cannot be read.
 pub type Decoded<E> = Result<Option<E>, Unreadable>;
@@ -49,6 +56,9 @@ pub trait LineTests: Sync {
 pub trait Decoder: LineTests {
     type Event<'a>: Sync;
 
+    /// False only if the file has no `continuation`. Then no code is compiled for joined records.
+    const JOINS: bool = true;
+
     /// The event's number, in file order.
     fn kind(&self, event: &Self::Event<'_>) -> usize;
 
@@ -69,13 +79,16 @@ pub trait Decoder: LineTests {
         Ok(None)
     }
 
-    /// Gives the event's times the year or the date that their format lacks.
+    /// Settles which moment each of the event's times stands for.
     #[inline(always)]
     fn place(&self, _event: &mut Self::Event<'_>, _calendar: &Calendar) {}
 }
 
 /// The stamp of a record that has none.
 pub const NO_STAMP: i64 = i64::MIN;
+
+/// [`Reading::rest`] until the prefix has matched.
+const NO_PREFIX: usize = usize::MAX;
 
 /// What decoding one record needs, and what it finds beside the event.
 pub struct Reading<'a> {
@@ -86,6 +99,8 @@ pub struct Reading<'a> {
     pub stamp: i64,
     /// Where the text after the prefix starts.
     pub rest: usize,
+    /// The kinds of all records' stamps.
+    zones: Zones,
 }
 
 impl Reading<'_> {
@@ -93,6 +108,7 @@ impl Reading<'_> {
     #[inline(always)]
     pub fn stamped(&mut self, time: i64) -> i64 {
         self.stamp = time;
+        self.zones.add(self.stamps.kind);
         time
     }
 }

@@ -1,36 +1,85 @@
-//! MonPoly's log format: `@10 open(a)(b) close("c d");`. A time point may go on over several lines.
-
-use bumpalo::Bump;
+//! MonPoly's log format: `@10 open(a)(b) close("c d");`. A line end is a blank, and `#` starts a comment.
 
 use super::Unreadable;
+use super::lines::{Line, Lines};
 
-/// Whether `text` ends with the `;` after which nothing belongs to its time point.
-pub(super) fn ends_time_point(text: &[u8]) -> bool {
-    text.trim_ascii_end().ends_with(b";")
+/// Whether `line` surely ends with the `;` after which nothing belongs to its time point.
+pub(super) fn ends_time_point(line: &[u8]) -> bool {
+    line.trim_ascii_end().ends_with(b";") && !line.contains(&b'#')
 }
 
-/// What comes next on a line.
 pub(super) enum Token<'a> {
+    /// The text after an `@`, which is also in [`Tokens::stamp`].
     Stamp(&'a [u8]),
     /// An event, whose arguments are in [`Tokens::arguments`].
     Event(&'a [u8]),
 }
 
-pub(super) struct Tokens<'a> {
+pub(super) struct Tokens<'a, F> {
+    lines: Lines<'a>,
+    is_ignored: F,
+    line: Line<'a>,
+    /// What is left of that line.
     rest: &'a [u8],
     /// The last name, which a further tuple repeats.
     name: &'a [u8],
-    arena: &'a Bump,
+    /// The stamp of the current time point.
+    pub stamp: Option<&'a [u8]>,
     pub arguments: Vec<&'a [u8]>,
 }
 
-impl<'a> Tokens<'a> {
-    pub fn new(arena: &'a Bump) -> Self {
-        Self { rest: &[], name: &[], arena, arguments: Vec::new() }
+impl<'a, F: Fn(&[u8]) -> bool> Tokens<'a, F> {
+    pub fn new(lines: Lines<'a>, is_ignored: F) -> Self {
+        let line = Line { text: &[], start: 0, number: 0 };
+        Self { lines, is_ignored, line, rest: &[], name: &[], stamp: None, arguments: Vec::new() }
     }
 
-    pub fn start_line(&mut self, line: &'a [u8]) {
-        self.rest = line;
+    /// The next token, and the line on which it starts. After an error it goes on with the next line.
+    pub fn next(&mut self) -> Option<(Line<'a>, Result<Token<'a>, Unreadable>)> {
+        loop {
+            if !self.skip_blanks() {
+                (self.stamp, self.name) = (None, &[]);
+                self.line = self.lines.next()?;
+                self.enter_line();
+            } else if let Some(len) = self.separator_or_command() {
+                self.rest = &self.rest[len..];
+            } else {
+                return Some((self.line, self.token().inspect_err(|_| self.rest = &[])));
+            }
+        }
+    }
+
+    fn enter_line(&mut self) {
+        self.line.text = if (self.is_ignored)(self.line.text) { &[] } else { self.line.text };
+        self.rest = self.line.text;
+    }
+
+    /// Passes over blanks, comments and line ends. Returns whether the time point has more. It ends with the chunk,
+    /// and wherever a chunk could end: after a line that ends in `;`, and before one that starts with `@`.
+    fn skip_blanks(&mut self) -> bool {
+        loop {
+            self.rest = self.rest.trim_ascii_start();
+            if self.rest.first().is_some_and(|&first| first != b'#') {
+                return true;
+            }
+            let mut ahead = self.lines.clone();
+            let starts_point =
+                |line: &Line| line.text.trim_ascii_start().starts_with(b"@") && !(self.is_ignored)(line.text);
+            let Some(next) = ahead.next().filter(|next| !starts_point(next) && !ends_time_point(self.line.text)) else {
+                return false;
+            };
+            (self.lines, self.line) = (ahead, next);
+            self.enter_line();
+        }
+    }
+
+    /// The length of a `;`, or of a command to MonPoly itself such as `>terminate<`.
+    fn separator_or_command(&self) -> Option<usize> {
+        match self.rest[0] {
+            b';' => Some(1),
+            b'>' => memchr::memchr(b'<', self.rest).map(|end| end + 1),
+            _ => None,
+        }
     }
 
     fn take_until(&mut self, stops: &[u8]) -> &'a [u8] {
@@ -41,33 +90,28 @@ impl<'a> Tokens<'a> {
     }
 
     fn take(&mut self, mark: u8) -> bool {
-        self.rest = self.rest.trim_ascii_start();
-        self.rest.strip_prefix(&[mark]).map(|rest| self.rest = rest).is_some()
+        self.skip_blanks() && self.rest.strip_prefix(&[mark]).map(|rest| self.rest = rest).is_some()
     }
 
-    pub fn next(&mut self) -> Result<Option<Token<'a>>, Unreadable> {
-        while self.take(b';') {}
-        if self.rest.is_empty() || self.take(b'#') {
-            return Ok(None);
-        }
+    fn token(&mut self) -> Result<Token<'a>, Unreadable> {
         if self.take(b'@') {
-            self.rest = self.rest.trim_ascii_start();
+            self.skip_blanks();
             self.name = &[];
-            return Ok(Some(Token::Stamp(self.take_until(b" \t;"))));
+            let stamp = self.take_until(b" \t;#");
+            return Ok(Token::Stamp(self.stamp.insert(stamp)));
         }
         self.arguments.clear();
         if !self.rest.starts_with(b"(") {
-            self.name = self.take_until(b" \t;(@#");
+            self.name = self.take_until(b" \t;(@#>");
         }
         if self.name.is_empty() || !self.name.iter().all(|&byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
         {
             return Err(Unreadable::new("the line is not in MonPoly's format: expected `@STAMP` or `NAME(...)`"));
         }
         if self.take(b'(') && !self.take(b')') {
-            self.read_arguments()
-                .ok_or_else(|| Unreadable::new("an event's arguments are not closed on their line"))?;
+            self.read_arguments().ok_or_else(|| Unreadable::new("an event's arguments are not closed"))?;
         }
-        Ok(Some(Token::Event(self.name)))
+        Ok(Token::Event(self.name))
     }
 
     fn read_arguments(&mut self) -> Option<()> {
@@ -80,14 +124,14 @@ impl<'a> Tokens<'a> {
         }
     }
 
+    /// A backslash keeps the quote after it from ending the string. As in MonPoly, it stays in the text.
     fn quoted(&mut self) -> Option<&'a [u8]> {
-        let mut text = bumpalo::collections::Vec::new_in(self.arena);
-        loop {
-            match *self.rest.split_off_first()? {
-                b'"' => return Some(text.into_bump_slice()),
-                b'\\' => text.push(*self.rest.split_off_first()?),
-                byte => text.push(byte),
-            }
+        let mut end = 0;
+        while *self.rest.get(end)? != b'"' {
+            end += 1 + usize::from(self.rest[end] == b'\\');
         }
+        let text = &self.rest[..end];
+        self.rest = &self.rest[end + 1..];
+        Some(text)
     }
 }

@@ -86,7 +86,7 @@ impl Kinds {
     pub fn find(&self, name: &[u8]) -> Option<usize> {
         let exact = Self::packed(name).map_or_else(|| self.long.get(name).copied(), |packed| self.find_packed(packed));
         exact.or_else(|| {
-            let mut lower = SmallVec::<[u8; 64]>::from_slice(name);
+            let mut lower = SmallVec::<[u8; 64]>::from_slice(name.trim_ascii());
             lower.make_ascii_lowercase();
             *self.any_case.get(lower.as_slice())?
         })
@@ -194,6 +194,7 @@ impl<'a> Plain<'a> for Row<'a> {
         let start = self.at;
         if let Some(unit) = r.stamps.format().unit()
             && let Some(count) = self.digits()
+            && !super::stamp::BASIC_DATES.contains(&count)
             && let Some(time) = count.checked_mul(unit)
         {
             return Ok(time);

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::layout::Kind;
 use super::{Input, Layout, LineTests, Schema, scrub};
@@ -62,6 +63,10 @@ pub struct Reader<'a> {
     /// How many bytes to ask for at once.
     pub chunk_size: usize,
     pub max_record: usize,
+    /// When the file was last written to.
+    pub written: Option<SystemTime>,
+    /// It is the next rotation of the log that the reader before it in a check reads.
+    pub is_next_rotation: bool,
     layout: Option<Arc<Layout>>,
     /// What has been read of the next records, and how much of it has been scrubbed.
     carry: Vec<u8>,
@@ -83,6 +88,8 @@ impl<'a> Reader<'a> {
             input,
             chunk_size: 256 << 10,
             max_record: MAX_RECORD,
+            written: None,
+            is_next_rotation: false,
             layout: None,
             carry: Vec::new(),
             clean: 0,

@@ -1,17 +1,22 @@
 //! Timestamps in a trace: ISO 8601, numbers, and strftime formats.
 
 use std::fmt;
+use std::ops::Range;
 
 use jiff::civil::{Date, DateTime};
 use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::TimeZone;
 
 use super::calendar::{self, Lacks};
+use super::zone::{self, Zones};
 use crate::template;
-use crate::value::{DAY, SECOND};
+use crate::value::{DAY, SECOND, ops};
 
 /// No stamp is longer, so that looking for one at every position of a line stays linear.
 const LONGEST: usize = 96;
+
+/// The numbers that may be a date without marks, such as `20260301`.
+pub(super) const BASIC_DATES: Range<i64> = 19_700_101..21_000_000;
 
 /// What `timestamps` declares.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,6 +29,7 @@ pub enum StampFormat {
     Strftime {
         format: String,
         lacks: Lacks,
+        has_zone: bool,
     },
 }
 
@@ -32,8 +38,9 @@ impl StampFormat {
     pub fn strftime(format: &str) -> Result<Self, String> {
         let moment = TimeZone::UTC.to_timestamp(DateTime::constant(2013, 11, 22, 16, 45, 56, 123_456_789));
         let moment = BrokenDownTime::from(moment.map_err(|error| error.to_string())?);
-        let sample = strtime::format(format, moment).map_err(|error| error.to_string())?;
-        let read = strtime::parse(format, &sample).map_err(|error| error.to_string())?;
+        let numeric = with_zone_as(format, "%z");
+        let sample = strtime::format(&numeric, moment).map_err(|error| error.to_string())?;
+        let read = strtime::parse(&numeric, &sample).map_err(|error| error.to_string())?;
         let has_date = read.timestamp().is_some() || read.to_date().is_ok();
         let lacks = match (read.year(), read.month(), read.day(), read.hour()) {
             _ if has_date => Lacks::Nothing,
@@ -45,7 +52,7 @@ impl StampFormat {
             return Err("a 12-hour clock needs `%p` beside it".into());
         }
         read.to_time().map_err(|error| error.to_string())?;
-        Ok(Self::Strftime { format: format.into(), lacks })
+        Ok(Self::Strftime { format: format.into(), lacks, has_zone: has_zone(&read) })
     }
 
     /// The nanoseconds that a stamp which is a number counts in, if it may be one.
@@ -65,7 +72,7 @@ impl StampFormat {
             Self::Standard => format!("{moment:.*}", if nanos % 1_000_000 == 0 { 3 } else { 9 }),
             Self::Scaled(unit) if nanos % unit == 0 => (nanos / unit).to_string(),
             Self::Scaled(unit) => (nanos as f64 / *unit as f64).to_string(),
-            Self::Strftime { format, .. } => strtime::format(format, moment).unwrap_or_default(),
+            Self::Strftime { format, .. } => strtime::format(with_zone_as(format, "UTC"), moment).unwrap_or_default(),
         }
     }
 
@@ -75,6 +82,21 @@ impl StampFormat {
             _ => Lacks::Nothing,
         }
     }
+}
+
+/// The parts of a strftime format before and after its `%Z`, which jiff does not read.
+fn around_zone_name(format: &str) -> Option<(&str, &str)> {
+    let is_directive = |at: &usize| (at - format[..*at].trim_end_matches('%').len()) % 2 == 1;
+    let name = memchr::memchr_iter(b'Z', format.as_bytes()).find(is_directive)?;
+    Some((&format[..name - 1], &format[name + 1..]))
+}
+
+fn with_zone_as(format: &str, zone: &str) -> String {
+    around_zone_name(format).map_or(format.into(), |(before, after)| format!("{before}{zone}{after}"))
+}
+
+fn has_zone(read: &BrokenDownTime) -> bool {
+    read.timestamp().is_some() || read.offset().is_some() || read.iana_time_zone().is_some()
 }
 
 impl fmt::Display for StampFormat {
@@ -99,8 +121,15 @@ pub struct Stamp<'a> {
 #[derive(Clone, Debug)]
 pub struct Stamps {
     format: StampFormat,
+    /// The zone of stamps that have none.
+    pub(super) zone: Option<TimeZone>,
     /// The trace is CSV, and may have been through a spreadsheet.
     pub(super) is_table: bool,
+    /// The trace is MonPoly's, where a number is a count even if it looks like a date.
+    pub(super) is_monpoly: bool,
+    /// The kind of the last stamp, and its end in the text.
+    pub(super) kind: Zones,
+    pub(super) end: usize,
     /// The last ISO date, and its midnight.
     date: ([u8; 10], Option<i64>),
     /// The last strftime stamp with the byte after it, and its value.
@@ -112,7 +141,8 @@ type Scanned = Option<(Option<i64>, usize)>;
 
 impl Stamps {
     pub fn new(format: StampFormat) -> Self {
-        Self { format, is_table: false, date: (*b"1970-01-01", Some(0)), last: (Vec::new(), None) }
+        let (date, last) = ((*b"1970-01-01", Some(0)), (Vec::new(), None));
+        Self { format, zone: None, is_table: false, is_monpoly: false, kind: Zones::KNOWN, end: 0, date, last }
     }
 
     pub fn format(&self) -> &StampFormat {
@@ -127,13 +157,17 @@ impl Stamps {
             StampFormat::Standard if window.get(at + 4) == Some(&b'-') => {
                 self.iso(window, at).or_else(|| number(window, at, SECOND))
             }
-            StampFormat::Standard => match number(window, at, SECOND)? {
-                (_, end) if self.is_table && is_day_number(&window[at..end]) => Some((None, end)),
-                found => Some(found),
-            },
+            StampFormat::Standard => {
+                let (value, end) = number(window, at, SECOND)?;
+                let is_date = self.is_table && is_day_number(&window[at..end])
+                    || !self.is_monpoly && is_basic_date(&window[at..end], &window[end..]);
+                self.kind = Zones::KNOWN;
+                Some((value.filter(|_| !is_date), end))
+            }
             StampFormat::Scaled(unit) => number(window, at, unit),
             StampFormat::Strftime { .. } => self.strftime(&window[at..]).map(|(value, len)| (value, at + len)),
         }?;
+        self.end = end;
         Some((Stamp { text: &text[at..end], value }, end))
     }
 
@@ -171,7 +205,7 @@ impl Stamps {
             // A date alone is midnight, unless a time of day in some other form follows.
             let mut after = text[at + 10..].iter().skip_while(|byte| b"Tt _-".contains(byte));
             let has_time = after.find(|byte| !byte.is_ascii_digit()).is_some_and(|byte| b":.".contains(byte));
-            return (!has_time || text.len() == at + 11).then_some((self.date.1, at + 10));
+            return (!has_time || text.len() == at + 11).then(|| (self.local(self.date.1), at + 10));
         }
         let (hour, minute, mut end) = (two(at + 11)?, two_after(b':', at + 13)?, at + 16);
         let (mut second, mut nanos) = (0, 0);
@@ -181,7 +215,7 @@ impl Stamps {
                 (nanos, end) = fraction(text, end, SECOND);
             }
         }
-        let (mut zone_hours, mut zone_minutes, mut zone_sign) = (0, 0, 1);
+        let (mut zone_hours, mut zone_minutes, mut zone_sign, zone_start) = (0, 0, 1, end);
         match (text.get(end), two(end + 1)) {
             (Some(b'Z' | b'z'), _) => end += 1,
             (Some(&sign @ (b'+' | b'-')), Some(hours)) => {
@@ -194,24 +228,109 @@ impl Stamps {
         let is_possible = hour < 24 && minute < 60 && second <= 60 && zone_hours < 26 && zone_minutes < 60;
         let minutes = hour * 60 + minute - zone_sign * (zone_hours * 60 + zone_minutes);
         let since_midnight = (minutes * 60 + second.min(59)) * SECOND + nanos;
-        Some((self.date.1.filter(|_| is_possible).and_then(|day| day.checked_add(since_midnight)), end))
+        let value = self.date.1.filter(|_| is_possible).and_then(|day| day.checked_add(since_midnight));
+        self.kind = Zones::KNOWN;
+        Some((if end == zone_start { self.local(value) } else { value }, end))
     }
 
+    /// The moment of a stamp that has a date and no zone.
+    #[inline(always)]
+    fn local(&mut self, time: Option<i64>) -> Option<i64> {
+        self.kind = if self.zone.is_some() { Zones::KNOWN } else { Zones::MISSING };
+        self.zone.as_ref().map_or(time, |zone| Some(zone::to_utc(zone, time?)))
+    }
+
+    #[inline(always)]
     fn strftime(&mut self, text: &[u8]) -> Scanned {
-        let StampFormat::Strftime { format, lacks } = &self.format else { return None };
-        let (last, value) = &mut self.last;
-        if !last.is_empty() && text.starts_with(last) {
+        let (last, value) = &self.last;
+        if !last.is_empty() && text.get(..last.len()).is_some_and(|start| ops::same(start, last)) {
             return Some((*value, last.len() - 1));
         }
-        let Ok((read, len)) = BrokenDownTime::parse_prefix(format, text) else {
+        self.new_strftime(text)
+    }
+
+    fn new_strftime(&mut self, text: &[u8]) -> Scanned {
+        let StampFormat::Strftime { ref format, lacks, has_zone } = self.format else { return None };
+        let Some((read, name, len)) = parse(format, text) else {
             // Ones are valid in every numeric field, so if they are read, only the numbers were wrong.
             let ones: Vec<u8> = text.iter().map(|&byte| if byte.is_ascii_digit() { b'1' } else { byte }).collect();
-            return BrokenDownTime::parse_prefix(format, ones).ok().map(|(_, len)| (None, len));
+            return parse(format, &ones).map(|(.., len)| (None, len));
         };
-        *value = moment(&read, *lacks);
-        text.get(..len + 1).unwrap_or_default().clone_into(last);
-        Some((*value, len))
+        let mut value = moment(&read, lacks);
+        if !name.is_empty() {
+            // Without a date, any recent one shows which names the user's zone has.
+            let local = value.filter(|_| lacks == Lacks::Nothing).unwrap_or(20_000 * DAY);
+            let offset = zone::offset(name, local, self.zone.as_ref());
+            self.kind = offset.map_or(Zones::KNOWN, |offset| offset.1);
+            value = value.zip(offset).and_then(|(local, offset)| local.checked_sub(i64::from(offset.0) * SECOND));
+        } else if !has_zone && lacks == Lacks::Nothing {
+            value = self.local(value);
+        }
+        self.last.1 = value;
+        text.get(..len + 1).unwrap_or_default().clone_into(&mut self.last.0);
+        Some((value, len))
     }
+}
+
+/// The stamp that starts `text`, the zone that its `%Z` names, and its length.
+fn parse<'a>(format: &str, text: &'a [u8]) -> Option<(BrokenDownTime, &'a [u8], usize)> {
+    let Some((before, after)) = around_zone_name(format) else {
+        return BrokenDownTime::parse_prefix(format, text).ok().map(|(read, len)| (read, &[][..], len));
+    };
+    let (read, start) = BrokenDownTime::parse_prefix(before, text).ok()?;
+    let name = Some(&text[start..start + zone::name_len(&text[start..])]).filter(|name| !name.is_empty())?;
+    if after.is_empty() {
+        return Some((read, name, start + name.len()));
+    }
+    let marked = [&text[..start], b"Z", &text[start + name.len()..]].concat();
+    let (read, len) = BrokenDownTime::parse_prefix(format!("{before}Z{after}"), marked).ok()?;
+    Some((read, name, len + name.len() - 1))
+}
+
+/// Why a text that is shaped like a stamp has no value.
+#[cold]
+pub(super) fn problem(text: &[u8]) -> &'static str {
+    let is_unknown_zone = |word: &[u8]| word.len() > 2 && word.iter().all(u8::is_ascii_uppercase) && !is_part(word);
+    if is_day_number(text) {
+        "looks like a spreadsheet's count of days; save the column as text, or if it does count seconds, write `timestamps seconds`"
+    } else if is_basic_date(text, b" 000000") {
+        "looks like a date; give its format, as in `timestamps \"%Y%m%d %H:%M:%S\"`, or if it does count seconds, write `timestamps seconds`"
+    } else if str::from_utf8(text).is_ok_and(|text| text.parse::<f64>().is_ok()) {
+        "is too large for a time; if it counts a smaller unit, write `timestamps millis`, `micros` or `nanos`"
+    } else if text.split(|&byte| byte == b' ').any(is_unknown_zone) {
+        "names an unknown zone; `--timezone` gives the place that uses this name"
+    } else {
+        "is an impossible date or time, or in another format than the file's `timestamps`"
+    }
+}
+
+/// Whether `word` could be one of the words of a timestamp: a number, an offset, a zone, a month or a half of the day.
+#[inline]
+pub fn is_part(word: &[u8]) -> bool {
+    match word {
+        [b'0'..=b'9', ..] | [b'+' | b'-', b'0'..=b'9', ..] | b"AM" | b"PM" | b"am" | b"pm" => true,
+        [b'A'..=b'Z', ..] => is_month(word) || zone::minutes_of(word).is_some(),
+        _ => false,
+    }
+}
+
+fn is_month(word: &[u8]) -> bool {
+    const MONTHS: [&str; 12] = [
+        "january",
+        "february",
+        "march",
+        "april",
+        "may",
+        "june",
+        "july",
+        "august",
+        "september",
+        "october",
+        "november",
+        "december",
+    ];
+    let is_name = |month: &str| [&month[..3], month].iter().any(|name| name.as_bytes().eq_ignore_ascii_case(word));
+    MONTHS.into_iter().any(is_name)
 }
 
 pub(super) fn midnight(date: Date) -> Option<i64> {
@@ -243,14 +362,42 @@ fn number(text: &[u8], at: usize, unit: i64) -> Scanned {
             other_date(text, at).map(|end| (None, end)).or(Some((value, end)))
         }
         [b'e' | b'E', _, ..] => with_exponent(text, at, end, unit).or(Some((value, end))),
+        [b' ' | b'-' | b'/', b'A'..=b'Z', ..] if end - at <= 4 => {
+            day_and_month(text, end).map(|end| (None, end)).or(Some((value, end)))
+        }
         _ => Some((value, end)),
+    }
+}
+
+/// The end of the month's name, if one follows the mark at `mark` and has a number after it, as in `1 Mar 2026`.
+#[cold]
+fn day_and_month(text: &[u8], mark: usize) -> Option<usize> {
+    let end = mark + 1 + text[mark + 1..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+    let has_number = matches!(text[end..], [next, b'0'..=b'9', ..] if next == text[mark]);
+    (has_number && is_month(&text[mark + 1..end])).then_some(end)
+}
+
+/// Whether a number is a date without marks: `20260301`, or `260301` if a time of day comes `after` it. Read as
+/// seconds, a day would pass in one.
+#[inline(always)]
+fn is_basic_date(number: &[u8], after: &[u8]) -> bool {
+    let is_date = |format: &str, text: &[u8]| strtime::parse(format, text).is_ok_and(|read| read.to_date().is_ok());
+    let is_time = |format: &str| BrokenDownTime::parse_prefix(format, after).is_ok_and(|(_, len)| len > 6);
+    match (number, after) {
+        ([b'1', b'9', b'7'..=b'9', _, _, _, _, _, rest @ ..] | [b'2', b'0', _, _, _, _, _, _, rest @ ..], _) => {
+            matches!(rest, [] | [b'.', ..]) && is_date("%Y%m%d", &number[..8])
+        }
+        ([_, _, b'0' | b'1', _, b'0'..=b'3', _], [b' ', b'0'..=b'2', ..]) => {
+            is_date("%y%m%d", number) && (is_time(" %H%M%S") || is_time(" %H:%M:%S"))
+        }
+        _ => false,
     }
 }
 
 /// Whether `text` is a date of this century as a spreadsheet stores it. Read as seconds, every deadline would be met.
 /// A clock's fraction has at most six digits, or nine.
 #[inline]
-pub(super) fn is_day_number(text: &[u8]) -> bool {
+fn is_day_number(text: &[u8]) -> bool {
     matches!(text.len(), 13 | 14 | 16..) && text[5] == b'.' && (&b"36526"[..]..b"73051").contains(&&text[..5])
 }
 

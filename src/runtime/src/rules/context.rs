@@ -1,9 +1,9 @@
 //! Where a check stands, and how a rule reports.
 
 use std::collections::HashMap;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 
-use super::{Line, Moment, Outlet, Part, Site, Tally, TraceError, Violation};
+use super::{Affects, Line, Moment, Outlet, Part, Site, Tally, TraceError, Violation};
 use crate::value::{Fault, Outcome};
 
 /// The findings of one record wait until it is done, to be sorted; beyond this many they go out in instalments.
@@ -22,6 +22,13 @@ impl Mark {
     pub const NONE: Self = Self { line: 0, age: u64::MAX };
 }
 
+/// A record's line, and the start of its text.
+#[derive(Default)]
+pub(crate) struct Place {
+    line: Option<Line>,
+    record: Option<Box<[u8]>>,
+}
+
 struct Finding {
     instance: u64,
     age: u64,
@@ -33,13 +40,15 @@ struct Finding {
 pub(crate) struct Kept {
     /// No deadline is earlier than this.
     pub next_due: i64,
+    /// How far an event's stamp may be behind the clock.
+    pub skew: i64,
     ages: u64,
     last_fault: Option<(u64, Site)>,
 }
 
-impl Default for Kept {
-    fn default() -> Self {
-        Self { next_due: i64::MAX, ages: 0, last_fault: None }
+impl Kept {
+    pub fn new(skew: i64) -> Self {
+        Self { next_due: i64::MAX, skew, ages: 0, last_fault: None }
     }
 }
 
@@ -49,6 +58,8 @@ pub struct Context<'a> {
     pub now: i64,
     /// The time since the first stamp. Deadlines count in this, so one set before any stamp starts at the first.
     pub(crate) elapsed: i64,
+    /// How far the current event's own stamp is behind the clock.
+    pub(crate) lag: i64,
     pub(crate) kept: Kept,
     pub(crate) moment: Moment,
     /// The current record's line; 0 before the first and after the last.
@@ -56,7 +67,8 @@ pub struct Context<'a> {
     /// The current event's kind.
     pub(crate) kind: usize,
     pub(crate) open_end: bool,
-    pub(crate) is_silent: bool,
+    /// While a followed trace is silent: how much more time has passed than the clock shows, which is at most the skew.
+    pub(crate) silence: Option<i64>,
     /// Something has been found.
     pub(crate) has_news: bool,
     /// What the first rules have told of themselves at the end.
@@ -73,12 +85,13 @@ impl<'a> Context<'a> {
         Self {
             now: 0,
             elapsed: 0,
-            kept: Kept::default(),
+            lag: 0,
+            kept: Kept::new(0),
             moment: Moment::default(),
             line: 0,
             kind: 0,
             open_end: false,
-            is_silent: false,
+            silence: None,
             has_news: false,
             tallies: Vec::new(),
             outlet,
@@ -109,6 +122,38 @@ impl<'a> Context<'a> {
     pub(crate) fn mark(&mut self) -> Mark {
         self.kept.ages += 1;
         Mark { line: self.line, age: self.kept.ages }
+    }
+
+    /// The elapsed time by the current event's own stamp.
+    #[inline(always)]
+    pub(crate) fn stamp(&self) -> i64 {
+        self.elapsed - self.lag
+    }
+
+    /// The current record, for a violation that is reported later.
+    pub(crate) fn place(&self) -> Place {
+        /// No report shows more of a record.
+        const LONGEST: usize = 4096;
+        let record = self.outlet.record(self.moment).map(|text| text[..text.len().min(LONGEST)].into());
+        Place { line: known(self.line), record }
+    }
+
+    /// Reports a violation at an earlier record.
+    pub(crate) fn violate_earlier<P: Part>(
+        &mut self,
+        place: Place,
+        part: &P,
+        (key, bound): &(P::Key, P::Bound),
+        since: Mark,
+        message: String,
+    ) {
+        let (Place { line, record }, names) = (place, part.names(key, bound));
+        let (site, in_silence) = (part.site(), false);
+        self.add(
+            key,
+            since,
+            Violation { site, line, record, in_silence, since: known(since.line), key: names, message },
+        );
     }
 
     #[inline(always)]
@@ -149,8 +194,15 @@ impl<'a> Context<'a> {
         message: String,
     ) {
         let (line, names) = (known(self.line), part.names(key, bound));
-        let violation =
-            Violation { site, line, in_silence: self.is_silent, since: known(since.line), key: names, message };
+        let (record, in_silence) = (None, self.silence.is_some());
+        self.add(
+            key,
+            since,
+            Violation { site, line, record, in_silence, since: known(since.line), key: names, message },
+        );
+    }
+
+    fn add(&mut self, key: &impl Hash, since: Mark, violation: Violation) {
         self.has_news = true;
         let instance = foldhash::quality::FixedState::default().hash_one(key);
         self.findings.push(Finding { instance, age: since.age, violation });
@@ -186,14 +238,15 @@ impl<'a> Context<'a> {
     #[cold]
     fn fault(&mut self, site: Site, fault: &Fault) {
         if self.kept.last_fault.replace((self.line, site)) != Some((self.line, site)) {
-            self.error(Some(site), fault.to_string());
+            let error = TraceError::new(known(self.line), Affects::Rule(site.rule as usize), fault.to_string());
+            self.error(TraceError { site: Some(site), ..error });
         }
     }
 
     #[cold]
-    pub(crate) fn error(&mut self, site: Option<Site>, message: String) {
+    pub(crate) fn error(&mut self, error: TraceError) {
         self.has_news = true;
-        self.outlet.take(self.moment, Err(TraceError { line: known(self.line), site, is_fatal: false, message }));
+        self.outlet.take(self.moment, Err(error));
     }
 
     /// Hands the waiting violations to the outlet: by rule, then oldest instance first.
@@ -221,7 +274,7 @@ impl<'a> Context<'a> {
     }
 }
 
-fn known(line: u64) -> Option<Line> {
+pub(crate) fn known(line: u64) -> Option<Line> {
     (line != 0).then_some(Line(line))
 }
 

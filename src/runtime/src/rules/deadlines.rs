@@ -11,11 +11,11 @@ use super::Context;
 use super::table::Id;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Deadline {
-    due: i64,
+pub(crate) struct Deadline {
+    pub due: i64,
     serial: u64,
-    owner: Id,
-    timer: u32,
+    pub owner: Id,
+    pub timer: u32,
 }
 
 #[derive(Default)]
@@ -29,7 +29,7 @@ pub(crate) struct Deadlines {
 }
 
 impl Deadlines {
-    /// Sets a deadline `duration` from now. `timer` tells an owner's deadlines apart.
+    /// Sets a deadline `duration` from now, or for now if that is negative. `timer` tells an owner's deadlines apart.
     #[inline]
     pub fn set(&mut self, owner: Id, timer: u32, duration: i64, cx: &mut Context) {
         if self.live_from.len() <= owner.index() {
@@ -59,7 +59,7 @@ impl Deadlines {
 
     /// Takes the earliest deadline that the clock has passed.
     #[inline]
-    pub fn next_missed(&mut self, cx: &mut Context) -> Option<(Id, u32)> {
+    pub fn next_missed(&mut self, cx: &mut Context) -> Option<Deadline> {
         loop {
             let (queued, heaped) = (self.in_order.front(), self.out_of_order.peek().map(|first| &first.0));
             let is_queued = queued.is_some_and(|queued| heaped.is_none_or(|heaped| queued < heaped));
@@ -75,7 +75,7 @@ impl Deadlines {
                 self.out_of_order.pop();
             }
             if is_live {
-                return Some((first.owner, first.timer));
+                return Some(first);
             }
         }
     }

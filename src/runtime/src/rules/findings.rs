@@ -1,5 +1,6 @@
 //! What a check finds, and where it goes.
 
+use crate::check::Summary;
 use crate::value::Value;
 
 /// A sentence, statement or state in the source.
@@ -43,6 +44,8 @@ pub struct Violation {
     pub site: Site,
     /// The line of the record that made it certain, or `None` at the end of the trace.
     pub line: Option<Line>,
+    /// The start of that record, if the violation is reported only at a later one.
+    pub record: Option<Box<[u8]>>,
     /// There is no line, because the deadline passed while a followed trace was silent.
     pub in_silence: bool,
     /// The line that opened the obligation or entered the state.
@@ -61,7 +64,37 @@ pub struct TraceError {
     pub site: Option<Site>,
     /// It ends the check.
     pub is_fatal: bool,
+    pub affects: Affects,
+    /// For a stamp out of order, the record that it is compared with. `{other}` stands for it in the message.
+    pub other: Option<Line>,
     pub message: String,
+}
+
+impl TraceError {
+    pub(crate) fn new(line: Option<Line>, affects: Affects, message: String) -> Self {
+        Self { line, site: None, is_fatal: false, affects, other: None, message }
+    }
+
+    /// The message, with the other record as `name` calls it.
+    pub fn message(&self, name: impl FnOnce(Option<Line>) -> String) -> String {
+        match self.affects {
+            Affects::Clock | Affects::Order => self.message.replace("{other}", &name(self.other)),
+            _ => self.message.clone(),
+        }
+    }
+}
+
+/// The rules whose verdict an error may have changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Affects {
+    All,
+    Rule(usize),
+    /// Those that see any of these events.
+    Events(Vec<usize>),
+    /// Those that use the clock.
+    Clock,
+    /// Those that use the clock or depend on the order of events.
+    Order,
 }
 
 /// A violation, or an error.
@@ -92,6 +125,11 @@ impl Moment {
 /// Takes what rules find, on its way to a [`Sink`].
 pub(crate) trait Outlet: Send {
     fn take(&mut self, moment: Moment, found: Found);
+
+    /// The text of the record at `moment`, if there is one.
+    fn record(&self, _moment: Moment) -> Option<&[u8]> {
+        None
+    }
 }
 
 /// For findings that come in order.
@@ -111,7 +149,10 @@ pub trait Sink: Send {
     fn error(&mut self, error: TraceError);
 
     /// The findings since the last call were made at this record, or at none.
-    fn conclude(&mut self, _record: Option<&[u8]>) {}
+    fn conclude(&mut self, _record: Option<(Line, &[u8])>) {}
+
+    /// The trace has had records and no event yet, and it is either long by now or silent. Called at most once.
+    fn no_event_yet(&mut self, _so_far: &Summary) {}
 
     /// All that has been read has been judged.
     fn pause(&mut self) -> Result<(), Stop> {
@@ -133,4 +174,6 @@ pub struct Tally {
     pub exercised: bool,
     pub violations: u64,
     pub pending: u64,
+    /// An error may have changed its verdict.
+    pub is_affected: bool,
 }

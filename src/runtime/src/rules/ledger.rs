@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use super::Context;
 use super::context::Mark;
-use super::deadlines::Deadlines;
+use super::deadlines::{Deadline, Deadlines};
 use super::table::{Id, Table};
 use crate::value::Outcome;
 
@@ -21,8 +21,15 @@ pub enum Clause {
 pub(crate) struct Entry<R> {
     pub row: R,
     pub since: Mark,
-    /// The elapsed time when it was entered.
+    /// An elapsed time: the stamp of the event that entered it or, once an obligation is overdue, its deadline.
     pub time: i64,
+}
+
+impl<R> Entry<R> {
+    #[inline(always)]
+    fn is_from(&self, earliest: Option<i64>) -> bool {
+        earliest.is_none_or(|earliest| self.time >= earliest)
+    }
 }
 
 pub(crate) struct Ledger<R> {
@@ -71,9 +78,21 @@ impl<R> Ledger<R> {
     /// The rows that `search` finds, perhaps with repeats.
     #[inline(always)]
     pub fn probe(&self, search: impl FnOnce(&mut Probe<R>) -> Outcome) -> Outcome<Ids> {
-        let mut probe = Probe { table: &self.table, found: Ids::default() };
+        self.probe_from(None, search)
+    }
+
+    /// The same, but it passes over rows whose time is before `earliest`. Those are the oldest, so a search for one row
+    /// then starts at the newest.
+    #[inline(always)]
+    pub fn probe_from(&self, earliest: Option<i64>, search: impl FnOnce(&mut Probe<R>) -> Outcome) -> Outcome<Ids> {
+        let mut probe = Probe { table: &self.table, earliest, found: Ids::default() };
         search(&mut probe)?;
         Ok(probe.found)
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.table.len() == 0
     }
 
     #[inline(always)]
@@ -92,12 +111,12 @@ impl<R> Ledger<R> {
         Ok(())
     }
 
-    /// Removes the rows whose time is up, after showing each to `expired`.
+    /// Removes the rows whose time is up, after showing each to `expired` with its deadline.
     #[inline]
-    pub fn expire(&mut self, cx: &mut Context, mut expired: impl FnMut(&Entry<R>, &mut Context)) {
-        while let Some((id, _)) = self.deadlines.next_missed(cx) {
-            self.table.get(id).into_iter().for_each(|entry| expired(entry, cx));
-            self.remove(id);
+    pub fn expire(&mut self, cx: &mut Context, mut expired: impl FnMut(&Entry<R>, Deadline, &mut Context)) {
+        while let Some(deadline) = self.deadlines.next_missed(cx) {
+            self.table.get(deadline.owner).into_iter().for_each(|entry| expired(entry, deadline, cx));
+            self.remove(deadline.owner);
         }
     }
 }
@@ -105,6 +124,7 @@ impl<R> Ledger<R> {
 /// A search among a sentence's rows. In each method `values` narrows it by hash, and `test` decides.
 pub struct Probe<'a, R> {
     table: &'a Table<Entry<R>>,
+    earliest: Option<i64>,
     found: Ids,
 }
 
@@ -112,12 +132,13 @@ impl<R> Probe<'_, R> {
     /// Finds the row that has exactly these `values`, in order.
     #[inline(always)]
     pub fn exact(&mut self, values: impl Hash, mut test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
-        let mut outcome = Ok(());
+        let (mut outcome, earliest) = (Ok(()), self.earliest);
         let passes = |entry: &Entry<R>| {
-            test(&entry.row).unwrap_or_else(|fault| {
-                outcome = Err(fault);
-                false
-            })
+            entry.is_from(earliest)
+                && test(&entry.row).unwrap_or_else(|fault| {
+                    outcome = Err(fault);
+                    false
+                })
         };
         if let Some(id) = self.table.find(self.table.hash(values), passes) {
             self.found.push(id);
@@ -128,7 +149,7 @@ impl<R> Probe<'_, R> {
     /// Finds all the rows filed under `values` in that index.
     pub fn all(&mut self, index: usize, values: impl Hash, mut test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
         for (id, entry) in self.table.among(index, self.table.hash(values)) {
-            if test(&entry.row)? {
+            if entry.is_from(self.earliest) && test(&entry.row)? {
                 self.found.push(id);
             }
         }
@@ -137,6 +158,9 @@ impl<R> Probe<'_, R> {
 
     /// Finds only the oldest of them.
     pub fn oldest(&mut self, index: usize, values: impl Hash, test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
+        if self.earliest.is_some() {
+            return self.newest(index, values, test);
+        }
         let table = self.table;
         self.first_of(table.among(index, table.hash(values)), test)
     }
@@ -156,7 +180,7 @@ impl<R> Probe<'_, R> {
         R: 'a,
     {
         for (id, entry) in entries {
-            if test(&entry.row)? {
+            if entry.is_from(self.earliest) && test(&entry.row)? {
                 self.found.push(id);
                 break;
             }

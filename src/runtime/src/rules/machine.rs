@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use super::context::Mark;
-use super::deadlines::Deadlines;
+use super::deadlines::{Deadline, Deadlines};
 use super::instances::{Instances, Visit};
 use super::replay::{Item, Remembered, Replayable};
 use super::{Ahead, Checker, Context, Part, Site};
@@ -175,7 +175,7 @@ impl<M: Machine> Checker for Instanced<M> {
 
     fn expire(&mut self, cx: &mut Context) {
         let Self { machine, instances, deadlines, .. } = self;
-        while let Some((id, timer)) = deadlines.next_missed(cx) {
+        while let Some(Deadline { owner: id, timer, .. }) = deadlines.next_missed(cx) {
             instances.visit_id(machine, id, cx, |instance, cx| {
                 let moved = machine.on_timeout(instance.key, &mut instance.value.memory, timer, cx);
                 conclude(machine, deadlines, instance, moved, cx)

@@ -6,8 +6,10 @@
 
 mod context;
 mod deadlines;
+mod expect;
 mod findings;
 mod follows;
+mod forbid;
 mod index;
 mod instances;
 mod ledger;
@@ -24,10 +26,12 @@ mod window;
 use std::hash::Hash;
 
 pub use context::Context;
-pub(crate) use context::Kept;
+pub(crate) use context::{Kept, known};
+pub use expect::Expect;
+pub use findings::{Affects, Line, Names, Sink, Site, Stop, Tally, TraceError, Violation};
 pub(crate) use findings::{Found, Moment, Outlet, Phase};
-pub use findings::{Line, Names, Sink, Site, Stop, Tally, TraceError, Violation};
 pub use follows::Follows;
+pub use forbid::Forbid;
 pub use instances::Reach;
 pub use ledger::{Clause, Probe};
 pub use machine::{Instanced, Machine, Move};
@@ -37,7 +41,7 @@ pub use replay::{Item, Remembered, Replay, Replayable, Replayed};
 pub use require::{Recalls, Require};
 pub use search::{Never, Step, Trigger};
 pub use table::Filing;
-pub use waiting::{Expect, Forbid, Waits};
+pub use waiting::Waits;
 pub use window::{AtMost, Window};
 
 /// Something that judges events: one part of a rule, or all the rules of a lane.

@@ -66,38 +66,49 @@ impl<S: Recalls> Require<S> {
     #[inline(always)]
     fn learn(&mut self, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
         let Self { sentence, facts, .. } = self;
-        facts.remove_found(|probe| sentence.revoke(event, cx.now, probe))?;
-        sentence.remember(event, cx.now, |fact| enter(sentence, facts, fact, cx))
+        facts.remove_found(
+            #[inline(always)]
+            |probe| sentence.revoke(event, cx.now, probe),
+        )?;
+        sentence.remember(
+            event,
+            cx.now,
+            #[inline(always)]
+            |fact| enter(sentence, facts, fact, cx),
+        )
     }
 }
 
-/// Makes `fact` the newest.
+/// Makes `fact` the newest. It keeps the latest stamp that it has had.
 #[inline(always)]
 fn enter<S: Recalls>(sentence: &S, facts: &mut Ledger<S::Fact>, fact: S::Fact, cx: &mut Context) {
-    let hash = facts.table.hash(&fact);
+    let (hash, mut time) = (facts.table.hash(&fact), cx.stamp());
     if let Some(older) = facts.table.find(hash, |entry| entry.row == fact) {
+        time = facts.table.get(older).map_or(time, |older| older.time.max(time));
         facts.remove(older);
     }
     let mut filing = facts.table.filing();
     sentence.file(&fact, &mut filing);
-    let id = facts.table.insert(hash, Entry { row: fact, since: cx.mark(), time: cx.elapsed }, &filing);
+    let id = facts.table.insert(hash, Entry { row: fact, since: cx.mark(), time }, &filing);
     if let Some(duration) = sentence.lifetime() {
-        facts.deadlines.set(id, 0, duration, cx);
+        facts.deadlines.set(id, 0, duration.saturating_add(cx.kept.skew), cx);
     }
 }
 
-/// The newest fact of that clause which concerns this E.
+/// The newest fact of that clause which concerns this E, and whose stamp is not before `earliest`.
 #[inline(always)]
 fn newest<'f, S: Recalls>(
     sentence: &S,
     facts: &'f Ledger<S::Fact>,
     clause: Clause,
     found: &Found<S>,
+    earliest: Option<i64>,
     now: i64,
 ) -> Outcome<Option<&'f Entry<S::Fact>>> {
     let mut newest: Option<&Entry<S::Fact>> = None;
     facts
-        .probe(
+        .probe_from(
+            earliest,
             #[inline(always)]
             |probe| sentence.recall(clause, &found.key, &found.bound, now, probe),
         )?
@@ -113,10 +124,32 @@ fn newest<'f, S: Recalls>(
 
 #[inline(always)]
 fn is_permitted<S: Recalls>(sentence: &S, facts: &Ledger<S::Fact>, found: &Found<S>, cx: &Context) -> Outcome<bool> {
-    let Some(grant) = newest(sentence, facts, Clause::Target, found, cx.now)? else { return Ok(false) };
-    let is_recent = sentence.within(&found.key, &found.bound, cx.now)?.is_none_or(|d| cx.elapsed - grant.time <= d);
-    Ok(is_recent
-        && newest(sentence, facts, Clause::Unless, found, cx.now)?.is_none_or(|veto| veto.since.age < grant.since.age))
+    let Some(mut grant) = newest(sentence, facts, Clause::Target, found, None, cx.now)? else { return Ok(false) };
+    if let Some(within) = sentence.within(&found.key, &found.bound, cx.now)?
+        && let earliest = cx.stamp().saturating_sub(within)
+        && grant.time < earliest
+    {
+        let Some(other) = late_grant(sentence, facts, found, (grant.time, earliest), cx)? else { return Ok(false) };
+        grant = other;
+    }
+    let veto = newest(sentence, facts, Clause::Unless, found, None, cx.now)?;
+    Ok(veto.is_none_or(|veto| veto.since.age < grant.since.age))
+}
+
+/// A fact with a stamp from `earliest` on, though the newest has the earlier stamp `newest_time`. The newest may have
+/// been late, by as much as the skew.
+#[cold]
+fn late_grant<'f, S: Recalls>(
+    sentence: &S,
+    facts: &'f Ledger<S::Fact>,
+    found: &Found<S>,
+    (newest_time, earliest): (i64, i64),
+    cx: &Context,
+) -> Outcome<Option<&'f Entry<S::Fact>>> {
+    if newest_time.saturating_add(cx.kept.skew) < earliest {
+        return Ok(None);
+    }
+    newest(sentence, facts, Clause::Target, found, Some(earliest), cx.now)
 }
 
 impl<S: Recalls> Checker for Require<S> {
@@ -145,7 +178,7 @@ impl<S: Recalls> Checker for Require<S> {
     }
 
     fn expire(&mut self, cx: &mut Context) {
-        self.facts.expire(cx, |_, _| {});
+        self.facts.expire(cx, |_, _, _| {});
     }
 
     fn finish(&mut self, cx: &mut Context) {

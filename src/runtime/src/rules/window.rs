@@ -15,7 +15,7 @@ pub trait Window: Trigger {
     fn limit(&self, key: &Self::Key) -> Outcome<(i64, i64)>;
 }
 
-/// A queue that needs no allocation while it is short, as that of most keys is.
+/// Stamps in ascending order. It needs no allocation while it is short, as that of most keys is.
 #[derive(Default)]
 struct Times {
     all: SmallVec<[i64; 4]>,
@@ -24,15 +24,30 @@ struct Times {
 }
 
 impl Times {
-    fn left(&self) -> &[i64] {
-        &self.all[self.gone..]
-    }
-
-    fn push(&mut self, time: i64) {
+    /// Drops the stamps that tell nothing about one at `earliest` or later: those more than `duration` before it, and
+    /// all but the last `most + 1` of the others before it.
+    fn forget(&mut self, earliest: i64, most: usize, duration: i64) {
+        while let [first, rest @ ..] = &self.all[self.gone..]
+            && (earliest.saturating_sub(*first) >= duration || rest.get(most).is_some_and(|&time| time <= earliest))
+        {
+            self.gone += 1;
+        }
         if 2 * self.gone >= self.all.len() {
             self.all.drain(..std::mem::take(&mut self.gone));
         }
-        self.all.push(time);
+    }
+
+    /// Adds `time`. Returns whether the fullest window that holds it now has exactly `most + 1`.
+    fn add(&mut self, time: i64, most: usize, duration: i64) -> bool {
+        let is_last = self.all.last().is_none_or(|&last| last <= time);
+        let at = if is_last { self.all.len() } else { self.all.partition_point(|&other| other <= time).max(self.gone) };
+        self.all.insert(at, time);
+        let (times, at) = (&self.all[self.gone..], at - self.gone);
+        let has_window_of = |count: usize| {
+            let mut ends = at.max(count - 1)..times.len().min(at.saturating_add(count));
+            ends.any(|end| times[end].saturating_sub(times[end + 1 - count]) < duration)
+        };
+        has_window_of(most + 1) && !has_window_of(most + 2)
     }
 }
 
@@ -40,7 +55,6 @@ impl Times {
 pub struct AtMost<S: Window> {
     sentence: S,
     search: Search<S>,
-    /// The times of the latest events in each window. N + 1 of them tell all that matters about the next.
     windows: Instances<S::Key, Times>,
     deadlines: Deadlines,
     exercised: bool,
@@ -64,19 +78,16 @@ impl<S: Window> Checker for AtMost<S> {
             let (most, duration) = sentence.limit(&key)?;
             let create = |_: &S::Key| Ok(Some(Times::default()));
             windows.visit_key(sentence, key, cx, create, |Visit { id, key, age, value: times, .. }, cx| {
-                times.gone += times.left().iter().take_while(|&time| cx.elapsed - time >= duration).count();
-                let earlier = times.left().len() as i64;
-                if earlier == most {
-                    let (count, what) = (earlier + 1, sentence.describe(key, &bound));
+                let (allowed, skew) = (usize::try_from(most).ok(), cx.kept.skew);
+                times.forget(cx.elapsed.saturating_sub(skew), allowed.unwrap_or(0), duration);
+                if allowed.is_some_and(|allowed| times.add(cx.stamp(), allowed, duration)) {
+                    let (count, what) = (most + 1, sentence.describe(key, &bound));
                     let message =
                         format!("{count} times {what} within {}: expected at most {most}", Value::Duration(duration));
                     cx.violate(sentence, key, &bound, Mark { line: 0, age }, message);
-                } else if earlier > most {
-                    times.gone += usize::from(earlier > 0);
                 }
-                times.push(cx.elapsed);
                 deadlines.cancel(id);
-                deadlines.set(id, 0, duration, cx);
+                deadlines.set(id, 0, duration.saturating_add(skew), cx);
                 true
             });
             Ok(Others::Unwanted)
@@ -84,8 +95,8 @@ impl<S: Window> Checker for AtMost<S> {
     }
 
     fn expire(&mut self, cx: &mut Context) {
-        while let Some((id, _)) = self.deadlines.next_missed(cx) {
-            self.windows.visit_id(&self.sentence, id, cx, |_, _| false);
+        while let Some(deadline) = self.deadlines.next_missed(cx) {
+            self.windows.visit_id(&self.sentence, deadline.owner, cx, |_, _| false);
         }
     }
 

@@ -9,6 +9,8 @@ mod regex;
 
 use std::ops::Range;
 
+use wide::u8x16;
+
 pub use example::example;
 pub use regex::{Regex, Search};
 
@@ -19,13 +21,13 @@ pub fn is_blank(byte: u8) -> bool {
 
 /// Drops leading blanks.
 #[inline(always)]
-pub fn trim_start(mut text: &[u8]) -> &[u8] {
-    while let [first @ 0..=b' ', rest @ ..] = text
-        && is_blank(*first)
-    {
-        text = rest;
+pub fn trim_start(text: &[u8]) -> &[u8] {
+    // Around an inlined loop, LLVM works out every offset of the matcher that follows, for each line.
+    #[inline(never)]
+    fn past_blanks(text: &[u8]) -> &[u8] {
+        &text[text.iter().take_while(|&&byte| is_blank(byte)).count()..]
     }
-    text
+    if let [0..=b' ', ..] = text { past_blanks(text) } else { text }
 }
 
 /// Drops trailing blanks and carriage returns.
@@ -145,6 +147,7 @@ pub enum Stop {
     Anywhere,
     Byte(u8),
     Either(u8, u8),
+    BlankOrEnd,
 }
 
 impl Stop {
@@ -153,10 +156,24 @@ impl Stop {
         let stretch = text.get(among.start..among.end.min(text.len()))?;
         let found = match self {
             Self::Anywhere => return (!among.is_empty()).then_some(among.start),
-            Self::Byte(byte) => memchr::memchr(byte, stretch),
-            Self::Either(one, other) => memchr::memchr2(one, other, stretch),
+            Self::Byte(byte) => find_either(byte, byte, stretch),
+            Self::Either(one, other) => find_either(one, other, stretch),
+            Self::BlankOrEnd => find_either(b' ', b'\t', stretch).or((among.end > text.len()).then_some(stretch.len())),
         };
         found.map(|offset| among.start + offset)
+    }
+}
+
+/// Most fields are short, and the first 16 bytes are searched here more quickly than `memchr` can be called.
+#[inline(always)]
+fn find_either(one: u8, other: u8, text: &[u8]) -> Option<usize> {
+    let Some((first, rest)) = text.split_first_chunk() else {
+        return text.iter().position(|&byte| byte == one || byte == other);
+    };
+    let first = u8x16::from_array(*first);
+    match (first.simd_eq(u8x16::splat(one)) | first.simd_eq(u8x16::splat(other))).to_bitmask() {
+        0 => memchr::memchr2(one, other, rest).map(|found| 16 + found),
+        found => Some(found.trailing_zeros() as usize),
     }
 }
 

@@ -158,6 +158,12 @@ impl Regex {
         self.viable = viable;
     }
 
+    /// Whether a match may hold a line feed.
+    pub fn takes_line_feeds(&self) -> bool {
+        self.classes.iter().any(|class| class.bytes[usize::from(b'\n')])
+            || self.program.iter().any(|instruction| matches!(instruction, Instruction::Byte(b'\n')))
+    }
+
     /// A pattern of generated code, which the compiler has checked.
     pub fn checked(pattern: &str, any_case: bool) -> Self {
         Self::new(pattern, any_case).expect("a pattern that compiled before")

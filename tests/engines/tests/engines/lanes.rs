@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use tracemon_engine_tests::rules;
+use tracemon_runtime::rules::Tally;
 
 use crate::{How, Monitor, PLAINLY};
 
@@ -12,13 +13,18 @@ fn a_rule_finds_among_others_what_it_finds_alone() {
         let mut rng = Rng::with_seed(seed);
         for _ in 0..10 {
             let trace = rules::trace(seed, &mut rng);
-            let all = monitor.run(&[trace.as_bytes()], PLAINLY);
-            assert!(all.violations.is_sorted_by_key(|each| each.line.map_or(u64::MAX, |line| line.number())));
+            // The default skew would depend on the chosen rules.
+            let how = How { max_skew: Some(500_000_000), ..PLAINLY };
+            let all = monitor.run(&[trace.as_bytes()], how);
+            let at_once = all.violations.iter().filter(|each| each.record.is_none());
+            assert!(at_once.is_sorted_by_key(|each| each.line.map_or(u64::MAX, |line| line.number())));
             for rule in 0..monitor.program.rules.len() {
-                let alone = monitor.run(&[trace.as_bytes()], How { only: Some(rule), ..PLAINLY });
+                let alone = monitor.run(&[trace.as_bytes()], How { only: Some(rule), ..how });
                 let among = all.violations.iter().filter(|each| each.site.rule as usize == rule);
                 assert!(among.eq(&alone.violations), "rule {rule} of file {seed} on\n{trace}");
-                assert_eq!(all.tallies[rule], alone.tallies[rule]);
+                // A stamp that is too late for one rule casts doubt on all that use the clock.
+                let is_affected = all.tallies[rule].is_affected | alone.tallies[rule].is_affected;
+                assert_eq!(all.tallies[rule], Tally { is_affected, ..alone.tallies[rule] });
             }
             found += all.violations.len();
         }
@@ -39,7 +45,8 @@ fn floods_of_violations_keep_their_order() {
         (1..=KEYS).map(at).collect()
     };
     let violations = |trace: String| -> Vec<(u64, u32, u64)> {
-        let outcome = monitor.check(&[trace.as_bytes()], true, &[100, 2000, 5001, 20_000]);
+        let how = How { open_end: true, max_skew: Some(0), ..PLAINLY };
+        let outcome = monitor.check_as(&[trace.as_bytes()], how, &[100, 2000, 5001, 20_000]);
         let number = |line: Option<tracemon_runtime::rules::Line>| line.expect("a line").number();
         outcome.violations.iter().map(|each| (number(each.line), each.site.rule, number(each.since))).collect()
     };

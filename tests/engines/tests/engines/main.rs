@@ -3,13 +3,16 @@
 
 mod cases;
 mod lanes;
+mod misfits;
 mod reading;
 mod rules;
+mod skew;
 mod templates;
 
 use std::io::Cursor;
 use std::sync::atomic::AtomicBool;
 
+use tracemon::audit::Auditor;
 use tracemon::interpreter;
 use tracemon_compiler::{Program, Source, compile, files};
 use tracemon_runtime::Compiled;
@@ -49,9 +52,11 @@ struct How {
     threads: usize,
     /// The one rule to check, if not all.
     only: Option<usize>,
+    max_skew: Option<i64>,
 }
 
-const PLAINLY: How = How { is_compiled: true, open_end: false, chunk_size: 1 << 16, threads: 1, only: None };
+const PLAINLY: How =
+    How { is_compiled: true, open_end: false, chunk_size: 1 << 16, threads: 1, only: None, max_skew: None };
 
 struct Monitor {
     code: &'static Compiled,
@@ -78,13 +83,15 @@ impl Monitor {
             reader.chunk_size = how.chunk_size;
             reader
         };
+        let chosen: Vec<bool> = (0..outline.rules.len()).map(|rule| how.only.is_none_or(|only| only == rule)).collect();
         let job = Job {
             outline,
             readers: traces.iter().map(reader).collect(),
+            audit: &Auditor::new(&self.program, &chosen),
             sink: &mut outcome,
-            chosen: &(0..outline.rules.len()).map(|rule| how.only.is_none_or(|only| only == rule)).collect::<Vec<_>>(),
+            chosen: &chosen,
             open_end: how.open_end,
-            max_skew: None,
+            max_skew: how.max_skew,
             threads: how.threads,
             interrupted: &AtomicBool::new(false),
         };
@@ -100,7 +107,10 @@ impl Monitor {
 
     /// The outcome, which must be the same on both engines, wherever chunks end, and on any number of threads.
     fn check(&self, traces: &[&[u8]], open_end: bool, chunk_sizes: &[usize]) -> Outcome {
-        let plainly = How { open_end, ..PLAINLY };
+        self.check_as(traces, How { open_end, ..PLAINLY }, chunk_sizes)
+    }
+
+    fn check_as(&self, traces: &[&[u8]], plainly: How, chunk_sizes: &[usize]) -> Outcome {
         let outcome = self.run(traces, plainly);
         let in_pieces =
             chunk_sizes.iter().map(|&chunk_size| How { chunk_size, threads: 1 + chunk_size % 3, ..plainly });

@@ -4,7 +4,7 @@ use crate::{Monitor, Outcome};
 
 const CHUNK_SIZES: [usize; 6] = [1, 2, 3, 7, 20, 64];
 
-fn check(monitor: &str, traces: &[&[u8]]) -> Outcome {
+pub fn check(monitor: &str, traces: &[&[u8]]) -> Outcome {
     Monitor::named(monitor).expect("a case").check(traces, false, &CHUNK_SIZES)
 }
 
@@ -27,7 +27,7 @@ fn events(outcome: &Outcome) -> Vec<(u64, String)> {
 }
 
 #[track_caller]
-fn assert_refuses(monitor: &str, trace: impl AsRef<[u8]>, line: u64, cause: &str) -> Outcome {
+pub fn assert_refuses(monitor: &str, trace: impl AsRef<[u8]>, line: u64, cause: &str) -> Outcome {
     let outcome = check(monitor, &[trace.as_ref()]);
     let errors: Vec<_> =
         outcome.errors.iter().map(|error| (error.line.map(|line| line.number()), &error.message)).collect();
@@ -97,9 +97,39 @@ fn separators_quotes_and_padding() {
     for separator in [",", ";", "\t", "|"] {
         let plain = "\"e\",\"5\",\"1\",\"a\"\n e , 6 , 2 , b ,,\n,,,\n".replace(',', separator);
         assert_reads("reading-plain", plain, &TWO);
-        let shaped = "\"Name\",OP,Time,Id\na,got,5,1\n,,,\n\" b \",got,6,\"2\"\n".replace(',', separator);
+        let shaped = "\"Name\",OP,Time,Id\na,got,5,1\n,,,\n\"b\",got,6,\" 2 \"\n".replace(',', separator);
         assert_reads("reading-csv", shaped, &[(2, "1|a"), (4, "2|b")]);
     }
+}
+
+#[test]
+fn blanks_inside_quotes_belong_to_the_value() {
+    assert_reads("reading-plain", "e,5,1,\" a \"\n", &[(1, "1| a ")]);
+    assert_reads("reading-csv", "time,op,id,name\n5,\"got \",1,\"a \"\n", &[(2, "1|a ")]);
+    assert_reads("reading-json", r#"{"time": " 5", "op": "got\n", "req.id": "1 ", "name": "a "}"#, &[(1, "1|a ")]);
+}
+
+#[test]
+fn the_header_of_a_zeek_log() {
+    let log = "#separator \\x09\n#path\tconn\n#fields\ttime\top\tid\tname\n#types\ttime\tgot\tint\tstring\n5\tgot\t1\ta\n#close\t2026\n";
+    assert_reads("reading-csv", log.repeat(2), &[(5, "1|a"), (11, "1|a")]);
+    assert_refuses("reading-csv", format!("{log}#fields\tts\tuid\n"), 7, "other columns");
+}
+
+#[test]
+fn all_that_monpoly_allows_in_a_log() {
+    let log = "# a comment;\n>print<\n@5 e\n  (1, # more\n \"a\\\"\\tb\")\n (2,b) >save_state \"f\"<\n@20260301 e(3,c);\n>terminate<\n";
+    assert_reads("reading-plain", log, &[(3, r#"1|a\"\tb"#), (6, "2|b"), (7, "3|c")]);
+    assert_refuses("reading-plain", "@5 e(1,\n@6 e(2,b)\n", 1, "not closed");
+}
+
+#[test]
+fn a_date_is_no_count_of_seconds() {
+    assert_refuses("reading-plain", "e,20260301,1,a\n", 1, "looks like a date");
+    assert_refuses("reading-text", "20260301 got 1 a\n", 1, "looks like a date");
+    assert_refuses("reading-text", "1 Mar 2026 got 1 a\n", 1, "`time` is \"1 Mar");
+    assert_refuses("misfit-text", "081109 203615 app[7]: job 1 starts Fast\n", 1, "looks like a date");
+    assert_reads("reading-plain", "e,20261301,1,a\n", &TWO[..1]);
 }
 
 #[test]
@@ -165,7 +195,7 @@ fn a_joined_file_of_another_kind() {
 
 #[test]
 fn a_merged_trace_needs_stamps() {
-    let outcome = check("reading-text", &[b"1 got 1 a\n", b"[1] got 2 b\n"]);
+    let outcome = check("reading-text", &[b"1 got 1 a\n", b"got 2 b\n"]);
     assert!(matches!(&outcome.errors[..], [error] if error.message.contains("cannot be merged")), "{outcome:?}");
 }
 

@@ -1,0 +1,208 @@
+//! Quick tests that a text cannot fit a relaxed template. Most lines of a log are no event, and must cost little.
+
+use std::sync::OnceLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use tracemon_compiler::automata::Piece;
+use wide::u8x16;
+
+/// Sets the bit in which the two cases of an ASCII letter differ. It also confuses some marks, which only lets more
+/// texts through.
+const FOLD: u8 = 0x20;
+
+fn folded(text: &[u8]) -> impl Iterator<Item = u8> {
+    text.iter().map(|byte| byte | FOLD)
+}
+
+/// Whether `text` has `word`, which is folded, in any letter case. It tries 16 places at once by the word's first and
+/// last byte. `memchr::memmem` would need a folded copy of the text, which on a short line costs more than the search.
+#[inline(always)]
+fn has_word(text: &[u8], word: &[u8]) -> bool {
+    let (Some(&first), Some(&last)) = (word.first(), word.last()) else { return true };
+    let Some(last_start) = text.len().checked_sub(word.len()) else { return false };
+    let is_at = |start: usize| folded(&text[start..start + word.len()]).eq(word.iter().copied());
+    let Some(last_block) = last_start.checked_sub(15) else { return (0..=last_start).any(is_at) };
+    let has = |at: usize, byte: u8| {
+        let block = u8x16::from_array(*text[at..].first_chunk().expect("the last block ends with the text"));
+        (block | u8x16::splat(FOLD)).simd_eq(u8x16::splat(byte))
+    };
+    let mut block = 0;
+    loop {
+        let mut starts = (has(block, first) & has(block + word.len() - 1, last)).to_bitmask();
+        while starts != 0 {
+            if is_at(block + starts.trailing_zeros() as usize) {
+                return true;
+            }
+            starts &= starts - 1;
+        }
+        if block == last_block {
+            return false;
+        }
+        block = last_block.min(block + 16);
+    }
+}
+
+/// Up to 16 bytes with which a text must start, folded, with one space for each blank.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Start {
+    bytes: u8x16,
+    /// A bit for each of them.
+    mask: u32,
+}
+
+/// The first 16 bytes of a text, folded, and a bit for each blank among them.
+#[derive(Clone, Copy)]
+struct Head(u8x16, u32);
+
+impl Head {
+    #[inline(always)]
+    fn of(text: &[u8]) -> Self {
+        let padded = || std::array::from_fn(|at| text.get(at).copied().unwrap_or(0));
+        let bytes = u8x16::from_array(text.first_chunk().copied().unwrap_or_else(padded));
+        let blanks = bytes.simd_eq(u8x16::splat(b' ')) | bytes.simd_eq(u8x16::splat(b'\t'));
+        Self(bytes | u8x16::splat(FOLD), blanks.to_bitmask())
+    }
+}
+
+impl Start {
+    /// If the first difference is a blank of the text, that may be a tab or a second space, and it is let through.
+    #[inline(always)]
+    fn may_be(self, Head(bytes, blanks): Head) -> bool {
+        let differences = !bytes.simd_eq(self.bytes).to_bitmask() & self.mask;
+        differences & differences.wrapping_neg() & !blanks == 0
+    }
+}
+
+/// What every text has that fits one relaxed template.
+pub struct Filter {
+    start: Start,
+    /// Its longest literal after those 16 bytes, and its longest of all; both folded.
+    word: Vec<u8>,
+    longest: Vec<u8>,
+}
+
+impl Filter {
+    pub fn new(pieces: &[Piece]) -> Self {
+        fn literal(piece: &Piece) -> Option<&[u8]> {
+            if let Piece::Literal { bytes, .. } = piece { Some(bytes) } else { None }
+        }
+        let leading =
+            pieces.iter().map_while(|piece| literal(piece).or(matches!(piece, Piece::Blanks { .. }).then_some(b" ")));
+        let leading: Vec<&[u8]> = leading.collect();
+        let longest = |pieces: &[Piece]| {
+            folded(pieces.iter().filter_map(literal).max_by_key(|bytes| bytes.len()).unwrap_or_default()).collect()
+        };
+        let bytes = leading.concat();
+        let start = Start { bytes: Head::of(&bytes).0, mask: (1 << bytes.len().min(16)) - 1 };
+        let within_start = (1..=leading.len()).take_while(|&count| leading[..count].concat().len() <= 16).count();
+        Self { start, word: longest(&pieces[within_start..]), longest: longest(pieces) }
+    }
+
+    pub fn is_anchored(&self) -> bool {
+        self.start.mask != 0
+    }
+
+    pub fn may_fit(&self, text: &[u8]) -> bool {
+        self.start.may_be(Head::of(text)) && has_word(text, &self.word)
+    }
+}
+
+/// The shapes that have the same start and the same word.
+struct Group {
+    start: Start,
+    word: Vec<u8>,
+    shapes: Vec<usize>,
+}
+
+/// The shapes that start with a literal, by a hash of their first four bytes if those are no blanks, or else of one.
+pub struct Anchors {
+    by_four: Box<[Vec<Group>; 256]>,
+    by_one: Box<[Vec<Group>; 256]>,
+}
+
+impl Head {
+    #[inline(always)]
+    fn hashes(self) -> (usize, usize) {
+        let [a, b, c, d, ..] = self.0.to_array();
+        ((u32::from_le_bytes([a, b, c, d]).wrapping_mul(0x9E37_79B9) >> 24) as usize, a.into())
+    }
+}
+
+impl Anchors {
+    pub fn new<'f>(shapes: impl Iterator<Item = (usize, &'f Filter)>) -> Self {
+        let [mut by_four, mut by_one] = [(); 2].map(|()| Box::new([const { Vec::<Group>::new() }; 256]));
+        for (shape, Filter { start, word, .. }) in shapes.filter(|(_, filter)| filter.is_anchored()) {
+            let has_four = start.mask >= 0b1111 && !start.bytes.to_array()[..4].contains(&b' ');
+            let (four, one) = Head(start.bytes, 0).hashes();
+            let groups = if has_four { &mut by_four[four] } else { &mut by_one[one] };
+            match groups.iter_mut().find(|group| group.start == *start && group.word == *word) {
+                Some(group) => group.shapes.push(shape),
+                None => groups.push(Group { start: *start, word: word.clone(), shapes: vec![shape] }),
+            }
+        }
+        Self { by_four, by_one }
+    }
+
+    /// Adds the shapes that `text` may fit to `found`.
+    #[inline(always)]
+    pub fn find(&self, text: &[u8], found: &mut Vec<usize>) {
+        let head = Head::of(text);
+        let (four, one) = head.hashes();
+        for groups in [&self.by_four[four], &self.by_one[one]] {
+            for group in groups {
+                if group.start.may_be(head) && has_word(text, &group.word) {
+                    found.extend(&group.shapes);
+                }
+            }
+        }
+    }
+}
+
+/// Shapes by their longest literal, wherever in a text it stands.
+pub struct Words {
+    words: Vec<(usize, Vec<u8>)>,
+    any: OnceLock<AhoCorasick>,
+}
+
+impl Words {
+    pub fn new<'f>(shapes: impl Iterator<Item = (usize, &'f Filter)>) -> Self {
+        Self { words: shapes.map(|(shape, filter)| (shape, filter.longest.clone())).collect(), any: OnceLock::new() }
+    }
+
+    /// Adds the shapes whose word is in `text` to `found`. `buffer` is for a folded copy.
+    #[inline(always)]
+    pub fn find(&self, text: &[u8], buffer: &mut Vec<u8>, found: &mut Vec<usize>) {
+        /// So many are looked for one by one more quickly than all at once.
+        const FEW: usize = 6;
+        if !self.words.is_empty() && (self.words.len() <= FEW || self.has_any(text, buffer)) {
+            found.extend(self.words.iter().filter(|(_, word)| has_word(text, word)).map(|(shape, _)| *shape));
+        }
+    }
+
+    fn has_any(&self, text: &[u8], buffer: &mut Vec<u8>) -> bool {
+        let any = self.any.get_or_init(|| {
+            let any = AhoCorasick::builder()
+                .match_kind(MatchKind::LeftmostFirst)
+                .build(self.words.iter().map(|each| &each.1));
+            any.expect("a file is far smaller than the limit")
+        });
+        buffer.clear();
+        buffer.extend(folded(text));
+        any.is_match(&buffer[..])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_is_found_at_every_place() {
+        for (len, at) in (3..60).flat_map(|len| (0..=len - 3).map(move |at| (len, at))) {
+            let mut text = b"a_c".repeat(20)[..len].to_vec();
+            assert!(!has_word(&text, b"abc"));
+            text[at..at + 3].copy_from_slice(b"AbC");
+            assert!(has_word(&text, b"abc"), "at {at} of {len}");
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Ctrl-C, and the signals that mean the same.
+
+/// Calls `handler` at each request to end the process. Under `nohup`, a hang-up is none.
+pub fn on_interrupt(handler: impl FnMut() + Send + 'static) -> Result<(), ctrlc::Error> {
+    // ctrlc takes SIGHUP over even if it is ignored.
+    let was_ignored = ignore_hang_ups();
+    let set = ctrlc::set_handler(handler);
+    if was_ignored {
+        ignore_hang_ups();
+    }
+    set
+}
+
+/// Returns whether they were ignored already.
+fn ignore_hang_ups() -> bool {
+    #[cfg(unix)]
+    // SAFETY: to ignore a signal installs no code that could run at a bad moment.
+    return unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) } == libc::SIG_IGN;
+    #[cfg(not(unix))]
+    false
+}

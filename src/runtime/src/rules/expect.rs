@@ -1,0 +1,213 @@
+//! `after P expect E [within D] [by E2] [unless E3]`.
+
+use super::context::{Mark, Place};
+use super::ledger::{Entry, Ledger};
+use super::replay::Replayable;
+use super::search::{Found, Held, Others, Search};
+use super::table::Id;
+use super::waiting::{self, Obligations, Row};
+use super::{Checker, Clause, Context, Waits};
+use crate::value::{Outcome, Value};
+
+pub struct Expect<S: Waits> {
+    sentence: S,
+    search: Search<S>,
+    open: Obligations<S>,
+    overdue: Overdue<S>,
+}
+
+/// Missed deadlines that an event with a late stamp may yet turn out to have met.
+struct Overdue<S: Waits> {
+    ledger: Obligations<S>,
+    /// By the id of the row.
+    misses: Vec<Miss>,
+}
+
+/// How a deadline was missed.
+#[derive(Default)]
+struct Miss {
+    /// The record that moved the clock past it.
+    place: Place,
+    within: i64,
+    waited: i64,
+}
+
+fn missed<S: Waits>(sentence: &S, (key, bound): &Row<S>, within: i64, waited: i64) -> String {
+    let (within, waited) = (Value::Duration(within), Value::Duration(waited));
+    format!("expected {} within {within}, but {waited} have passed", sentence.describe(key, bound))
+}
+
+impl<S: Waits> Overdue<S> {
+    /// The clock has just passed the deadline of an obligation that began at `start`.
+    #[cold]
+    fn add(&mut self, sentence: &S, (row, since): (&Row<S>, Mark), start: i64, due: i64, cx: &mut Context) {
+        let (within, waited) = (due.saturating_sub(start), cx.elapsed.saturating_sub(start));
+        let Some(id) = waiting::keep_overdue(sentence, &mut self.ledger, (row, since), due, cx) else {
+            return cx.violate(sentence, &row.0, &row.1, since, missed(sentence, row, within, waited));
+        };
+        self.misses.resize_with(self.misses.len().max(id.index() + 1), Miss::default);
+        self.misses[id.index()] = Miss { place: cx.place(), within, waited };
+    }
+
+    fn report(&mut self, sentence: &S, id: Id, cx: &mut Context) {
+        if let Some(Entry { row, since, .. }) = self.ledger.table.get(id) {
+            let Miss { place, within, waited } = std::mem::take(&mut self.misses[id.index()]);
+            cx.violate_earlier(place, sentence, row, *since, missed(sentence, row, within, waited));
+        }
+        self.ledger.remove(id);
+    }
+
+    /// Lets `event` meet or cancel the obligations that were not yet due at its own stamp. After `by`, none can be met.
+    #[cold]
+    fn settle(&mut self, sentence: &S, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
+        for clause in [Clause::Target, Clause::Unless, Clause::Limit] {
+            let earliest = (clause != Clause::Limit).then(|| cx.stamp());
+            if earliest.is_some() && cx.lag == 0 {
+                continue;
+            }
+            // Here several rows may have the same values, and a search by all values finds only one of them.
+            loop {
+                let found = self.ledger.probe_from(earliest, |probe| sentence.probe(clause, event, cx.now, probe))?;
+                if found.is_empty() {
+                    break;
+                }
+                found
+                    .each(|id| if earliest.is_some() { self.ledger.remove(id) } else { self.report(sentence, id, cx) });
+            }
+        }
+        Ok(())
+    }
+
+    /// Reports those that no event can meet any more.
+    fn confirm(&mut self, sentence: &S, cx: &mut Context) {
+        let clock = cx.elapsed;
+        cx.elapsed = clock.saturating_add(cx.silence.unwrap_or(0));
+        while let Some(deadline) = self.ledger.deadlines.next_missed(cx) {
+            self.report(sentence, deadline.owner, cx);
+        }
+        cx.elapsed = clock;
+    }
+
+    /// Whether one with these values was still open at `time`.
+    #[inline(always)]
+    fn was_open(&self, row: &Row<S>, time: i64) -> bool {
+        let table = &self.ledger.table;
+        table.find(table.hash(row), |entry| entry.row == *row && entry.time >= time).is_some()
+    }
+}
+
+/// Opens an obligation, unless an earlier one with the same values stands for it.
+#[inline(always)]
+fn open<S: Waits>(
+    sentence: &S,
+    (ledger, overdue): (&mut Obligations<S>, &mut Overdue<S>),
+    row: Row<S>,
+    cx: &mut Context,
+) -> Outcome {
+    let (hash, time, is_late) = (ledger.table.hash(&row), cx.stamp(), sentence.is_timed() && cx.lag > 0);
+    match ledger.table.find(hash, |entry| entry.row == row) {
+        Some(id) if is_late && ledger.table.get(id).is_some_and(|entry| entry.time > time) => ledger.remove(id),
+        Some(_) => return Ok(()),
+        None => {}
+    }
+    let (within, since) = (sentence.within(&row.0, &row.1, cx.now)?.map(|within| within.max(0)), cx.mark());
+    if is_late && overdue.was_open(&row, time) {
+        return Ok(());
+    } else if let Some(within) = within.filter(|&within| within < cx.lag) {
+        overdue.add(sentence, (&row, since), time, time + within, cx);
+        return Ok(());
+    }
+    let id = waiting::insert(sentence, ledger, hash, Entry { row, since, time })?;
+    if let Some(within) = within {
+        ledger.deadlines.set(id, 0, within - cx.lag, cx);
+    }
+    Ok(())
+}
+
+impl<S: Waits> Expect<S> {
+    pub fn new(sentence: S, _cx: &mut Context) -> Self {
+        let overdue = Overdue { ledger: Ledger::default(), misses: Vec::new() };
+        Self { sentence, search: Search::default(), open: Ledger::default(), overdue }
+    }
+
+    #[inline(always)]
+    fn settle(&mut self, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
+        let Self { sentence, open, overdue, .. } = self;
+        if sentence.is_timed() && !overdue.ledger.is_empty() {
+            overdue.settle(sentence, event, cx)?;
+        }
+        open.remove_found(
+            #[inline(always)]
+            |probe| sentence.probe(Clause::Target, event, cx.now, probe),
+        )?;
+        open.remove_found(
+            #[inline(always)]
+            |probe| sentence.probe(Clause::Unless, event, cx.now, probe),
+        )?;
+        open.probe(
+            #[inline(always)]
+            |probe| sentence.probe(Clause::Limit, event, cx.now, probe),
+        )?
+        .each(|id| {
+            if let Some(Entry { row: (key, bound), since, .. }) = open.table.get(id) {
+                let message = format!("expected {} before this {}", sentence.describe(key, bound), cx.event_name());
+                cx.violate(sentence, key, bound, *since, message);
+            }
+            open.remove(id);
+        });
+        Ok(())
+    }
+}
+
+impl<S: Waits> Checker for Expect<S> {
+    type Event<'a> = S::Event<'a>;
+
+    #[inline(always)]
+    fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
+        let settled = self.settle(event, cx);
+        cx.settle(&self.sentence, settled);
+        let Self { sentence, search, open: ledger, overdue } = self;
+        search.step(
+            sentence,
+            event,
+            cx,
+            #[inline(always)]
+            |Found { key, bound, .. }, cx| open(sentence, (ledger, overdue), (key, bound), cx).map(|()| Others::Wanted),
+        );
+    }
+
+    fn expire(&mut self, cx: &mut Context) {
+        let Self { sentence, open, overdue, .. } = self;
+        if sentence.is_timed() {
+            overdue.confirm(sentence, cx);
+            open.expire(cx, |Entry { row, since, time }, deadline, cx| {
+                overdue.add(sentence, (row, *since), *time, deadline.due, cx);
+            });
+        }
+    }
+
+    fn finish(&mut self, cx: &mut Context) {
+        let Self { sentence, search, open, overdue } = self;
+        cx.tally(sentence).exercised |= search.has_matched;
+        if sentence.is_timed() {
+            cx.tally(sentence).pending += open.table.len() as u64;
+            let ids = overdue.ledger.table.ids_by(|entry| entry.since.age);
+            return ids.into_iter().for_each(|id| overdue.report(sentence, id, cx));
+        }
+        for Entry { row: (key, bound), since, .. } in open.entries() {
+            cx.left_open(sentence, key, bound, *since, || sentence.describe(key, bound));
+        }
+    }
+}
+
+impl<S: Waits> Replayable for Expect<S> {
+    type Item = Held<S>;
+
+    fn items(&self) -> Vec<Self::Item> {
+        waiting::items(&self.search, &self.open, true)
+    }
+
+    fn restore(&mut self, items: Vec<Self::Item>, cx: &mut Context) {
+        self.open = waiting::restored(&self.sentence, &mut self.search, items, cx);
+    }
+}
