@@ -1,4 +1,4 @@
-//! `tracemon lsp`: the language server for `.mon` and `.scr` files. Only this file speaks the protocol.
+//! `tracemon lsp`: the language server for `.mon` and `.scr` files. Only this file and [`transport`] speak the protocol.
 //!
 //! The compiler does all the judging. Each language adds an [`Index`] of its names, from which highlighting, hovers and
 //! definitions come in the same way for both. A file is analysed anew after every change, when it is first asked for.
@@ -9,17 +9,20 @@ mod lex;
 mod mon;
 mod place;
 mod scr;
+mod transport;
 mod workspace;
 
+use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
-use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
+use lsp_server::{ErrorCode, Message, Notification, Request, Response};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tracemon_compiler::{Diagnostic, Severity, Span};
 
 use index::{Kind, Symbol};
 use place::Position;
+use transport::send;
 use workspace::{Analysis, Workspace};
 
 /// Diagnostics wait until typing has paused for this long.
@@ -27,15 +30,9 @@ const PAUSE: Duration = Duration::from_millis(60);
 
 /// Serves one editor on standard input and output. It is an error if that leaves without `shutdown`.
 pub fn serve() -> Result<(), String> {
-    let (connection, threads) = Connection::stdio();
-    let (id, _) = connection.initialize_start().map_err(|error| error.to_string())?;
-    connection.initialize_finish(id, capabilities()).map_err(|error| error.to_string())?;
-    let mut server = Server { connection, workspace: Workspace::default(), is_stale: false, is_shut_down: false };
-    server.run();
-    let is_shut_down = server.is_shut_down;
-    drop(server);
-    threads.join().map_err(|error| error.to_string())?;
-    if is_shut_down { Ok(()) } else { Err("the editor has left without `shutdown`".into()) }
+    let mut server = Server::default();
+    server.run(&transport::listen());
+    if server.is_shut_down { Ok(()) } else { Err("the editor has left without `shutdown`".into()) }
 }
 
 fn capabilities() -> Value {
@@ -79,8 +76,8 @@ struct Change {
     text: String,
 }
 
+#[derive(Default)]
 struct Server {
-    connection: Connection,
     workspace: Workspace,
     /// The diagnostics that the editor has may be out of date.
     is_stale: bool,
@@ -88,27 +85,19 @@ struct Server {
 }
 
 impl Server {
-    fn run(&mut self) {
+    fn run(&mut self, messages: &Receiver<Message>) {
         loop {
-            let waited = self.is_stale.then(|| self.connection.receiver.recv_timeout(PAUSE).ok());
+            let waited = self.is_stale.then(|| messages.recv_timeout(PAUSE).ok());
             if let Some(None) = waited {
                 self.publish();
             }
-            match waited.flatten().or_else(|| self.connection.receiver.recv().ok()) {
-                Some(Message::Request(request)) => {
-                    let response = self.answer(request);
-                    self.send(response);
-                }
+            match waited.flatten().or_else(|| messages.recv().ok()) {
+                Some(Message::Request(request)) => send(self.answer(request)),
                 Some(Message::Notification(notification)) if notification.method != "exit" => self.note(notification),
                 Some(Message::Response(_)) => {}
                 _ => return,
             }
         }
-    }
-
-    /// If the editor is gone, the next read says so.
-    fn send(&self, message: impl Into<Message>) {
-        _ = self.connection.sender.send(message.into());
     }
 
     fn note(&mut self, Notification { method, params }: Notification) {
@@ -124,7 +113,7 @@ impl Server {
             }
             ("textDocument/didClose", Ok(Parameters { text_document, .. })) => {
                 self.workspace.close(&text_document.uri);
-                self.send_diagnostics(&text_document.uri, Vec::new());
+                send_diagnostics(&text_document.uri, Vec::new());
             }
             ("textDocument/didSave" | "workspace/didChangeWatchedFiles", _) => {}
             _ => return,
@@ -138,6 +127,7 @@ impl Server {
         let refuse = |code: ErrorCode, message: String| Response::new_err(id.clone(), code as i32, message);
         let answer: fn(&Workspace, &Analysis, usize) -> Option<Value> = match method.as_str() {
             _ if self.is_shut_down => return refuse(ErrorCode::InvalidRequest, "the server has shut down".into()),
+            "initialize" => return Response::new_ok(id, capabilities()),
             "shutdown" => {
                 (self.is_shut_down, self.is_stale) = (true, false);
                 return Response::new_ok(id, ());
@@ -162,14 +152,14 @@ impl Server {
         self.is_stale = false;
         for (uri, analysis) in self.workspace.analyses() {
             let all = analysis.diagnostics.iter().filter_map(|each| diagnostic(&self.workspace, analysis, each));
-            self.send_diagnostics(uri, all.collect());
+            send_diagnostics(uri, all.collect());
         }
     }
+}
 
-    fn send_diagnostics(&self, uri: &str, diagnostics: Vec<Value>) {
-        let params = json!({ "uri": uri, "diagnostics": diagnostics });
-        self.send(Notification::new("textDocument/publishDiagnostics".into(), params));
-    }
+fn send_diagnostics(uri: &str, diagnostics: Vec<Value>) {
+    let params = json!({ "uri": uri, "diagnostics": diagnostics });
+    send(Notification::new("textDocument/publishDiagnostics".into(), params));
 }
 
 fn location(workspace: &Workspace, analysis: &Analysis, span: Span) -> Value {

@@ -83,7 +83,7 @@ impl<'t> Chunk<'t> {
         // The parser mostly stumbles on the first token after the unfinished line.
         let last = Mon.tokens(&text[..at]).filter(|token| token.class != Class::Comment).last()?.place;
         let replaced = |place: Range<usize>, by: &str| {
-            format!("{}{by:2$}{}", &text[..place.start], &text[place.end..], place.len())
+            [&text[..place.start], by, &" ".repeat(place.len() - by.len()), &text[place.end..]].concat()
         };
         let room = last.end..at;
         let filled =

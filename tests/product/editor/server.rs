@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdout};
 use lsp_server::{Message, Notification, Request};
 use serde_json::{Value, json};
 
-use crate::{Folder, read};
+use crate::{Folder, finish, read, tracemon};
 
 const EVENTS: &str = r#"enum Kind { Sale, Refund }
 const LIMIT = 3
@@ -325,5 +325,40 @@ fn any_half_written_text_is_answered() {
         editor.open(name, &format!("{}{typed}${}", &whole[..from], &whole[to..]));
         _ = (editor.completions(), editor.hover(), editor.definition());
         assert!(from < 20 || editor.highlighted().contains('‹'), "{}", editor.text);
+    }
+}
+
+#[test]
+fn an_unfinished_declaration_may_be_of_any_length() {
+    let (mut editor, long) = (Editor::with(&[]), "x".repeat(70_000));
+    let unfinished = [
+        format!("rule r {{ after paid expect // {long}\n}}"),
+        format!("rule r {{ after started(user: \"{long}\") expect }}"),
+        format!("rule r {{ after paid expect{}}}", " ".repeat(70_000)),
+    ];
+    for rule in unfinished {
+        let found = editor.open("f.mon", &format!("{EVENTS}{rule}")).diagnostics();
+        assert!(found.len() == 1 && found[0].ends_with("expected an event, but found `}`"), "{found:?}");
+    }
+}
+
+#[test]
+fn a_malformed_message_is_refused_and_the_next_is_answered() {
+    let framed = |body: &[u8]| [format!("Content-Length: {}\r\n\r\n", body.len()).as_bytes(), body].concat();
+    let cases = [
+        (framed(br#"{"id": 1, "method": "#), r#""id":null,"error":{"code":-32700"#),
+        (framed(b"\xff\xfe"), r#""id":null,"error":{"code":-32700"#),
+        (framed(b"[]"), r#""id":null,"error":{"code":-32600"#),
+        (framed(br#"{"id": 7, "method": 7}"#), r#""id":7,"error":{"code":-32600"#),
+        (b"Content-Length: 3\r\n\r\n{\"id\": 1}".into(), r#""id":null,"error":{"code":-32700"#),
+        (b"Content-Length: many\r\n\r\n{}".into(), ""),
+        (b"no header\n".into(), ""),
+    ];
+    for (malformed, refusal) in cases {
+        let (first, last) = (br#"{"id": 1, "method": "initialize"}"#, br#"{"id": 2, "method": "shutdown"}"#);
+        let input = [framed(first), malformed, framed(last), framed(br#"{"method": "exit"}"#)].concat();
+        let served = finish(&mut tracemon(".".as_ref(), ["lsp"]), &input);
+        assert!(served.status == 0 && served.out.contains(refusal), "{served}");
+        assert!(served.out.ends_with(r#""id":2,"result":null}"#), "{served}");
     }
 }
