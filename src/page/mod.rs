@@ -9,11 +9,12 @@ pub mod model;
 mod timeline;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use askama::Template;
 use same_file::Handle;
+use tempfile::NamedTempFile;
 use tracemon_compiler::{Sources, Span};
 
 use crate::diagram::{Graph, Panel};
@@ -90,13 +91,12 @@ impl Destination {
         if path == Path::new("-") {
             return refuse("standard output has the results; give it a name such as report.html");
         }
-        let Ok(existing) = path.metadata() else {
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            return match tempfile::tempfile_in(folder) {
-                Ok(_) => Ok(Self(path.into())),
-                Err(error) => refuse(&error.kind().to_string()),
-            };
+        let destination = Self(path.into());
+        let writable = match destination.draft() {
+            Ok(_) => Ok(destination),
+            Err(error) => refuse(&error.kind().to_string()),
         };
+        let Ok(existing) = path.metadata() else { return writable };
         if !existing.is_file() {
             return refuse("it is no file");
         }
@@ -117,13 +117,30 @@ impl Destination {
         } else if existing.len() > 0 && !is_html && !is_report {
             refuse("that would overwrite a file that is no page; give it a name such as report.html")
         } else {
-            Ok(Self(path.into()))
+            writable
         }
     }
 
+    /// A new file beside the page, and the page's path with its links followed.
+    fn draft(&self) -> io::Result<(NamedTempFile, PathBuf)> {
+        let target = self.0.canonicalize().or_else(|_| std::path::absolute(&self.0))?;
+        // Unlike a plain temporary file, this one has the permissions that any new file gets.
+        let draft = tempfile::Builder::new().make_in(target.with_file_name(""), |path| File::create_new(path))?;
+        Ok((draft, target))
+    }
+
+    /// An earlier page stays until the new one is whole.
     fn write(&self, page: &impl Template) -> Result<(), String> {
-        let written =
-            page.render().map_err(askama::Error::into_io_error).and_then(|html| std::fs::write(&self.0, html));
-        written.map_err(|error| format!("cannot write the report to {}: {error}", self.0.display()))
+        let replace = || {
+            let html = page.render().map_err(askama::Error::into_io_error)?;
+            let (mut draft, target) = self.draft()?;
+            if let Ok(earlier) = target.metadata() {
+                draft.as_file().set_permissions(earlier.permissions())?;
+            }
+            draft.as_file_mut().write_all(html.as_bytes())?;
+            draft.as_file().sync_all()?;
+            draft.persist(target).map(drop).map_err(io::Error::from)
+        };
+        replace().map_err(|error| format!("cannot write the report to {}: {error}", self.0.display()))
     }
 }

@@ -166,3 +166,29 @@ fn the_matrix_leads_to_each_interaction() {
     assert_eq!(page.matches("title=\"locked with timer\"><a href=\"#run-0\">").count(), 2);
     assert!(texts(&page).contains("locked() with timer(0) breaks can_light of timer(0)"));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_page_that_cannot_be_written_leaves_the_earlier_one() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let folder = Folder::with(&[("f.mon", LAMPS.as_bytes()), ("t.log", read(crate::FAULTY_CHAT).as_bytes())]);
+    let page = folder.path("page.html");
+    symlink("page.html", folder.path("r.html")).expect("a link");
+    for line in ["check chat t.log", "explore f.mon", "interactions f.mon"] {
+        std::fs::write(&page, "earlier").expect("a file");
+        std::fs::set_permissions(&page, PermissionsExt::from_mode(0o640)).expect("a file");
+        // Writing fails after the first block, as on a disk that is nearly full.
+        let script = format!("trap '' XFSZ; ulimit -f 1; exec \"$0\" {line} --report r.html");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_tracemon")]).current_dir(folder.path(""));
+        let failed = shell.output().expect("an exit");
+        assert!(String::from_utf8_lossy(&failed.stderr).contains("cannot write the report to r.html"), "{failed:?}");
+        assert_eq!((failed.status.code(), &*read(&page)), (Some(2), "earlier"));
+        assert_eq!(std::fs::read_dir(folder.path("")).expect("a folder").count(), 4);
+
+        assert_eq!(folder.run(&format!("{line} --report r.html")).status, 1);
+        assert!(read(&page).contains("</html>"));
+        assert_eq!(page.metadata().expect("a file").permissions().mode() & 0o777, 0o640);
+    }
+}
