@@ -1,10 +1,12 @@
 //! Compiles generated code with the user's `rustc`, and keeps the result in the user's cache.
 
 use std::env::consts::{ARCH, DLL_EXTENSION};
-use std::fs;
 use std::hash::BuildHasher;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{fs, io};
+
+use foldhash::quality::FixedState;
 
 use crate::explorer::state::wire::Host;
 
@@ -23,7 +25,7 @@ impl Library {
     fn load(folder: &Path) -> Result<Self, libloading::Error> {
         // SAFETY: the folder holds what `build` has made of the prelude, which defines these functions so.
         unsafe {
-            let loaded = libloading::Library::new(folder.join("model").with_extension(DLL_EXTENSION))?;
+            let loaded = libloading::Library::new(library_in(folder))?;
             let (open, close) = (*loaded.get("tracemon_open")?, *loaded.get("tracemon_close")?);
             Ok(Self {
                 open,
@@ -35,13 +37,11 @@ impl Library {
         }
     }
 
-    /// An entry of the cache is used only if it has this very source, so a clash of hashes costs only time.
     pub fn of(source: &str, cache: Option<&Path>) -> Result<Self, String> {
         let cache = cache.filter(|cache| fs::create_dir_all(cache).is_ok());
-        let name = format!("{ARCH}-{:016x}", foldhash::quality::FixedState::default().hash_one(source));
+        let name = format!("{ARCH}-{:016x}", FixedState::default().hash_one(source));
         let entry = cache.map(|cache| cache.join(name));
-        let kept =
-            entry.as_ref().filter(|entry| fs::read_to_string(entry.join("model.rs")).is_ok_and(|kept| kept == source));
+        let kept = entry.as_ref().filter(|entry| is_usable(entry, source));
         if let Some(library) = kept.and_then(|entry| Self::load(entry).ok()) {
             return Ok(library);
         }
@@ -59,14 +59,27 @@ impl Library {
     }
 }
 
+fn library_in(folder: &Path) -> PathBuf {
+    folder.join("model").with_extension(DLL_EXTENSION)
+}
+
+fn checksum(folder: &Path) -> io::Result<String> {
+    Ok(format!("{:016x}", FixedState::default().hash_one(fs::read(library_in(folder))?)))
+}
+
+/// An entry of the cache must have this very source, so a clash of hashes costs only time. Its library must be as it was
+/// built: the system loads one that is cut short, and kills the process when that reads the missing part.
+fn is_usable(entry: &Path, source: &str) -> bool {
+    let has = |name: &str, text: &str| fs::read_to_string(entry.join(name)).is_ok_and(|kept| kept == text);
+    has("model.rs", source) && checksum(entry).is_ok_and(|sum| has("checksum", &sum))
+}
+
 fn build(source: &str, folder: &Path) -> Result<(), String> {
-    fs::write(folder.join("model.rs"), source)
-        .map_err(|error| format!("cannot write to {}: {error}", folder.display()))?;
+    let unwritten = |error: io::Error| format!("cannot write to {}: {error}", folder.display());
+    fs::write(folder.join("model.rs"), source).map_err(unwritten)?;
     let mut rustc = Command::new(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
     rustc.args(["--edition=2021", "--crate-type=cdylib", "--cap-lints=allow", "-Copt-level=3", "-Cpanic=abort"]);
-    rustc
-        .args(["-Ccodegen-units=1", "-Cstrip=symbols", "model.rs", "-o"])
-        .arg(Path::new("model").with_extension(DLL_EXTENSION));
+    rustc.args(["-Ccodegen-units=1", "-Cstrip=symbols", "model.rs", "-o"]).arg(library_in(Path::new("")));
     // In its own folder, it is out of reach of a `rust-toolchain` file beside the model.
     let done = rustc
         .current_dir(folder)
@@ -75,7 +88,7 @@ fn build(source: &str, folder: &Path) -> Result<(), String> {
         .map_err(|error| format!("cannot run rustc: {error}"))?;
     let said = String::from_utf8_lossy(&done.stderr);
     if done.status.success() {
-        Ok(())
+        checksum(folder).and_then(|sum| fs::write(folder.join("checksum"), sum)).map_err(unwritten)
     } else {
         Err(format!("rustc has failed: {}", said.lines().next().unwrap_or_default()))
     }

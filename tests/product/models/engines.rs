@@ -51,8 +51,12 @@ fn a_compiled_model_is_kept_and_a_damaged_one_is_made_again() {
     let first = explored("rustc");
     assert_eq!((first.status, &explored("no-rustc")), (1, &first));
     let entry = std::fs::read_dir(folder.path("tracemon")).expect("a cache").flatten().next().expect("an entry").path();
-    std::fs::write(entry.join("model.so"), "no library").expect("a file");
-    assert_eq!(explored("rustc"), first);
+    let whole = std::fs::read(entry.join("model.so")).expect("a library");
+    let zeroed = [&whole[..20_000], &vec![0; whole.len() - 20_000]].concat();
+    for damaged in [b"no library", &whole[..20_000], &zeroed] {
+        std::fs::write(entry.join("model.so"), damaged).expect("a file");
+        assert_eq!(explored("rustc"), first);
+    }
     insta::assert_snapshot!(
         read(entry.join("model.rs")).split("// What the steps of every model").next().unwrap_or_default()
     );
