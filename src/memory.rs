@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::io::Write;
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
+use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate};
 use tracemon_runtime::check::Bytes;
 
 static USED: AtomicIsize = AtomicIsize::new(0);
@@ -21,12 +22,22 @@ pub fn used() -> usize {
     USED.load(Relaxed).try_into().unwrap_or(0)
 }
 
-/// What the machine has, or the container if that is less.
-pub fn total() -> u64 {
-    let Ok(mut system) = sysinfo::System::new() else { return 4 << 30 };
+/// What a search may take by default: three quarters of the machine's memory, or of what the process's cgroup and those
+/// above it allow, if that is less.
+pub fn for_search() -> u64 {
+    let (Ok(mut system), Ok(pid)) = (sysinfo::System::new(), sysinfo::get_current_pid()) else { return FOR_RULES };
     system.refresh_memory();
-    system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory())
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
+    let limits = system.process(pid).and_then(Process::cgroup_limits);
+    limits.map_or(system.total_memory(), |limits| limits.total_memory) / 4 * 3
 }
+
+/// What the rules of a check may hold by default.
+pub fn for_rules() -> u64 {
+    for_search().min(FOR_RULES)
+}
+
+const FOR_RULES: u64 = 4 << 30;
 
 /// What the readers' buffers and one chunk's findings may take beyond the limit, before it is too late to be polite.
 const SLACK: usize = 256 << 20;

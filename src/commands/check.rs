@@ -63,9 +63,9 @@ pub struct Arguments {
     /// Insists on one engine
     #[arg(long, value_enum)]
     engine: Option<Engine>,
-    /// The most memory that rules may hold
-    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "4G")]
-    max_memory: u64,
+    /// The most memory that rules may hold [default: 4G, and at most three quarters of the machine's or the cgroup's]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_memory: Option<u64>,
 }
 
 fn duration(text: &str) -> Result<i64, String> {
@@ -85,7 +85,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     let spec = Spec { program: &monitor.program, sources: &monitor.sources, declarations: &monitor.declarations };
     let destination = arguments.report.as_ref().map(|path| Destination::new(path, spec.sources, &arguments.traces));
     let mut page = destination.transpose()?.map(|to| Page::new(spec, &chosen, to, engine != Some(Engine::Compiled)));
-    crate::memory::set_limit(arguments.max_memory);
+    crate::memory::set_limit(arguments.max_memory.unwrap_or_else(crate::memory::for_rules));
     if arguments.follow {
         on_interrupt(|| INTERRUPTED.store(true, Ordering::Relaxed)).map_err(|error| error.to_string())?;
     }

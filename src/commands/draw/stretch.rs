@@ -22,8 +22,6 @@ use crate::report::style::clipped;
 /// How many events are drawn without `--lines`, and at most with it.
 const USUAL: usize = 100;
 const MOST: usize = 1000;
-/// What the rules may hold, as under `check`.
-const MAX_MEMORY: u64 = 4 << 30;
 
 pub fn lines(text: &str) -> Result<RangeInclusive<u64>, String> {
     let (first, last) = text.split_once('-').or(text.split_once("..")).unwrap_or((text, text));
@@ -76,7 +74,7 @@ impl Arguments {
         reader: Reader,
         lines: RangeInclusive<u64>,
     ) -> Result<Vec<(u64, String)>, String> {
-        crate::memory::set_limit(MAX_MEMORY);
+        crate::memory::set_limit(crate::memory::for_rules());
         let mut faults = Faults { program, lines, found: Vec::new(), fatal: None };
         let chosen: Vec<bool> = program.rules.iter().map(|rule| self.wants(&rule.name)).collect();
         let (outline, readers, interrupted) = (&program.outline, vec![reader], &AtomicBool::new(false));

@@ -86,7 +86,7 @@ struct Search {
     /// Insists on one engine [default: generated code, unless the model is tiny or there is no rustc]
     #[arg(long, value_enum)]
     engine: Option<Engine>,
-    /// The search stops here, as incomplete [default: three quarters of the machine's]
+    /// The search stops here, as incomplete [default: three quarters of the machine's or the cgroup's]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     max_memory: Option<u64>,
 }
@@ -130,7 +130,7 @@ impl Search {
         };
         let means = Means {
             threads: self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
-            max_memory: self.max_memory.unwrap_or_else(|| crate::memory::total() / 4 * 3),
+            max_memory: self.max_memory.unwrap_or_else(crate::memory::for_search),
             engines: &Engines::new(self.engine.map(|engine| engine == Engine::Compiled), cache()),
             interrupted: &INTERRUPTED,
             progress: &progress,
