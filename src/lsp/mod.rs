@@ -81,6 +81,7 @@ struct Server {
     workspace: Workspace,
     /// The diagnostics that the editor has may be out of date.
     is_stale: bool,
+    is_initialized: bool,
     is_shut_down: bool,
 }
 
@@ -127,7 +128,11 @@ impl Server {
         let refuse = |code: ErrorCode, message: String| Response::new_err(id.clone(), code as i32, message);
         let answer: fn(&Workspace, &Analysis, usize) -> Option<Value> = match method.as_str() {
             _ if self.is_shut_down => return refuse(ErrorCode::InvalidRequest, "the server has shut down".into()),
-            "initialize" => return Response::new_ok(id, capabilities()),
+            "initialize" => {
+                self.is_initialized = true;
+                return Response::new_ok(id, capabilities());
+            }
+            _ if !self.is_initialized => return refuse(ErrorCode::ServerNotInitialized, "`initialize` comes first".into()),
             "shutdown" => {
                 (self.is_shut_down, self.is_stale) = (true, false);
                 return Response::new_ok(id, ());
