@@ -79,6 +79,9 @@ fn run_file(file: &Path, arguments: &Arguments, suite: &mut TestSuite, out: &mut
         machines.push((role, machine(file, simulator, &import_path)?));
     }
     let simulation = simulate(&trace, &Vec::from_iter(machines.iter().map(|(role, machine)| (*role, machine))));
+    if simulation.outcomes.iter().all(|outcome| matches!(outcome, Outcome::Unseen)) {
+        return Err(format!("{}: no step is checked: {}", file.display(), why_unchecked(&trace)).into());
+    }
     let report = Report { file, trace: &trace, simulation: &simulation };
     match arguments.output {
         Output::Text => report.text(out)?,
@@ -86,6 +89,20 @@ fn run_file(file: &Path, arguments: &Arguments, suite: &mut TestSuite, out: &mut
         Output::Junit => report.junit(suite),
     }
     Ok(if report.failures() > 0 { Status::Violated } else { Status::Fine })
+}
+
+fn why_unchecked(trace: &Trace) -> String {
+    let checked = trace.roles.iter().filter(|role| role.simulator.is_some());
+    match (trace.steps.first(), &Vec::from_iter(checked.map(|role| format!("`{}`", role.name)))[..]) {
+        (None, _) => "it has no `steps`".into(),
+        (_, []) => "none of its `roles` has a `simulator`".into(),
+        (Some(first), names) => format!(
+            "none is from or to {}, as `roles` spells it; the first is from `{}` to `{}`",
+            names.join(" or "),
+            first.from_role,
+            first.to_roles.join("`, `")
+        ),
+    }
 }
 
 /// From the role's own module if there is one, and else from the global one.

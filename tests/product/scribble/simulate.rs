@@ -120,6 +120,12 @@ fn what_cannot_be_simulated_is_an_error_and_no_refusal() {
         (trace("shop.Shop", "Bye", "Buyer", "!m A B"), "has no protocol `Bye`"),
         (trace("shop.Shop", "Buy", "Byer", "!m A B"), "did you mean `Buyer`?"),
         (trace("shop.Shop", "Buy", "Buyer Buyer", "m A B"), "stands twice"),
+        (trace("shop.Shop", "Buy", "buyer=Buyer", ORDER), "no step is checked: none is from or to `buyer`"),
+        (r#"{"roles": [], "steps": []}"#.into(), "no step is checked: it has no `steps`"),
+        (
+            json!({"steps": serde_json::from_str::<Value>(&shop(ORDER)).expect("JSON")["steps"]}).to_string(),
+            "none of its `roles` has",
+        ),
         (trace("M", "P", "A", "m A B"), "after a recursive call"),
         (shop(ORDER).replace("[\"Seller\"]", "[]"), "step 1 has nobody in `toRoles`"),
         ("{\n\"step\": []}".into(), "t.trace:2:6: unknown field `step`"),
