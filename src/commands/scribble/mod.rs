@@ -5,11 +5,12 @@ mod project;
 mod scripted;
 mod simulate;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use find::{ImportPath, Target, files_below};
 pub use scripted::run_scripted;
-use tracemon_compiler::scribble::Analysis;
+use tracemon_compiler::scribble::{Analysis, Safety};
 use tracemon_runtime::Compiled;
 
 use super::{Failure, Out, Status, load};
@@ -62,21 +63,32 @@ impl Judging {
     pub fn summary(&self, analysis: &Analysis) -> String {
         let protocols = &analysis.module().protocols;
         let count = counted(protocols.len() as u64, "protocol");
-        match analysis.modules.old_construct(0) {
-            _ if protocols.iter().any(|protocol| protocol.at.is_some()) => {
-                format!("{count}; local, so only names are checked")
-            }
-            Some(old) => {
-                let (path, line) =
-                    (&analysis.sources.files[old.span.file as usize].path, analysis.sources.line(old.span));
-                let place = if old.span.file == 0 { format!("line {line}") } else { format!("{path}:{line}") };
-                format!(
-                    "{count}; by the rules of Scribble 0.3, with no check of safety or progress, since {place} has {}",
-                    old.what
-                )
-            }
-            None if self.fair => format!("{count}; if choices are fair"),
-            None => count,
+        if protocols.iter().any(|protocol| protocol.at.is_some()) {
+            return format!("{count}; local, so only names are checked");
         }
+        let dialect = analysis.modules.old_construct(0).map(|old| {
+            let (path, line) = (&analysis.sources.files[old.span.file as usize].path, analysis.sources.line(old.span));
+            let place = if old.span.file == 0 { format!("line {line}") } else { format!("{path}:{line}") };
+            format!("by the rules of Scribble 0.3, since {place} has {}", old.what)
+        });
+        let fairness = self.fair.then(|| "if choices are fair".into());
+        [count].into_iter().chain(dialect).chain(safety(analysis)).chain(fairness).collect::<Vec<_>>().join("; ")
     }
+}
+
+/// How far the check of safety and progress has come with the module's own protocols. It names them if they differ.
+fn safety(analysis: &Analysis) -> Vec<String> {
+    let mut groups: BTreeMap<Safety, Vec<String>> = BTreeMap::new();
+    for &(id, safety) in analysis.safety.iter().filter(|each| each.0.module == 0) {
+        groups.entry(safety).or_default().push(format!("`{}`", analysis.modules.protocol(id).name.text));
+    }
+    let told = |(safety, names): (&Safety, &Vec<String>)| {
+        let whose = if groups.len() > 1 { format!("{}: ", names.join(", ")) } else { String::new() };
+        match safety {
+            Safety::AnyLength => format!("{whose}safe with queues of any length"),
+            Safety::UpTo(length) => format!("{whose}safe with queues of up to {}", counted(*length as u64, "message")),
+            Safety::Unchecked(construct) => format!("{whose}no check of safety or progress, because of `{construct}`"),
+        }
+    };
+    groups.iter().rev().map(told).collect()
 }

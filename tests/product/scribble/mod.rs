@@ -47,7 +47,7 @@ fn tree(files: &[(&str, &str)]) -> Folder {
 /// Validates the text of a module `M`.
 fn analyse(text: &str, is_fair: bool) -> Analysis {
     let source = Source { path: "M.scr".into(), identity: String::new(), text: text.into() };
-    scribble::analyse(source, &mut files::Disk, &Options { is_fair, ..Options::default() })
+    scribble::analyse(source, &mut files::Disk, &Options { is_fair, is_brief: true, ..Options::default() })
 }
 
 fn analyse_file(path: &Path, root: &Path) -> Analysis {

@@ -79,3 +79,21 @@ pub fn module(seed: u64) -> String {
     let modifier = if writer.is_explicit { "explicit" } else { "" };
     format!("module M; {modifier} global protocol P({header}) {{ rec X0 {{ {first} {body} }} {last} }}")
 }
+
+/// A loop in which R1 feeds R2, and which R0 ends. With room in its queue, R2 can fall behind and hear of the end early.
+pub fn race(seed: u64) -> String {
+    let mut writer = Writer { seed, roles: 3, labels: [2, 20][seed as usize % 2], is_explicit: false, loops: 1 };
+    let mut messages = |most: usize, ends: &[(usize, usize)]| {
+        let count = 1 + writer.below(most);
+        let mut message = || {
+            let (from, to) = ends[writer.below(ends.len())];
+            writer.exchange(from, to)
+        };
+        String::from_iter((0..count).map(|_| message()))
+    };
+    let (fed, last) = (messages(4, &[(1, 2), (1, 2), (1, 2), (1, 2), (2, 1), (2, 0)]), messages(2, &[(0, 2), (1, 2)]));
+    format!(
+        "module M; global protocol P(role R0, role R1, role R2) {{ rec X {{ {fed} sent() from R1 to R0;
+        choice at R0 {{ again() from R0 to R1; continue X; }} or {{ stop() from R0 to R1; {last} }} }} }}"
+    )
+}

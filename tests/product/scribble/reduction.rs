@@ -1,12 +1,12 @@
 //! The reduced check of safety and progress agrees with a plain one, which builds every configuration.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use tracemon_compiler::scribble::Direction::{self, Accept, Disconnect, Receive, Request, Send};
-use tracemon_compiler::scribble::{Action, Analysis, RoleMachine};
+use tracemon_compiler::scribble::{Action, Analysis, RoleMachine, Safety};
 
 use super::analyse;
-use super::random::module;
+use super::random::{module, race};
 
 /// A direction, or `None` for the decision to finish; a peer; a message; and a state.
 type Edge = (Option<Direction>, usize, String, usize);
@@ -14,8 +14,8 @@ type Edge = (Option<Direction>, usize, String, usize);
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Config {
     states: Vec<usize>,
-    /// By sender and receiver.
-    slots: BTreeMap<(usize, usize), String>,
+    /// The queues that are not empty, by sender and receiver.
+    slots: BTreeMap<(usize, usize), VecDeque<String>>,
     /// The ends of pairs that are not as they were at the start.
     flipped: BTreeSet<(usize, usize)>,
     /// The edge that each role keeps to in each state.
@@ -27,6 +27,7 @@ struct Plain {
     edges: Vec<Vec<Vec<Edge>>>,
     is_explicit: bool,
     is_unfair: bool,
+    room: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +41,7 @@ enum Verdict {
 }
 
 impl Plain {
-    fn new(machines: &[RoleMachine], is_explicit: bool) -> Self {
+    fn new(machines: &[RoleMachine], is_explicit: bool, room: usize) -> Self {
         let table = |machine: &RoleMachine| {
             let states = &machine.automaton.states;
             let own = |state: usize| {
@@ -60,7 +61,7 @@ impl Plain {
             };
             (0..states.len()).map(own).chain([Vec::new()]).collect()
         };
-        Self { edges: machines.iter().map(table).collect(), is_explicit, is_unfair: false }
+        Self { edges: machines.iter().map(table).collect(), is_explicit, is_unfair: false, room }
     }
 
     fn offered(&self, config: &Config, role: usize) -> Vec<(usize, &Edge)> {
@@ -95,8 +96,11 @@ impl Plain {
         }
         next.states[role] = *to;
         match direction {
-            Some(Send) => _ = next.slots.insert((role, *peer), message.clone()),
-            Some(Receive) => _ = next.slots.remove(&(*peer, role)),
+            Some(Send) => next.slots.entry((role, *peer)).or_default().push_back(message.clone()),
+            Some(Receive) => {
+                next.slots.entry((*peer, role)).or_default().pop_front();
+                next.slots.retain(|_, queue| !queue.is_empty());
+            }
             Some(_) if self.is_connected(config, role, *peer) == (*direction == Some(Disconnect)) => {
                 next.flipped = &next.flipped ^ &BTreeSet::from([(role, *peer)]);
             }
@@ -111,9 +115,13 @@ impl Plain {
         for role in 0..self.edges.len() {
             for edge @ (_, (direction, peer, message, _)) in self.offered(config, role) {
                 let is_enabled = match direction {
-                    Some(Send) => self.is_connected(config, role, *peer) && !config.slots.contains_key(&(role, *peer)),
+                    Some(Send) => {
+                        self.is_connected(config, role, *peer)
+                            && config.slots.get(&(role, *peer)).map_or(0, VecDeque::len) < self.room
+                    }
                     Some(Receive) => {
-                        self.is_connected(config, role, *peer) && config.slots.get(&(*peer, role)) == Some(message)
+                        self.is_connected(config, role, *peer)
+                            && config.slots.get(&(*peer, role)).map(|queue| &queue[0]) == Some(message)
                     }
                     Some(Request | Accept) => false,
                     Some(Disconnect) | None => true,
@@ -133,12 +141,12 @@ impl Plain {
 
     fn is_unsafe(&self, config: &Config, can_move: bool) -> bool {
         let roles = || 0..self.edges.len();
-        let is_stuck = config.slots.iter().any(|(&(from, to), message)| {
+        let is_stuck = config.slots.iter().any(|(&(from, to), queue)| {
             let edges = self.offered(config, to);
             let mut from_there = edges.iter().filter(|edge| edge.1.1 == from).peekable();
             edges.iter().all(|edge| edge.1.0 == Some(Receive))
                 && from_there.peek().is_some()
-                && from_there.all(|it| it.1.2 != *message)
+                && from_there.all(|it| it.1.2 != queue[0])
         });
         let is_orphan = config
             .slots
@@ -201,7 +209,7 @@ impl Plain {
             above.iter().for_each(|&at| is_settled[at] = true);
             let config = &configs[at].0;
             let starves = |role| !self.is_idle(config, role) && set.iter().all(|&at| !actors[at].contains(&role));
-            let is_unread = |slot| set.iter().all(|&at| configs[at].0.slots.contains_key(slot));
+            let is_unread = |slot| set.iter().all(|&at| configs[at].0.slots.get(slot) == config.slots.get(slot));
             if set.is_subset(&above) && ((0..self.edges.len()).any(starves) || config.slots.keys().any(is_unread)) {
                 shortest = set.iter().map(|&at| configs[at].1).chain(shortest).min();
             }
@@ -210,9 +218,9 @@ impl Plain {
     }
 }
 
-fn plain(analysis: &Analysis) -> Option<Verdict> {
+fn plain(analysis: &Analysis, room: usize) -> Option<Verdict> {
     let id = analysis.protocol("P")?;
-    let fair = Plain::new(&analysis.machines(id).expect("machines"), analysis.modules.protocol(id).is_explicit);
+    let fair = Plain::new(&analysis.machines(id).expect("machines"), analysis.modules.protocol(id).is_explicit, room);
     Some(match fair.verdict()? {
         Verdict::Valid if (Plain { is_unfair: true, ..fair }).verdict()? != Verdict::Valid => Verdict::FailsIfUnfair,
         verdict => verdict,
@@ -235,14 +243,28 @@ fn reduced(analysis: &Analysis) -> Option<Verdict> {
     }
 }
 
+/// The length of queues with which the error was found, or else the longest that was checked.
+fn room(analysis: &Analysis) -> usize {
+    match (analysis.diagnostics.sorted().first(), analysis.safety.first()) {
+        (Some(error), _) => error.note[0].split(' ').find_map(|word| word.parse().ok()).unwrap_or(1),
+        (_, Some((_, Safety::UpTo(room)))) => *room,
+        _ => usize::MAX,
+    }
+}
+
 #[test]
 fn verdicts_and_shortest_runs_are_those_of_a_plain_search() {
     let seeds = crate::seeds(3000) as u64;
-    let mut counts = BTreeMap::new();
-    for text in (0..seeds).map(module) {
+    let (mut counts, mut late) = (BTreeMap::new(), 0);
+    for text in (0..seeds).map(module).chain((0..seeds / 6).map(race)) {
         let analysis = analyse(&text, false);
         let Some(reduced) = reduced(&analysis) else { continue };
-        let Some(plain) = plain(&analysis) else { continue };
+        let room = if reduced == Verdict::Valid { room(&analysis).min(3) } else { room(&analysis) };
+        for shorter in 1..room {
+            assert_eq!(plain(&analysis, shorter).unwrap_or(Verdict::Valid), Verdict::Valid, "{shorter} in {text}");
+        }
+        let Some(plain) = plain(&analysis, room) else { continue };
+        late += usize::from(room > 1 && plain != Verdict::Valid);
         match (reduced, plain) {
             // It leaves out the steps of roles that have nothing to do with the error.
             (Verdict::Starves(reduced), Verdict::Starves(plain)) => assert!(reduced <= plain, "{text}"),
@@ -254,6 +276,6 @@ fn verdicts_and_shortest_runs_are_those_of_a_plain_search() {
         }
         *counts.entry(format!("{plain:?}").split('(').take(1).collect::<String>()).or_insert(0) += 1;
     }
-    println!("{counts:?}");
-    assert!(counts.len() == 4 && counts.values().all(|&count| count >= 10), "{counts:?}");
+    println!("{counts:?}, {late} only with longer queues");
+    assert!(counts.len() == 4 && counts.values().all(|&count| count >= 10) && late >= 10, "{counts:?}, {late}");
 }

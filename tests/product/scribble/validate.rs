@@ -16,7 +16,7 @@ fn messages() {
 #[test]
 fn a_module_is_named_by_its_file_its_folder_or_its_name() {
     let folder = tree(&[("lib/shop/Shop.scr", SHOP), ("lib/a.mon", "event a")]);
-    let valid = "lib/shop/Shop.scr: valid (1 protocol)\n";
+    let valid = "lib/shop/Shop.scr: valid (1 protocol; safe with queues of any length)\n";
     assert_eq!(folder.run("validate lib/shop/Shop.scr").out, valid);
     assert_eq!(folder.run("validate shop.Shop --import-path lib").out, valid);
     assert_eq!(finish(folder.command("validate shop.Shop").env("MODULE_PATH", "lib"), b"").out, valid);
@@ -43,7 +43,10 @@ fn fair_removes_the_error_that_says_so() {
     let folder = tree(&[("Unfair.scr", UNFAIR)]);
     let refused = folder.run("validate Unfair.scr");
     assert!(refused.status == 1 && refused.err.contains("`--fair`"), "{refused}");
-    assert_eq!(folder.run("validate Unfair.scr --fair").out, "Unfair.scr: valid (1 protocol; if choices are fair)\n");
+    assert_eq!(
+        folder.run("validate Unfair.scr --fair").out,
+        "Unfair.scr: valid (1 protocol; safe with queues of any length; if choices are fair)\n"
+    );
 }
 
 #[test]
@@ -56,8 +59,21 @@ fn only_a_construct_of_the_old_dialect_brings_the_old_rules() {
 
     let old = "module Old; global protocol P(role A, role B) { par { m() from A to B; } and { n() from B to A; } }";
     let caller = "module New; import Old; global protocol Q(role A, role B) { do Old.P(A, B); }";
-    let verdict = "valid (1 protocol; by the rules of Scribble 0.3, with no check of safety or progress, since Old.scr:1 has `par`)";
+    let verdict = "valid (1 protocol; by the rules of Scribble 0.3, since Old.scr:1 has `par`; no check of safety or progress, because of `par`)";
     assert_eq!(tree(&[("Old.scr", old), ("New.scr", caller)]).run("validate New").out, format!("New.scr: {verdict}\n"));
+}
+
+#[test]
+fn the_verdict_says_how_far_each_protocol_was_checked() {
+    let old = "module Old;
+        global protocol Ask(role A, role B, role C) { ask() from A to B, C; yes() from B to A; yes() from C to A; }
+        global protocol Both(role A, role B) { par { m() from A to B; } and { n() from B to A; } }";
+    // B's notices can pile up without bound while A decides to ask.
+    let new = "module New; global protocol Notify(role A, role B) {
+        rec X { choice at B { notice() from B to A; continue X; } or { } }
+        ask() from A to B;
+        rec Y { choice at B { notice() from B to A; continue Y; } or { answer() from B to A; } } }";
+    insta::assert_snapshot!(tree(&[("Old.scr", old), ("New.scr", new)]).run("validate Old.scr New.scr --fair"));
 }
 
 #[test]

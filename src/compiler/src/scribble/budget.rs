@@ -8,6 +8,9 @@ use crate::syntax::Name;
 /// that a module is judged alike everywhere.
 const MAX_STEPS: usize = 500_000_000;
 
+/// The most that one protocol may take for queues longer than one message. Some have no last length to try.
+const MAX_SHARE: usize = MAX_STEPS / 10;
+
 pub(super) struct Budget(usize);
 
 impl Default for Budget {
@@ -17,12 +20,23 @@ impl Default for Budget {
 }
 
 impl Budget {
+    pub const BRIEF: Self = Self(MAX_STEPS / 500);
+
     pub fn spend(&mut self, steps: usize) -> Result<(), Stop> {
         self.0 = self.0.saturating_sub(steps);
         if self.is_spent() {
             return Err(Stop::Limit(format!("it takes more than the limit of {MAX_STEPS} steps of work")));
         }
         Ok(())
+    }
+
+    /// Gives `work` a share of the budget, whose end is not the end of the whole.
+    pub fn share<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let mut share = Self(self.0.min(MAX_SHARE));
+        self.0 -= share.0;
+        let done = work(&mut share);
+        self.0 += share.0;
+        done
     }
 
     pub fn is_spent(&self) -> bool {

@@ -2,9 +2,10 @@
 //!
 //! An event is a message sent and received at once. The roles' automata run side by side, and all that have a part in
 //! a statement take that same statement together. So messages that share no role may come in either order, as they
-//! may in a real system; and two branches that start alike are never mixed.
+//! may in a real system; and two branches that start alike are never mixed. A `connect` without a message is a silent
+//! move of that product, and is taken out only afterwards.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Options;
 use super::bounded::components;
@@ -45,8 +46,8 @@ pub(crate) fn follow(
     };
     let is_loaded = diagnostics.error_count() == errors;
     let mut judge = Judge { modules: &modules, sources, diagnostics, budget: Budget::default() };
-    // A log is finite, so nothing in it can depend on whether choices are fair.
-    judge.validate(is_loaded, &Options { is_fair: true, ..Options::default() });
+    // A log is finite, so nothing in it can depend on whether choices are fair. Every check waits for this, so it is brief.
+    judge.validate(is_loaded, &Options { is_fair: true, is_brief: true, ..Options::default() });
     if judge.diagnostics.error_count() > errors {
         return None;
     }
@@ -63,13 +64,14 @@ pub(crate) fn follow(
 fn conversation(judge: &mut Judge, id: ProtocolId) -> Result<Conversation, Stop> {
     let (inlined, mut graphs) = (judge.inline(id)?, BTreeMap::new());
     for role in judge.described(id)? {
-        graphs.insert(role, judge.graph(&inlined, role, View::Observed)?);
+        graphs.insert(role, judge.graph(&inlined, role, View::Joint)?);
     }
     let points = together(&inlined, &graphs, &mut judge.budget)?;
+    let points = without_silent_moves(&inlined, &points, &mut judge.budget)?;
 
     let (mut conversation, mut letters) = (Conversation::default(), HashMap::new());
-    for (point, is_accepting) in points.iter().zip(may_stop(&points)) {
-        let mut node = Node { is_accepting, ..Node::default() };
+    for point in &points {
+        let mut node = Node { is_accepting: point.is_final, ..Node::default() };
         for arrow in &point.arrows {
             let act = &inlined.interactions[arrow.act];
             let (label, span) = (&act.message.label, act.label_span);
@@ -123,6 +125,25 @@ fn moved(states: &[usize], role: usize, arrow: &Arrow, was_late: bool) -> (Arrow
     let mut after = states.to_vec();
     after[role] = arrow.to;
     (Arrow { is_late: was_late && arrow.is_late, ..*arrow }, after)
+}
+
+/// Each state gets the messages of all that silent moves lead to from it, and is final if a log may stop in one of those.
+fn without_silent_moves(inlined: &Inlined, points: &[Point], budget: &mut Budget) -> Result<Vec<Point>, Stop> {
+    let may_stop = may_stop(points);
+    explore(0, MAX_EDGES, budget, |&start, budget| {
+        let (mut todo, mut seen, mut arrows) = (vec![start], HashSet::from([start]), Vec::new());
+        while let Some(point) = todo.pop() {
+            budget.spend(20 * points[point].arrows.len())?;
+            for arrow in &points[point].arrows {
+                if !inlined.interactions[arrow.act].is_silent() {
+                    arrows.push((*arrow, arrow.to));
+                } else if seen.insert(arrow.to) {
+                    todo.push(arrow.to);
+                }
+            }
+        }
+        Ok((arrows, seen.iter().any(|&point| may_stop[point])))
+    })
 }
 
 /// Where a log may stop: at the protocol's end, or where it can only go on for ever.

@@ -82,6 +82,11 @@ impl Interaction {
     pub fn roles(&self) -> impl Iterator<Item = usize> {
         [self.from].into_iter().chain(self.to.iter().copied())
     }
+
+    /// Whether it carries no message.
+    pub fn is_silent(&self) -> bool {
+        self.verb != Verb::Send && self.message == Signature::default()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -175,6 +180,9 @@ pub(super) enum View {
     Faithful,
     /// The same as a trace shows it, without connections that carry no message.
     Observed,
+    /// As the roles run together under a log. A connection is kept though no event shows it, since it holds both its
+    /// roles to one branch and to one order. A `disconnect` does neither: each role makes its own.
+    Joint,
 }
 
 impl Inlined {
@@ -183,6 +191,18 @@ impl Inlined {
         let mut roles = BTreeSet::new();
         walk(flows, &mut |flow| roles.extend(flow.acts().iter().flat_map(|&act| self.interactions[act].roles())));
         roles
+    }
+
+    /// The first construct for which the roles cannot be run over queues. `par` and `interruptible` have a role take
+    /// messages out of their order, or drop them.
+    pub fn unqueued(&self) -> Option<&'static str> {
+        let mut found = None;
+        walk(&self.flows, &mut |flow| match flow {
+            Flow::Par(_) => _ = found.get_or_insert("par"),
+            Flow::Interruptible { .. } => _ = found.get_or_insert("interruptible"),
+            _ => {}
+        });
+        found
     }
 
     pub fn part(&self, role: usize, view: View) -> Vec<Flow> {
@@ -202,8 +222,12 @@ struct Projection<'a> {
 impl Projection<'_> {
     fn keeps(&mut self, act: usize) -> bool {
         let interaction = &self.inlined.interactions[act];
-        let is_silent = interaction.verb != Verb::Send && interaction.message == Signature::default();
-        let is_kept = interaction.roles().any(|role| role == self.role) && !(is_silent && self.view == View::Observed);
+        let is_hidden = match self.view {
+            View::Checked | View::Faithful => false,
+            View::Observed => interaction.is_silent(),
+            View::Joint => interaction.verb == Verb::Disconnect,
+        };
+        let is_kept = interaction.roles().any(|role| role == self.role) && !is_hidden;
         self.acts += usize::from(is_kept);
         is_kept
     }

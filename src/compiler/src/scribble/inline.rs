@@ -34,7 +34,20 @@ struct Frame<'a> {
     labels: Vec<(&'a str, usize)>,
 }
 
-pub(super) fn inline(modules: &Modules, id: ProtocolId, budget: &mut Budget) -> Result<Inlined, Stop> {
+/// What becomes of a message to several receivers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Multicast {
+    Whole,
+    /// A message to each, in the order of the text.
+    Split,
+}
+
+pub(super) fn inline(
+    modules: &Modules,
+    id: ProtocolId,
+    multicast: Multicast,
+    budget: &mut Budget,
+) -> Result<Inlined, Stop> {
     let protocol = modules.protocol(id);
     let roles: Vec<String> = protocol.roles.iter().map(|role| role.item.text.clone()).collect();
     let unknown = |(kind, name): (Kind, &Name)| match kind {
@@ -45,13 +58,15 @@ pub(super) fn inline(modules: &Modules, id: ProtocolId, budget: &mut Budget) -> 
     let (values, spans) = parameters.map(|parameter| (unknown(parameter), parameter.1.span)).unzip();
     let instance = Instance { id, roles: (0..roles.len()).collect(), values };
     let inlined = Inlined { roles, ..Inlined::default() };
-    let mut inliner = Inliner { modules, budget, inlined, frames: Vec::new(), is_target: Vec::new(), depth: 0 };
+    let mut inliner =
+        Inliner { modules, multicast, budget, inlined, frames: Vec::new(), is_target: Vec::new(), depth: 0 };
     let flows = inliner.expand(instance, spans)?;
     Ok(Inlined { flows, ..inliner.inlined })
 }
 
 struct Inliner<'a> {
     modules: &'a Modules,
+    multicast: Multicast,
     budget: &'a mut Budget,
     inlined: Inlined,
     frames: Vec<Frame<'a>>,
@@ -109,7 +124,8 @@ impl<'a> Inliner<'a> {
         let (span, top) = (statement.span, self.frames.len() - 1);
         let flow = match &statement.kind {
             StatementKind::Transfer { message, from, to } => {
-                Flow::Act(self.act(Verb::Send, Some(message), from, to, span)?)
+                let groups = to.chunks(if self.multicast == Multicast::Split { 1 } else { to.len() });
+                return groups.map(|to| self.act(Verb::Send, Some(message), from, to, span).map(Flow::Act)).collect();
             }
             StatementKind::Connect { message, from, to } => {
                 Flow::Act(self.act(Verb::Connect, message.as_ref(), from, std::slice::from_ref(to), span)?)

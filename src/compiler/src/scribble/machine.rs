@@ -206,7 +206,11 @@ impl Builder<'_> {
             Flow::Par(branches) => self.interleaving(branches, next)?,
             Flow::Interruptible { body, interrupts } => {
                 let arrows = |is_late| interrupts.iter().map(move |&act| Arrow { act, to: next, is_late });
-                let end = if self.view == View::Observed { self.add(arrows(true).collect(), vec![next]) } else { next };
+                let end = if matches!(self.view, View::Observed | View::Joint) {
+                    self.add(arrows(true).collect(), vec![next])
+                } else {
+                    next
+                };
                 let first = self.nodes.len();
                 let start = self.sequence(body, end)?;
                 self.budget.spend(50 * (self.nodes.len() - first) * interrupts.len())?;

@@ -31,6 +31,7 @@ mod rules;
 pub mod syntax;
 mod validate;
 
+pub use bounded::Safety;
 use budget::Budget;
 pub use conversation::Conversation;
 pub(crate) use conversation::follow;
@@ -53,6 +54,8 @@ pub struct Options {
     pub import_path: Vec<String>,
     /// Assumes that each branch of a repeated choice is taken in the end.
     pub is_fair: bool,
+    /// Spends only milliseconds on queues longer than one message.
+    pub is_brief: bool,
     /// The name by which the module was found, if it was not given as a file.
     pub found_as: Option<String>,
 }
@@ -63,6 +66,8 @@ pub struct Analysis {
     pub diagnostics: Diagnostics,
     pub modules: Modules,
     pub references: Vec<Reference>,
+    /// What is known of each valid global protocol that is not `aux`.
+    pub safety: Vec<(ProtocolId, Safety)>,
 }
 
 /// Parses `root` and its imports. The only errors are those of syntax and of imports, and there are no references.
@@ -72,7 +77,7 @@ pub fn read(root: Source, loader: &mut dyn Loader, options: &Options) -> Analysi
     let mut loading = Loading { loader, sources: &mut sources, diagnostics: &mut diagnostics, import_path };
     let file = loading.admit(root);
     let modules = loading.load(file);
-    Analysis { sources, diagnostics, modules, references: Vec::new() }
+    Analysis { sources, diagnostics, modules, references: Vec::new(), safety: Vec::new() }
 }
 
 /// Parses and validates `root` and its imports.
@@ -85,7 +90,7 @@ impl Analysis {
     pub fn validated(mut self, options: &Options) -> Self {
         let Self { sources, diagnostics, modules, .. } = &mut self;
         let is_loaded = !diagnostics.has_errors();
-        self.references =
+        (self.references, self.safety) =
             Judge { modules, sources, diagnostics, budget: Budget::default() }.validate(is_loaded, options);
         self
     }

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use super::budget::{Budget, Stop};
 use super::flow::{Flow, Inlined, View};
-use super::inline::inline;
+use super::inline::{Multicast, inline};
 use super::machine::{self, Point, RoleMachine};
 use super::modules::{Modules, ProtocolId, last_part};
 use super::names::{Names, Reference};
 use super::reach::{Reach, Strictness};
 use super::rules::Rules;
 use super::syntax::OldConstruct;
-use super::{Options, bounded};
+use super::{Options, Safety, bounded};
 use crate::diagnostic::Diagnostics;
 use crate::source::Sources;
 
@@ -59,7 +59,7 @@ pub(super) struct Judge<'a> {
 
 impl Judge<'_> {
     /// Judges modules that `is_loaded` without an error. Of any others, it only finds the references.
-    pub fn validate(&mut self, is_loaded: bool, options: &Options) -> Vec<Reference> {
+    pub fn validate(&mut self, is_loaded: bool, options: &Options) -> (Vec<Reference>, Vec<(ProtocolId, Safety)>) {
         let (errors, judged) = (self.diagnostics.error_count(), self.modules.judged());
         let (mut references, mut unheard) = (Vec::new(), Diagnostics::default());
         self.check_module_name(options.found_as.as_ref().filter(|_| judged[0].1));
@@ -67,16 +67,19 @@ impl Judge<'_> {
         let diagnostics = if is_loaded { &mut *self.diagnostics } else { &mut unheard };
         let mut names = Names { modules: self.modules, diagnostics, references: &mut references };
         judged.iter().for_each(|&(module, is_old)| names.check(module, is_old));
+        // Longer queues have a budget of their own, so that they never make a later protocol too large to be judged.
+        let (mut safety, mut spare) = (Vec::new(), if options.is_brief { Budget::BRIEF } else { Budget::default() });
         if is_loaded && self.diagnostics.error_count() == errors {
             for (id, is_old) in
                 judged.iter().flat_map(|&(it, is_old)| self.modules.protocols(it).map(move |id| (id, is_old)))
             {
                 if !self.budget.is_spent() && !self.diagnostics.is_full() {
-                    self.attempt(id, |judge| judge.protocol(id, is_old, options.is_fair));
+                    let checked = self.attempt(id, |judge| judge.protocol(id, is_old, options.is_fair, &mut spare));
+                    safety.extend(checked.flatten().map(|checked| (id, checked)));
                 }
             }
         }
-        references
+        (references, safety)
     }
 
     /// The old rules also compare the module's package with the folders that it was `found_as` in.
@@ -110,19 +113,26 @@ impl Judge<'_> {
         None
     }
 
-    fn protocol(&mut self, id: ProtocolId, is_old: bool, is_fair: bool) -> Result<(), Stop> {
+    /// A local protocol has no roles to run together, and an `aux` one is run as part of its callers.
+    fn protocol(
+        &mut self,
+        id: ProtocolId,
+        is_old: bool,
+        is_fair: bool,
+        spare: &mut Budget,
+    ) -> Result<Option<Safety>, Stop> {
         let protocol = self.modules.protocol(id);
         if protocol.at.is_some() {
-            return Ok(());
+            return Ok(None);
         }
-        let inlined = self.inline(id)?;
+        let inlined = inline(self.modules, id, Multicast::Split, &mut self.budget)?;
         Rules::check(protocol, &inlined, is_old, self.diagnostics, &mut self.budget)?;
         let (view, strictness) =
             if is_old { (View::Faithful, Strictness::NoDeadCode) } else { (View::Checked, Strictness::TailJumps) };
         let parts = (0..inlined.roles.len()).map(|role| self.part(&inlined, role, view, strictness));
         let parts = parts.collect::<Result<Vec<_>, _>>()?;
-        if is_old {
-            return Ok(());
+        if let Some(construct) = inlined.unqueued() {
+            return Ok((!protocol.is_aux).then_some(Safety::Unchecked(construct)));
         }
         let mut machines = Vec::new();
         for (role, part) in parts.iter().enumerate() {
@@ -131,13 +141,14 @@ impl Judge<'_> {
             machines[role].refuse_clashes(self.diagnostics)?;
         }
         if protocol.is_aux {
-            return Ok(());
+            return Ok(None);
         }
-        bounded::check(protocol, &machines, is_fair, self.sources, self.diagnostics, &mut self.budget)
+        let check = bounded::Check { protocol, machines: &machines, is_fair, sources: self.sources };
+        check.run(self.diagnostics, &mut self.budget, spare).map(Some)
     }
 
     pub fn inline(&mut self, id: ProtocolId) -> Result<Inlined, Stop> {
-        inline(self.modules, id, &mut self.budget)
+        inline(self.modules, id, Multicast::Whole, &mut self.budget)
     }
 
     fn part(&mut self, inlined: &Inlined, role: usize, view: View, strictness: Strictness) -> Result<Vec<Flow>, Stop> {

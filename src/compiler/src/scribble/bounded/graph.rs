@@ -38,6 +38,8 @@ pub(super) struct Graph {
     starts: Vec<usize>,
     /// The nearest safety error, with its run. The search has stopped there.
     pub hazard: Option<(Hazard, Vec<Move>)>,
+    /// A role that mattered has had to wait for room in a queue.
+    pub is_held: bool,
 }
 
 impl Graph {
@@ -50,7 +52,7 @@ impl Graph {
     ) -> Result<Self, Stop> {
         let (width, hasher, mut table) = (start.len(), foldhash::fast::RandomState::default(), HashTable::new());
         let (parents, edges, starts) = (vec![Default::default()], Vec::new(), vec![0]);
-        let mut graph = Self { width, words: start, parents, edges, starts, hazard: None };
+        let mut graph = Self { width, words: start, parents, edges, starts, hazard: None, is_held: false };
         table.insert_unique(hasher.hash_one(graph.config(0)), 0u32, |_| 0);
         let (mut chooser, mut next) = (Chooser::default(), Vec::new());
         for node in (0..).map_while(|node| u32::try_from(node).ok()) {
@@ -83,7 +85,7 @@ impl Graph {
             }
             graph.starts.push(graph.edges.len());
         }
-        Ok(graph)
+        Ok(Self { is_held: chooser.is_held, ..graph })
     }
 
     pub fn len(&self) -> usize {
@@ -153,6 +155,8 @@ struct Chooser {
     moves: Vec<Move>,
     needed: Vec<usize>,
     is_in: Vec<bool>,
+    /// One of the sets so far would have had another move with longer queues.
+    is_held: bool,
 }
 
 impl Chooser {
@@ -178,6 +182,8 @@ impl Chooser {
             if !std::mem::replace(&mut self.is_in[role], true) {
                 looked_at += system.steps_of(config, role).len();
                 system.moves(config, role, &mut self.moves, &mut self.needed);
+                self.is_held =
+                    self.is_held || system.steps_of(config, role).iter().any(|step| system.is_held(config, step));
             }
         }
         looked_at

@@ -1,4 +1,6 @@
-//! The bounded check of safety and progress: the roles run together, with room for one message on each channel.
+//! The bounded check of safety and progress: the roles run together, with room for one message on each channel, then for
+//! two, and so on. A search in which no send has had to wait for room is the same for every longer queue, and is not made
+//! again. Once all are like that, the verdict is for queues of any length.
 //!
 //! The whole graph of configurations is never built. Every error is about one role or one channel, so there is a
 //! search for each, which moves only the role that must act next for it and those that this role waits for. Such a
@@ -39,20 +41,55 @@ struct Finding {
     run: Lasso,
 }
 
-/// Reports the error with the shortest run, if there is one: of safety, or else of progress.
-pub(super) fn check(
-    protocol: &Protocol,
-    machines: &[RoleMachine],
-    is_fair: bool,
-    sources: &Sources,
-    diagnostics: &mut Diagnostics,
-    budget: &mut Budget,
-) -> Result<(), Stop> {
-    let system = System::new(machines, !protocol.is_explicit);
-    let mut search = Search { system: &system, budget, is_shortest: true };
-    let Some(finding) = search.worst(is_fair)? else { return Ok(()) };
-    report::report(&system, &finding, search.is_shortest, &protocol.name, sources, diagnostics);
-    Err(Stop::Reported)
+/// How far the check has come with a protocol in which it has found no error. Of two, the greater says more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Safety {
+    /// The protocol has the construct with this keyword.
+    Unchecked(&'static str),
+    /// With queues of each length up to this one.
+    UpTo(usize),
+    AnyLength,
+}
+
+pub(super) struct Check<'a> {
+    pub protocol: &'a Protocol,
+    pub machines: &'a [RoleMachine],
+    pub is_fair: bool,
+    pub sources: &'a Sources,
+}
+
+impl Check<'_> {
+    /// Queues of one message must fit in `budget`. Longer ones are tried for as long as a share of `spare` lasts.
+    pub fn run(&self, diagnostics: &mut Diagnostics, budget: &mut Budget, spare: &mut Budget) -> Result<Safety, Stop> {
+        let (mut room, mut open) = (1, self.with_room(1, None, diagnostics, budget)?);
+        spare.share(|budget| {
+            while !open.is_empty() {
+                match self.with_room(room + 1, Some(open), diagnostics, budget) {
+                    Err(Stop::Limit(_)) => return Ok(Safety::UpTo(room)),
+                    still_open => (room, open) = (room + 1, still_open?),
+                }
+            }
+            Ok(Safety::AnyLength)
+        })
+    }
+
+    /// Searches for `watches`, or else for all. Reports the error with the shortest run, if there is one: of safety, or
+    /// else of progress. Returns the watches for which a full queue has held a send back.
+    fn with_room(
+        &self,
+        room: usize,
+        watches: Option<Vec<Watch>>,
+        diagnostics: &mut Diagnostics,
+        budget: &mut Budget,
+    ) -> Result<Vec<Watch>, Stop> {
+        let system = System::new(self.machines, !self.protocol.is_explicit, room);
+        budget.spend(100 * system.steps.len())?;
+        let mut search = Search { system: &system, budget, is_shortest: true, held: Vec::new() };
+        let watches = watches.unwrap_or_else(|| system.watches());
+        let Some(finding) = search.worst(watches, self.is_fair)? else { return Ok(search.held) };
+        report::report(&system, &finding, search.is_shortest, &self.protocol.name, self.sources, diagnostics);
+        Err(Stop::Reported)
+    }
 }
 
 struct Search<'a> {
@@ -60,13 +97,14 @@ struct Search<'a> {
     budget: &'a mut Budget,
     /// No search that might have found a shorter run has met a limit.
     is_shortest: bool,
+    /// The watches whose searches would go further with longer queues.
+    held: Vec<Watch>,
 }
 
 impl Search<'_> {
-    fn worst(&mut self, is_fair: bool) -> Result<Option<Finding>, Stop> {
-        let (system, mut limit) = (self.system, None);
-        let (mut found, mut suspects) = (Vec::new(), Vec::new());
-        for watch in system.watches() {
+    fn worst(&mut self, watches: Vec<Watch>, is_fair: bool) -> Result<Option<Finding>, Stop> {
+        let (mut found, mut suspects, mut limit) = (Vec::new(), Vec::new(), None);
+        for watch in watches {
             let Ok(graph) = self.explore(watch, false, Pace::Eager).map_err(|stop| limit = Some(stop)) else {
                 continue;
             };
@@ -112,7 +150,12 @@ impl Search<'_> {
     }
 
     fn explore_from(&mut self, start: Vec<u32>, watch: Watch, pace: Pace) -> Result<Graph, Stop> {
-        Graph::explore(self.system, watch, start, pace, self.budget).inspect_err(|_| self.is_shortest = false)
+        let graph =
+            Graph::explore(self.system, watch, start, pace, self.budget).inspect_err(|_| self.is_shortest = false)?;
+        if graph.is_held && !self.held.contains(&watch) {
+            self.held.push(watch);
+        }
+        Ok(graph)
     }
 
     fn fair(&self, watch: Watch, graph: &Graph) -> Option<Finding> {

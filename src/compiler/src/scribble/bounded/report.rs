@@ -26,10 +26,12 @@ impl Scene<'_> {
         &self.system.machines[role].role
     }
 
-    /// The send that filled `channel`.
+    /// The send of the first message that waits on `channel`.
     fn sent(&self, channel: usize) -> Option<(&Step<'_>, &Action)> {
-        let mut steps = self.run.iter().rev().map(|made| &self.system.steps[made.step as usize]);
-        steps.find(|step| step.is(Direction::Send) && step.out == channel).and_then(|step| Some((step, step.action?)))
+        let steps = || self.run.iter().map(|made| &self.system.steps[made.step as usize]);
+        let received = steps().filter(|step| step.is(Direction::Receive) && step.back == channel).count();
+        let send = steps().filter(|step| step.is(Direction::Send) && step.out == channel).nth(received)?;
+        Some((send, send.action?))
     }
 
     /// What `role` wants to do, and where the first of that stands.
@@ -138,10 +140,11 @@ pub(super) fn report(
     let diagnostic = diagnostics.fault(code, span, message);
     diagnostic.related = related;
     let which = if is_shortest { "the shortest run" } else { "a run" };
+    let queues = if system.room > 1 { format!(", with queues of {} messages", system.room) } else { String::new() };
     diagnostic.note.push(if run.stem.is_empty() {
-        format!("this can happen from the very start of `{}`", protocol.text)
+        format!("this can happen from the very start of `{}`{queues}", protocol.text)
     } else {
-        format!("{which} of `{}` that leads there:", protocol.text)
+        format!("{which} of `{}` that leads there{queues}:", protocol.text)
     });
     diagnostic.note.extend(scene.lines(&run.stem, 1, span.file, sources));
     diagnostic.note.extend(run.cycle.first().map(|_| "and then, over and over:".into()));

@@ -1,7 +1,8 @@
-//! The roles of a protocol running together, with one slot for each ordered pair.
+//! The roles of a protocol running together, with a queue for each ordered pair.
 //!
-//! A configuration is a row of words: each role's state; then each channel's message, shifted left, over a bit that
-//! says whether the channel's sender is connected; and under unfair choice, the step that each looping choice keeps to.
+//! A configuration is a row of words: each role's state; then each channel's slots; and under unfair choice, the step
+//! that each looping choice keeps to. A slot has its message shifted left, and the full slots come first. The lowest bit of
+//! a channel's first slot says whether its sender is connected.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -14,7 +15,7 @@ pub(super) struct Step<'a> {
     /// `None` is the decision to finish, in a state that may also go on.
     pub action: Option<&'a Action>,
     pub peer: usize,
-    /// The word of the channel from the role to its peer, and that of the channel back.
+    /// The first word of the channel from the role to its peer, and that of the channel back.
     pub out: usize,
     pub back: usize,
     /// From 1.
@@ -54,6 +55,8 @@ pub(super) struct Move {
 pub(super) struct System<'a> {
     pub machines: &'a [RoleMachine],
     pub steps: Vec<Step<'a>>,
+    /// The slots of each channel.
+    pub room: usize,
     states: Vec<Vec<State>>,
     /// Each role's words of memory.
     memories: Vec<Range<usize>>,
@@ -61,7 +64,7 @@ pub(super) struct System<'a> {
 }
 
 impl<'a> System<'a> {
-    pub fn new(machines: &'a [RoleMachine], is_connected: bool) -> Self {
+    pub fn new(machines: &'a [RoleMachine], is_connected: bool, room: usize) -> Self {
         let numbers: HashMap<&str, usize> = machines.iter().enumerate().map(|(at, it)| (&*it.role, at)).collect();
         let (mut steps, mut states, mut start) = (Vec::new(), Vec::new(), vec![0; machines.len()]);
         let (mut channels, mut messages) = (HashMap::new(), HashMap::new());
@@ -82,7 +85,8 @@ impl<'a> System<'a> {
                     let [out, back] = [(role, peer), (peer, role)].map(|ends| {
                         *channels.entry(ends).or_insert_with(|| {
                             start.push(u32::from(is_connected));
-                            start.len() - 1
+                            start.resize(start.len() + room - 1, 0);
+                            start.len() - room
                         })
                     });
                     let (message, loops) =
@@ -135,7 +139,7 @@ impl<'a> System<'a> {
             }
             memories.push(first..words);
         }
-        Self { machines, steps, states, memories, start }
+        Self { machines, steps, room, states, memories, start }
     }
 
     pub fn roles(&self) -> Range<usize> {
@@ -169,8 +173,13 @@ impl<'a> System<'a> {
         &self.steps[self.offered(config, role)]
     }
 
-    pub fn is_full(config: &[u32], channel: usize) -> bool {
+    pub fn has_message(config: &[u32], channel: usize) -> bool {
         config[channel] > 1
+    }
+
+    /// Whether `step` is a send that must wait for room.
+    pub fn is_held(&self, config: &[u32], step: &Step) -> bool {
+        step.is(Direction::Send) && config[step.out + self.room - 1] > 1
     }
 
     pub fn is_connected(config: &[u32], channel: usize) -> bool {
@@ -204,9 +213,9 @@ impl<'a> System<'a> {
                         .extend(self.partners(config, step).map(|other| Move { partner: Some(other as u32), ..alone }));
                 }
                 _ if !Self::is_connected(config, step.out) => {}
-                Some(Direction::Send) if Self::is_full(config, step.out) => needed.push(step.peer),
+                Some(Direction::Send) if self.is_held(config, step) => needed.push(step.peer),
                 Some(Direction::Send) => moves.push(alone),
-                Some(Direction::Receive) if !Self::is_full(config, step.back) => needed.push(step.peer),
+                Some(Direction::Receive) if !Self::has_message(config, step.back) => needed.push(step.peer),
                 Some(Direction::Receive) => moves.extend(Self::finds_its_message(config, step).then_some(alone)),
             }
         }
@@ -255,8 +264,16 @@ impl<'a> System<'a> {
             }
             config[step.role] = step.to;
             match step.action.map(|action| action.direction) {
-                Some(Direction::Send) => config[step.out] |= step.message << 1,
-                Some(Direction::Receive) => config[step.back] &= 1,
+                Some(Direction::Send) => {
+                    let used = config[step.out..][..self.room].partition_point(|&slot| slot > 1);
+                    config[step.out + used] |= step.message << 1;
+                }
+                Some(Direction::Receive) => {
+                    let slots = &mut config[step.back..][..self.room];
+                    let is_connected = std::mem::take(&mut slots[0]) & 1;
+                    slots.rotate_left(1);
+                    slots[0] |= is_connected;
+                }
                 Some(Direction::Request | Direction::Accept) => config[step.out] |= 1,
                 Some(Direction::Disconnect) => config[step.out] &= !1,
                 None => {}

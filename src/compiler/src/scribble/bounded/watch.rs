@@ -46,7 +46,7 @@ impl System<'_> {
     fn awaited(&self, config: &[u32], role: usize) -> Option<impl Iterator<Item = usize>> {
         let waits = |step: &Step| {
             let connects = step.is(Direction::Request) || step.is(Direction::Accept);
-            step.is(Direction::Receive) && !Self::is_full(config, step.back)
+            step.is(Direction::Receive) && !Self::has_message(config, step.back)
                 || connects && self.partners(config, step).next().is_none()
         };
         let steps = self.steps_of(config, role);
@@ -60,7 +60,7 @@ impl System<'_> {
         }
         let takes = |channel| steps.iter().any(|step| step.back == channel && Self::finds_its_message(config, step));
         let mut channels: Vec<usize> =
-            steps.iter().map(|step| step.back).filter(|&it| Self::is_full(config, it)).collect();
+            steps.iter().map(|step| step.back).filter(|&it| Self::has_message(config, it)).collect();
         channels.dedup();
         channels.into_iter().find(|&channel| !takes(channel)).map(|channel| Hazard::Stuck(role, channel))
     }
@@ -83,7 +83,7 @@ impl Watch {
             Self::Role(role) => role,
             Self::Channel(send) => {
                 let Step { role, peer, out, .. } = system.steps[send];
-                if System::is_full(config, out) { peer } else { role }
+                if System::has_message(config, out) { peer } else { role }
             }
             Self::Standstill => {
                 let (mut moves, mut needed) = (Vec::new(), Vec::new());
@@ -102,12 +102,12 @@ impl Watch {
             Self::Channel(send) => {
                 let Step { peer, out, back, .. } = system.steps[send];
                 let is_gone = system.is_finished(config, peer) || !System::is_connected(config, back);
-                (System::is_full(config, out) && is_gone).then_some(Hazard::Orphan(out))
+                (System::has_message(config, out) && is_gone).then_some(Hazard::Orphan(out))
             }
             Self::Standstill if self.seed(system, config).is_some() => None,
             Self::Standstill => {
                 let unread =
-                    || system.steps.iter().find(|it| it.is(Direction::Send) && System::is_full(config, it.out));
+                    || system.steps.iter().find(|it| it.is(Direction::Send) && System::has_message(config, it.out));
                 let restless = system.roles().find(|&role| !system.may_rest(config, role));
                 restless.or_else(|| unread().map(|send| send.peer)).map(Hazard::Unfinished)
             }
@@ -118,7 +118,7 @@ impl Watch {
     pub fn is_waiting(self, system: &System, config: &[u32]) -> bool {
         match self {
             Self::Role(role) => !system.may_rest(config, role),
-            Self::Channel(send) => System::is_full(config, system.steps[send].out),
+            Self::Channel(send) => System::has_message(config, system.steps[send].out),
             Self::Standstill => false,
         }
     }
