@@ -1,11 +1,13 @@
 //! `--for-any`: from a few small models and one abstract one, a verdict for every size.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use tracemon_compiler::automata::Type;
 use tracemon_compiler::{Compilation, Program, Resized, Variant, did_you_mean};
 
-use super::found::{Exploration, Finding, Heading, Status};
+use super::found::{Exploration, Finding, Heading, Kind, Status};
 use super::system::System;
-use super::{Means, Scope, explore};
+use super::{INTERRUPTED, Means, Scope, explore};
 use crate::report::style::Plain;
 
 /// Compiles a variant of the file. The error is its diagnostics, rendered.
@@ -28,7 +30,8 @@ fn declared_size(program: &Program, name: &str) -> Result<usize, String> {
 /// Tries to prove the checks for every size of the type `name`, with the features `with` on.
 ///
 /// The abstract model stands for every model that has at least its concrete values. The smaller ones are explored as
-/// they are. What the abstract model breaks is then looked for in somewhat larger ones, up to the declared size.
+/// they are, and so are all up to the declared size, for the faults that a proof does not cover. What the abstract model
+/// breaks is also looked for in the first two sizes that it stands for.
 pub fn prove(
     compilation: &Compilation,
     with: &[String],
@@ -79,46 +82,35 @@ pub fn prove(
             other => other,
         };
     }
-    let mut size = least;
     // A run ends at a fault, and a check could hold for that reason alone. So it matters whether the fault is real.
     let may_fault = std::mem::take(&mut all.is_cut);
     let is_open =
         |all: &Exploration| may_fault && !all.is_cut || all.checks.iter().any(|check| check.1 == Status::NotProved);
-    while all.stopped.is_none() && (size < concrete || is_open(&all) && size <= declared.max(concrete + 1)) {
-        let own = explore(sized(size, false)?, sources, scope, means)?;
-        (all.states, all.transitions, all.stopped) =
-            (all.states + own.states, all.transitions + own.transitions, own.stopped);
-        let sized = |finding: &Finding| Finding {
-            message: format!("{}, with `{name}` of size {size}", finding.message),
-            ..finding.clone()
-        };
-        let is_its = |heading: &Heading, finding: &Finding| {
-            finding.heading.feature == heading.feature
-                && [heading.name.clone(), format!("{} {}", heading.kind, heading.name)].contains(&finding.heading.name)
-        };
-        if own.is_cut && !std::mem::replace(&mut all.is_cut, true) {
-            all.findings.extend(
-                own.findings
-                    .iter()
-                    .filter(|finding| all.checks.iter().all(|check| !is_its(&check.0, finding)))
-                    .map(sized),
-            );
+    let mut size = least;
+    while size < concrete || size <= declared || is_open(&all) && size <= concrete + 1 {
+        if means.interrupted.load(Relaxed) {
+            all.stopped = Some(INTERRUPTED.into());
+            break;
         }
-        for ((heading, status), (_, own_status)) in all.checks.iter_mut().zip(own.checks) {
-            match own_status {
-                Status::Cut if *status == Status::Proved => *status = Status::Cut,
-                Status::Violated if *status != Status::Violated => {
-                    all.findings.extend(own.findings.iter().filter(|finding| is_its(heading, finding)).map(sized));
-                    all.obstacles.retain(|obstacle| !is_its(heading, obstacle));
-                    *status = Status::Violated;
-                }
-                _ => {}
-            }
+        let mut own = explore(sized(size, false)?, sources, scope, means)?;
+        // A model need not be meant to run with fewer: one process alone may have nobody to talk to.
+        own.findings.retain(|finding| finding.heading.kind != Kind::Deadlock || size >= declared);
+        own.findings.iter_mut().for_each(|finding| finding.message += &format!(", with `{name}` of size {size}"));
+        let stopped = own.stopped.take();
+        include(&mut all, own);
+        if stopped.is_some() {
+            all.stopped = stopped;
+            break;
         }
         size += 1;
     }
-    if all.stopped.is_some() && size <= concrete {
-        all.checks.iter_mut().filter(|check| check.1 == Status::Proved).for_each(|check| check.1 = Status::Unknown);
+    let doubts = [
+        (all.stopped.is_some(), Status::Unknown),
+        (all.is_cut, Status::Cut),
+        (all.full_queues.has_undeclared(), Status::QueueFull),
+    ];
+    if let Some((_, doubt)) = doubts.into_iter().find(|doubt| doubt.0) {
+        all.checks.iter_mut().filter(|check| check.1 == Status::Proved).for_each(|check| check.1 = doubt);
     }
     let explored = match size - least {
         0 => String::new(),
@@ -130,13 +122,35 @@ pub fn prove(
         0,
         ("sizes", format!("{concrete} of `{name}` and `other` stand for every size from {concrete} on{explored}")),
     );
-    all.notes.push((
-        "not checked",
-        "deadlock, unhandled messages, ranges and assertions; `explore` finds them for one size".into(),
-    ));
+    let note = "unhandled messages, ranges and assertions in larger sizes; deadlock in larger or smaller ones";
+    all.notes.push(("not checked", note.into()));
+    if all.checks.is_empty() {
+        all.notes.push(("nothing to prove", "the model has no rule or property".into()));
+    }
     if may_fault && !all.is_cut {
         let note = "an abstract run has an unhandled message or a range violation; if some size has it too, its runs are covered only up to there";
         all.notes.push(("caveat", note.into()));
     }
     Ok(Exploration { for_any: Some(name.into()), ..all })
+}
+
+/// Adds what the search of one concrete size has found. Each violation is kept for the least size that has it.
+fn include(all: &mut Exploration, own: Exploration) {
+    let is_about = |finding: &Finding, heading: &Heading| {
+        (finding.heading.kind, &finding.heading.name, &finding.heading.feature)
+            == (heading.kind, &heading.name, &heading.feature)
+    };
+    for finding in own.findings {
+        if !all.findings.iter().any(|known| is_about(known, &finding.heading)) {
+            all.findings.push(finding);
+        }
+    }
+    for ((heading, status), _) in all.checks.iter_mut().zip(own.checks).filter(|(_, own)| own.1 == Status::Violated) {
+        let names = [heading.name.clone(), format!("{} {}", heading.kind, heading.name)];
+        all.obstacles.retain(|run| run.heading.feature != heading.feature || !names.contains(&run.heading.name));
+        *status = Status::Violated;
+    }
+    all.full_queues.add(&own.full_queues);
+    (all.states, all.transitions, all.is_cut) =
+        (all.states + own.states, all.transitions + own.transitions, all.is_cut || own.is_cut);
 }

@@ -7,6 +7,8 @@ use tracemon_compiler::eval::Datum;
 use tracemon_compiler::{Sources, Span};
 use tracemon_runtime::rules::Site;
 
+use super::queues::FullQueues;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Deadlock,
@@ -88,12 +90,16 @@ pub enum Status {
     HoldsUntimed,
     Violated,
     Unexercised,
+    /// No run makes the left side of one of its temporal implications true.
+    Vacuous,
     /// Some or all of it uses time, and the rest holds.
     NeedsClock,
     /// Under `--only`, it reads a mock.
     LeftOut,
     /// It is not violated, but some runs stop at an unhandled message or a range violation.
     Cut,
+    /// It is not violated, but a queue without a declared size has held a step back.
+    QueueFull,
     /// The search was not finished.
     Unknown,
     /// Under `--for-any`: it holds for any number; an abstract run breaks it; it is not of a form that can be proved.
@@ -107,9 +113,14 @@ impl Status {
         match self {
             Self::Holds | Self::HoldsUntimed | Self::LeftOut | Self::Proved => Verdict::Holds,
             Self::Violated => Verdict::Violated,
-            Self::Unexercised | Self::NeedsClock | Self::Cut | Self::Unknown | Self::NotProved | Self::Unprovable => {
-                Verdict::Incomplete
-            }
+            Self::Unexercised
+            | Self::Vacuous
+            | Self::NeedsClock
+            | Self::Cut
+            | Self::QueueFull
+            | Self::Unknown
+            | Self::NotProved
+            | Self::Unprovable => Verdict::Incomplete,
         }
     }
 
@@ -120,9 +131,11 @@ impl Status {
             Self::HoldsUntimed => ("holds", "without its deadline: a model has no clock"),
             Self::Violated => ("violated", ""),
             Self::Unexercised => ("unexercised", "no run gives it anything to judge"),
+            Self::Vacuous => ("unexercised", "no run makes the left side of an `implies` true"),
             Self::NeedsClock => ("not checked", "it uses time, and a model has no clock"),
             Self::LeftOut => ("left out", "it reads a mock"),
             Self::Cut => ("unknown", "no violation before the runs stop at a fault"),
+            Self::QueueFull => ("unknown", "a queue without a declared size held a step back"),
             Self::Unknown => ("unknown", "the search was not finished"),
             Self::Proved => ("holds", "for any number"),
             Self::NotProved => ("not proved", "an abstract run stands in the way"),
@@ -245,18 +258,26 @@ pub struct Exploration {
     pub is_reduced: bool,
     /// Some steps lead to no state.
     pub is_cut: bool,
+    pub full_queues: FullQueues,
     /// Why the search did not reach its end.
     pub stopped: Option<String>,
     /// The bounds and assumptions that the verdict rests on, each with a word for what it is about.
     pub notes: Vec<(&'static str, String)>,
-    /// The type for all of whose sizes it was to be proved. Nothing is then known of deadlocks and faults.
+    /// The type for all of whose sizes it was to be proved. Deadlocks and faults are then looked for only in some sizes.
     pub for_any: Option<String>,
 }
 
 impl Exploration {
+    /// The notes, with those on full queues.
+    pub fn all_notes(&self) -> Vec<(&'static str, String)> {
+        self.notes.iter().cloned().chain(self.full_queues.notes()).collect()
+    }
+
     pub fn verdict(&self) -> Verdict {
         let found = (!self.findings.is_empty()).then_some(Verdict::Violated);
-        let stopped = self.stopped.as_ref().map(|_| Verdict::Incomplete);
-        self.checks.iter().map(|check| check.1.verdict()).chain(found).chain(stopped).max().unwrap_or(Verdict::Holds)
+        let proves_nothing = self.for_any.is_some() && self.checks.is_empty();
+        let open = (self.stopped.is_some() || self.full_queues.has_undeclared() || proves_nothing)
+            .then_some(Verdict::Incomplete);
+        self.checks.iter().map(|check| check.1.verdict()).chain(found).chain(open).max().unwrap_or(Verdict::Holds)
     }
 }

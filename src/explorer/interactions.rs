@@ -9,8 +9,9 @@ use tracemon_compiler::eval::{Datum, Env};
 use tracemon_compiler::{Compilation, Program, Resized, Variant};
 
 use super::found::{Exploration, Finding, Heading, Status, Verdict};
+use super::queues::FullQueues;
 use super::state::domain::Domain;
-use super::{Means, Scope, any, explore};
+use super::{INTERRUPTED, Means, Scope, any, explore};
 
 /// The most configurations that are tried.
 const MAX_CONFIGURATIONS: usize = 100_000;
@@ -128,6 +129,9 @@ pub fn interactions(
     let results = in_parallel(all.len(), means, progress, |number, means| {
         let with = spelled(&all[number]);
         match for_any {
+            _ if means.interrupted.load(Relaxed) => {
+                Ok(Exploration { stopped: Some(INTERRUPTED.into()), ..Exploration::default() })
+            }
             Some(name) => any::prove(compilation, &with, name, scope, means),
             None => explore(
                 any::variant(compilation, &Variant { with, resized: None })?,
@@ -163,7 +167,8 @@ pub fn interactions(
                 .map(|(parameter, value)| (parameter.ty.clone(), value.clone()))
         };
         let open = result.checks.iter().filter(|check| {
-            check.1.verdict() == Verdict::Incomplete && ![Status::Unknown, Status::Cut].contains(&check.1)
+            check.1.verdict() == Verdict::Incomplete
+                && ![Status::Unknown, Status::Cut, Status::QueueFull].contains(&check.1)
         });
         let open = open.map(|(heading, status)| format!("{heading} is {}: {}", status.words().0, status.words().1));
         let findings: Vec<Finding> = result.findings.iter().filter(is_new).cloned().collect();
@@ -176,12 +181,13 @@ pub fn interactions(
             findings,
             open: open
                 .chain(cut)
+                .chain(result.full_queues.undeclared())
                 .chain(result.stopped.iter().map(|cause| format!("the search was not finished: {cause}")))
                 .collect(),
         }
     };
     let mut notes = results[0].notes.clone();
-    notes.retain(|note| !["features", "sizes"].contains(&note.0));
+    notes.retain(|note| !["features", "sizes", "nothing to prove"].contains(&note.0));
     for (id, each) in program.enums.iter().enumerate().filter(|(_, each)| each.is_symmetric()) {
         let (size, wanted) =
             (each.values.len() - 1, 2 * widest(&|ty| matches!(ty, Type::Symmetric(own) if own.0 == id)));
@@ -191,6 +197,9 @@ pub fn interactions(
             notes.push(("not checked", format!("pairs that name more than the {size} values of `{}`", each.name)));
         }
     }
+    let mut full_queues = FullQueues::default();
+    results.iter().for_each(|result| full_queues.add(&result.full_queues));
+    notes.extend(full_queues.notes());
     Ok(Matrix {
         features: model.features.iter().map(|feature| feature.name.clone()).collect(),
         configurations: all.iter().zip(&results).map(configuration).collect(),

@@ -8,6 +8,7 @@ pub mod found;
 pub mod interactions;
 mod live;
 mod native;
+pub mod queues;
 pub mod record;
 mod search;
 mod state;
@@ -57,9 +58,8 @@ pub struct Means<'a> {
 
 impl Means<'_> {
     fn go_on(&self) -> Result<(), Halt> {
-        if self.interrupted.load(Relaxed) {
-            Err(Halt::Stopped("it was interrupted".into()))
-        } else if crate::memory::used() as u64 > self.max_memory {
+        unless_interrupted(self.interrupted)?;
+        if crate::memory::used() as u64 > self.max_memory {
             Err(Halt::Stopped(format!(
                 "it has reached the memory limit of {}, which `--max-memory` raises",
                 Bytes(self.max_memory)
@@ -76,6 +76,13 @@ impl Means<'_> {
         }
         self.go_on()
     }
+}
+
+const INTERRUPTED: &str = "it was interrupted";
+
+#[inline]
+fn unless_interrupted(interrupted: &AtomicBool) -> Result<(), Halt> {
+    if interrupted.load(Relaxed) { Err(Halt::Stopped(INTERRUPTED.into())) } else { Ok(()) }
 }
 
 /// Why a search does not go on.
@@ -98,13 +105,19 @@ pub(crate) struct Space<'a> {
     watch: Watch<'a>,
     symmetry: Option<Symmetry>,
     native: Option<native::Native>,
+    /// Only the abstract model has it. One step of that can take long, and none of its runs is worth showing after Ctrl-C.
+    interrupted: Option<&'a AtomicBool>,
 }
 
 impl<'a> Space<'a> {
     fn new(system: &'a System, widths: &Widths) -> Result<Self, Halt> {
         let watch = Watch::new(system);
         let layout = Layout::new(system, &watch.parts.iter().map(Watched::ty).collect::<Vec<_>>(), widths)?;
-        Ok(Self { system, layout, values: Values::default(), watch, symmetry: None, native: None })
+        Ok(Self { system, layout, values: Values::default(), watch, symmetry: None, native: None, interrupted: None })
+    }
+
+    fn go_on(&self) -> Result<(), Halt> {
+        self.interrupted.map_or(Ok(()), unless_interrupted)
     }
 
     /// The memories of a part of a rule, or else the values of variables.
@@ -133,12 +146,16 @@ pub fn explore(program: Program, sources: &Sources, scope: &Scope, means: &Means
         if !scope.no_reduce && system.other.is_none() {
             space.symmetry = Symmetry::new(&system, &space.layout);
         }
+        space.interrupted = system.other.as_ref().map(|_| means.interrupted);
         space.native = means.engines.native(&space, sources)?;
-        let searched = search::search(&space, means, space.native.is_none() && means.engines.can_compile(&system))?;
-        let mut found = Vec::new();
-        for (fault, records, is_step) in search::path::paths(&space, &searched)? {
-            found.push((fault, step::tell::tell(&space, &records, fault, is_step)?));
-        }
+        let mut searched = search::search(&space, means, space.native.is_none() && means.engines.can_compile(&system))?;
+        let found = match counterexamples(&space, &searched) {
+            Err(Halt::Stopped(cause)) => {
+                searched.stopped = Some(cause);
+                Vec::new()
+            }
+            found => found?,
+        };
         let mut exploration = conclude(&space, searched, found, sources, means)?;
         let grown = widths.0.keys().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
         if exploration.stopped.is_some() && !grown.is_empty() {
@@ -151,6 +168,12 @@ pub fn explore(program: Program, sources: &Sources, scope: &Scope, means: &Means
     })
 }
 
+fn counterexamples(space: &Space, searched: &Searched) -> Result<Vec<(Fault, Finding)>, Halt> {
+    let told =
+        |(fault, records, is_step): search::path::Path| Ok((fault, step::tell::tell(space, &records, fault, is_step)?));
+    search::path::paths(space, searched)?.into_iter().map(told).collect()
+}
+
 /// Judges endless runs if that is called for, and gives each check its status.
 fn conclude(
     space: &Space,
@@ -159,14 +182,14 @@ fn conclude(
     sources: &Sources,
     means: &Means,
 ) -> Result<Exploration, Halt> {
-    let Searched { shards, transitions, depth, faults, taken, mut stopped } = searched;
+    let Searched { shards, transitions, depth, faults, taken, full_queues, mut stopped } = searched;
     let (system, states, is_whole) =
         (space.system, shards.into_iter().map(|shard| shard.table.len() as u64).sum(), stopped.is_none());
     let is_decided = |check: usize| faults.contains_key(&Fault::Violated(check));
     let mut open: Vec<usize> = live::checks(space).into_iter().filter(|&check| !is_decided(check)).collect();
-    let uses_fairness = !open.is_empty();
+    let (uses_fairness, mut vacuous) = (!open.is_empty(), Vec::new());
     if is_whole && uses_fairness {
-        match live::judge(space, &mut open, means, &mut found) {
+        match live::judge(space, &mut open, means, &mut found, &mut vacuous) {
             Err(Halt::Stopped(cause)) => stopped = Some(cause),
             judged => judged?,
         }
@@ -181,7 +204,7 @@ fn conclude(
             Subject::Rule(rule) => (false, system.program.outline.rules[rule].needs_exercise),
         };
         let is_met = faults.contains_key(&Fault::Met(number));
-        if is_possibly && check.is_active() && is_whole && !is_met && !is_cut {
+        if is_possibly && check.is_active() && is_whole && !is_met && !is_cut && !full_queues.has_undeclared() {
             let finding = step::tell::tell(space, &[], Fault::Violated(number), false)?;
             found.push((Fault::Violated(number), Finding { end: Vec::new(), ..finding }));
         }
@@ -194,23 +217,29 @@ fn conclude(
             _ if !is_whole && !is_met || open.contains(&number) => Status::Unknown,
             // `other` does what no process would, so a fault that it causes may be no real one.
             _ if is_cut && !is_met && system.other.is_none() => Status::Cut,
+            _ if full_queues.has_undeclared() && !is_met => Status::QueueFull,
             _ if needs_exercise && !is_exercised => Status::Unexercised,
+            _ if vacuous.iter().any(|premise| premise.0 == number) => Status::Vacuous,
             at_best => at_best.unwrap_or(Status::Holds),
         };
         checks.push((check.heading.clone(), status));
     }
     found.sort_by_key(|each| each.0);
+    let premises = vacuous.iter().filter(|premise| checks[premise.0].1 == Status::Vacuous).map(|premise| premise.1);
+    let warnings =
+        if is_whole && !system.is_proof { warnings::warnings(system, &taken, premises, sources) } else { Vec::new() };
 
     Ok(Exploration {
         findings: found.into_iter().map(|each| each.1).collect(),
         checks,
-        warnings: if is_whole && !system.is_proof { warnings::warnings(system, &taken, sources) } else { Vec::new() },
+        warnings,
         states,
         transitions,
         depth,
         is_compiled: space.native.is_some(),
         is_reduced: space.symmetry.is_some(),
         is_cut,
+        full_queues,
         stopped,
         notes: system.notes(uses_fairness, is_cut),
         ..Exploration::default()

@@ -1,16 +1,26 @@
-//! What a finished search shows to be odd: states and handlers that no run reaches, and stale replies.
+//! What a finished search shows to be odd: states and handlers that no run reaches, premises that none meets, and stale replies.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tracemon_compiler::Sources;
 use tracemon_compiler::automata::{Edge, Expr, ExprKind, On, Process, Question, Stmt, Target};
+use tracemon_compiler::{Sources, Span};
 
 use super::found::{Place, Warning};
 use super::system::System;
 
 /// `taken` has, for one process after the other, whether each of its edges has been taken in each of its states.
-pub fn warnings(system: &System, mut taken: &[bool], sources: &Sources) -> Vec<Warning> {
-    let mut warnings = Vec::new();
+/// `premises` are the left sides of implications that no run makes true.
+pub fn warnings(
+    system: &System,
+    mut taken: &[bool],
+    premises: impl Iterator<Item = Span>,
+    sources: &Sources,
+) -> Vec<Warning> {
+    let unmet = |span| Warning {
+        place: Place::of(span, sources),
+        message: format!("no run makes `{}` true where the property looks at it", sources.condensed(span)),
+    };
+    let mut warnings: Vec<Warning> = premises.map(unmet).collect();
     for (process, family) in system.program.model.processes.iter().zip(&system.families) {
         let count = process.automaton.edges.len();
         let own = taken.split_off(..count * process.automaton.states.len()).unwrap_or_default();

@@ -132,7 +132,9 @@ impl Server {
                 self.is_initialized = true;
                 return Response::new_ok(id, capabilities());
             }
-            _ if !self.is_initialized => return refuse(ErrorCode::ServerNotInitialized, "`initialize` comes first".into()),
+            _ if !self.is_initialized => {
+                return refuse(ErrorCode::ServerNotInitialized, "`initialize` comes first".into());
+            }
             "shutdown" => {
                 (self.is_shut_down, self.is_stale) = (true, false);
                 return Response::new_ok(id, ());

@@ -167,7 +167,7 @@ pub fn write_exploration(spec: Spec, name: &str, found: &Exploration, to: &Desti
     let stopped = found.stopped.iter().map(|cause| ("not finished", cause.clone()));
     let warnings =
         found.warnings.iter().map(|each| ("warning", format!("{}: {}", each.place.shown(spec.sources), each.message)));
-    let notes: Vec<_> = stopped.chain(found.notes.iter().cloned()).chain(warnings).collect();
+    let notes: Vec<_> = stopped.chain(found.all_notes()).chain(warnings).collect();
     let (states, renaming) = (counted(found.states, "state"), if found.is_reduced { " up to renaming" } else { "" });
     let counts = format!(
         "{states}{renaming}, {}, depth {}",

@@ -14,8 +14,9 @@ pub const NONE: u32 = u32::MAX;
 pub struct Arc {
     /// [`NONE`] for a step that leads to no state.
     pub to: u32,
-    /// [`NONE`] where a run that has ended repeats its last state.
+    /// [`NONE`] where fairness is owed to nobody: a mock sends, or there is no step.
     pub instance: u32,
+    /// [`NONE`] where a run that has ended repeats its last state.
     pub record: u32,
     /// Its number among [`Graph::trails`].
     pub trail: u32,
@@ -46,7 +47,8 @@ impl Graph {
                     *trails.entry(events.into()).or_insert(graph.trails.len() as u32 - 1)
                 });
                 let to = graph.table.insert(hash(next), next) as u32;
-                graph.arcs.push(Arc { to, instance: moved.instance, record: moved.record, trail });
+                let instance = if moved.is_optional { NONE } else { moved.instance };
+                graph.arcs.push(Arc { to, instance, record: moved.record, trail });
             }
             graph.arcs.extend(found.stuck.iter().map(|&instance| Arc {
                 to: NONE,
@@ -54,7 +56,7 @@ impl Graph {
                 record: NONE,
                 trail: NONE,
             }));
-            graph.arcs.extend(found.is_end().then_some(Arc { to: own, instance: NONE, record: NONE, trail: NONE }));
+            graph.arcs.extend(found.may_end().then_some(Arc { to: own, instance: NONE, record: NONE, trail: NONE }));
             graph.starts.push(graph.arcs.len() as u32);
             means.go_on_within(graph.arcs.len().max(graph.table.len()))?;
         }

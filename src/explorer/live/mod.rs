@@ -9,7 +9,8 @@ mod tableau;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
-use tracemon_compiler::automata::{Claim, position_or_push};
+use tracemon_compiler::Span;
+use tracemon_compiler::automata::{Claim, Property, position_or_push};
 
 use super::found::Finding;
 use super::step::rules::Watched;
@@ -29,24 +30,32 @@ pub fn checks(space: &Space) -> Vec<usize> {
     rules.chain(properties).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
-/// Judges `open` checks, from the last; each that has been judged leaves the list.
+/// Judges `open` checks, from the last; each that has been judged leaves the list. Of those that hold, `vacuous` gets
+/// each premise that no run makes true.
 pub fn judge(
     space: &Space,
     open: &mut Vec<usize>,
     means: &Means,
     found: &mut Vec<(Fault, Finding)>,
+    vacuous: &mut Vec<(usize, Span)>,
 ) -> Result<(), Halt> {
     let mut worker = Worker::new(space);
     let graph = Graph::new(&mut worker, means)?;
     while let Some(&check) = open.last() {
         let mut lassos = Vec::new();
         for (_, property, arguments) in space.system.claims().filter(|claim| claim.0 == check) {
-            let Claim::Temporal(formula) = &space.system.program.model.properties[property].claim else { continue };
+            let Property { claim, premises, .. } = &space.system.program.model.properties[property];
+            let Claim::Temporal(formula) = claim else { continue };
             let label = |state: u32| worker.label(graph.state(state), property, arguments).ok_or(state);
-            match (0..graph.len() as u32).map(label).collect() {
+            match (0..graph.len() as u32).map(label).collect::<Result<Vec<_>, _>>() {
                 Ok(labels) => {
-                    let opposite = formula.negated();
-                    let lasso = lasso::find(&graph, &mut Refuter { tableau: Tableau::new(&opposite), labels }, means)?;
+                    let run_with = |formula: &_| {
+                        lasso::find(&graph, &mut Acceptor { tableau: Tableau::new(formula), labels: &labels }, means)
+                    };
+                    let lasso = run_with(&formula.negated())?;
+                    for premise in premises.iter().filter(|_| lasso.is_none()) {
+                        vacuous.extend(run_with(&premise.witness)?.is_none().then_some((check, premise.span)));
+                    }
                     lassos.extend(lasso.map(|lasso| (Fault::Violated(check), lasso.tightened())));
                 }
                 Err(state) => {
@@ -85,6 +94,9 @@ fn finding(space: &Space, graph: &Graph, fault: Fault, lasso: &Lasso) -> Result<
             finding.message.replace(" before the end of the run", "").replace("the run ends in", "it stays in")
         ),
         (true, _) => "it does not hold on this run, whatever follows".into(),
+        (_, true) if graph.from(graph.arcs[lasso.cycle[0] as usize].to).len() > 1 => {
+            "it does not hold on this run, which ends here if the mocks stay silent".into()
+        }
         (_, true) => "it does not hold on this run, which ends here".into(),
         _ => "it does not hold on this run, which is fair and has no end".into(),
     };
@@ -105,13 +117,13 @@ impl Lasso {
     }
 }
 
-/// Accepts the runs on which a formula does not hold.
-struct Refuter<'f> {
+/// Accepts the runs on which a formula holds.
+struct Acceptor<'f> {
     tableau: Tableau<'f>,
-    labels: Vec<u64>,
+    labels: &'f [u64],
 }
 
-impl Observer for Refuter<'_> {
+impl Observer for Acceptor<'_> {
     fn next(&mut self, own: u32, state: u32, _arc: Arc, next: &mut Vec<(u32, u128)>) {
         next.extend(self.tableau.edges(own, self.labels[state as usize]));
     }
@@ -155,7 +167,7 @@ impl Observer for Keeper<'_> {
     fn next(&mut self, own: u32, _state: u32, arc: Arc, next: &mut Vec<(u32, u128)>) {
         let Self { space, graph, part, number, open, kept, obligations } = self;
         // The first search has judged the ends of runs.
-        if arc.instance == NONE {
+        if arc.record == NONE {
             return;
         } else if own == 0 {
             let memory = space.layout.parts[*number].word(graph.state(arc.to));

@@ -3,6 +3,7 @@
 //! Generated code computes with words. For a value that fits in none, such as a text or a list, it has a number, and
 //! asks for each operation on it here. The one evaluator does that once, and the answer is kept.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -131,6 +132,8 @@ pub struct Engine<'a> {
     engine: *mut u8,
     context: *mut Context<'a>,
     words: usize,
+    /// See [`Host::was_full`].
+    pub was_full: Vec<Cell<bool>>,
 }
 
 // SAFETY: it owns what its pointers lead to, and all else that they reach is `Sync`.
@@ -141,12 +144,21 @@ impl<'a> Engine<'a> {
     pub fn new(native: &'a Native, space: &'a Space<'a>) -> Self {
         let context = Box::into_raw(Box::new(Context { native, space, answers: HashMap::default() }));
         let (is_on, is_watched) = (space.system.is_on.as_ptr(), space.system.is_watched.as_ptr());
-        let host = Host { context: context.cast(), apply, constants: native.constants.as_ptr(), is_on, is_watched };
+        let (constants, was_full) = (native.constants.as_ptr(), vec![Cell::new(false); space.system.families.len()]);
+        let host = Host {
+            context: context.cast(),
+            apply,
+            constants,
+            is_on,
+            is_watched,
+            was_full: was_full.as_ptr().cast_mut().cast(),
+        };
         Self {
             library: &native.library,
             engine: unsafe { (native.library.open)(host) },
             context,
             words: space.layout.model_words,
+            was_full,
         }
     }
 

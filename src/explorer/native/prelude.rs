@@ -29,6 +29,15 @@ impl Host {
     fn is_watched(self, event: usize) -> bool {
         unsafe { *self.is_watched.add(event) }
     }
+
+    /// It is written only once, since another thread's flags may share its cache line.
+    fn note_full(self, process: usize) {
+        unsafe {
+            if !*self.was_full.add(process) {
+                *self.was_full.add(process) = true;
+            }
+        }
+    }
 }
 
 /// The place of `value` among `size` values from `low` on.

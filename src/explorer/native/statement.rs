@@ -155,7 +155,7 @@ impl Writer<'_> {
                         .map(|line| line + "\n"),
                 );
             }
-            lines += "} else {\nstep.is_blocked = true;\n}\n";
+            lines += &format!("}} else {{\nstep.is_blocked = true;\nhost.note_full({});\n}}\n", process.0);
         }
         let event = event.0;
         lines

@@ -12,8 +12,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
+use super::queues::FullQueues;
 use super::step::{Fault, Worker};
-use super::{Halt, Means, Space};
+use super::{Halt, Means, Space, unless_interrupted};
 use store::{SHARDS, Shard, Table, hash, same, shard_of};
 
 /// The states that a thread takes at a time, and those that it gathers for one table.
@@ -28,6 +29,7 @@ pub struct Searched {
     pub faults: BTreeMap<Fault, usize>,
     /// For one process after the other, whether each of its edges has been taken in each of its states.
     pub taken: Vec<bool>,
+    pub full_queues: FullQueues,
     pub stopped: Option<String>,
 }
 
@@ -63,11 +65,15 @@ pub fn search(space: &Space, means: &Means, is_on_trial: bool) -> Result<Searche
         faults: BTreeMap::new(),
     };
     let mut searchers = vec![searcher()];
-    let mut first = searchers[0].worker.first()?;
-    searchers[0].worker.canonise(&mut first)?;
-    lock(&shared.shards[shard_of(hash(&first))]).table.insert(hash(&first), &first);
-
     let (mut depth, mut states, mut stopped) = (0, 0, None);
+    match searchers[0].worker.first() {
+        Err(Halt::Stopped(cause)) => stopped = Some(cause),
+        first => {
+            let mut first = first?;
+            searchers[0].worker.canonise(&mut first)?;
+            lock(&shared.shards[shard_of(hash(&first))]).table.insert(hash(&first), &first);
+        }
+    }
     while let (pieces, count @ 1..) = shared.close(depth) {
         states += count as u64;
         let (threads, next) = (if is_on_trial { 1 } else { means.threads.min(1 + count / PIECE) }, AtomicUsize::new(0));
@@ -95,21 +101,27 @@ pub fn search(space: &Space, means: &Means, is_on_trial: bool) -> Result<Searche
             Some(halt) => return Err(halt),
             None => depth += 1,
         }
-        // A proof looks for nothing but its checks.
+        // The abstract model is searched for nothing but its checks, and what breaks them there may not be real.
+        let is_abstract = space.system.other.is_some();
         let is_broken = |check| searchers.iter().any(|searcher| searcher.faults.contains_key(&Fault::Violated(check)));
         let mut active = space.system.checks.iter().enumerate().filter(|(_, check)| check.is_active());
-        if stopped.is_some() || space.system.is_proof && active.all(|(check, _)| is_broken(check)) {
+        if stopped.is_some() || is_abstract && active.all(|(check, _)| is_broken(check)) {
             break;
         }
         let violated =
             searchers.iter().any(|searcher| searcher.faults.keys().any(|fault| !matches!(fault, Fault::Met(_))));
-        (means.progress)(states, depth, violated);
+        (means.progress)(states, depth, violated && !is_abstract);
     }
     let (mut faults, mut taken) = (BTreeMap::new(), searchers[0].worker.taken().to_vec());
     for searcher in &searchers {
         searcher.faults.iter().for_each(|(&fault, &length)| note(&mut faults, fault, length));
         taken.iter_mut().zip(searcher.worker.taken()).for_each(|(all, own)| *all |= own);
     }
+    // A mock can always make room, so its queues rule out nothing.
+    let processes = space.system.program.model.processes.iter().enumerate();
+    let processes = processes.filter(|(at, _)| !space.system.families[*at].is_mock);
+    let full = processes.filter(|(at, _)| searchers.iter().any(|searcher| searcher.worker.was_full(*at)));
+    let full_queues = FullQueues(full.map(|(_, process)| (process.name.clone(), process.queue)).collect());
     let shards = shared.shards.into_iter().map(|shard| shard.into_inner().expect("no thread panics")).collect();
     Ok(Searched {
         shards,
@@ -117,6 +129,7 @@ pub fn search(space: &Space, means: &Means, is_on_trial: bool) -> Result<Searche
         depth: depth - usize::from(stopped.is_none()),
         faults,
         taken,
+        full_queues,
         stopped,
     })
 }
@@ -166,7 +179,9 @@ impl Searcher<'_> {
             self.piece.clear();
             self.piece.extend_from_slice(lock(&shared.shards[*shard]).table.states(numbers.clone()));
             let mut transitions = 0;
+            // One state can take long, so Ctrl-C does not wait for the end of the piece.
             for state in self.piece.chunks_exact(words) {
+                unless_interrupted(shared.means.interrupted)?;
                 self.worker.expand_sized::<WORDS>(state)?;
                 self.worker.canonise_found(state)?;
                 let found = self.worker.found();

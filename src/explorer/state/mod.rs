@@ -221,7 +221,7 @@ impl Planner<'_> {
             }
             kinds.push(cells);
         }
-        let shape = Queue { room: self.system.process(channel.to).queue, slot: end_of(&symmetric, start), tag };
+        let shape = Queue { room: self.system.process(channel.to).room(), slot: end_of(&symmetric, start), tag };
         Queues { at: self.take(channel.pairs.len(), shape.room * shape.slot), shape, kinds, symmetric }
     }
 }

@@ -140,4 +140,6 @@ pub struct Host {
     pub is_on: *const bool,
     /// For each event, whether a rule sees it.
     pub is_watched: *const bool,
+    /// For each process, whether a message has found no room in one of its queues. Generated code sets it.
+    pub was_full: *mut bool,
 }

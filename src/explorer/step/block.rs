@@ -83,6 +83,8 @@ pub struct Run<'a> {
     pub fault: Option<Fault>,
     /// It has come to where another way has been, or to nothing.
     pub is_idle: bool,
+    /// Under `--for-any`, the instance to which it has sent more than a queue holds.
+    pub overfilled: Option<usize>,
 }
 
 /// The rounds that the ways of one step have come to.
@@ -91,7 +93,17 @@ pub struct Rounds(HashSet<Round>);
 
 impl<'a> Run<'a> {
     pub fn new(space: &'a Space<'a>, choices: &'a RefCell<Choices>, rounds: &'a mut Rounds, is_abstract: bool) -> Self {
-        Self { space, choices, rounds, loops: Vec::new(), is_abstract, deeds: Vec::new(), fault: None, is_idle: false }
+        Self {
+            space,
+            choices,
+            rounds,
+            loops: Vec::new(),
+            is_abstract,
+            deeds: Vec::new(),
+            fault: None,
+            is_idle: false,
+            overfilled: None,
+        }
     }
 
     pub fn block(&mut self, block: &[Stmt], frame: &mut Frame) {
@@ -155,8 +167,10 @@ impl<'a> Run<'a> {
         let queue = receiver.map(|to| &system.instances[to]).filter(|to| !self.is_abstract && !to.is_abstract);
         let is_to = |deed: &&Deed| matches!(deed, Deed::Event(.., to) if *to == receiver);
         let is_full =
-            queue.is_some_and(|to| self.deeds.iter().filter(is_to).count() >= system.process(to.process).queue);
-        self.is_idle |= is_full;
+            queue.is_some_and(|to| self.deeds.iter().filter(is_to).count() >= system.process(to.process).room());
+        if is_full {
+            (self.is_idle, self.overfilled) = (true, receiver);
+        }
         for deed in [Deed::Event(event, fields, receiver)].into_iter().chain(broken) {
             if !is_full && (queue.is_some() && matches!(deed, Deed::Event(..)) || !self.deeds.contains(&deed)) {
                 self.deeds.push(deed);

@@ -41,7 +41,10 @@ pub struct Interpreter<'a> {
     /// If it is wanted, an entry for each record.
     pub told: Option<Vec<Told>>,
     pub pool: Pool,
-
+    /// The sender and the receiver of each message that has found no room in the last state.
+    pub held: Vec<(usize, usize)>,
+    /// For each process, whether that has happened to one of its queues in any state.
+    pub was_full: Vec<bool>,
     handlers: Vec<Handlers>,
 }
 
@@ -71,7 +74,8 @@ impl<'a> Interpreter<'a> {
             }
             (by_event, actions)
         });
-        Self { space, out: Vec::new(), told: None, pool: Pool::default(), handlers: handlers.collect() }
+        let ((out, told, pool, held), was_full) = (Default::default(), vec![false; program.model.processes.len()]);
+        Self { space, out, told, pool, held, was_full, handlers: handlers.collect() }
     }
 
     /// The first state, without what rules remember.
@@ -139,6 +143,7 @@ impl<'a> Interpreter<'a> {
     pub fn expand(&mut self, state: &[u64]) -> Result<(), Halt> {
         let Space { system, layout, values, .. } = self.space;
         self.out.clear();
+        self.held.clear();
         self.told.iter_mut().for_each(Vec::clear);
         let mut registers: Vec<Datum> = layout.shared.iter().map(|cell| cell.read(state, 0, values)).collect();
         let (offers, handlers, mut rest) =
@@ -184,6 +189,7 @@ impl<'a> Interpreter<'a> {
             }
         }
         self.handlers = handlers;
+        self.held.iter().for_each(|&(_, to)| self.was_full[system.instances[to].process] = true);
         for told in &self.pool.steps(self.space, &registers)?.breaches {
             self.record(wire::header(told.instance, 0, 0), Some(state), told.clone());
         }
@@ -206,6 +212,7 @@ impl<'a> Interpreter<'a> {
         };
         let (mut is_deferred, start) = (false, self.out.len());
         for _ in 0..wire::MAX_OUTCOMES {
+            space.go_on()?;
             let enabled = edges.iter().filter(|&&at| all[at].leaves(StateId(actor.state)));
             let guarded = enabled.map(|&at| (at, Env { registers: actor.registers, ..env }.all(&all[at].guard)));
             let chosen = { guarded }.find(|(_, holds)| *holds != Ok(false));
@@ -234,6 +241,7 @@ impl<'a> Interpreter<'a> {
                     let (mut run, mut registers) =
                         (Run::new(space, &choices, &mut rounds, false), actor.registers.to_vec());
                     run.block(&all[at].body, &mut Frame::new(&env, &mut registers));
+                    self.held.extend(run.overfilled.map(|to| (actor.instance, to)));
                     if !run.is_idle {
                         let told = Told { deeds: run.deeds, ..told(Some(at), run.fault) };
                         self.conclude(actor, header(at), state, &registers, &all[at], told)?;
@@ -263,8 +271,8 @@ impl<'a> Interpreter<'a> {
         let (instance, mut next, mut sent, mut is_blocked) =
             (&system.instances[actor.instance], state.to_vec(), Vec::new(), false);
         for deed in &told.deeds {
-            let Deed::Event(event, fields, Some(to)) = deed else { continue };
-            let to = &system.instances[*to];
+            let Deed::Event(event, fields, Some(receiver)) = deed else { continue };
+            let to = &system.instances[*receiver];
             let Some(number) = system.channel(instance.process, to.process).filter(|_| !to.is_abstract) else {
                 continue;
             };
@@ -274,6 +282,7 @@ impl<'a> Interpreter<'a> {
             sent.push((queue, queues.shape.room));
             let Some(slot) = queues.shape.free(&next, queue) else {
                 is_blocked = true;
+                self.held.push((actor.instance, *receiver));
                 continue;
             };
             let kind = channel.events.binary_search(event).expect("a tag for each event");

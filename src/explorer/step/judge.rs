@@ -1,6 +1,7 @@
 //! Reads an engine's records: the next states, with what the rules make of the events, and the faults.
 
 use foldhash::HashMap;
+use tracemon_compiler::automata::On;
 use tracemon_compiler::eval::Datum;
 
 use super::{BROKE, Expansion, Fault, Move};
@@ -18,8 +19,8 @@ pub struct Judge<'a> {
     pub found: Expansion,
     /// For one process after the other, whether each of its edges has been taken in each of its states.
     pub taken: Vec<bool>,
-    /// For each instance, where those of its process start, and how many edges that has.
-    rows: Vec<(usize, usize)>,
+    /// For each instance, where those of its process start, how many edges that has, and how many of the first are optional.
+    rows: Vec<(usize, usize, usize)>,
     events: HashMap<Box<[u64]>, u64>,
     /// By a part, its memory and an event.
     judged: HashMap<(usize, u64, Option<u64>), Judged>,
@@ -29,8 +30,10 @@ impl<'a> Judge<'a> {
     pub fn new(space: &'a Space<'a>) -> Self {
         let model = &space.system.program.model;
         let (mut taken, mut starts) = (Vec::new(), Vec::new());
-        for automaton in model.processes.iter().map(|process| &process.automaton) {
-            starts.push((taken.len(), automaton.edges.len()));
+        for (automaton, family) in model.processes.iter().map(|process| &process.automaton).zip(&space.system.families)
+        {
+            let sends = automaton.edges.iter().take_while(|edge| family.is_mock && matches!(edge.on, On::Do(..)));
+            starts.push((taken.len(), automaton.edges.len(), sends.count()));
             taken.resize(taken.len() + automaton.states.len() * automaton.edges.len(), false);
         }
         let rows = space.system.instances.iter().map(|instance| starts[instance.process]).collect();
@@ -49,8 +52,8 @@ impl<'a> Judge<'a> {
         let (mut record, mut first_way, is_sized) = (0, 0, WORDS > 0 && WORDS == self.space.layout.model_words);
         while let Some((&header, rest)) = records.split_first() {
             let (instance, from, edge) = wire::parts(header);
+            let (start, edges, optional) = self.rows[instance];
             if header & 3 != wire::UNHANDLED {
-                let (start, edges) = self.rows[instance];
                 self.taken[start + from * edges + edge] = true;
             }
             if header & wire::IS_VARIANT == 0 {
@@ -58,9 +61,15 @@ impl<'a> Judge<'a> {
             }
             records = if is_sized && header & 15 == wire::STEP {
                 let (next, rest) = rest.split_at(WORDS);
-                let events_end = self.found.events.len() as u32;
+                let (events_end, is_optional) = (self.found.events.len() as u32, edge < optional);
                 self.found.states.extend_from_slice(next);
-                self.found.moves.push(Move { instance: instance as u32, record, is_twin: false, events_end });
+                self.found.moves.push(Move {
+                    instance: instance as u32,
+                    record,
+                    is_twin: false,
+                    is_optional,
+                    events_end,
+                });
                 rest
             } else {
                 self.read_any(state, header, rest, record, first_way)?
@@ -92,8 +101,8 @@ impl<'a> Judge<'a> {
             self.follow(trail, Some(start), (process, from), record)?;
             let (earlier, own) = self.found.states.split_at(start);
             let is_twin = earlier[first_way..].chunks(own.len()).any(|other| other == own);
-            let events_end = self.found.events.len() as u32;
-            self.found.moves.push(Move { instance: instance as u32, record, is_twin, events_end });
+            let (events_end, is_optional) = (self.found.events.len() as u32, edge < self.rows[instance].2);
+            self.found.moves.push(Move { instance: instance as u32, record, is_twin, is_optional, events_end });
         } else if kind != wire::DEFERRED {
             let fault = match kind {
                 wire::UNHANDLED => Fault::Unhandled(process, from, edge),
@@ -165,7 +174,7 @@ impl<'a> Judge<'a> {
         next
     }
 
-    /// No step is possible.
+    /// No step is possible, or only one that a mock need not make. The latter is no deadlock.
     pub fn end(&mut self, state: &[u64], first: &[u64]) {
         let Space { system, layout, .. } = self.space;
         let is_done = |instance: &Instance| {
@@ -178,7 +187,7 @@ impl<'a> Judge<'a> {
             states[wire::get(state, block.at + instance.number * block.stride, block.state_bits) as usize].is_accepting
                 && instance.inbox.iter().all(is_empty)
         };
-        if state == first || !system.instances.iter().all(is_done) {
+        if self.found.is_end() && (state == first || !system.instances.iter().all(is_done)) {
             self.found.faults.push((Fault::Deadlock, None));
         }
         layout.parts.iter().enumerate().for_each(|(part, cell)| _ = self.judge(part, cell.word(state), None, None));

@@ -56,6 +56,8 @@ pub struct Move {
     pub record: u32,
     /// Another way of the same step has had the same outcome.
     pub is_twin: bool,
+    /// A mock sends, which no fairness makes it do.
+    pub is_optional: bool,
     /// Where its events end among [`Expansion::events`].
     pub events_end: u32,
 }
@@ -77,6 +79,11 @@ impl Expansion {
     /// Whether the run ends here.
     pub fn is_end(&self) -> bool {
         self.moves.is_empty() && self.stuck.is_empty()
+    }
+
+    /// Whether it ends here if the mocks stay silent.
+    pub fn may_end(&self) -> bool {
+        self.moves.iter().all(|each| each.is_optional) && self.stuck.is_empty()
     }
 }
 
@@ -134,6 +141,11 @@ impl<'a> Worker<'a> {
         &self.judge.taken
     }
 
+    /// Whether a queue of this process has held a step back in any state so far.
+    pub fn was_full(&self, process: usize) -> bool {
+        self.interpreter.was_full[process] || self.engine.as_ref().is_some_and(|engine| engine.was_full[process].get())
+    }
+
     pub fn expand(&mut self, state: &[u64]) -> Result<(), Halt> {
         self.expand_sized::<0>(state)
     }
@@ -148,7 +160,7 @@ impl<'a> Worker<'a> {
                 self.judge.read::<0>(state, &self.interpreter.out)?;
             }
         }
-        if self.judge.found.is_end() {
+        if self.judge.found.may_end() {
             if self.first.is_empty() {
                 self.first = self.interpreter.first()?;
             }
@@ -164,7 +176,8 @@ impl<'a> Worker<'a> {
             };
             self.judge.found.faults.push((fault, None));
         }
-        if self.space.system.is_proof {
+        // `other` does what no process would, and has no state that could be stuck.
+        if self.space.system.other.is_some() {
             self.judge.found.faults.retain(|fault| !matches!(fault.0, Fault::Deadlock | Fault::Assert(..)));
         }
         Ok(())

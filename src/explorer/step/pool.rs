@@ -92,6 +92,7 @@ impl Steps {
         let world: &dyn World = &Around { space, state: &[], choices: &choices };
         let env = Env { enums: &system.program.enums, key: &instance.arguments, world: Some(&world), ..Env::default() };
         for _ in 0..20 * MAX_OUTCOMES {
+            space.go_on()?;
             let (mut run, mut registers) = (Run::new(space, &choices, &mut rounds, true), shared.to_vec());
             registers.resize(
                 automaton.registers.len() + system.fields(&automaton.edges[handler].on).len(),

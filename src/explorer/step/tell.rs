@@ -1,5 +1,7 @@
 //! Puts a run into words.
 
+use std::collections::BTreeSet;
+
 use tracemon_compiler::automata::{Claim, EventId, On, Target, Type, Variable};
 use tracemon_compiler::eval::Datum;
 use tracemon_runtime::rules::Replayed;
@@ -132,7 +134,7 @@ impl<'a> Teller<'a> {
                 (Type::Map(keys, values), Datum::Map(old), Datum::Map(new))
                     if old.first_value() == new.first_value() =>
                 {
-                    let all: std::collections::BTreeSet<&Datum> = old.iter().chain(new.iter()).collect();
+                    let all: BTreeSet<&Datum> = old.iter().chain(new.iter()).collect();
                     let entry = |key: &Datum| {
                         (
                             format!("{name}[{:#}]", key.shown(keys, enums)),
@@ -241,10 +243,7 @@ impl<'a> Teller<'a> {
             Fault::Deadlock if self.last.is_none() => {
                 (Heading::new(Kind::Deadlock), "no process can make the first step".into())
             }
-            Fault::Deadlock => (
-                Heading::new(Kind::Deadlock),
-                "no step is possible, but a message waits or a state is not `final`".into(),
-            ),
+            Fault::Deadlock => (Heading::new(Kind::Deadlock), self.deadlock()),
             Fault::Unhandled(process, state, event) => {
                 let (name, source) = (&system.program.events[event].name, system.process(process));
                 let place = source.has_states.then(|| source.automaton.states[state].site.into());
@@ -291,6 +290,19 @@ impl<'a> Teller<'a> {
         }
     }
 
+    fn deadlock(&self) -> String {
+        let (system, held) = (self.space.system, &self.worker.interpreter.held);
+        let full = |&(from, to): &(usize, usize)| {
+            let room = system.process(system.instances[to].process).room();
+            format!("from {} to {} (queue {room})", system.name_of(from), system.name_of(to))
+        };
+        match &BTreeSet::from_iter(held).into_iter().map(full).collect::<Vec<_>>()[..] {
+            [] => "no step is possible, but a message waits or a state is not `final`".into(),
+            [one] => format!("no step is possible, and a full queue holds one back: {one}"),
+            all => format!("no step is possible, and full queues hold some back: {}", all.join(", ")),
+        }
+    }
+
     fn violation(&self, check: usize, is_step: bool) -> (Heading, String) {
         let (system, heading) = (self.space.system, self.space.system.checks[check].heading.clone());
         if let Subject::Property(property, _) = system.checks[check].subject {
@@ -306,9 +318,11 @@ impl<'a> Teller<'a> {
         };
         let key: Vec<String> = violation.key.iter().map(|(name, value)| format!("{name} = {value:#}")).collect();
         let key = if key.is_empty() { String::new() } else { format!(" ({})", key.join(", ")) };
+        let is_silent = !is_step && self.found().may_end() && !self.found().is_end();
+        let silence = if is_silent { "; the mocks stay silent" } else { "" };
         (
             Heading { place: Some(violation.site.into()), ..heading },
-            violation.message.replace("the trace", "the run") + &key,
+            violation.message.replace("the trace", "the run") + &key + silence,
         )
     }
 

@@ -87,6 +87,7 @@ impl System {
                     feature: None,
                     atoms: vec![Expr::new(Type::Bool, is_in, own.collect::<Vec<_>>())],
                     claim: Claim::Temporal(Formula::Atom(0, false).eventually().always()),
+                    premises: Vec::new(),
                 });
             }
         }

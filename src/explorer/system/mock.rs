@@ -36,7 +36,7 @@ pub fn keep_only(system: &mut System, name: &str, sources: &Sources) -> Result<(
     Ok(())
 }
 
-/// A mock takes whatever the kept process sends it, and has a `do` for each message that it could send that one.
+/// A mock has a `do` for each message that it could send the kept process, and after those takes whatever that one sends it.
 fn edges(system: &System, flow: &Flow, mock: usize, kept: usize, sources: &Sources) -> Result<Vec<Edge>, String> {
     let (process, family) = (system.process(mock), &system.families[mock]);
     let edge = |on, guard, body, site| Edge { from: None, on, guard, body, to: Target::Stay, site };

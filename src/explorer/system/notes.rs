@@ -12,7 +12,7 @@ impl System {
             let (process, count) = (self.process(at), self.families[at].arguments.size());
             let count = if process.parameters.is_empty() { String::new() } else { format!("{count} x ") };
             let has_queues = self.channels.iter().any(|channel| channel.to == at);
-            let queue = if has_queues { format!(" (queue {})", process.queue) } else { String::new() };
+            let queue = if has_queues { format!(" (queue {})", process.room()) } else { String::new() };
             format!("{count}{}{queue}", process.name)
         };
         let processes = |is_mock| {
@@ -37,7 +37,9 @@ impl System {
             notes.push(("mocks", format!("{}; nothing follows from this for the whole model", mocks.join(", "))));
         }
         if uses_fairness {
-            notes.push(("fairness", "weak: in an endless run, a process that can step from some point on does".into()));
+            let weak = "weak: in an endless run, a process that can step from some point on does";
+            let but = if processes(true).is_empty() { "" } else { ", but a mock need not send" };
+            notes.push(("fairness", format!("{weak}{but}")));
         }
         if is_cut {
             notes.push(("not checked", "what would follow an unhandled message or a range violation".into()));

@@ -47,11 +47,13 @@ pub fn write(
 
 /// Each check that was made, with what can be said of it.
 pub fn rows(found: &Exploration) -> Vec<(String, Status)> {
-    let built_in = BUILT_IN.iter().filter(|_| found.for_any.is_none()).map(|(kind, name)| {
-        let status = match found.findings.iter().any(|finding| finding.heading.kind == *kind) {
+    let is_found = |kind: &Kind| found.findings.iter().any(|finding| finding.heading.kind == *kind);
+    let built_in = BUILT_IN.iter().filter(|(kind, _)| found.for_any.is_none() || is_found(kind)).map(|(kind, name)| {
+        let status = match is_found(kind) {
             true => Status::Violated,
             false if found.stopped.is_some() => Status::Unknown,
             false if found.is_cut => Status::Cut,
+            false if found.full_queues.has_undeclared() => Status::QueueFull,
             false => Status::Holds,
         };
         (name.to_string(), status)
@@ -145,7 +147,7 @@ fn text(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write)
         )?;
     }
     writeln!(out)?;
-    write_notes(&found.notes, out)?;
+    write_notes(&found.all_notes(), out)?;
     found
         .stopped
         .iter()
@@ -216,7 +218,7 @@ fn json(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write)
         "engine": engine(found),
         "stopped": found.stopped,
         "checks": checks,
-        "notes": notes_object(&found.notes),
+        "notes": notes_object(&found.all_notes()),
     });
     write_json(&summary, out)
 }

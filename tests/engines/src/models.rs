@@ -143,7 +143,7 @@ pub fn protocol(seed: u64, is_provable: bool) -> String {
     let [asked, told] = [1..3, 1..3].map(|counts| some_of(rng, &SERVER, counts, "; "));
     let (condition, ending) = (some_of(rng, &conditions, 1..2, ""), chosen(rng, "[[Done|Done|Done|Idle]]"));
     text += &format!(
-        "process Client(me: C) {{\n  var peer: C\n  \
+        "process Client(me: C) queue 1 {{\n  var peer: C\n  \
          state Idle final {{ do start(c: C) if {condition} -> Waiting {{ {start}; send ask(from: me, about: me) to Server }} }}\n  \
          state Waiting {{ on grant(to: c) -> Busy {{ let own = c; {granted} }} }}\n  \
          state Busy {{ do finish -> {ending} {{ let c = me; {finish}; send tell(from: me, about: peer) to Server }} }}\n  \

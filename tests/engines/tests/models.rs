@@ -80,8 +80,9 @@ fn the_engines_find_the_same_runs() {
         if slow.stopped.is_none() {
             let fast = Way { is_compiled: true, threads: 2, ..SIMPLY }.explore(&text, &variant);
             assert!(fast.is_compiled && !slow.is_compiled);
-            let [fast, slow] = [&fast, &slow]
-                .map(|each| (each.states, each.transitions, &each.findings, &each.checks, &each.warnings));
+            let [fast, slow] = [&fast, &slow].map(|each| {
+                (each.states, each.transitions, &each.findings, &each.checks, &each.warnings, &each.full_queues)
+            });
             assert_eq!(fast, slow, "{text}");
             (findings, whole) = (findings + slow.2.len(), whole + 1);
         }
@@ -98,8 +99,8 @@ fn reduction_changes_no_verdict() {
         if whole.stopped.is_none() {
             let reduced = Way { no_reduce: false, ..SIMPLY }.explore(&text, &special(seed));
             assert_eq!(
-                (&reduced.findings, &reduced.checks, &reduced.warnings),
-                (&whole.findings, &whole.checks, &whole.warnings),
+                (&reduced.findings, &reduced.checks, &reduced.warnings, &reduced.full_queues),
+                (&whole.findings, &whole.checks, &whole.warnings, &whole.full_queues),
                 "{text}"
             );
             assert!(reduced.states * 6 >= whole.states, "{text}");
@@ -236,8 +237,9 @@ fn temporal_verdicts_are_those_of_spin() {
             let said = shell(&format!("./pan -a -f -w12 -N f{number}"));
             // A cycle that it has found counts even if its depth has run out elsewhere.
             assert!(said.contains("errors: 1") || said.contains("errors: 0") && !said.contains("too small"), "{said}");
-            assert_eq!(*status == Status::Holds, said.contains("errors: 0"), "f{number} of\n{ours}\n{theirs}\n{said}");
-            counts[usize::from(*status == Status::Holds)] += 1;
+            let holds = [Status::Holds, Status::Vacuous].contains(status);
+            assert_eq!(holds, said.contains("errors: 0"), "f{number} of\n{ours}\n{theirs}\n{said}");
+            counts[usize::from(holds)] += 1;
         }
     }
     assert!(counts[0] >= 20 && counts[1] >= 20, "{counts:?}");

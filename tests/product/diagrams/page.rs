@@ -141,7 +141,7 @@ process Switch(me: User) {
   do press if not locked() { send on_(by: me) to Lamp }
   do idle
 }
-process Lamp { on on_ { lit = true } }
+process Lamp queue 1 { on on_ { lit = true } }
 /// <b>Light</b> comes.
 property gets_lit { eventually lit or locked() }
 feature locked { property stays_dark { always not lit } }

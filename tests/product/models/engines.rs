@@ -81,3 +81,30 @@ fn a_model_beyond_a_limit_is_refused() {
         "no first value",
     );
 }
+
+/// In the abstract model, one state has millions of steps to try.
+#[cfg(unix)]
+#[test]
+fn a_proof_stops_promptly_at_ctrl_c() {
+    use std::time::{Duration, Instant};
+
+    let model = "type C = symmetric 2\nevent m(a: 0..60, b: 0..60)\n\
+        process Client(me: C) { do post(a: 0..30, b: 0..30) { send m(a, b) to Server } }\n\
+        process Server queue 1 { var seen: map<C, 0..60>; var x: 0..60; var y: 0..60\n\
+          on m(a, b) { for c in C { x = seen[c]; y = (x + a + b) % 60 } } }\n\
+        property small { always Server.y < 60 }\nfeature f(n: 0..100) { }";
+    let folder = Folder::with(&[("f.mon", model.as_bytes())]);
+    for command in ["explore", "interactions"] {
+        let search = folder.command(&format!("{command} f.mon --for-any C")).spawn().expect("a process");
+        std::thread::sleep(Duration::from_secs(2));
+        let start = Instant::now();
+        let sent = std::process::Command::new("kill").args(["-INT", &search.id().to_string()]).status();
+        let ended = search.wait_with_output().expect("an exit");
+        let out = String::from_utf8_lossy(&ended.stdout);
+        assert!(sent.expect("kill").success() && start.elapsed() < Duration::from_secs(10), "{:?}", start.elapsed());
+        assert!(
+            ended.status.code() == Some(3) && out.contains("it was interrupted") && !out.contains("holds"),
+            "{ended:?}"
+        );
+    }
+}

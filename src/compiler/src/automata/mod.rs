@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 pub use expr::{Access, Change, Expr, ExprKind, Function, MessagePart, Question, Slot, Stmt};
 pub use lanes::Lane;
 pub use matcher::{Matcher, Piece, Then, tuned};
-pub use model::{Claim, Feature, FeatureId, Formula, Model, Process, ProcessId, Property, Switch};
+pub use model::{Claim, Feature, FeatureId, Formula, Model, Premise, Process, ProcessId, Property, Switch};
 use tracemon_runtime::check::Outline;
 use tracemon_runtime::rules::{Clause, Site};
 pub use types::{Enum, EnumId, Type};

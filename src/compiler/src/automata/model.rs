@@ -30,8 +30,8 @@ pub struct Process {
     pub span: Span,
     /// It runs once for each choice of them, and reads them as [`Slot::Key`](super::Slot::Key)s.
     pub parameters: Vec<Variable>,
-    /// The room in each of its queues.
-    pub queue: usize,
+    /// The room in each of its queues, if it declares that.
+    pub queue: Option<usize>,
     /// A process that declares no states has one, which is final.
     pub automaton: Automaton,
     pub has_states: bool,
@@ -41,6 +41,13 @@ pub struct Process {
     pub handlers: Vec<Span>,
     /// For each state, its name in the source.
     pub state_spans: Vec<Span>,
+}
+
+impl Process {
+    /// The room in each of its queues.
+    pub fn room(&self) -> usize {
+        self.queue.unwrap_or(1)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -53,6 +60,15 @@ pub struct Property {
     /// The conditions on one state that it is made of.
     pub atoms: Vec<Expr>,
     pub claim: Claim,
+    pub premises: Vec<Premise>,
+}
+
+/// The left side of a temporal `implies`. If no run makes it true, the implication holds vacuously.
+#[derive(Clone, Debug)]
+pub struct Premise {
+    pub span: Span,
+    /// Holds on the runs that make it true at a point where the property looks at it.
+    pub witness: Formula,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -105,7 +105,7 @@ impl Checker<'_> {
             doc: declaration.doc.clone(),
             span: declaration.span,
             parameters: self.parameters(&source.parameters, MAX_INSTANCES),
-            queue: queue.unwrap_or(1),
+            queue,
             automaton: Automaton { choice: Choice::Any, registers: Vec::new(), states, edges: Vec::new() },
             has_states: !machine.states.is_empty(),
             setup: Vec::new(),

@@ -1,10 +1,13 @@
 //! Properties: temporal formulas, and what they can read of a process.
 
+use std::collections::BTreeMap;
+
 use super::Checker;
 use super::globals::Global;
 use super::scope::{Binding, Place, Role, Scope};
 use crate::automata::{
-    Claim, Expr, ExprKind, FeatureId, Formula, ProcessId, Property, Question, Slot, StateId, Type, position_or_push,
+    Claim, Expr, ExprKind, FeatureId, Formula, Premise, ProcessId, Property, Question, Slot, StateId, Type,
+    position_or_push,
 };
 use crate::source::Span;
 use crate::syntax::{self, Declaration, DeclarationKind, ExprKind as Source, Logic, Name, Quantifier, Temporal};
@@ -13,6 +16,28 @@ use crate::syntax::{self, Declaration, DeclarationKind, ExprKind as Source, Logi
 const MAX_ATOMS: usize = 64;
 /// A state of the formula's automaton has a bit for each.
 const MAX_TEMPORAL_PARTS: usize = 128;
+
+/// What is gathered while a formula is lowered.
+#[derive(Default)]
+struct Parts {
+    atoms: Vec<Expr>,
+    /// Under `all` or `some`, there is one for each member.
+    premises: Vec<Premise>,
+}
+
+impl Parts {
+    /// Puts the premises from `start` on into the context that the formula around them gives.
+    fn enclose(&mut self, start: usize, context: impl Fn(Formula) -> Formula) {
+        self.premises[start..].iter_mut().for_each(|premise| premise.witness = context(premise.witness.clone()));
+    }
+}
+
+/// One premise for each `implies`. As one key exercises a rule, one member of a quantifier is enough.
+fn merged(premises: Vec<Premise>) -> Vec<Premise> {
+    let mut witnesses: BTreeMap<Span, Vec<Formula>> = BTreeMap::new();
+    premises.into_iter().for_each(|premise| witnesses.entry(premise.span).or_default().push(premise.witness));
+    witnesses.into_iter().map(|(span, each)| Premise { span, witness: Formula::Or(each) }).collect()
+}
 
 impl Checker<'_> {
     pub fn check_properties(&mut self, declarations: &[Declaration], shared: &[Binding]) {
@@ -32,17 +57,17 @@ impl Checker<'_> {
 
     fn check_property(&mut self, declaration: &Declaration, feature: Option<FeatureId>) -> Option<()> {
         let DeclarationKind::Property(syntax::Property { name, formula }) = &declaration.kind else { return None };
-        let mut atoms = Vec::new();
+        let mut parts = Parts::default();
         let claim = match (&formula.kind, self.invariant(formula, false)) {
             (Source::Temporal(Temporal::Possibly, inner), _) if !inner.is_temporal() => {
-                atoms.push(self.condition(inner)?);
+                parts.atoms.push(self.condition(inner)?);
                 Claim::Possibly
             }
             (_, Some(invariant)) => {
-                atoms.push(self.condition(&invariant)?);
+                parts.atoms.push(self.condition(&invariant)?);
                 Claim::Invariant
             }
-            _ => Claim::Temporal(self.formula(formula, &mut atoms)?),
+            _ => Claim::Temporal(self.formula(formula, true, &mut parts)?),
         };
         if matches!(&claim, Claim::Temporal(formula) if formula.temporal_parts() > MAX_TEMPORAL_PARTS) {
             let message =
@@ -57,7 +82,8 @@ impl Checker<'_> {
             warning.help("put `always` before it to speak of every state");
         }
         let (name, doc, span) = (name.text.clone(), declaration.doc.clone(), declaration.span);
-        self.program.model.properties.push(Property { name, doc, span, feature, atoms, claim });
+        let (atoms, premises) = (parts.atoms, merged(parts.premises));
+        self.program.model.properties.push(Property { name, doc, span, feature, atoms, claim, premises });
         Some(())
     }
 
@@ -81,9 +107,10 @@ impl Checker<'_> {
         Some(syntax::Expr { kind, span: source.span })
     }
 
-    fn formula(&mut self, source: &syntax::Expr, atoms: &mut Vec<Expr>) -> Option<Formula> {
+    /// `is_claimed` is false under a `not` and on the left of an `implies`, where a vacuous implication helps nothing to hold.
+    fn formula(&mut self, source: &syntax::Expr, is_claimed: bool, parts: &mut Parts) -> Option<Formula> {
         if !source.is_temporal() {
-            let atom = position_or_push(atoms, self.condition(source)?);
+            let atom = position_or_push(&mut parts.atoms, self.condition(source)?);
             if atom >= MAX_ATOMS {
                 let message = format!("a formula may be made of at most {MAX_ATOMS} conditions");
                 return self.fail(source.span, message, "split it into several properties");
@@ -91,39 +118,50 @@ impl Checker<'_> {
             return Some(Formula::Atom(atom, true));
         }
         let joined = |is_and: bool, parts| if is_and { Formula::And(parts) } else { Formula::Or(parts) };
-        Some(match &source.kind {
-            Source::Temporal(Temporal::Always, inner) => self.formula(inner, atoms)?.always(),
-            Source::Temporal(Temporal::Eventually, inner) => self.formula(inner, atoms)?.eventually(),
-            Source::Not(inner) => self.formula(inner, atoms)?.negated(),
-            Source::Until(left, right) => {
-                Formula::Until(Box::new(self.formula(left, atoms)?), Box::new(self.formula(right, atoms)?))
-            }
+        let start = parts.premises.len();
+        let formula = match &source.kind {
+            Source::Temporal(Temporal::Always, inner) => self.formula(inner, is_claimed, parts)?.always(),
+            Source::Temporal(Temporal::Eventually, inner) => self.formula(inner, is_claimed, parts)?.eventually(),
+            Source::Not(inner) => self.formula(inner, !is_claimed, parts)?.negated(),
+            Source::Until(left, right) => Formula::Until(
+                Box::new(self.formula(left, is_claimed, parts)?),
+                Box::new(self.formula(right, is_claimed, parts)?),
+            ),
             Source::Implies(left, right) => {
-                Formula::Or(vec![self.formula(left, atoms)?.negated(), self.formula(right, atoms)?])
+                let (premise, start) = (self.formula(left, !is_claimed, parts)?, parts.premises.len());
+                let conclusion = self.formula(right, is_claimed, parts)?;
+                parts.enclose(start, |witness| Formula::And(vec![premise.clone(), witness]));
+                parts.premises.extend(is_claimed.then(|| Premise { span: left.span, witness: premise.clone() }));
+                Formula::Or(vec![premise.negated(), conclusion])
             }
-            Source::Logic(logic, parts) => {
-                joined(*logic == Logic::And, self.each(parts, |this, part| this.formula(part, atoms))?)
-            }
+            Source::Logic(logic, operands) => joined(
+                *logic == Logic::And,
+                self.each(operands, |this, operand| this.formula(operand, is_claimed, parts))?,
+            ),
             Source::Quantified(quantifier @ (Quantifier::All | Quantifier::Some), name, over, body) => {
                 let (collection, ty) = self.collection(over)?;
                 let Some(members) = collection.as_constant() else {
                     let message = "around `always`, `eventually` or `until`, the members must be constant";
                     return self.fail(over.span, message, "take a type's name, and test membership inside");
                 };
-                let parts = members.members().map(|member| {
+                let bodies = members.members().map(|member| {
                     self.scoped(|this| {
                         this.scope.bind(name, Some(Expr::constant(ty.clone(), member.clone())), Role::Loop);
-                        this.formula(body, atoms)
+                        this.formula(body, is_claimed, parts)
                     })
                 });
-                joined(*quantifier == Quantifier::All, parts.collect::<Option<_>>()?)
+                joined(*quantifier == Quantifier::All, bodies.collect::<Option<_>>()?)
             }
             Source::Quantified(..) => return self.fail(source.span, "runs cannot be counted", "use `all` or `some`"),
             _ => {
                 let help = "it is the whole of a property, and takes a condition on one state";
                 return self.fail(source.span, "`possibly` does not combine with other temporal words", help);
             }
-        })
+        };
+        if matches!(source.kind, Source::Temporal(..) | Source::Until(..)) {
+            parts.enclose(start, Formula::eventually);
+        }
+        Some(formula)
     }
 
     fn observed(&mut self, source: &syntax::Expr) -> Option<(ProcessId, Vec<Expr>)> {
