@@ -15,7 +15,8 @@ pub fn listen() -> Receiver<Message> {
     let (sender, receiver) = sync_channel(0);
     std::thread::spawn(move || {
         let mut input = io::stdin().lock();
-        std::iter::from_fn(|| next_body(&mut input)).filter_map(|body| parse(&body)).try_for_each(|it| sender.send(it))
+        let mut messages = std::iter::from_fn(|| next_body(&mut input)).filter_map(|body| parse(&body));
+        messages.all(|message| sender.send(message).is_ok())
     });
     receiver
 }
