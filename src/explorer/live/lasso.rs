@@ -41,40 +41,38 @@ struct Product<'g> {
     graph: &'g Graph,
     /// A state of the model and one of the observer; and the node and the arc that first led there.
     nodes: Vec<((u32, u32), (u32, u32))>,
-    starts: Vec<u32>,
+    numbers: HashMap<(u32, u32), u32>,
+    /// The nodes whose edges are yet to be made, oldest first.
+    frontier: VecDeque<u32>,
+    /// Where the edges of each node start and end.
+    ranges: Vec<(u32, u32)>,
     edges: Vec<Edge>,
     promises: Vec<u128>,
 }
 
-pub fn find(graph: &Graph, observer: &mut impl Observer, means: &Means) -> Result<Option<Lasso>, Halt> {
-    let mut product = Product {
-        graph,
-        nodes: vec![((0, 0), (NONE, NONE))],
-        starts: vec![0],
-        edges: Vec::new(),
-        promises: Vec::new(),
-    };
-    let (mut numbers, mut next) = (HashMap::from_iter([((0, 0), 0)]), Vec::new());
-    while let Some(&((state, own), _)) = product.nodes.get(product.starts.len() - 1) {
-        let node = product.starts.len() as u32 - 1;
-        if observer.is_decided(own, state) {
-            return Ok(Some(Lasso { stem: product.stem(node), cycle: Vec::new() }));
+/// Whether there is such a run. A small part of the product mostly has one, so ever larger parts are tried. They grow depth
+/// first, which closes cycles sooner.
+pub fn exists(graph: &Graph, observer: &mut impl Observer, means: &Means) -> Result<bool, Halt> {
+    let mut product = Product::new(graph);
+    while !product.frontier.is_empty() {
+        let mut turns = 0..2 * product.nodes.len();
+        let mut is_found =
+            product.grow(|frontier| turns.next().and_then(|_| frontier.pop_back()), observer, means)?.is_some();
+        product.components(|component, is_inside| is_found = is_found || product.is_fair(component, is_inside));
+        if is_found {
+            return Ok(true);
         }
-        for arc in graph.from(state).filter(|&arc| graph.arcs[arc as usize].to != NONE) {
-            observer.next(own, state, graph.arcs[arc as usize], &mut next);
-            for (own, put_off) in next.drain(..) {
-                let pair = (graph.arcs[arc as usize].to, own);
-                let to = *numbers.entry(pair).or_insert_with(|| {
-                    product.nodes.push((pair, (node, arc)));
-                    product.nodes.len() as u32 - 1
-                });
-                product.edges.push(Edge { to, arc, put_off: position_or_push(&mut product.promises, put_off) as u32 });
-            }
-        }
-        product.starts.push(product.edges.len() as u32);
-        means.go_on_within(product.edges.len())?;
     }
-    drop(numbers);
+    Ok(false)
+}
+
+/// Such a run, whose cycle is the nearest to the first state.
+pub fn find(graph: &Graph, observer: &mut impl Observer, means: &Means) -> Result<Option<Lasso>, Halt> {
+    let mut product = Product::new(graph);
+    if let Some(node) = product.grow(VecDeque::pop_front, observer, means)? {
+        return Ok(Some(Lasso { stem: product.stem(node), cycle: Vec::new() }));
+    }
+    product.numbers = HashMap::default();
     let mut nearest: Option<Vec<u32>> = None;
     product.components(|component, is_inside| {
         let is_nearer = nearest.as_ref().is_none_or(|known| component.iter().min() < known.first());
@@ -99,9 +97,56 @@ impl Owed {
     }
 }
 
-impl Product<'_> {
+impl<'g> Product<'g> {
+    fn new(graph: &'g Graph) -> Self {
+        let (nodes, numbers) = (vec![((0, 0), (NONE, NONE))], HashMap::from_iter([((0, 0), 0)]));
+        Self {
+            graph,
+            nodes,
+            numbers,
+            frontier: [0].into(),
+            ranges: vec![(0, 0)],
+            edges: Vec::new(),
+            promises: Vec::new(),
+        }
+    }
+
+    /// Makes the edges of each node that `pick` takes from the frontier. It stops at a node from which the observer accepts
+    /// every run, and returns that.
+    fn grow(
+        &mut self,
+        mut pick: impl FnMut(&mut VecDeque<u32>) -> Option<u32>,
+        observer: &mut impl Observer,
+        means: &Means,
+    ) -> Result<Option<u32>, Halt> {
+        let (graph, mut next) = (self.graph, Vec::new());
+        while let Some(node) = pick(&mut self.frontier) {
+            let ((state, own), start) = (self.nodes[node as usize].0, self.edges.len() as u32);
+            if observer.is_decided(own, state) {
+                return Ok(Some(node));
+            }
+            for arc in graph.from(state).filter(|&arc| graph.arcs[arc as usize].to != NONE) {
+                observer.next(own, state, graph.arcs[arc as usize], &mut next);
+                for (own, put_off) in next.drain(..) {
+                    let pair = (graph.arcs[arc as usize].to, own);
+                    let to = *self.numbers.entry(pair).or_insert_with(|| {
+                        self.frontier.push_back(self.nodes.len() as u32);
+                        self.nodes.push((pair, (node, arc)));
+                        self.nodes.len() as u32 - 1
+                    });
+                    self.edges.push(Edge { to, arc, put_off: position_or_push(&mut self.promises, put_off) as u32 });
+                }
+            }
+            self.ranges.resize(self.nodes.len(), (0, 0));
+            self.ranges[node as usize] = (start, self.edges.len() as u32);
+            means.go_on_within(self.edges.len())?;
+        }
+        Ok(None)
+    }
+
     fn from(&self, node: u32) -> &[Edge] {
-        &self.edges[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
+        let (start, end) = self.ranges[node as usize];
+        &self.edges[start as usize..end as usize]
     }
 
     fn state(&self, node: u32) -> u32 {

@@ -49,12 +49,13 @@ pub fn judge(
             let label = |state: u32| worker.label(graph.state(state), property, arguments).ok_or(state);
             match (0..graph.len() as u32).map(label).collect::<Result<Vec<_>, _>>() {
                 Ok(labels) => {
-                    let run_with = |formula: &_| {
-                        lasso::find(&graph, &mut Acceptor { tableau: Tableau::new(formula), labels: &labels }, means)
-                    };
-                    let lasso = run_with(&formula.negated())?;
+                    let (opposite, acceptor) =
+                        (formula.negated(), |formula| Acceptor { tableau: Tableau::new(formula), labels: &labels });
+                    let lasso = lasso::find(&graph, &mut acceptor(&opposite), means)?;
                     for premise in premises.iter().filter(|_| lasso.is_none()) {
-                        vacuous.extend(run_with(&premise.witness)?.is_none().then_some((check, premise.span)));
+                        if !lasso::exists(&graph, &mut acceptor(&premise.witness), means)? {
+                            vacuous.push((check, premise.span));
+                        }
                     }
                     lassos.extend(lasso.map(|lasso| (Fault::Violated(check), lasso.tightened())));
                 }
