@@ -107,13 +107,14 @@ fn damages(program: &Program, line: &str, event: &str) -> Vec<String> {
     let mut damaged = BTreeSet::from([format!("{line}.")]);
     let mut replace =
         |at: usize, len: usize, new: &str| _ = damaged.insert(format!("{}{new}{}", &line[..at], &line[at + len..]));
+    let words = Regex::new("[A-Za-z]{2,}").expect("a pattern");
     for piece in own.flat_map(|shape| &shape.pieces) {
         let Piece::Literal { bytes, .. } = piece else { continue };
-        for word in
-            String::from_utf8_lossy(bytes).split(|c: char| !c.is_ascii_alphabetic()).filter(|word| word.len() > 1)
-        {
-            let swapped = char::from(word.as_bytes()[0] ^ 0x20).to_string();
-            line.match_indices(word).for_each(|(at, _)| replace(at, 1, &swapped));
+        let literal = String::from_utf8_lossy(bytes);
+        for (start, _) in line.match_indices(&*literal) {
+            for at in words.find_iter(&literal).map(|word| start + word.start()) {
+                replace(at, 1, &char::from(line.as_bytes()[at] ^ 0x20).to_string());
+            }
         }
     }
     let numbers: Vec<_> = Regex::new("[0-9]+").expect("a pattern").find_iter(line).collect();

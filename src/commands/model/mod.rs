@@ -14,6 +14,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tracemon_compiler::Compilation;
 use tracemon_runtime::Compiled;
 
+use super::interrupt::on_interrupt;
 use super::load::{self, Engine, Features, Settings, size};
 use super::{Failure, Out, Status};
 use crate::explorer::found::Verdict;
@@ -104,7 +105,7 @@ impl Search {
         search: impl FnOnce(&Means, &(dyn Fn(&dyn Fn() -> String) + Sync)) -> Result<T, String>,
     ) -> Result<T, Failure> {
         // A second Ctrl-C is for what cannot stop by itself.
-        let _ = ctrlc::set_handler(|| {
+        let _ = on_interrupt(|| {
             if INTERRUPTED.swap(true, Relaxed) {
                 std::process::exit(130)
             }
