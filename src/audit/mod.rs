@@ -120,9 +120,8 @@ impl<'p> Auditor<'p> {
         if record.rest.is_none() && !self.prefixes.is_empty() {
             return self.misfit_with_prefix(record.text, |_| true, buffer);
         }
-        let (text, mut candidates) = (text_of(record, None)?, Vec::new());
-        self.anchored.find(text, &mut candidates);
-        self.floating.find(text, buffer, &mut candidates);
+        let text = text_of(record, None)?;
+        let candidates = self.candidates(text, buffer);
         if !candidates.is_empty()
             && let found @ Some(_) = self.misfit_after_prefix(text, candidates)
         {
@@ -131,7 +130,7 @@ impl<'p> Auditor<'p> {
         // A prefix that has matched may move only a little. Otherwise any message that quotes an event would be a misfit.
         if self.may_stamp_go_on(record) {
             self.misfit_with_prefix(record.text, Difference::is_longer_stamp, buffer)
-        } else if self.prefixes.len() > 1 && !self.prefixes[0].templates.iter().all(|first| first.1.fits(record.text)) {
+        } else if self.prefixes.len() > 1 && self.may_have_earlier_prefix(record.text, buffer) {
             self.misfit_with_prefix(record.text, Difference::is_one_word, buffer)
         } else {
             None
@@ -144,6 +143,26 @@ impl<'p> Auditor<'p> {
             .into_iter()
             .filter_map(|shape| Some((shape, self.shapes[shape].templates[0].1.difference(text)?)));
         self.error(&found.collect::<Vec<_>>(), false)
+    }
+
+    /// Whether an alternative of the prefix before the one that has matched, once relaxed, is followed by a shape.
+    #[inline(never)]
+    fn may_have_earlier_prefix(&self, text: &[u8], buffer: &mut Vec<u8>) -> bool {
+        let prefixes = self.prefixes.iter().flat_map(|prefix| &prefix.templates).map(|each| &each.1);
+        let earlier = prefixes.take(self.prefixes.len() - 1).take_while(|prefix| !prefix.fits(text));
+        earlier.filter_map(|prefix| prefix.after_relaxed(text)).map(trim_start).any(|rest| {
+            let mut candidates = self.candidates(rest, buffer).into_iter();
+            candidates.any(|shape| self.shapes[shape].templates[0].1.fits_relaxed(rest))
+        })
+    }
+
+    /// The shapes that the `text` after a prefix may fit, once they are relaxed.
+    #[inline(always)]
+    fn candidates(&self, text: &[u8], buffer: &mut Vec<u8>) -> Vec<usize> {
+        let mut candidates = Vec::new();
+        self.anchored.find(text, &mut candidates);
+        self.floating.find(text, buffer, &mut candidates);
+        candidates
     }
 
     /// Compares a whole line with the prefix and each shape after it. Only a difference that `counts` makes a misfit.

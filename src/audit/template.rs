@@ -193,8 +193,9 @@ impl<'p> Template<'p> {
         self.pieces().flat_map(text).collect()
     }
 
-    /// If `text` matches at that strictness: what the piece at `position` has captured, if it is a hole.
-    fn capture<'t>(&self, text: &'t [u8], strictness: Strictness, position: usize) -> Option<&'t [u8]> {
+    /// If `text` matches at that strictness: what the piece at `position` has captured, if it is a hole; and where the
+    /// match ends.
+    fn capture<'t>(&self, text: &'t [u8], strictness: Strictness, position: usize) -> Option<(&'t [u8], usize)> {
         let number = match strictness {
             Strictness::Holes(before) => before,
             Strictness::Case => self.pieces.len() + 1,
@@ -208,8 +209,8 @@ impl<'p> Template<'p> {
         let captures =
             |(at, piece): &(usize, &Piece)| piece.captures() || is_typed(piece) && strictness <= Strictness::Holes(*at);
         let (capture, mut found) = (self.pieces().enumerate().take(position).filter(captures).count(), None);
-        steps.find(Subject { text, cells: &[] }, &mut Stamps::new(format), |_, captures, _, _| {
-            found = Some(captures.get(capture).map_or(text, |capture| capture.0));
+        steps.find(Subject { text, cells: &[] }, &mut Stamps::new(format), |_, captures, end, _| {
+            found = Some((captures.get(capture).map_or(text, |capture| capture.0), end));
             true
         });
         found
@@ -224,7 +225,13 @@ impl<'p> Template<'p> {
     }
 
     pub fn fits_relaxed(&self, text: &[u8]) -> bool {
-        self.filter.may_fit(text) && self.matches(text, Strictness::Holes(0))
+        self.after_relaxed(text).is_some()
+    }
+
+    /// What is left of `text` after the relaxed template, if it starts with that.
+    pub fn after_relaxed<'t>(&self, text: &'t [u8]) -> Option<&'t [u8]> {
+        let (_, end) = self.filter.may_fit(text).then(|| self.capture(text, Strictness::Holes(0), 0))??;
+        Some(&text[end..])
     }
 
     /// The first thing that keeps `text` from fitting, if it fits the relaxed template.
@@ -234,7 +241,7 @@ impl<'p> Template<'p> {
         }
         let mut typed = (0..self.pieces.len()).filter(|&at| is_typed(&self.pieces[at].0));
         if let Some(at) = typed.find(|&at| !self.matches(text, Strictness::Holes(at + 1))) {
-            return Some(self.field(at, self.capture(text, Strictness::Holes(at), at)?));
+            return Some(self.field(at, self.capture(text, Strictness::Holes(at), at)?.0));
         } else if !self.matches(text, Strictness::Case) {
             return Some(Difference::Case);
         } else if !self.matches(text, Strictness::All) {
@@ -247,7 +254,7 @@ impl<'p> Template<'p> {
             .enumerate()
             .filter(|(_, (piece, _))| matches!(piece, Piece::Regex { is_filter: true, .. }));
         filters.find_map(|(at, (_, field))| {
-            let captured = self.capture(text, Strictness::All, at)?;
+            let captured = self.capture(text, Strictness::All, at)?.0;
             crate::interpreter::is_misshapen(self.program, (*field)?, captured).then(|| self.field(at, captured))
         })
     }
