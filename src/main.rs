@@ -1,7 +1,9 @@
 //! The `tracemon` command, with the monitors that build.rs has compiled.
 
+mod allocator;
+
 static MONITORS: &[tracemon_runtime::Compiled] = include!(concat!(env!("OUT_DIR"), "/monitors.rs"));
 
 fn main() -> std::process::ExitCode {
-    tracemon::commands::main(MONITORS)
+    tracemon_cli::commands::main(MONITORS)
 }

@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicBool;
 use tracemon_compiler::{Compilation, Loader, Program, Source};
 use tracemon_runtime::check::Job;
 use tracemon_runtime::read::{Input, Reader};
-use tracemon_runtime::rules::{Sink, TraceError, Violation};
+use tracemon_runtime::rules::{TraceError, Violation};
+use tracemon_runtime::check::{Sink};
 
 struct NoFiles;
 
@@ -42,7 +43,7 @@ pub fn check(program: &Program, trace: &[u8], input: Option<Input>, chunk_size: 
     let job = Job {
         outline: &program.outline,
         readers: vec![reader],
-        audit: &tracemon::audit::Auditor::new(program, &chosen),
+        audit: &tracemon_interpreter::audit::Auditor::new(program, &chosen),
         sink: &mut findings,
         chosen: &chosen,
         open_end: false,
@@ -50,6 +51,6 @@ pub fn check(program: &Program, trace: &[u8], input: Option<Input>, chunk_size: 
         threads: 1,
         interrupted: &AtomicBool::new(false),
     };
-    findings.2 = tracemon::interpreter::run(program, job).records;
+    findings.2 = tracemon_interpreter::run(program, job).records;
     findings
 }

@@ -1,5 +1,6 @@
 //! The only module that touches the disk: reading `.mon` files, and compiling folders of them in a build script.
 
+use std::collections::HashSet;
 use std::fmt::Write as _;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -94,26 +95,32 @@ pub fn build(folders: &[PathBuf], file: &str, warnings: Warnings) {
 }
 
 fn try_build(folders: &[PathBuf], file: &str, warnings: Warnings) -> Result<(), String> {
-    let out = out_dir()?;
-    let (mut modules, mut entries) = (String::new(), String::new());
+    let out = out_dir()?.join(file).with_extension("");
+    std::fs::create_dir_all(&out).map_err(|error| format!("cannot make {}: {error}", out.display()))?;
+    let (mut modules, mut entries, mut taken) = (String::new(), String::new(), HashSet::new());
     folders.iter().for_each(|folder| println!("cargo::rerun-if-changed={}", folder.display()));
     let paths = folders.iter().map(|folder| mon_files(folder)).collect::<Result<Vec<_>, _>>()?.concat();
-    for (number, path) in paths.iter().enumerate() {
+    for path in &paths {
         let Some((program, sources)) = compile_for_cargo(path, warnings)? else { continue };
-        let (name, module) = (name(path), out.join(format!("{file}.{number}.rs")));
-        write(&module, &rust::generate(&program, &sources))?;
+        let name = name(path);
+        let mut module = format!("mon_{}", name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+        while !taken.insert(module.clone()) {
+            module += "_again";
+        }
+        let code = out.join(format!("{module}.rs"));
+        write(&code, &rust::generate(&program, &sources))?;
         let shown =
             |source: &Source| Path::new(&source.path).strip_prefix(path.parent()?).ok()?.to_str().map(String::from);
         let files: Vec<_> =
             sources.files.iter().map(|source| (shown(source).unwrap_or(source.path.clone()), &source.text)).collect();
-        let _ = writeln!(modules, "#[path = {module:?}]\nmod monitor_{number};");
+        let _ = writeln!(modules, "#[path = {code:?}]\n#[allow(non_snake_case)]\nmod {module};");
         let _ = writeln!(
             entries,
-            "tracemon_runtime::Compiled {{ name: {name:?}, files: &{files:?}, uses: &{:?}, run: monitor_{number}::run }},",
+            "tracemon_runtime::Compiled {{ name: {name:?}, files: &{files:?}, uses: &{:?}, run: {module}::run }},",
             sources.uses
         );
     }
-    write(&out.join(file), &format!("{{\n{modules}&[\n{entries}]\n}}\n"))
+    write(&out_dir()?.join(file), &format!("{{\n{modules}&[\n{entries}]\n}}\n"))
 }
 
 /// Compiles a file, and tells cargo of its diagnostics and of all that it was made from.
@@ -144,7 +151,11 @@ fn name(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into()
 }
 
+/// Leaves a file alone that has this text already, since a new date would make cargo compile it again.
 fn write(path: &Path, text: &str) -> Result<(), String> {
+    if std::fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
+        return Ok(());
+    }
     std::fs::write(path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))
 }
 

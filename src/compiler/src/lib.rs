@@ -7,6 +7,7 @@ mod check;
 mod diagnostic;
 pub mod eval;
 pub mod files;
+mod load;
 pub mod rust;
 pub mod scribble;
 mod source;
@@ -69,7 +70,7 @@ impl Compilation {
 /// Compiles `root` and the files that it uses.
 pub fn compile(root: Source, loader: &mut dyn Loader, settings: &[Setting]) -> Compilation {
     let (mut sources, mut diagnostics) = (Sources::default(), Diagnostics::default());
-    let declarations = source::load(root, loader, &mut sources, &mut diagnostics);
+    let declarations = load::load(root, loader, &mut sources, &mut diagnostics);
     // Names cannot be checked while a declaration is missing: every use of it would be a second error.
     let program = (!diagnostics.has_errors())
         .then(|| check::check(&declarations, &sources, settings, &Variant::default(), &mut diagnostics))

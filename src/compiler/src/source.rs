@@ -1,13 +1,7 @@
-//! Source files, places in them, and `use`.
-
-use crate::diagnostic::Diagnostics;
-use crate::scribble;
-use crate::syntax::{self, Declaration, DeclarationKind, PatternKind};
+//! Source files, and places in them.
 
 /// The most text that a file and those it uses may have together.
 pub const MAX_TEXT: usize = 4 << 20;
-/// How deep `use` may nest.
-const MAX_USE_DEPTH: usize = 100;
 
 /// A stretch of one source file, in bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -64,7 +58,7 @@ impl Sources {
 
     /// The text on one line, without comments and extra space.
     pub fn condensed(&self, span: Span) -> String {
-        let code = self.text(span).lines().map(syntax::without_comment);
+        let code = self.text(span).lines().map(without_comment);
         code.map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
     }
 
@@ -103,65 +97,23 @@ impl Sources {
     }
 }
 
-/// Parses `root`, with the declarations of each file that it uses in place of the first `use` of it.
-pub(crate) fn load(
-    root: Source,
-    loader: &mut dyn Loader,
-    sources: &mut Sources,
-    diagnostics: &mut Diagnostics,
-) -> Vec<Declaration> {
-    let mut loading = Loading { loader, sources, diagnostics, declarations: Vec::new() };
-    loading.include(root, 0);
-    loading.declarations
+/// One line of source, up to its comment.
+pub(crate) fn without_comment(line: &str) -> &str {
+    scan_line(line).0
 }
 
-struct Loading<'a> {
-    loader: &'a mut dyn Loader,
-    sources: &'a mut Sources,
-    diagnostics: &'a mut Diagnostics,
-    declarations: Vec<Declaration>,
-}
-
-impl Loading<'_> {
-    /// Fills in each `follows protocol` of `declaration`.
-    fn load_protocols(&mut self, declaration: &mut Declaration) {
-        match &mut declaration.kind {
-            DeclarationKind::Feature(feature) => feature.claims.iter_mut().for_each(|claim| self.load_protocols(claim)),
-            DeclarationKind::Rule(rule) => {
-                for sentence in &mut rule.sentences {
-                    if let PatternKind::Protocol(name, path, conversation) = &mut sentence.left.kind {
-                        let followed = scribble::follow(name, path, self.loader, self.sources, self.diagnostics);
-                        *conversation = followed.unwrap_or_default();
-                    }
-                }
-            }
+/// A line up to its comment, and the position of a quote that it leaves open.
+pub(crate) fn scan_line(line: &str) -> (&str, Option<usize>) {
+    let (mut quote, mut opened, mut is_escaped) = (None, 0, false);
+    for (at, c) in line.char_indices() {
+        match (quote, c) {
+            _ if std::mem::take(&mut is_escaped) => {}
+            (None, '/') if line[at..].starts_with("//") => return (&line[..at], None),
+            (None, '"' | '\'') => (quote, opened) = (Some(c), at),
+            (Some('"'), '\\') => is_escaped = true,
+            (Some(open), _) if open == c => quote = None,
             _ => {}
         }
     }
-
-    fn include(&mut self, source: Source, depth: usize) {
-        if self.sources.is_too_much(&source) {
-            let message = format!("the rules are larger than the limit of {} MiB", MAX_TEXT >> 20);
-            let help = "check that this is a .mon file and not a trace, or split it into files that are checked apart";
-            self.diagnostics.error_in(&source.path, message).help(help);
-            return;
-        }
-        let file = self.sources.add(source);
-        for mut declaration in syntax::parse(file, &self.sources.files[file as usize].text, self.diagnostics) {
-            let DeclarationKind::Use(path) = &declaration.kind else {
-                self.load_protocols(&mut declaration);
-                self.declarations.push(declaration);
-                continue;
-            };
-            match self.sources.fetch(self.loader, Some(file), &path.text) {
-                Err(cause) => _ = self.diagnostics.error(path.span, format!("cannot read {:?}: {cause}", path.text)),
-                Ok(_) if depth == MAX_USE_DEPTH => {
-                    let message = format!("`use` nests deeper than the limit of {MAX_USE_DEPTH} files");
-                    self.diagnostics.error(path.span, message).help("use the files from one place");
-                }
-                Ok(Fetched::Known(_)) => {}
-                Ok(Fetched::New(used)) => self.include(used, depth + 1),
-            }
-        }
-    }
+    (line, quote.map(|_| opened))
 }

@@ -25,6 +25,8 @@
 #[doc(hidden)]
 pub mod check;
 #[doc(hidden)]
+pub mod display;
+#[doc(hidden)]
 pub mod read;
 #[doc(hidden)]
 pub mod rules;

@@ -6,9 +6,9 @@ use std::sync::atomic::AtomicBool;
 
 use tracemon_compiler::{Source, compile, files};
 use tracemon_runtime::Compiled;
-use tracemon_runtime::check::Job;
+use tracemon_runtime::check::{Job, Sink};
 use tracemon_runtime::read::Reader;
-use tracemon_runtime::rules::{Sink, TraceError, Violation};
+use tracemon_runtime::rules::{TraceError, Violation};
 
 static MONITORS: &[Compiled] = include!(concat!(env!("OUT_DIR"), "/steady.rs"));
 

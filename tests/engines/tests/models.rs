@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use fastrand::Rng;
-use tracemon::explorer::found::{Exploration, Status};
-use tracemon::explorer::{Engines, Means, Scope, any, explore};
 use tracemon_compiler::{Compilation, Program, Resized, Source, Variant, compile, files};
 use tracemon_engine_tests::{models, rules};
+use tracemon_explorer::found::{Exploration, Status};
+use tracemon_explorer::{Engines, Means, Scope, any, explore};
 use tracemon_runtime::check::{Job, Verdict};
 use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::Replayed;
@@ -52,6 +53,7 @@ impl Way {
         let means = Means {
             threads: self.threads,
             max_memory: u64::MAX,
+            used_memory: || 0,
             engines: &Engines::new(Some(self.is_compiled), Some(env!("CARGO_TARGET_TMPDIR").into())),
             interrupted: &interrupted,
             progress: &|states, _, _| interrupted.store(states > self.most, Relaxed),
@@ -163,7 +165,7 @@ fn checked(program: &Program, trace: &str) -> Vec<Verdict> {
         threads: 1,
         interrupted,
     };
-    let summary = tracemon::interpreter::run(program, job);
+    let summary = tracemon_interpreter::run(program, job);
     let has_error =
         |rule: usize| found.errors.iter().filter_map(|error| error.site).any(|site| site.rule as usize == rule);
     (0..outline.rules.len())

@@ -4,8 +4,7 @@ use tracemon_runtime::rules::Site;
 use tracemon_runtime::value::Text;
 
 use super::{EventId, FeatureId, ProcessId, StateId, Type};
-use crate::eval::Datum;
-use crate::syntax::{Arithmetic, Comparison, Logic, Quantifier};
+use crate::automata::{Arithmetic, Comparison, Datum, Logic, Quantifier};
 
 /// Where a name's value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

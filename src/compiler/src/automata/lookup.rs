@@ -7,7 +7,7 @@ use tracemon_runtime::rules::Clause;
 
 use super::construct::Letter;
 use super::{Expr, ExprKind, Fact, Lookup, Pick, Probe, Recall, Slot, Waiting, position_or_push};
-use crate::syntax::Comparison;
+use crate::automata::Comparison;
 
 #[derive(Default)]
 struct Split {

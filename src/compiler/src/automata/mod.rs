@@ -5,24 +5,27 @@
 //! with the number of live keys.
 
 pub(crate) mod construct;
+mod datum;
 mod expr;
 mod lanes;
 pub(crate) mod lookup;
 mod matcher;
 mod model;
+mod operator;
 mod types;
 
 use std::collections::BTreeSet;
 
+pub use datum::{Datum, Field};
 pub use expr::{Access, Change, Expr, ExprKind, Function, MessagePart, Question, Slot, Stmt};
 pub use lanes::Lane;
 pub use matcher::{Matcher, Piece, Then, tuned};
 pub use model::{Claim, Feature, FeatureId, Formula, Model, Premise, Process, ProcessId, Property, Switch};
+pub use operator::{Arithmetic, Comparison, Logic, Quantifier};
 use tracemon_runtime::check::Outline;
 use tracemon_runtime::rules::{Clause, Site};
 pub use types::{Enum, EnumId, Type};
 
-use crate::eval::Datum;
 use crate::source::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,7 +1,7 @@
 //! The processes, properties and features of a file.
 
 use super::{Automaton, Enum, Expr, Stmt, Variable};
-use crate::eval::Datum;
+use crate::automata::Datum;
 use crate::source::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use tracemon_runtime::value::{Float, Map};
 
-use crate::eval::Datum;
+use crate::automata::Datum;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EnumId(pub usize);

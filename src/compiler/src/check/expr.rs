@@ -5,10 +5,10 @@ use tracemon_runtime::value::{Float, Set, ops};
 use super::Checker;
 use super::globals::{Global, Pending};
 use super::scope::Role;
-use crate::automata::{Expr, ExprKind, Function, Type};
-use crate::eval::{Datum, Env};
+use crate::automata::{Datum, Expr, ExprKind, Function, Logic, Quantifier, Type};
+use crate::eval::Env;
 use crate::source::Span;
-use crate::syntax::{self, Logic, Name, Quantifier};
+use crate::syntax::{self, Name};
 
 impl Expr {
     /// The same value as one of type `to`, if it can be: an `int` as a `float`, or `{}` as any set.

@@ -4,9 +4,9 @@ use super::Checker;
 use super::globals::Global;
 use super::process::MAX_CHOICES;
 use super::scope::{Binding, Place, Role, Scope};
-use crate::automata::{Expr, ExprKind, Feature, FeatureId, Question, Slot, Switch, Type, Variable};
+use crate::automata::{Datum, Expr, ExprKind, Feature, FeatureId, Question, Slot, Switch, Type, Variable};
 use crate::diagnostic::did_you_mean;
-use crate::eval::{Datum, Env};
+use crate::eval::Env;
 use crate::source::Span;
 use crate::syntax::{self, Declaration, DeclarationKind, Name};
 

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use super::Checker;
 use crate::Setting;
-use crate::automata::{Enum, EnumId, EventId, Expr, FeatureId, ProcessId, Type};
+use crate::automata::{Datum, Enum, EnumId, EventId, Expr, FeatureId, ProcessId, Type};
 use crate::diagnostic::Diagnostics;
-use crate::eval::{Datum, Env};
+use crate::eval::Env;
 use crate::source::Span;
 use crate::syntax::{self, Declaration, DeclarationKind, Name};
 

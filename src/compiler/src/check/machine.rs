@@ -10,10 +10,9 @@ use super::scope::Role;
 use super::statement::within;
 use crate::automata::construct::MAX_EDGES;
 use crate::automata::{
-    Automaton, Choice, Edge, EventId, Expr, Function, Machine, On, Part, PartKind, Slot, State, StateId, Stmt, Target,
-    Type, Variable,
+    Automaton, Choice, Datum, Edge, EventId, Expr, Function, Machine, On, Part, PartKind, Slot, State, StateId, Stmt,
+    Target, Type, Variable,
 };
-use crate::eval::Datum;
 use crate::source::Span;
 use crate::syntax::{self, Atom, Handler, Name, Rule, StmtKind};
 

@@ -24,18 +24,17 @@ mod symmetric;
 mod template;
 mod types;
 
+pub use call::FUNCTIONS;
+use globals::{Global, Globals};
+use scope::Scope;
 use tracemon_runtime::rules::Site;
+pub use types::BUILT_IN as TYPES;
 
 use crate::automata::{Program, Test, Type};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::source::{Sources, Span};
 use crate::syntax::{self, Declaration, DeclarationKind};
 use crate::{Setting, Variant};
-use globals::{Global, Globals};
-use scope::Scope;
-
-pub use call::FUNCTIONS;
-pub use types::BUILT_IN as TYPES;
 
 struct Checker<'a> {
     sources: &'a Sources,

@@ -2,10 +2,9 @@
 
 use super::Checker;
 use super::globals::Global;
-use crate::automata::{Expr, ExprKind, Function, Type};
-use crate::eval::Datum;
+use crate::automata::{Arithmetic, Comparison, Datum, Expr, ExprKind, Function, Logic, Type};
 use crate::source::Span;
-use crate::syntax::{self, Arithmetic, Comparison, Logic, Name};
+use crate::syntax::{self, Name};
 
 pub fn call(ty: Type, function: Function, operands: impl Into<Vec<Expr>>) -> Expr {
     Expr::new(ty, ExprKind::Call(function), operands)

@@ -5,9 +5,8 @@ use super::atom::Setting;
 use super::scope::Binding;
 use crate::automata::construct::{self, Goal, MAX_EDGES, Regular};
 use crate::automata::{Automaton, Expr, ExprKind, Slot, Variable};
-use crate::scribble::Conversation;
 use crate::source::Span;
-use crate::syntax::{Pattern, PatternKind, Repeat};
+use crate::syntax::{Conversation, Pattern, PatternKind, Repeat};
 
 /// What is wanted of a pattern's match.
 #[derive(Clone, Copy, PartialEq, Eq)]

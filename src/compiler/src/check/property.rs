@@ -6,11 +6,11 @@ use super::Checker;
 use super::globals::Global;
 use super::scope::{Binding, Place, Role, Scope};
 use crate::automata::{
-    Claim, Expr, ExprKind, FeatureId, Formula, Premise, ProcessId, Property, Question, Slot, StateId, Type,
-    position_or_push,
+    Claim, Expr, ExprKind, FeatureId, Formula, Logic, Premise, ProcessId, Property, Quantifier, Question, Slot,
+    StateId, Type, position_or_push,
 };
 use crate::source::Span;
-use crate::syntax::{self, Declaration, DeclarationKind, ExprKind as Source, Logic, Name, Quantifier, Temporal};
+use crate::syntax::{self, Declaration, DeclarationKind, ExprKind as Source, Name, Temporal};
 
 /// A state's label has a bit for each.
 const MAX_ATOMS: usize = 64;

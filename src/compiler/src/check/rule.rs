@@ -110,7 +110,7 @@ impl Checker<'_> {
     pub fn duration(&mut self, source: &syntax::Expr) -> Option<Expr> {
         self.scope.clock_use.get_or_insert(source.span);
         let duration = self.typed(source, &Type::Duration)?;
-        if let Some(nanos) = duration.as_constant().map(crate::eval::Datum::int) {
+        if let Some(nanos) = duration.as_constant().map(crate::automata::Datum::int) {
             if nanos < 0 {
                 return self.fail(source.span, "this duration is negative", "time only goes forward");
             }

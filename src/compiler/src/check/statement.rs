@@ -2,9 +2,9 @@
 
 use super::Checker;
 use super::scope::Role;
-use crate::automata::{Access, Change, Expr, ExprKind, Function, MessagePart, Slot, Stmt, Type};
+use crate::automata::{Access, Arithmetic, Change, Expr, ExprKind, Function, MessagePart, Slot, Stmt, Type};
 use crate::source::Span;
-use crate::syntax::{self, Arithmetic, Name, StmtKind};
+use crate::syntax::{self, Name, StmtKind};
 
 /// Something that can be assigned.
 struct Place {

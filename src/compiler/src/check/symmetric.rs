@@ -4,10 +4,9 @@ use super::Checker;
 use super::globals::{Global, Pending};
 use super::scope::Place;
 use crate::Resized;
-use crate::automata::{Enum, EnumId, Expr, ExprKind, Type};
-use crate::eval::Datum;
+use crate::automata::{Comparison, Datum, Enum, EnumId, Expr, ExprKind, Quantifier, Type};
 use crate::source::Span;
-use crate::syntax::{self, Comparison, Declaration, DeclarationKind, Name, Quantifier};
+use crate::syntax::{self, Declaration, DeclarationKind, Name};
 
 const MAX_SIZE: i64 = 200;
 

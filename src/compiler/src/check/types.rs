@@ -22,7 +22,7 @@ impl Checker<'_> {
             TypeKind::Range { low, high, is_inclusive } => {
                 let bounds = self.each([low, high], |this, bound| {
                     let value = this.constant(bound)?;
-                    this.expect(value, &Type::Int, bound.span)?.as_constant().map(crate::eval::Datum::int)
+                    this.expect(value, &Type::Int, bound.span)?.as_constant().map(crate::automata::Datum::int)
                 })?;
                 match bounds[1].checked_sub((!is_inclusive).into()).filter(|&last| last >= bounds[0]) {
                     Some(last) => Type::Range(bounds[0], last),

@@ -1,19 +1,19 @@
 //! Evaluates expressions and statements: for constants at compile time, and for the interpreter.
 
-mod datum;
 mod statement;
 
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::cmp::Ordering;
 
-pub use datum::{Datum, Field};
 use smallvec::SmallVec;
 pub use statement::{Frame, Reporter};
 use tracemon_runtime::value::{Fault, Float, Map, Outcome, Text, ops};
 
-use crate::automata::{Enum, Expr, ExprKind, Function, MessagePart, Question, Slot, Type};
-use crate::syntax::{Arithmetic, Comparison, Logic, Quantifier};
+use crate::automata::{
+    Arithmetic, Comparison, Datum, Enum, Expr, ExprKind, Field, Function, Logic, MessagePart, Quantifier, Question,
+    Slot, Type,
+};
 
 /// The values that an expression can read.
 #[derive(Clone, Copy, Default)]

@@ -5,8 +5,7 @@ use tracemon_runtime::read::{Form, StampFormat};
 
 use super::Writer;
 use super::code::{self, block, construct, hot, identifier, method};
-use crate::automata::{EventId, Fill, Matcher, Piece, Shape, Type, Variable};
-use crate::eval::Datum;
+use crate::automata::{Datum, EventId, Fill, Matcher, Piece, Shape, Type, Variable};
 
 /// The most reads of a plain field that are copied into the loop over each kind of trace.
 const MAX_INLINE_READS: usize = 60;

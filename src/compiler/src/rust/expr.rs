@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::Writer;
 use super::code::identifier;
 use super::value::{Code, Form};
-use crate::automata::{EventId, Expr, ExprKind, Function, MessagePart, Slot, Type, Variable};
-use crate::syntax::{Comparison, Logic, Quantifier};
+use crate::automata::{
+    Comparison, EventId, Expr, ExprKind, Function, Logic, MessagePart, Quantifier, Slot, Type, Variable,
+};
 
 /// What the slots are called where an expression stands.
 pub struct Names<'w> {

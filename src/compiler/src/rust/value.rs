@@ -2,8 +2,7 @@
 
 use super::Writer;
 use super::code::{self, identifier};
-use crate::automata::Type;
-use crate::eval::Datum;
+use crate::automata::{Datum, Type};
 
 /// How a piece of code holds its value.
 #[derive(Clone, Copy, PartialEq, Eq)]

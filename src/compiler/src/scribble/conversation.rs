@@ -17,15 +17,7 @@ use super::validate::Judge;
 use crate::automata::construct::{MAX_EDGES, Node};
 use crate::diagnostic::Diagnostics;
 use crate::source::{Loader, Sources};
-use crate::syntax::{Atom, Name, Str};
-
-#[derive(Clone, Debug, Default)]
-pub struct Conversation {
-    /// The event of each label. Their spans are in the `.scr` file.
-    pub atoms: Vec<Atom>,
-    /// Their letters are positions among the atoms.
-    pub(crate) nodes: Vec<Node>,
-}
+use crate::syntax::{Atom, Conversation, Name, Str};
 
 /// Loads and validates the protocol `name` of the file at `path`.
 pub(crate) fn follow(

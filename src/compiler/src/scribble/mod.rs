@@ -33,7 +33,6 @@ mod validate;
 
 pub use bounded::Safety;
 use budget::Budget;
-pub use conversation::Conversation;
 pub(crate) use conversation::follow;
 use flow::View;
 pub use flow::{Payload, Signature};

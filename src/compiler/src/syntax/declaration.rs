@@ -41,7 +41,7 @@ fn next_declaration(text: &str, from: usize) -> Option<usize> {
         if at >= from && has_begun && !is_in_trace && DECLARATION_WORDS.contains(&word) {
             return Some(at);
         }
-        has_begun |= !super::without_comment(line).trim().is_empty();
+        has_begun |= !crate::source::without_comment(line).trim().is_empty();
         is_in_trace ^= line.matches("\"\"\"").count() % 2 == 1;
         at += line.len();
     }

@@ -95,7 +95,7 @@ pub(super) fn report(error: &Error<Rule>, text: &str, origin: Origin, diagnostic
 fn unclosed_string(text: &str, origin: Origin) -> Option<Span> {
     let mut start = 0;
     for line in text.split_inclusive('\n').take_while(|line| line.ends_with('\n') && !line.contains("\"\"\"")) {
-        if let (_, Some(quote)) = super::literal::scan_line(line) {
+        if let (_, Some(quote)) = crate::source::scan_line(line) {
             return Some(origin.span(start + quote, start + line.trim_end().len()));
         }
         start += line.len();

@@ -8,27 +8,6 @@ use super::node::{Builder, Children, Node, Origin, end_of};
 use super::{ExprKind, MessagePart, Str, Template, errors};
 use crate::source::Span;
 
-/// One line of source, up to its comment.
-pub(crate) fn without_comment(line: &str) -> &str {
-    scan_line(line).0
-}
-
-/// A line up to its comment, and the position of a quote that it leaves open.
-pub(super) fn scan_line(line: &str) -> (&str, Option<usize>) {
-    let (mut quote, mut opened, mut is_escaped) = (None, 0, false);
-    for (at, c) in line.char_indices() {
-        match (quote, c) {
-            _ if std::mem::take(&mut is_escaped) => {}
-            (None, '/') if line[at..].starts_with("//") => return (&line[..at], None),
-            (None, '"' | '\'') => (quote, opened) = (Some(c), at),
-            (Some('"'), '\\') => is_escaped = true,
-            (Some(open), _) if open == c => quote = None,
-            _ => {}
-        }
-    }
-    (line, quote.map(|_| opened))
-}
-
 impl Builder<'_> {
     pub fn string(&mut self, node: Node) -> Option<Str> {
         let (span, base) = (self.span(&node), node.as_span().start());

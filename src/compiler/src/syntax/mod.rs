@@ -10,10 +10,10 @@ mod rule;
 
 pub(crate) use declaration::parse;
 pub(crate) use expr::parse_expr;
-pub(crate) use literal::without_comment;
 pub use model::{Feature, Process, Property, Temporal};
 
-use crate::scribble::Conversation;
+use crate::automata::construct::Node;
+use crate::automata::{Arithmetic, Comparison, Logic, Quantifier};
 use crate::source::Span;
 
 #[derive(Clone, Debug)]
@@ -352,52 +352,11 @@ impl Expr {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Logic {
-    And,
-    Or,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-}
-
-impl Comparison {
-    pub const ALL: [Self; 6] =
-        [Self::Equal, Self::NotEqual, Self::Less, Self::LessOrEqual, Self::Greater, Self::GreaterOrEqual];
-
-    pub fn symbol(self) -> &'static str {
-        ["==", "!=", "<", "<=", ">", ">="][self as usize]
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Arithmetic {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Remainder,
-}
-
-impl Arithmetic {
-    pub const ALL: [Self; 5] = [Self::Add, Self::Subtract, Self::Multiply, Self::Divide, Self::Remainder];
-
-    pub fn symbol(self) -> &'static str {
-        ["+", "-", "*", "/", "%"][self as usize]
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Quantifier {
-    All,
-    Some,
-    Sum,
-    Count,
+/// The orders in which a log may show the messages of a Scribble protocol, as an automaton.
+#[derive(Clone, Debug, Default)]
+pub struct Conversation {
+    /// The event of each label. Their spans are in the `.scr` file.
+    pub atoms: Vec<Atom>,
+    /// Their letters are positions among the atoms.
+    pub(crate) nodes: Vec<Node>,
 }

@@ -89,7 +89,7 @@ impl Builder<'_> {
         let is_unclear = match &inner.kind {
             ExprKind::Logic(logic, operands) => {
                 operands[1..].iter().any(Expr::is_temporal)
-                    && (temporal, *logic) != (Temporal::Always, super::Logic::And)
+                    && (temporal, *logic) != (Temporal::Always, crate::automata::Logic::And)
             }
             ExprKind::Implies(_, conclusion) => conclusion.is_temporal() && temporal != Temporal::Always,
             _ => false,

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::Outline;
-use crate::read::NO_STAMP;
-use crate::rules::{Affects, TraceError, known};
+use crate::read::{Affects, NO_STAMP};
+use crate::rules::{TraceError, known};
 use crate::value::{SECOND, Value};
 
 const MOST_DEFAULT_SKEW: i64 = 60 * SECOND;

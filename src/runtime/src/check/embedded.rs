@@ -9,8 +9,8 @@ use super::clock::Clock;
 use super::exit::Counts;
 use super::report::{Finding, FindingKind, Report};
 use super::{Outline, Summary};
-use crate::read::Unreadable;
-use crate::rules::{Affects, Checker, Context, Found, Line, Moment, Outlet, Site, TraceError, Violation, known};
+use crate::read::{Affects, Unreadable};
+use crate::rules::{Checker, Context, Found, Line, Moment, Outlet, Site, TraceError, Violation, known};
 use crate::value::Float;
 
 /// The rules of one `.mon` file. Only generated code implements this.

@@ -7,8 +7,8 @@ use super::clock::Clock;
 use super::engine::{Events, Late, Rest};
 use super::lane::Origin;
 use super::{Outline, Sample, Summary};
-use crate::read::{Calendar, Hidden, Layout, ReadError, Zones};
-use crate::rules::{Affects, Line, TraceError};
+use crate::read::{Affects, Calendar, Hidden, Layout, ReadError, Zones};
+use crate::rules::{Line, TraceError};
 
 /// Every skipped record up to this many is a sample; then a quarter as many for each doubling of their number.
 const SAMPLES: u64 = 1024;

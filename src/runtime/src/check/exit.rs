@@ -1,8 +1,9 @@
 //! The last stage: findings are counted, and go to the sink.
 
 use super::{Outline, Summary};
-use crate::read::ReadError;
-use crate::rules::{Affects, Found, Line, Moment, Outlet, Sink, Stop, Tally, TraceError};
+use crate::check::{Sink, Stop};
+use crate::read::{Affects, ReadError};
+use crate::rules::{Found, Line, Moment, Outlet, Tally, TraceError};
 
 /// How much has been found.
 pub(super) struct Counts {
@@ -90,9 +91,12 @@ impl<'a> Exit<'a> {
 }
 
 impl Outlet for Exit<'_> {
-    fn take(&mut self, moment: Moment, found: Found) {
+    fn take(&mut self, _moment: Moment, found: Found) {
         self.counts.add(&found, self.outline);
         self.has_news = true;
-        self.sink.take(moment, found);
+        match found {
+            Ok(violation) => self.sink.violation(violation),
+            Err(error) => self.sink.error(error),
+        }
     }
 }

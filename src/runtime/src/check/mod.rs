@@ -11,14 +11,13 @@ mod log;
 mod merge;
 mod report;
 mod round;
+mod sink;
 mod threads;
 mod turn;
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::read::{Audit, Decoder, Layout, Reader, Schema};
-use crate::rules::{Context, Line, Sink, Tally};
 use clock::Clock;
 pub use embedded::{Embedded, Monitor, admit};
 use engine::Running;
@@ -28,6 +27,10 @@ use judge::Judge;
 pub use lane::Lanes;
 use log::Log;
 pub use report::{Finding, FindingKind, Report};
+pub use sink::{Sink, Stop};
+
+use crate::read::{Audit, Decoder, Layout, Reader, Schema};
+use crate::rules::{Context, Line, Tally};
 
 /// What a check must know about a `.mon` file, beside its decoder and its rules.
 #[derive(Clone, Debug, Default)]
@@ -156,18 +159,6 @@ impl fmt::Display for Verdict {
             Self::Pending => "pending",
             Self::Unexercised => "unexercised",
         })
-    }
-}
-
-/// A size, shown in the largest binary unit that it reaches.
-#[derive(Clone, Copy, Debug)]
-pub struct Bytes(pub u64);
-
-impl fmt::Display for Bytes {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let power = (self.0.max(1).ilog2() / 10).min(4);
-        let amount = (self.0 as f64 / 1024f64.powi(power as i32) * 10.0).round() / 10.0;
-        write!(f, "{amount} {}", ["bytes", "KiB", "MiB", "GiB", "TiB"][power as usize])
     }
 }
 

@@ -8,14 +8,13 @@ use bumpalo::collections::Vec as ArenaVec;
 use super::batch::{Batch, Hidden, Item};
 use super::csv::{self, End};
 use super::header::{Columns, column_names};
-use super::json;
 use super::layout::Kind;
 use super::lines::{Line, Lines};
 use super::monpoly::{Token, Tokens};
 use super::plain::{Picked, Row};
 use super::{
     Audit, Decoded, Decoder, Form, Layout, NO_PREFIX, NO_STAMP, NearKey, Reading, Record, Schema, Stamps, Unreadable,
-    Zones, field,
+    Zones, field, json,
 };
 use crate::template::{is_blank, trim, trim_end, trim_start};
 

@@ -1,9 +1,21 @@
 //! Reading one field's text as its type.
 
 use super::{Stamp, Stamps};
-use crate::rules::Affects;
 use crate::template::{self, Digits};
 use crate::value::{Float, Text};
+
+/// The rules whose verdict an error may have changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Affects {
+    All,
+    Rule(usize),
+    /// Those that see any of these events.
+    Events(Vec<usize>),
+    /// Those that use the clock.
+    Clock,
+    /// Those that use the clock or depend on the order of events.
+    Order,
+}
 
 /// A decimal number, as a template matches it and [`float`] reads it.
 pub const FLOAT: &str = r"[+-]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?";

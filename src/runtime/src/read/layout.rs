@@ -8,9 +8,8 @@ use super::csv::{self, End};
 use super::header::Columns;
 use super::json::{self, Keys};
 use super::lines::Lines;
-use super::monpoly;
 use super::plain::Kinds;
-use super::{LineTests, StampFormat};
+use super::{LineTests, StampFormat, monpoly};
 use crate::template::{trim, trim_end};
 
 /// What a `.mon` file's events are read from.

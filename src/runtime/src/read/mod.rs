@@ -25,7 +25,7 @@ pub use batch::{Batch, Hidden, Item};
 pub use bumpalo::Bump as Arena;
 pub use calendar::{Calendar, Lacks};
 pub use decode::{Scratch, decode};
-pub use field::Unreadable;
+pub use field::{Affects, Unreadable};
 pub use jiff::tz::TimeZone;
 pub use layout::{Form, Input, Layout, Schema};
 pub use plain::Plain;

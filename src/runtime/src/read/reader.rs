@@ -182,7 +182,7 @@ impl<'a> Reader<'a> {
         let is_csv =
             self.layout.as_ref().is_some_and(|layout| matches!(layout.kind, Kind::Columns(_) | Kind::Rows { .. }));
         let cause = if is_csv && text.contains(&b'\n') { ", perhaps because a quote is not closed" } else { "" };
-        let limit = crate::check::Bytes(self.max_record as u64);
+        let limit = crate::display::Bytes(self.max_record as u64);
         let message = format!("the record is longer than the limit of {limit}{cause}; `--max-record` raises it");
         ReadError { lines_ahead: 0, message }
     }

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash};
 
-use super::{Affects, Line, Moment, Outlet, Part, Site, Tally, TraceError, Violation};
+use super::{Line, Moment, Outlet, Part, Site, Tally, TraceError, Violation};
+use crate::read::Affects;
 use crate::value::{Fault, Outcome};
 
 /// The findings of one record wait until it is done, to be sorted; beyond this many they go out in instalments.

@@ -1,6 +1,6 @@
 //! What a check finds, and where it goes.
 
-use crate::check::Summary;
+use crate::read::Affects;
 use crate::value::Value;
 
 /// A sentence, statement or state in the source.
@@ -84,19 +84,6 @@ impl TraceError {
     }
 }
 
-/// The rules whose verdict an error may have changed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Affects {
-    All,
-    Rule(usize),
-    /// Those that see any of these events.
-    Events(Vec<usize>),
-    /// Those that use the clock.
-    Clock,
-    /// Those that use the clock or depend on the order of events.
-    Order,
-}
-
 /// A violation, or an error.
 pub(crate) type Found = Result<Violation, TraceError>;
 
@@ -122,7 +109,7 @@ impl Moment {
     }
 }
 
-/// Takes what rules find, on its way to a [`Sink`].
+/// Takes what rules find, on its way to the report.
 pub(crate) trait Outlet: Send {
     fn take(&mut self, moment: Moment, found: Found);
 
@@ -130,42 +117,6 @@ pub(crate) trait Outlet: Send {
     fn record(&self, _moment: Moment) -> Option<&[u8]> {
         None
     }
-}
-
-/// For findings that come in order.
-impl<S: Sink + ?Sized> Outlet for S {
-    fn take(&mut self, _moment: Moment, found: Found) {
-        match found {
-            Ok(violation) => self.violation(violation),
-            Err(error) => self.error(error),
-        }
-    }
-}
-
-/// Takes what a check finds, in trace order.
-pub trait Sink: Send {
-    fn violation(&mut self, violation: Violation);
-
-    fn error(&mut self, error: TraceError);
-
-    /// The findings since the last call were made at this record, or at none.
-    fn conclude(&mut self, _record: Option<(Line, &[u8])>) {}
-
-    /// The trace has had records and no event yet, and it is either long by now or silent. Called at most once.
-    fn no_event_yet(&mut self, _so_far: &Summary) {}
-
-    /// All that has been read has been judged.
-    fn pause(&mut self) -> Result<(), Stop> {
-        Ok(())
-    }
-}
-
-/// A sink's wish to end the check early.
-#[derive(Clone, Debug)]
-pub enum Stop {
-    /// Nobody reads the results any more.
-    Quietly,
-    Because(String),
 }
 
 /// How one rule has fared.

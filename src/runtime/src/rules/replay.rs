@@ -3,7 +3,7 @@
 //! The explorer has no rules of its own. It puts the values back into the very checkers that read a trace, gives them
 //! one event, and takes the values out again. Parts that use the clock are not for this.
 
-use super::{Checker, Context, Sink, Site, TraceError, Violation};
+use super::{Checker, Context, Found, Moment, Outlet, Site, TraceError, Violation};
 
 /// The lines that stand for "before" and "now".
 const OLD: u64 = 1;
@@ -76,13 +76,12 @@ pub struct Replayed {
     pub is_exercised: bool,
 }
 
-impl Sink for Replayed {
-    fn violation(&mut self, violation: Violation) {
-        self.violations.push(violation);
-    }
-
-    fn error(&mut self, error: TraceError) {
-        self.errors.push(error);
+impl Outlet for Replayed {
+    fn take(&mut self, _moment: Moment, found: Found) {
+        match found {
+            Ok(violation) => self.violations.push(violation),
+            Err(error) => self.errors.push(error),
+        }
     }
 }
 

@@ -9,10 +9,9 @@ mod regex;
 
 use std::ops::Range;
 
-use wide::u8x16;
-
 pub use example::example;
 pub use regex::{Regex, Search};
+use wide::u8x16;
 
 #[inline(always)]
 pub fn is_blank(byte: u8) -> bool {

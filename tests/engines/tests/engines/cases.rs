@@ -12,7 +12,7 @@ fn every_case_passes_on_both_engines() {
         for case in cases() {
             let (arguments, mut out) =
                 (["tracemon", "test", "--engine", engine, case.to_str().expect("a path")], Vec::new());
-            let status = tracemon::commands::run(arguments, MONITORS, &mut out);
+            let status = tracemon_cli::commands::run(arguments, MONITORS, &mut out);
             let out = String::from_utf8_lossy(&out);
             assert!(status == 0 && !out.starts_with("0 passed"), "{}, {engine}:\n{out}", case.display());
         }

@@ -12,13 +12,13 @@ mod templates;
 use std::io::Cursor;
 use std::sync::atomic::AtomicBool;
 
-use tracemon::audit::Auditor;
-use tracemon::interpreter;
 use tracemon_compiler::{Program, Source, compile, files};
+use tracemon_interpreter as interpreter;
+use tracemon_interpreter::audit::Auditor;
 use tracemon_runtime::Compiled;
-use tracemon_runtime::check::Job;
+use tracemon_runtime::check::{Job, Sink};
 use tracemon_runtime::read::Reader;
-use tracemon_runtime::rules::{Sink, Tally, TraceError, Violation};
+use tracemon_runtime::rules::{Tally, TraceError, Violation};
 
 static MONITORS: &[Compiled] = include!(concat!(env!("OUT_DIR"), "/monitors.rs"));
 

@@ -1,0 +1,135 @@
+//! The command line.
+
+mod check;
+mod draw;
+mod events;
+mod inspect;
+mod interrupt;
+mod load;
+mod model;
+mod reading;
+mod scribble;
+mod test;
+mod tools;
+
+use std::ffi::OsString;
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracemon_runtime::Compiled;
+
+use crate::style;
+
+/// Checks logs, and every run of a model, against the rules of a protocol.
+///
+/// FILE is the path of a .mon file, or the name of one that is compiled in (see `list`).
+///
+/// Scribble's own spellings work too: `-validate MODULE`, or `FILE.scr -fsm P R`.
+///
+/// Exit status: 0 no violation; 1 a violation; 2 could not judge; 3 no rule was exercised, or a search was incomplete.
+#[derive(Parser)]
+#[command(name = "tracemon", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Checks traces against the rules of FILE
+    Check(check::Arguments),
+    /// Shows which event each record becomes, and for the others the nearest miss
+    Events(events::Arguments),
+    /// Runs the `test` blocks
+    Test(test::Arguments),
+    #[command(flatten)]
+    Model(model::Command),
+    /// Lists the compiled-in files, with their rules, properties and features
+    List,
+    /// Reports every error in .mon and .scr files
+    Validate(inspect::Validate),
+    /// Prints the Rust that the build makes of FILE
+    Generate(inspect::Generate),
+    #[command(flatten)]
+    Draw(draw::Command),
+    #[command(flatten)]
+    Scribble(scribble::Command),
+    #[command(flatten)]
+    Tools(tools::Command),
+}
+
+/// How a command ends. Of several, the greatest counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    NothingShown,
+    Fine,
+    /// A trace is empty, or has nothing that the file reads. No other trace makes up for that.
+    NothingRead,
+    Violated,
+    NotJudged,
+}
+
+/// Why a command could not go on.
+enum Failure {
+    Message(String),
+    /// It has been said already.
+    Reported,
+    /// Standard output cannot be written. The status is what had been found by then.
+    Output(io::Error, Status),
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self::Message(message)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error, Status::Fine)
+    }
+}
+
+impl Failure {
+    fn report(self) -> Status {
+        match self {
+            Self::Message(message) => style::error(message),
+            Self::Reported => {}
+            Self::Output(error, status) if error.kind() == io::ErrorKind::BrokenPipe => return status,
+            Self::Output(error, _) => style::error(format_args!("cannot write the output: {error}")),
+        }
+        Status::NotJudged
+    }
+}
+
+type Out<'a> = &'a mut (dyn Write + Send);
+
+/// Runs the command that the process's arguments name, with these monitors compiled in.
+pub fn main(compiled: &'static [Compiled]) -> ExitCode {
+    run(std::env::args_os(), compiled, &mut BufWriter::with_capacity(1 << 16, anstream::stdout())).into()
+}
+
+/// Runs a command line, and returns its exit status.
+pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>, compiled: &'static [Compiled], out: Out) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let ended = scribble::run_scripted(&arguments, out).unwrap_or_else(|| match Cli::parse_from(arguments).command {
+        Command::Check(arguments) => check::run(&arguments, compiled, out),
+        Command::Events(arguments) => events::run(&arguments, compiled, out),
+        Command::Test(arguments) => test::run(&arguments, compiled, out),
+        Command::Model(command) => model::run(&command, compiled, out),
+        Command::List => inspect::list(compiled, out),
+        Command::Validate(arguments) => inspect::validate(&arguments, compiled, out),
+        Command::Generate(arguments) => inspect::generate(&arguments, compiled, out),
+        Command::Draw(command) => draw::run(&command, compiled, out),
+        Command::Scribble(command) => scribble::run(&command, compiled, out),
+        Command::Tools(command) => tools::run(&command, compiled, out),
+    });
+    let flushed = ended.and_then(|status| out.flush().map(|()| status).map_err(|error| Failure::Output(error, status)));
+    match flushed.unwrap_or_else(Failure::report) {
+        Status::Fine => 0,
+        Status::Violated => 1,
+        Status::NotJudged => 2,
+        Status::NothingShown | Status::NothingRead => 3,
+    }
+}

@@ -1,0 +1,111 @@
+//! `tracemon explore`.
+
+use std::fs;
+use std::hash::BuildHasher;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use tracemon_compiler::{Compilation, Resized, Variant};
+use tracemon_explorer::found::{Exploration, Kind};
+use tracemon_explorer::record::Recorder;
+use tracemon_explorer::{self as explorer, Scope};
+use tracemon_runtime::Compiled;
+use tracemon_runtime::read::Input;
+
+use super::{Features, Model, Search, status};
+use crate::commands::{Failure, Out, Status};
+use crate::report::exploration;
+use crate::style::{self, Plain};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    model: Model,
+    /// Checks only this rule or property; repeatable
+    #[arg(long = "rule", value_name = "NAME")]
+    rules: Vec<String>,
+    #[command(flatten)]
+    features: Features,
+    /// Checks this process against mocks of the others
+    #[arg(long, value_name = "PROCESS", conflicts_with = "for_any")]
+    only: Option<String>,
+    /// Saves the events of a counterexample, for `tracemon check`
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    #[command(flatten)]
+    search: Search,
+}
+
+pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
+    let Arguments { model, rules, features, only, trace, search } = arguments;
+    let compilation = model.load(compiled)?;
+    let sources = &compilation.sources;
+    trace.as_deref().map_or(Ok(()), refuse_to_overwrite)?;
+    search.page.prepare(&compilation)?;
+    let scope = Scope { names: rules.clone(), only: only.clone(), no_reduce: search.no_reduce, is_proof: false };
+    let found = match &search.for_any {
+        Some(name) => search.run(|means, _| explorer::any::prove(&compilation, &features.with, name, &scope, means))?,
+        None => {
+            let program = features.program(&compilation)?;
+            search.run(|means, _| explorer::explore(program, sources, &scope, means))?
+        }
+    };
+    let status = status(found.verdict());
+    let saved = trace.as_ref().map(|path| save(path, &found, &compilation, arguments));
+    let name = model.file.display().to_string();
+    let paged = search.page.exploration(&name, &compilation, &found);
+    let written = exploration::write(&name, &found, sources, search.output, out).and_then(|()| out.flush());
+    written.map_err(|error| Failure::Output(error, status))?;
+    saved.transpose()?.into_iter().for_each(|told| style::aside(Plain(told)));
+    paged.map(|()| status)
+}
+
+/// `check` can repeat only a rule's violation, so one of those is saved if there is one. Returns what to tell the user.
+fn save(path: &Path, found: &Exploration, compilation: &Compilation, arguments: &Arguments) -> Result<String, String> {
+    let of_rule = found.findings.iter().find(|finding| finding.heading.kind == Kind::Rule);
+    let Some(finding) = of_rule.or(found.findings.first()) else {
+        return Ok(format!("nothing is violated, so {} is not written", path.display()));
+    };
+    // Under `--for-any` the run may have more values than the file declares.
+    let resized = arguments.search.for_any.clone().map(|name| Resized { name, size: 200, has_other: false });
+    let variant =
+        |resized| explorer::any::variant(compilation, &Variant { with: arguments.features.with.clone(), resized });
+    let program = variant(resized).or_else(|_| variant(None))?;
+    let is_json = path
+        .extension()
+        .is_some_and(|ending| ["json", "jsonl", "ndjson"].iter().any(|each| ending.eq_ignore_ascii_case(each)));
+    let text = Recorder::new(&program, is_json.then_some(Input::Json)).trace(finding);
+    text.and_then(|text| fs::write(path, text).map_err(|error| error.to_string()))
+        .map_err(|cause| format!("cannot write {}: {cause}", path.display()))?;
+    let _ = receipt(path).map(|(receipt, content)| {
+        fs::create_dir_all(receipt.with_file_name("")).and_then(|()| fs::write(receipt, content))
+    });
+    let caveat = if of_rule.is_some() { "" } else { "; `check` judges only rules, and will not find that" };
+    Ok(format!("{} has the events of the counterexample to {}{caveat}", path.display(), finding.heading))
+}
+
+/// Where the cache notes what `--trace` has written to this file, and the note for what it holds now. A trace cannot be
+/// marked itself, since its format is the user's.
+fn receipt(path: &Path) -> Option<(PathBuf, String)> {
+    let (hasher, mut start) = (foldhash::quality::FixedState::default(), Vec::new());
+    fs::File::open(path).ok()?.take(1 << 20).read_to_end(&mut start).ok()?;
+    let name = format!("{:016x}", hasher.hash_one(path.canonicalize().ok()?));
+    Some((
+        super::cache()?.join("traces").join(name),
+        format!("{:016x}", hasher.hash_one((start, path.metadata().ok()?.len()))),
+    ))
+}
+
+/// `draw --trace` reads a log, so it is easy to name one here.
+fn refuse_to_overwrite(path: &Path) -> Result<(), String> {
+    let is_ours = || {
+        receipt(path).is_some_and(|(receipt, content)| fs::read_to_string(receipt).is_ok_and(|kept| kept == content))
+    };
+    if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) && !is_ours() {
+        return Err(format!(
+            "`--trace` would overwrite {}, which it has not written; delete it, or name another file",
+            path.display()
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! `tracemon project`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tracemon_compiler::files;
+use tracemon_compiler::scribble::{Projection, is_projection};
+
+use super::Judging;
+use crate::commands::{Failure, Out, Status};
+use crate::style::{self, Plain};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A .scr file, or a module's name
+    pub module: PathBuf,
+    /// Writes the files even if the module is invalid
+    #[arg(long)]
+    pub force: bool,
+    #[command(flatten)]
+    pub judging: Judging,
+}
+
+pub fn run(arguments: &Arguments, out: Out) -> Result<Status, Failure> {
+    let (analysis, status) = arguments.judging.validate_named(&arguments.module)?;
+    let source = Path::new(&analysis.sources.files[0].path);
+    if !analysis.module().is_whole || status != Status::Fine && !arguments.force {
+        let hint = if analysis.module().is_whole { "; `--force` projects it all the same" } else { "" };
+        style::error(format_args!("nothing is written, since {} has errors{hint}", source.display()));
+        return Ok(status);
+    }
+    let stem = source.file_stem().unwrap_or_default().to_string_lossy();
+    let place = |projection: &Projection| source.with_file_name(format!("{stem}_{}.scr", projection.role));
+    // All places are looked at first, so that a refusal leaves no mix of old and new files.
+    let count = analysis.projections().try_fold(0, |count, it| make_way(&place(&it), &it).map(|()| count + 1))?;
+    if count == 0 {
+        return Err(format!("{} has no global protocol to project", source.display()).into());
+    }
+    let mut lines = Vec::new();
+    for projection in analysis.projections() {
+        let path = place(&projection);
+        // Where case does not count in file names, two roles can have one place.
+        make_way(&path, &projection)?;
+        std::fs::write(&path, &projection.text).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        writeln!(lines, "{}", Plain(path.display()))?;
+    }
+    out.write_all(&lines).map(|()| status).map_err(|error| Failure::Output(error, status))
+}
+
+fn make_way(path: &Path, projection: &Projection) -> Result<(), String> {
+    match files::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(format!("cannot read {}: {error}", path.display())),
+        Ok(existing) if is_projection(&existing.text, projection) => Ok(()),
+        Ok(_) => Err(format!(
+            "{} is no projection, or has been edited, so it is not overwritten; move it away",
+            path.display()
+        )),
+    }
+}

@@ -1,0 +1,169 @@
+//! `tracemon test`: the `test` blocks of `.mon` files.
+
+use std::io::{Cursor, Write};
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use serde_json::json;
+use tracemon_compiler::automata::Test;
+use tracemon_interpreter::audit::Auditor;
+use tracemon_runtime::Compiled;
+use tracemon_runtime::check::{Job, Sink};
+use tracemon_runtime::read::{Input, Reader};
+use tracemon_runtime::rules::{TraceError, Violation};
+
+use super::load::{self, Engine, Monitor, Settings};
+use super::{Failure, Out, Status};
+use crate::input::Trace;
+use crate::report::{self, Output, Subject};
+use crate::style::{self, BAD, GOOD, Plain, UNSURE};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// .mon files, or the names of compiled-in ones [default: all that are compiled in]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value_t)]
+    output: Output,
+    #[command(flatten)]
+    settings: Settings,
+    /// Insists on one engine
+    #[arg(long, value_enum)]
+    engine: Option<Engine>,
+}
+
+#[derive(Default)]
+struct Findings {
+    violations: Vec<Violation>,
+    errors: Vec<TraceError>,
+}
+
+impl Sink for Findings {
+    fn violation(&mut self, violation: Violation) {
+        self.violations.push(violation);
+    }
+
+    fn error(&mut self, error: TraceError) {
+        self.errors.push(error);
+    }
+}
+
+pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
+    let all: Vec<PathBuf> = load::named(compiled).map(|code| code.name.into()).collect();
+    let (mut status, mut passed, mut failed, mut suites) = (Status::Fine, 0, 0, Vec::new());
+    let mut lines = Vec::new();
+    for file in if arguments.files.is_empty() { &all } else { &arguments.files } {
+        let Ok(monitor) = Monitor::load(file, &arguments.settings, arguments.engine, compiled).map_err(Failure::report)
+        else {
+            status = Status::NotJudged;
+            continue;
+        };
+        let mut suite = TestSuite::new(Plain(file.display()).to_string());
+        for test in &monitor.program.tests {
+            let (problems, name) = (problems(&monitor, test), Plain(&test.name));
+            let (path, line) = (&monitor.sources.files[test.span.file as usize].path, monitor.sources.line(test.span));
+            *if problems.is_empty() { &mut passed } else { &mut failed } += 1;
+            match arguments.output {
+                Output::Text if problems.is_empty() => {
+                    writeln!(lines, "{GOOD}ok{GOOD:#}      {}: {name}", Plain(path))?
+                }
+                Output::Text => writeln!(
+                    lines,
+                    "{BAD}FAILED{BAD:#}  {}:{line}: {name}\n          {}",
+                    Plain(path),
+                    problems.join("\n          ")
+                )?,
+                Output::Json => {
+                    let object = json!({"type": "test", "file": path, "line": line, "name": test.name, "passed": problems.is_empty(), "problems": problems});
+                    report::write_json(&object, &mut lines)?;
+                }
+                Output::Junit => _ = suite.add_test_case(case(&name.to_string(), &suite.name, &problems)),
+            }
+        }
+        suites.push(suite);
+    }
+    match arguments.output {
+        Output::Text => {
+            writeln!(lines, "{}{passed} passed, {failed} failed", if passed + failed > 0 { "\n" } else { "" })?
+        }
+        Output::Json => {
+            report::write_json(&json!({"type": "summary", "passed": passed, "failed": failed}), &mut lines)?
+        }
+        Output::Junit => report::write_junit(suites, &mut lines)?,
+    }
+    let status = status.max(if failed > 0 { Status::Violated } else { Status::Fine });
+    out.write_all(&lines).map(|()| status).map_err(|error| Failure::Output(error, status))
+}
+
+fn case(name: &str, suite: &str, problems: &[String]) -> TestCase {
+    let mut status = if problems.is_empty() {
+        TestCaseStatus::success()
+    } else {
+        TestCaseStatus::non_success(NonSuccessKind::Failure)
+    };
+    status.set_message(problems.first().map_or("", String::as_str)).set_description(problems.join("\n"));
+    let mut case = TestCase::new(name, status);
+    case.set_classname(suite);
+    case
+}
+
+/// How the test's trace differs from what it expects, as safe text.
+fn problems(monitor: &Monitor, test: &Test) -> Vec<String> {
+    let program = &monitor.program;
+    let is_named = |rule| test.failures.is_empty() || test.failures.iter().any(|failure| failure.0 == rule);
+    let chosen: Vec<bool> = (0..program.rules.len()).map(is_named).collect();
+    let input = if test.trace.trim_start().starts_with('{') { Input::Json } else { Input::Csv };
+    let mut findings = Findings::default();
+    let summary = monitor.run(Job {
+        outline: &program.outline,
+        readers: vec![Reader::new(Box::new(Cursor::new(&test.trace)), &program.outline.schema, Some(input))],
+        audit: &Auditor::new(program, &chosen),
+        sink: &mut findings,
+        chosen: &chosen,
+        open_end: false,
+        max_skew: None,
+        threads: 1,
+        interrupted: &AtomicBool::new(false),
+    });
+    let traces = [Trace::named("line")];
+    let subject = Subject {
+        program,
+        sources: &monitor.sources,
+        engine: monitor.engine(),
+        chosen: &chosen,
+        traces: &traces,
+        is_live: false,
+    };
+    let at = |line: Option<u64>| line.map_or("end".into(), |line| line.to_string());
+    let errors = findings.errors.iter().map(|error| subject.describe_error(error).replacen("line:", "error at ", 1));
+    let (mut problems, mut expected): (Vec<String>, _) = (errors.collect(), test.failures.clone());
+    for violation in &findings.violations {
+        let found = (violation.site.rule as usize, violation.line.map(|line| line.number()));
+        match expected.iter().position(|each| *each == found) {
+            Some(place) => _ = expected.remove(place),
+            None => problems.push(format!(
+                "unexpected: {} at {}: {}",
+                subject.rule_name(violation.site),
+                at(found.1),
+                violation.message
+            )),
+        }
+    }
+    problems.extend(
+        expected.into_iter().map(|(rule, line)| format!("missing: {} at {}", program.rules[rule].name, at(line))),
+    );
+    problems.extend(subject.no_event(&summary).iter().flat_map(|message| message.lines().map(String::from)));
+    // Such a test would pass whatever the rules said.
+    if problems.is_empty() && subject.shows_nothing(&summary) && !summary.samples.is_empty() {
+        let (name, line) = (Plain(&test.name), summary.samples[0].line.number());
+        style::aside(format_args!(
+            "{UNSURE}warning{UNSURE:#}: the test \"{name}\" exercises no rule, and its line {line} is no event"
+        ));
+    } else if !problems.is_empty() && summary.events > 0 && !summary.samples.is_empty() {
+        let lines: Vec<String> =
+            summary.samples.iter().take(20).map(|sample| sample.line.number().to_string()).collect();
+        problems.push(format!("these lines are no event: {}", lines.join(", ")));
+    }
+    problems.iter().map(|problem| Plain(problem).to_string()).collect()
+}

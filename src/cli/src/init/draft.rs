@@ -1,0 +1,159 @@
+//! A `.mon` file in the making, and its text. Whatever comes from the log goes through [`quoted`] or [`remark`].
+
+use std::collections::HashSet;
+
+use tracemon_runtime::display::Bytes;
+
+use super::read::{Sample, Trial};
+use super::token::Sort;
+use super::{MAX_SAMPLE, is_among};
+use crate::style::{Count, Plain, counted, is_unsafe};
+
+const WIDTH: usize = 120;
+
+#[derive(Default)]
+pub struct Draft {
+    /// The lines before the prefix, and those just after it.
+    pub settings: Vec<String>,
+    pub remarks: Vec<String>,
+    pub prefix: Option<Declaration>,
+    pub events: Vec<Declaration>,
+    /// A guess that the sample could not settle.
+    pub doubt: Option<String>,
+    /// The header row that a test's trace needs.
+    pub header: Option<String>,
+}
+
+/// An event, or the prefix.
+#[derive(Default)]
+pub struct Declaration {
+    pub name: String,
+    pub fields: Vec<Field>,
+    /// As they are written.
+    pub shapes: Vec<String>,
+    /// Keys that only some of its records have.
+    pub optional: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Field {
+    pub name: String,
+    pub sort: Sort,
+}
+
+impl Declaration {
+    fn written(&self, keyword: &str) -> String {
+        let field = |Field { name, sort }: &Field| match sort.type_name().filter(|_| name != "time") {
+            Some(ty) => format!("{name}: {ty}"),
+            None => name.clone(),
+        };
+        let fields = self.fields.iter().map(field).collect::<Vec<_>>().join(", ");
+        let head = format!("{keyword}{}{}", self.name, if fields.is_empty() { fields } else { format!("({fields})") });
+        match &self.shapes[..] {
+            [shape] if head.len() + shape.len() + 3 <= WIDTH => format!("{head} = {shape}\n"),
+            shapes => format!("{head}\n  = {}\n", shapes.join("\n  | ")),
+        }
+    }
+}
+
+impl Draft {
+    pub fn prefix_fields(&self) -> &[Field] {
+        self.prefix.as_ref().map_or(&[], |prefix| &prefix.fields)
+    }
+
+    fn head(&self) -> String {
+        let lines = |lines: &[String]| lines.iter().map(|line| format!("{line}\n")).collect::<String>();
+        let prefix = self.prefix.as_ref().map(|prefix| prefix.written("prefix"));
+        lines(&self.settings) + &prefix.unwrap_or_default() + &lines(&self.remarks)
+    }
+
+    /// The declarations alone.
+    pub fn bare(&self) -> String {
+        self.head() + &self.events.iter().map(|event| event.written("event ")).collect::<String>()
+    }
+
+    /// The declarations, with what they make of the sample.
+    pub fn explained(&self, name: &str, sample: &Sample, trial: &Trial) -> String {
+        let (records, file) = (&trial.records, name.rsplit(['/', '\\']).next().unwrap_or(name));
+        let all = counted((records.events.len() + records.skipped.len() + records.errors.len()) as u64, "record");
+        let all = if sample.is_cut { format!("the {all} in its first {}", Bytes(MAX_SAMPLE as u64)) } else { all };
+        let mut text = format!(
+            "// A first draft for {}. These events take {} of {all}.\n\
+             // Rename and loosen them as you need: a line that is like no template is skipped, as `tracemon events` shows.\n",
+            remark(if file == "-" { "a log" } else { file }),
+            Count(records.events.len() as u64),
+        );
+        text.extend(Some(self.head()).filter(|head| !head.is_empty()).map(|head| format!("\n{head}")));
+        for ((kind, event), count) in self.events.iter().enumerate().zip(trial.counts()) {
+            let example = records.events.iter().find(|record| record.event.kind == kind);
+            let example = example.map(|record| format!(", such as: {}", remark(&record.text)));
+            text += &format!("\n/// {}{}\n", counted(count as u64, "record"), example.unwrap_or_default());
+            if !event.optional.is_empty() {
+                text += &format!("/// Only some have: {}\n", remark(&event.optional.join(", ")));
+            }
+            text += &event.written("event ");
+        }
+        if !records.skipped.is_empty() {
+            text += &format!("\n// Skipped: {}, such as\n", counted(records.skipped.len() as u64, "record"));
+            let mut seen = HashSet::new();
+            let different = records.skipped.iter().filter(|record| seen.insert(record.replace(char::is_numeric, "")));
+            text.extend(different.take(5).map(|record| format!("//   {}\n", remark(record))));
+        }
+        text
+    }
+}
+
+/// The start of `text`, for a comment.
+pub fn remark(text: &str) -> String {
+    const MOST: usize = 160;
+    let mut start = text.trim_start().chars();
+    let shown: String = start.by_ref().take(MOST).collect();
+    let shown = shown.split_ascii_whitespace().collect::<Vec<_>>().join(" ");
+    format!("{}{}", Plain(shown), if start.next().is_some() { " ..." } else { "" })
+}
+
+/// Whether a string of the language can hold `c`, and a reader can see it there.
+pub fn is_writable(c: char) -> bool {
+    !is_unsafe(c) && !matches!(c, char::REPLACEMENT_CHARACTER | '\u{feff}')
+}
+
+/// The template that matches `text`.
+pub fn literal(text: &str) -> String {
+    let piece = |c: char| match c {
+        '{' | '}' => format!("{c}{c}"),
+        _ if is_writable(c) => c.into(),
+        _ => "{_}".into(),
+    };
+    text.chars().map(piece).collect()
+}
+
+/// `text`, which is writable, as a string of the language.
+pub fn quoted(text: &str) -> String {
+    if text.contains(['"', '\\']) && !text.contains('\'') {
+        return format!("'{text}'");
+    }
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+/// `text` as a name in snake case that a rule can use, or `fallback` if nothing of it is left.
+pub fn name_of(text: &str, fallback: &str) -> String {
+    const LONGEST: usize = 40;
+    const TAKEN: &str = "any end timeout now true false none if else not in and or implies by until unless within next \
+        expect forbid require immediately per protocol all some sum count len min max abs";
+    let apart = super::pattern!("([a-z]{2})([A-Z][a-z]|ID$)").replace_all(text, "${1}_$2").to_ascii_lowercase();
+    let words = apart.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let name: String = words.collect::<Vec<_>>().join("_").chars().take(LONGEST).collect();
+    match name.chars().next() {
+        None => fallback.into(),
+        Some('0'..='9') => format!("{fallback}_{name}"),
+        _ if is_among(&name, TAKEN) => name + "_",
+        _ => name,
+    }
+}
+
+/// `name`, or if that `is_taken`, the first that is not of `name2`, `name3` and so on.
+pub fn fresh(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let joint = if name.ends_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
+    let mut names = [name.to_string()].into_iter().chain((2..).map(|number| format!("{name}{joint}{number}")));
+    names.find(|name| !is_taken(name)).unwrap_or_default()
+}

@@ -1,0 +1,255 @@
+//! What led up to a violation: the last events of its own key.
+//!
+//! They are found in a second reading of the trace, once the few violations that the page shows are known. The other
+//! way, to remember some events of every key during the check, takes memory for each key that has ever been seen.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::rc::Rc;
+
+use tracemon_compiler::Program;
+use tracemon_compiler::automata::{Datum, Demand, Field, On, PartKind};
+use tracemon_compiler::syntax::{Atom, Expr, Name, Pattern, Sentence};
+use tracemon_interpreter::Event;
+use tracemon_interpreter::walk::{Record, walk};
+use tracemon_runtime::read::Reader;
+use tracemon_runtime::rules::{Line, Violation};
+use tracemon_runtime::value::Value;
+
+use crate::diagram::steps::Happening;
+use crate::diagram::{Spec, Tone, handler_atoms};
+use crate::report::Subject;
+use crate::style;
+
+/// How many of the events that the sentence names are shown, and how many of any kind just before the violation.
+const OWN: usize = 12;
+const AROUND: usize = 4;
+/// No more of a text than this can be shown.
+const LONGEST: usize = 4096;
+
+/// The order of records: the clock if traces are merged, then the trace and the line.
+type Position = (i64, usize, u64);
+
+pub struct Step {
+    position: Position,
+    event: Option<(usize, Vec<Datum>)>,
+    text: Vec<u8>,
+}
+
+impl Step {
+    fn new(position: Position, record: &Record) -> Self {
+        let start = |text: &[u8]| text[..text.len().min(LONGEST)].to_vec();
+        let kept =
+            |field: &Field| if let Field::Str(text) = field { Datum::text(&start(text)) } else { field.to_datum() };
+        let event = record.event.map(|event| (event.kind, event.fields.iter().map(kept).collect()));
+        Self { position, event, text: start((record.text)()) }
+    }
+
+    /// The trace, and the line in it.
+    pub fn place(&self) -> (usize, u64) {
+        (self.position.1, self.position.2)
+    }
+
+    pub fn text(&self) -> String {
+        style::excerpt(&self.text)
+    }
+
+    pub fn happening(&self, program: &Program) -> Option<Happening> {
+        self.event.as_ref().map(|(kind, values)| Happening::new(program, *kind, values.clone()))
+    }
+}
+
+/// The fields of an event that must have these values.
+type Wanted<'v> = Vec<(usize, &'v Value)>;
+
+/// One violation, and the records that are gathered for it.
+pub struct Watch<'v> {
+    violation: &'v Violation,
+    /// For each kind of event, the ways in which it can be the violation's own, or else at least of its key.
+    own_ways: Vec<Vec<Wanted<'v>>>,
+    key_ways: Vec<Option<Wanted<'v>>>,
+    /// A record of any kind can break it, just by its stamp.
+    has_deadline: bool,
+    until: Position,
+    /// One of each for each trace.
+    own: Vec<VecDeque<Rc<Step>>>,
+    around: Vec<VecDeque<Rc<Step>>>,
+    /// The records at `since` and at the violation, each with whether it is an own event.
+    pinned: Vec<(Rc<Step>, bool)>,
+    own_count: u64,
+}
+
+/// One row of a history.
+pub enum Row {
+    Step(Rc<Step>, Tone),
+    /// The record whose stamp shows that a deadline has passed.
+    Deadline(Rc<Step>),
+    /// This many earlier own events are not shown.
+    LeftOut(u64),
+}
+
+fn place(line: Option<Line>) -> Option<(usize, u64)> {
+    line.map(|line| (line.trace(), line.number()))
+}
+
+/// The fields that `atom` binds to `name` or compares with it. A key is otherwise in the field of its own name.
+fn fields_of<'a>(atom: &'a Atom, name: &'a str, is_key: bool) -> Vec<&'a str> {
+    let mentions = |(field, value): &&(Name, Option<Expr>)| {
+        value.as_ref().map_or(field.text == name, |value| value.as_name() == Some(name))
+    };
+    let fields: Vec<&str> = atom.arguments.iter().filter(mentions).map(|argument| &*argument.0.text).collect();
+    if fields.is_empty() && is_key { vec![name] } else { fields }
+}
+
+impl<'v> Watch<'v> {
+    pub fn new(spec: Spec, violation: &'v Violation, traces: usize) -> Self {
+        let (program, rule) = (spec.program, &spec.program.rules[violation.site.rule as usize]);
+        let source = spec.rule(rule).0;
+        let is_its = |at: &usize| source.sentences.is_empty() || rule.parts[*at].site == violation.site;
+        let parts: Vec<usize> = (0..rule.parts.len()).filter(is_its).collect();
+        let sentences = parts.iter().filter_map(|&at| source.sentences.get(at));
+        let mut atoms: Vec<&Atom> = sentences.flat_map(Sentence::patterns).flat_map(Pattern::atoms).collect();
+        atoms.extend(source.handlers.iter().flat_map(handler_atoms));
+
+        let key = &violation.key[..rule.key.len().min(violation.key.len())];
+        let wanted = |event: usize, atom: Option<&Atom>, names: &'v [(String, Value)]| -> Wanted<'v> {
+            let one = |(at, (name, value)): (usize, &'v (String, Value))| {
+                let named = atom.map_or(vec![&**name], |atom| fields_of(atom, name, at < key.len()));
+                let fields = program.events[event].fields.iter().enumerate();
+                fields.filter(|(_, field)| named.contains(&&*field.name)).map(|(at, _)| (at, value)).collect::<Wanted>()
+            };
+            names.iter().enumerate().flat_map(one).collect()
+        };
+        let own_ways = |event: usize| {
+            let named = atoms.iter().filter(|atom| atom.event.text == program.events[event].name);
+            let mut ways: Vec<Wanted> = named.map(|atom| wanted(event, Some(atom), &violation.key)).collect();
+            // A protocol names its events elsewhere.
+            let is_named =
+                atoms.is_empty() && program.outline.rules[violation.site.rule as usize].events.contains(&event);
+            ways.extend(is_named.then(|| wanted(event, None, key)));
+            ways
+        };
+        let key_way = |event: usize| {
+            let ways = [None].into_iter().chain(atoms.iter().copied().map(Some));
+            ways.map(|atom| wanted(event, atom, key)).find(|way| way.len() >= key.len())
+        };
+        let has_deadline = parts.iter().any(|&at| match &rule.parts[at].kind {
+            PartKind::Machine(machine) => machine.automaton.edges.iter().any(|edge| matches!(edge.on, On::Timeout(_))),
+            _ => matches!(rule.parts[at].demand(), Some(Demand::Expect(waiting)) if waiting.within.is_some()),
+        });
+        let (own, around) = (vec![VecDeque::new(); traces], vec![VecDeque::new(); traces]);
+        Self {
+            violation,
+            own_ways: (0..program.events.len()).map(own_ways).collect(),
+            key_ways: (0..program.events.len()).map(key_way).collect(),
+            has_deadline,
+            until: place(violation.line).map_or((i64::MAX, 0, 0), |(trace, line)| (0, trace, line)),
+            own,
+            around,
+            pinned: Vec::new(),
+            own_count: 0,
+        }
+    }
+
+    fn see(
+        &mut self,
+        program: &Program,
+        position: Position,
+        event: Option<&Event>,
+        mut step: impl FnMut() -> Rc<Step>,
+    ) {
+        let fits = |way: &Wanted, event: &Event| {
+            way.iter().all(|&(at, value)| match (event.fields[at], value) {
+                (Field::Int(a), Value::Int(b)) => a == *b,
+                (Field::Str(a), Value::Str(b)) => a == &b[..],
+                (field, _) => {
+                    field.to_datum().shown(&program.events[event.kind].fields[at].ty, &program.enums) == *value
+                }
+            })
+        };
+        let is_own = event.is_some_and(|event| self.own_ways[event.kind].iter().any(|way| fits(way, event)));
+        let is_around =
+            event.is_some_and(|event| self.key_ways[event.kind].as_ref().is_some_and(|way| fits(way, event)));
+        self.own_count += u64::from(is_own);
+        if [self.violation.since, self.violation.line].map(place).contains(&Some((position.1, position.2)))
+            && self.pinned.len() < 2 * OWN
+        {
+            self.pinned.push((step(), is_own));
+        } else {
+            for (ring, most, is_in) in [(&mut self.own, OWN, is_own), (&mut self.around, AROUND, is_around)] {
+                let ring = &mut ring[position.1];
+                ring.extend(is_in.then(&mut step));
+                ring.drain(..ring.len().saturating_sub(most));
+            }
+        }
+    }
+
+    /// The history, in order. `None` if the second reading did not find `record` at the violation's line.
+    pub fn rows(self, record: Option<&str>) -> Option<Vec<Row>> {
+        let is_failing = |step: &Step| Some(step.place()) == place(self.violation.line);
+        if record.is_some_and(|record| !self.pinned.iter().any(|(step, _)| is_failing(step) && step.text() == record)) {
+            return None;
+        }
+        let last = |rings: Vec<VecDeque<Rc<Step>>>, most: usize| {
+            let mut all: Vec<Rc<Step>> = rings.into_iter().flatten().collect();
+            all.sort_by_key(|step| step.position);
+            all.split_off(all.len().saturating_sub(most))
+        };
+        let (own, mut around) = (last(self.own, OWN), last(self.around, AROUND));
+        around.retain(|step| !own.iter().any(|other| Rc::ptr_eq(step, other)));
+        let left_out = self.own_count - (own.len() + self.pinned.iter().filter(|each| each.1).count()) as u64;
+        let mut rows: Vec<(Position, Row)> = Vec::new();
+        rows.extend(own.first().filter(|_| left_out > 0).map(|first| (first.position, Row::LeftOut(left_out))));
+        rows.extend(own.into_iter().map(|step| (step.position, Row::Step(step, Tone::Plain))));
+        rows.extend(around.into_iter().map(|step| (step.position, Row::Step(step, Tone::Faint))));
+        rows.extend(self.pinned.into_iter().map(|(step, is_own)| {
+            let (position, is_event) = (step.position, step.event.is_some() && (is_own || !self.has_deadline));
+            match is_failing(&step) {
+                true if is_event => (position, Row::Step(step, Tone::Bad)),
+                true => (position, Row::Deadline(step)),
+                false => (position, Row::Step(step, Tone::Plain)),
+            }
+        }));
+        rows.sort_by_key(|row| row.0);
+        Some(rows.into_iter().map(|row| row.1).collect())
+    }
+}
+
+/// Reads each trace as far as a watch needs it. Returns whether all could be read.
+pub fn gather<'p>(subject: &Subject, watches: &mut [Watch], reader: impl Fn(usize) -> Option<Reader<'p>>) -> bool {
+    let (program, traces, is_merged) = (subject.program, subject.traces.len(), subject.is_merged());
+    let walk_trace = |trace: usize, visit: &mut dyn FnMut(Position, Record) -> bool| {
+        let walked = reader(trace).map(|reader| {
+            walk(program, reader, |record| {
+                let position = (if is_merged { record.clock } else { 0 }, trace, record.line);
+                if visit(position, record) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })
+        });
+        matches!(walked, Some(Ok(())))
+    };
+    // How far the other traces had come at a violation is known only from its stamp.
+    for trace in (0..traces).filter(|_| is_merged) {
+        let last = watches.iter().filter_map(|watch| place(watch.violation.line)).filter(|at| at.0 == trace).max();
+        walk_trace(trace, &mut |position, _| {
+            let at = Some((trace, position.2));
+            watches
+                .iter_mut()
+                .filter(|watch| place(watch.violation.line) == at)
+                .for_each(|watch| watch.until = position);
+            at < last
+        });
+    }
+    (0..traces).fold(true, |is_whole, trace| {
+        let mut open: Vec<&mut Watch> = watches.iter_mut().collect();
+        is_whole
+            & walk_trace(trace, &mut |position, record| {
+                let mut step = None;
+                open.retain(|watch| position <= watch.until);
+                for watch in &mut open {
+                    let step = || Rc::clone(step.get_or_insert_with(|| Rc::new(Step::new(position, &record))));
+                    watch.see(program, position, record.event, step);
+                }
+                !open.is_empty()
+            })
+    })
+}

@@ -1,0 +1,223 @@
+//! The pages of `explore` and `interactions`.
+
+use askama::Template;
+use tracemon_explorer::found::{Cause, Exploration, Finding, Kind, Message, Status, Step, Verdict};
+use tracemon_explorer::interactions::{Configuration, Matrix};
+
+use super::case::{Case, Diagram, Record};
+use super::{Declaration, Destination, Head, Judged, plain};
+use crate::diagram::{Item, Label, Sequence, Spec, Tone, automaton};
+use crate::report::exploration::{self, matrix};
+use crate::style::{Count, clipped, counted};
+
+/// How many counterexamples a page shows, and how many steps from the start and from the end of each.
+const MOST_RUNS: usize = 200;
+const STEPS_SHOWN: usize = 100;
+
+/// A verdict, which leads to its counterexample if the page has that.
+#[derive(Template)]
+#[template(
+    ext = "html",
+    source = r##"{% if let Some(run) = run %}<a href="#run-{{ run }}">{{ verdict.text }}</a>{% else %}{{ verdict.text }}{% endif %}"##
+)]
+struct Check {
+    name: String,
+    verdict: Judged,
+    remark: String,
+    run: Option<usize>,
+}
+
+struct GridRow {
+    feature: String,
+    cells: Vec<Check>,
+}
+
+#[derive(Template)]
+#[template(path = "model.html")]
+struct Html {
+    head: Head,
+    counts: String,
+    notes: Vec<(String, String)>,
+    grid: Vec<GridRow>,
+    checks: Vec<Check>,
+    runs: Vec<Case>,
+    left_out: usize,
+    parts: Vec<Declaration>,
+}
+
+fn judged(verdict: Verdict, text: impl Into<String>) -> Judged {
+    Judged { text: text.into(), look: super::LOOKS[verdict as usize] }
+}
+
+/// A message is an arrow where it is sent, and a box where it is taken, which may be much later.
+fn draw_step(number: usize, step: &Step, tone: Tone, sequence: &mut Sequence) -> Vec<Item> {
+    let label = |lines: Vec<String>| Label::code(lines.iter().map(|line| clipped(line)), 32).toned(tone);
+    let cause = match &step.cause {
+        Cause::Takes(Message { text, peer, .. }) => {
+            format!("takes {} from {}", text.split('(').next().unwrap_or_default(), peer.as_deref().unwrap_or_default())
+        }
+        Cause::Does(action) => format!("does {action}"),
+    };
+    let moved = step.moved.iter().map(|(_, to)| format!("→ {to}"));
+    let own = sequence.event([step.actor.clone()], label([cause].into_iter().chain(moved).collect()));
+    let mut items = vec![Item::margin(&number.to_string(), tone), own];
+    for message in &step.events {
+        let parties = [step.actor.clone()].into_iter().chain(message.peer.clone());
+        let verb = if message.peer.is_some() { "" } else { "emits " };
+        items.push(sequence.event(parties, label(vec![format!("{verb}{}", message.text)])));
+    }
+    items
+}
+
+fn case(spec: Spec, heading: String, finding: &Finding) -> Case {
+    let (mut sequence, mut records, count) = (Sequence::default(), Vec::new(), finding.steps.len());
+    // The steps before the loop, and those in it.
+    let mut parts: [Vec<Item>; 2] = Default::default();
+    let aside = |text: &str| Record { number: String::new(), text: text.into(), look: "faint" };
+    for (at, step) in finding.steps.iter().enumerate() {
+        let items = &mut parts[usize::from(finding.loop_start.is_some_and(|start| at >= start))];
+        records.extend((finding.loop_start == Some(at)).then(|| aside("and then for ever:")));
+        if at == STEPS_SHOWN && count > 2 * STEPS_SHOWN {
+            let text = format!("{} not shown", counted((count - 2 * STEPS_SHOWN) as u64, "step"));
+            items.push(Item::Note(Label::new(&text).toned(Tone::Faint)));
+            records.push(aside(&text));
+        } else if at < STEPS_SHOWN || at + STEPS_SHOWN >= count {
+            // No one step is to blame for a deadlock or for a loop.
+            let fails = at + 1 == count && finding.loop_start.is_none() && finding.heading.kind != Kind::Deadlock;
+            let tone = if fails { Tone::Bad } else { Tone::Plain };
+            items.extend(draw_step(at + 1, step, tone, &mut sequence));
+            let lines = [format!("{} {}", step.actor, step.action())].into_iter().chain(step.effects());
+            let text = lines.map(|line| clipped(&line)).collect::<Vec<_>>().join("\n  ");
+            records.push(Record { number: (at + 1).to_string(), text, look: tone.class() });
+        }
+    }
+    let ([mut items, repeated], message) = (parts, clipped(&finding.message));
+    items.extend((!repeated.is_empty()).then(|| Item::framed("loop", "for ever", repeated)));
+    items.push(Item::Note(Label::prose(&message, 44).toned(Tone::Bad)));
+    sequence.items = items;
+    let source = finding.heading.place.map(|place| {
+        let text = clipped(spec.sources.line_text(place.file, place.line).trim());
+        format!("{}: {text}", plain(&place.shown(spec.sources)))
+    });
+    let (diagram, details) =
+        (Diagram::of(&sequence, &message), [plain(&finding.heading.doc)].into_iter().chain(source).collect());
+    let end = finding.end.iter().map(|line| clipped(line)).collect();
+    Case { heading, message, details, diagram, records, end, remark: String::new() }
+}
+
+impl Html {
+    fn new(spec: Spec, title: String, result: Judged, notes: &[(&str, String)], runs: Vec<(String, &Finding)>) -> Self {
+        let (program, sources) = (spec.program, spec.sources);
+        let processes = program.model.processes.iter().map(|process| {
+            Declaration::new(
+                sources,
+                &format!("process {}", process.name),
+                &process.doc,
+                process.span,
+                &[automaton::of_process(spec, process)],
+            )
+        });
+        let rules = program.rules.iter().map(|rule| {
+            Declaration::new(
+                sources,
+                &format!("rule {}", rule.name),
+                &rule.doc,
+                spec.rule(rule).1,
+                &automaton::of_rule(spec, rule, None),
+            )
+        });
+        let properties = program.model.properties.iter().filter(|property| property.feature.is_none());
+        let properties = properties
+            .map(|each| Declaration::new(sources, &format!("property {}", each.name), &each.doc, each.span, &[]));
+        let features = program.model.features.iter();
+        let features = features
+            .map(|each| Declaration::new(sources, &format!("feature {}", each.name), &each.doc, each.span, &[]));
+        Self {
+            head: Head { title: plain(&title), result },
+            counts: String::new(),
+            notes: notes.iter().map(|(topic, note)| (topic.to_string(), plain(note))).collect(),
+            grid: Vec::new(),
+            checks: Vec::new(),
+            left_out: runs.len().saturating_sub(MOST_RUNS),
+            runs: runs.into_iter().take(MOST_RUNS).map(|(heading, finding)| case(spec, heading, finding)).collect(),
+            parts: processes.chain(properties).chain(rules).chain(features).collect(),
+        }
+    }
+}
+
+pub fn write_exploration(spec: Spec, name: &str, found: &Exploration, to: &Destination) -> Result<(), String> {
+    let result = match found.verdict() {
+        Verdict::Holds => "Holds, within the bounds and assumptions below".into(),
+        Verdict::Incomplete => "Incomplete: this search shows neither a violation nor that all holds".into(),
+        Verdict::Violated => counted(found.findings.len() as u64, "violation"),
+    };
+    let real = found.findings.iter().map(|finding| (finding.heading.to_string(), finding));
+    let unreal = found
+        .obstacles
+        .iter()
+        .map(|run| (format!("{} is not proved; this abstract run may be no real one", run.heading), run));
+    let runs: Vec<(String, &Finding)> = real.chain(unreal).collect();
+    let check = |(name, status): (String, Status)| {
+        let (word, remark) = status.words();
+        let verdict = judged(if status == Status::LeftOut { Verdict::Incomplete } else { status.verdict() }, word);
+        let run = runs.iter().take(MOST_RUNS).position(|run| run.1.heading.to_string() == name);
+        Check { name, verdict, remark: remark.into(), run }
+    };
+    let checks = exploration::rows(found).into_iter().map(check).collect();
+    let stopped = found.stopped.iter().map(|cause| ("not finished", cause.clone()));
+    let warnings =
+        found.warnings.iter().map(|each| ("warning", format!("{}: {}", each.place.shown(spec.sources), each.message)));
+    let notes: Vec<_> = stopped.chain(found.all_notes()).chain(warnings).collect();
+    let (states, renaming) = (counted(found.states, "state"), if found.is_reduced { " up to renaming" } else { "" });
+    let counts = format!(
+        "{states}{renaming}, {}, depth {}",
+        counted(found.transitions, "transition"),
+        Count(found.depth as u64)
+    );
+    to.write(&Html {
+        counts,
+        checks,
+        ..Html::new(spec, format!("Every run of {name}"), judged(found.verdict(), result), &notes, runs)
+    })
+}
+
+pub fn write_matrix(spec: Spec, name: &str, found: &Matrix, to: &Destination) -> Result<(), String> {
+    let (mut runs, mut checks, mut first_runs) = (Vec::new(), Vec::new(), Vec::new());
+    for each in found.configurations.iter().filter(|each| each.verdict() != Verdict::Holds) {
+        let (name, run) =
+            (matrix::title(each), (!each.findings.is_empty() && runs.len() < MOST_RUNS).then_some(runs.len()));
+        runs.extend(each.findings.iter().map(|finding| (format!("{name} breaks {}", finding.heading), finding)));
+        let remarks = each.findings.iter().map(|finding| finding.heading.to_string()).chain(each.open.iter().cloned());
+        let remark = plain(&remarks.collect::<Vec<_>>().join("; "));
+        first_runs.extend(run.map(|run| (&each.numbers, run)));
+        checks.push(Check { name, verdict: judged(each.verdict(), each.verdict().to_string()), remark, run });
+    }
+    let cell = |numbers: Vec<usize>| {
+        let (marks, verdict) = matrix::marks(found, &numbers);
+        let name = numbers.iter().map(|&number| &*found.features[number]).collect::<Vec<_>>().join(" with ");
+        let run = first_runs.iter().find(|first| *first.0 == numbers).map(|first| first.1);
+        Check { name, verdict: judged(verdict, marks), remark: String::new(), run }
+    };
+    let row = |(row, feature): (usize, &String)| {
+        let pairs = (0..found.features.len()).map(|column| vec![row.min(column), row.max(column)]);
+        GridRow { feature: feature.clone(), cells: [vec![row]].into_iter().chain(pairs).map(cell).collect() }
+    };
+    let grid = found.features.iter().enumerate().map(row).collect();
+    let count = |test: fn(&Configuration) -> bool| found.configurations.iter().filter(|each| test(each)).count() as u64;
+    let interactions = counted(count(|each| each.features.len() == 2 && !each.findings.is_empty()), "interaction");
+    let others = [
+        (count(|each| each.features.len() < 2 && !each.findings.is_empty()), "failing without a second feature"),
+        (count(|each| !each.open.is_empty()), "not decided"),
+    ];
+    let others: String =
+        others.iter().filter(|other| other.0 > 0).map(|(count, what)| format!(", {count} {what}")).collect();
+    let counts =
+        format!("{}, {}", counted(found.configurations.len() as u64, "configuration"), counted(found.states, "state"));
+    let result = judged(found.verdict(), interactions + &others);
+    to.write(&Html {
+        counts,
+        grid,
+        checks,
+        ..Html::new(spec, format!("The features of {name}"), result, &found.notes, runs)
+    })
+}

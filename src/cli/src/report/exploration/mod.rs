@@ -1,0 +1,265 @@
+//! What `explore` has found, for people and for scripts.
+
+pub mod matrix;
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use serde_json::{Value, json};
+use tracemon_compiler::Sources;
+use tracemon_explorer::found::{Exploration, Finding, Kind, Status, Verdict};
+
+use super::{Output, write_json, write_junit};
+use crate::style::{self, BAD, Count, FAINT, GOOD, Plain, STRONG, UNSURE, clipped, counted};
+
+/// The checks that need no declaration.
+const BUILT_IN: [(Kind, &str); 4] = [
+    (Kind::Deadlock, "no deadlock"),
+    (Kind::Unhandled, "no unhandled message"),
+    (Kind::Range, "no range violation"),
+    (Kind::Assert, "no failed assertion"),
+];
+
+/// Of a longer counterexample, text shows only this many steps from its start and from its end.
+const STEPS_SHOWN: usize = 100;
+
+pub fn write(
+    name: &str,
+    found: &Exploration,
+    sources: &Sources,
+    output: Output,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    for warning in &found.warnings {
+        style::aside(format_args!(
+            "{UNSURE}warning{UNSURE:#}: {}: {}",
+            Plain(warning.place.shown(sources)),
+            Plain(&warning.message)
+        ));
+    }
+    match output {
+        Output::Text => text(name, found, sources, out),
+        Output::Json => json(name, found, sources, out),
+        Output::Junit => junit(name, found, sources, out),
+    }
+}
+
+/// Each check that was made, with what can be said of it.
+pub fn rows(found: &Exploration) -> Vec<(String, Status)> {
+    let is_found = |kind: &Kind| found.findings.iter().any(|finding| finding.heading.kind == *kind);
+    let built_in = BUILT_IN.iter().filter(|(kind, _)| found.for_any.is_none() || is_found(kind)).map(|(kind, name)| {
+        let status = match is_found(kind) {
+            true => Status::Violated,
+            false if found.stopped.is_some() => Status::Unknown,
+            false if found.is_cut => Status::Cut,
+            false if found.full_queues.has_undeclared() => Status::QueueFull,
+            false => Status::Holds,
+        };
+        (name.to_string(), status)
+    });
+    built_in.chain(found.checks.iter().map(|(heading, status)| (heading.to_string(), *status))).collect()
+}
+
+fn look(verdict: Verdict) -> Style {
+    [GOOD, UNSURE, BAD][verdict as usize]
+}
+
+/// A counterexample, after its heading.
+fn write_run(finding: &Finding, sources: &Sources, out: &mut dyn Write) -> io::Result<()> {
+    finding.heading.doc.lines().try_for_each(|line| writeln!(out, "  {}", Plain(line)))?;
+    if let Some(place) = finding.heading.place {
+        let source = clipped(sources.line_text(place.file, place.line).trim());
+        writeln!(out, "  {FAINT}{}: {source}{FAINT:#}", Plain(place.shown(sources)))?;
+    }
+    writeln!(out)?;
+    let (count, width) = (finding.steps.len(), finding.steps.iter().map(|step| step.actor.len()).max().unwrap_or(0));
+    let digits = count.to_string().len();
+    for (number, step) in finding.steps.iter().enumerate() {
+        if finding.loop_start == Some(number) {
+            writeln!(out, "  {STRONG}and then for ever:{STRONG:#}")?;
+        }
+        if number == STEPS_SHOWN && count > 2 * STEPS_SHOWN {
+            writeln!(out, "  ... {} more, which `--output json` lists ...", Count((count - 2 * STEPS_SHOWN) as u64))?;
+        }
+        if number < STEPS_SHOWN || number + STEPS_SHOWN >= count {
+            writeln!(
+                out,
+                "  {:>digits$}  {STRONG}{:width$}{STRONG:#}  {}",
+                number + 1,
+                step.actor,
+                clipped(&step.action())
+            )?;
+            step.effects()
+                .iter()
+                .try_for_each(|effect| writeln!(out, "{:1$}{2}", "", digits + width + 8, clipped(effect)))?;
+        }
+    }
+    writeln!(out, "{}  {}", if count > 0 { "\n" } else { "" }, clipped(&finding.message))?;
+    // In a rule's violation and a step's own, the step says all.
+    let shows_state = matches!(finding.heading.kind, Kind::Deadlock | Kind::Property | Kind::Unhandled);
+    finding
+        .end
+        .iter()
+        .filter(|_| shows_state)
+        .try_for_each(|line| writeln!(out, "    {FAINT}|{FAINT:#} {}", clipped(line)))?;
+    writeln!(out)
+}
+
+fn length(finding: &Finding) -> String {
+    match (finding.loop_start, finding.steps.len()) {
+        (Some(start), all) => {
+            format!("{} and a loop of {}", counted(start as u64, "step"), Count((all - start) as u64))
+        }
+        (None, all) => counted(all as u64, "step"),
+    }
+}
+
+fn write_notes(notes: &[(&str, String)], out: &mut dyn Write) -> io::Result<()> {
+    let width = notes.iter().map(|note| note.0.len()).max().unwrap_or(0);
+    notes.iter().try_for_each(|(topic, note)| writeln!(out, "{FAINT}{topic:width$}{FAINT:#}  {}", Plain(note)))
+}
+
+fn text(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write) -> io::Result<()> {
+    for finding in &found.findings {
+        writeln!(out, "{BAD}{}{BAD:#}: {}", finding.heading, length(finding))?;
+        write_run(finding, sources, out)?;
+    }
+    for obstacle in &found.obstacles {
+        writeln!(
+            out,
+            "{UNSURE}{}{UNSURE:#}: not proved; this abstract run of {} may be no real one",
+            obstacle.heading,
+            length(obstacle)
+        )?;
+        write_run(obstacle, sources, out)?;
+    }
+    let rows = rows(found);
+    let width = rows.iter().map(|row| row.0.len()).max().unwrap_or(0).max("check".len());
+    writeln!(out, "{STRONG}{:width$}  verdict{STRONG:#}", "check")?;
+    for (name, status) in rows {
+        let ((word, remark), look) =
+            (status.words(), if status == Status::LeftOut { UNSURE } else { look(status.verdict()) });
+        writeln!(
+            out,
+            "{name:width$}  {look}{word}{look:#}{}",
+            if remark.is_empty() { String::new() } else { format!(" ({remark})") }
+        )?;
+    }
+    writeln!(out)?;
+    write_notes(&found.all_notes(), out)?;
+    found
+        .stopped
+        .iter()
+        .try_for_each(|cause| writeln!(out, "{UNSURE}the search was not finished{UNSURE:#}: {cause}"))?;
+    let (verdict, states) =
+        (found.verdict(), counted(found.states, "state") + if found.is_reduced { " up to renaming" } else { "" });
+    let result = match (verdict, &found.for_any) {
+        (Verdict::Holds, Some(ty)) => format!("holds for any number of `{ty}`"),
+        (Verdict::Incomplete, Some(_)) => "not proved".into(),
+        (Verdict::Holds, _) if found.notes.iter().any(|note| note.0 == "mocks") => "holds against mocks".into(),
+        (Verdict::Violated, _) => counted(found.findings.len() as u64, "violation"),
+        _ => verdict.to_string(),
+    };
+    let (look, transitions) = (look(verdict), counted(found.transitions, "transition"));
+    writeln!(
+        out,
+        "\n{}: {look}{result}{look:#} ({states}, {transitions}, depth {}; {})",
+        Plain(name),
+        Count(found.depth as u64),
+        engine(found)
+    )
+}
+
+fn engine(found: &Exploration) -> &'static str {
+    if found.is_compiled { "compiled" } else { "interpreted" }
+}
+
+/// The keys that a violation and an interaction share.
+fn run_object(mut object: Value, finding: &Finding) -> Value {
+    object["feature"] = json!(finding.heading.feature);
+    object["message"] = json!(finding.message);
+    object["steps"] = finding.steps.iter().map(ToString::to_string).collect();
+    object["loop"] = json!(finding.loop_start);
+    object
+}
+
+fn notes_object(notes: &[(&str, String)]) -> Value {
+    notes.iter().map(|(topic, note)| format!("{topic}: {note}")).collect()
+}
+
+fn json(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write) -> io::Result<()> {
+    let runs = found
+        .findings
+        .iter()
+        .map(|each| ("violation", each))
+        .chain(found.obstacles.iter().map(|each| ("unproved", each)));
+    for (ty, finding) in runs {
+        let name = Some(&finding.heading.name).filter(|name| !name.is_empty());
+        write_json(
+            &run_object(json!({"type": ty, "kind": finding.heading.kind.to_string(), "name": name}), finding),
+            out,
+        )?;
+    }
+    for warning in &found.warnings {
+        let (file, line) = (&sources.files[warning.place.file as usize].path, warning.place.line);
+        write_json(&json!({"type": "warning", "file": file, "line": line, "message": warning.message}), out)?;
+    }
+    let checks: serde_json::Map<_, _> =
+        found.checks.iter().map(|(heading, status)| (heading.to_string(), status.words().0.into())).collect();
+    let summary = json!({
+        "type": "summary",
+        "file": name,
+        "verdict": found.verdict().to_string(),
+        "states": found.states,
+        "transitions": found.transitions,
+        "depth": found.depth,
+        "reduced": found.is_reduced,
+        "engine": engine(found),
+        "stopped": found.stopped,
+        "checks": checks,
+        "notes": notes_object(&found.all_notes()),
+    });
+    write_json(&summary, out)
+}
+
+/// A test case that has failed with these findings, or else has this verdict for this reason.
+fn case<'f>(
+    name: &str,
+    verdict: Verdict,
+    reason: &str,
+    findings: impl Iterator<Item = &'f Finding>,
+    sources: &Sources,
+) -> io::Result<TestCase> {
+    let mut details = anstream::StripStream::new(Vec::new());
+    for finding in findings {
+        writeln!(details, "{}: {}", finding.heading, length(finding))?;
+        write_run(finding, sources, &mut details)?;
+    }
+    let mut status = match verdict {
+        Verdict::Holds => TestCaseStatus::success(),
+        Verdict::Incomplete => TestCaseStatus::skipped(),
+        Verdict::Violated => TestCaseStatus::non_success(NonSuccessKind::Failure),
+    };
+    status.set_message(Plain(reason).to_string()).set_description(&*String::from_utf8_lossy(&details.into_inner()));
+    Ok(TestCase::new(name, status))
+}
+
+fn write_suite(name: &str, mut cases: Vec<TestCase>, out: &mut dyn Write) -> io::Result<()> {
+    let mut suite = TestSuite::new(Plain(name).to_string());
+    cases.iter_mut().for_each(|case| _ = case.set_classname(Plain(name).to_string()));
+    suite.add_test_cases(cases);
+    write_junit(vec![suite], out)
+}
+
+fn junit(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write) -> io::Result<()> {
+    let cases = rows(found).into_iter().map(|(row, status)| {
+        let is_its = |finding: &&Finding| {
+            finding.heading.to_string() == row || BUILT_IN.contains(&(finding.heading.kind, row.as_str()))
+        };
+        let verdict = if status == Status::LeftOut { Verdict::Incomplete } else { status.verdict() };
+        let reason = format!("{} {}", status.words().0, status.words().1);
+        case(&row, verdict, reason.trim_end(), found.findings.iter().chain(&found.obstacles).filter(is_its), sources)
+    });
+    write_suite(name, cases.collect::<io::Result<_>>()?, out)
+}

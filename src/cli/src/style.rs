@@ -1,0 +1,59 @@
+//! Text for people. Whatever comes from a trace or a rule goes through [`Plain`] first.
+
+use std::fmt::{self, Display};
+use std::io::Write as _;
+
+use anstyle::{AnsiColor, Style};
+pub use tracemon_runtime::display::{Plain, is_unsafe};
+use tracemon_runtime::value::Text;
+
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const UNSURE: Style = AnsiColor::Yellow.on_default();
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+
+/// The start of a text that may be very long, made safe.
+pub fn clipped(text: &str) -> String {
+    const MOST: usize = 400;
+    let end = text.floor_char_boundary(MOST);
+    format!("{}{}", Plain(&text[..end]), if end < text.len() { " ..." } else { "" })
+}
+
+/// A record, on one line.
+pub fn excerpt(record: &[u8]) -> String {
+    let text = Text::new(&record[..record.len().min(4096)]).to_string();
+    clipped(&if text.contains('\n') { text.lines().map(str::trim).collect::<Vec<_>>().join(" ") } else { text })
+}
+
+/// A number with its thousands apart.
+pub struct Count(pub u64);
+
+impl Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&indicatif::HumanCount(self.0).to_string())
+    }
+}
+
+/// "1 event", "2 events".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", Count(count), if count == 1 { "" } else { "s" })
+}
+
+/// Writes to standard error. If that is closed there is nobody left to tell.
+pub fn aside(text: impl Display) {
+    let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+pub fn warning(message: impl Display) {
+    aside(format_args!("{UNSURE}warning{UNSURE:#}: {}", Plain(message)));
+}
+
+pub fn error(message: impl Display) {
+    error_lines(Plain(message));
+}
+
+/// An error whose text is safe already, and may have several lines.
+pub fn error_lines(message: impl Display) {
+    aside(format_args!("{BAD}error{BAD:#}: {message}"));
+}

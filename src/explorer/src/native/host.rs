@@ -1,0 +1,190 @@
+//! The explorer's side of generated code.
+//!
+//! Generated code computes with words. For a value that fits in none, such as a text or a list, it has a number, and
+//! asks for each operation on it here. The one evaluator does that once, and the answer is kept.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+use tracemon_compiler::automata::{Datum, Expr, Stmt};
+use tracemon_compiler::eval::{Env, Frame};
+
+use super::rustc::Library;
+use crate::Space;
+use crate::state::coding::{Coding, Values};
+use crate::state::domain::Domain;
+use crate::state::wire::Host;
+
+/// The answers that one thread keeps.
+const MAX_ANSWERS: usize = 1 << 20;
+
+/// What a word of generated code stands for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Form {
+    Int,
+    /// As `Int`, but in generated code it is a `bool`.
+    Bool,
+    Bits(Domain),
+    /// A tuple, as its rank. Any other tuple has none, and asking for it is a fault.
+    Ranked(Domain),
+    Handle,
+}
+
+impl Form {
+    fn value(&self, word: i64, values: &Values) -> Datum {
+        match self {
+            Self::Int | Self::Bool => Datum::Int(word),
+            Self::Bits(members) => members.set(word as u64),
+            Self::Ranked(domain) => domain.member(word as usize),
+            Self::Handle => Datum::clone(&values.get(word as u64)),
+        }
+    }
+
+    fn word(&self, value: &Datum, values: &Values) -> Option<i64> {
+        Some(match self {
+            Self::Int | Self::Bool => value.int(),
+            Self::Bits(members) => members.bits(value)? as i64,
+            Self::Ranked(domain) => domain.rank(value)? as i64,
+            Self::Handle => values.number(value) as i64,
+        })
+    }
+}
+
+/// Expressions and statements read the inputs as their keys.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Work {
+    Evaluate(Expr),
+    /// It changes the first input, as its only register.
+    Assign(Stmt),
+    /// The member of a collection at a place.
+    Nth,
+    /// The words are the bits of a map.
+    Read(Coding),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Operation {
+    pub work: Work,
+    pub inputs: Vec<Form>,
+    pub output: Form,
+}
+
+impl Operation {
+    fn apply(&self, words: &[i64], space: &Space) -> Option<i64> {
+        let key: Vec<Datum> =
+            self.inputs.iter().zip(words).map(|(form, &word)| form.value(word, &space.values)).collect();
+        let env = Env { enums: &space.system.program.enums, key: &key, ..Env::default() };
+        let value = match &self.work {
+            Work::Evaluate(expr) => env.owned(expr).ok()?,
+            Work::Assign(statement) => {
+                let mut changed = key[0].clone();
+                Frame::new(&env, std::slice::from_mut(&mut changed))
+                    .run(std::slice::from_ref(statement), &mut ())
+                    .ok()?;
+                changed
+            }
+            Work::Nth => key[0].members().nth(key[1].int() as usize)?.clone(),
+            Work::Read(coding) => {
+                coding.read(&words.iter().map(|&word| word as u64).collect::<Vec<_>>(), 0, &space.values)
+            }
+        };
+        self.output.word(&value, &space.values)
+    }
+}
+
+/// A model's generated code, with what it refers to by number.
+pub struct Native {
+    pub library: Arc<Library>,
+    pub operations: Vec<Operation>,
+    pub constants: Vec<i64>,
+}
+
+struct Context<'a> {
+    native: &'a Native,
+    space: &'a Space<'a>,
+    answers: HashMap<(usize, SmallVec<[i64; 3]>), Option<i64>>,
+}
+
+unsafe extern "C" fn apply(
+    context: *mut u8,
+    operation: usize,
+    words: *const i64,
+    count: usize,
+    result: *mut i64,
+) -> bool {
+    // SAFETY: generated code passes back the context of its engine, which one thread uses, and a slice of its own.
+    let (Context { native, space, answers }, words) =
+        unsafe { (&mut *context.cast::<Context>(), std::slice::from_raw_parts(words, count)) };
+    if answers.len() == MAX_ANSWERS {
+        answers.clear();
+    }
+    let answer =
+        answers.entry((operation, words.into())).or_insert_with(|| native.operations[operation].apply(words, space));
+    // SAFETY: it points to a word of the caller's.
+    answer.map(|word| unsafe { *result = word }).is_some()
+}
+
+/// One thread's instance of generated code.
+pub struct Engine<'a> {
+    library: &'a Library,
+    engine: *mut u8,
+    context: *mut Context<'a>,
+    words: usize,
+    /// See [`Host::was_full`].
+    pub was_full: Vec<Cell<bool>>,
+}
+
+// SAFETY: it owns what its pointers lead to, and all else that they reach is `Sync`.
+unsafe impl Send for Engine<'_> {}
+
+// SAFETY, for each call: the library was generated from the layout of `space`, so its states have `words` words.
+impl<'a> Engine<'a> {
+    pub fn new(native: &'a Native, space: &'a Space<'a>) -> Self {
+        let context = Box::into_raw(Box::new(Context { native, space, answers: HashMap::default() }));
+        let (is_on, is_watched) = (space.system.is_on.as_ptr(), space.system.is_watched.as_ptr());
+        let (constants, was_full) = (native.constants.as_ptr(), vec![Cell::new(false); space.system.families.len()]);
+        let host = Host {
+            context: context.cast(),
+            apply,
+            constants,
+            is_on,
+            is_watched,
+            was_full: was_full.as_ptr().cast_mut().cast(),
+        };
+        Self {
+            library: &native.library,
+            engine: unsafe { (native.library.open)(host) },
+            context,
+            words: space.layout.model_words,
+            was_full,
+        }
+    }
+
+    /// The records of a state's steps, unless the interpreter must make them.
+    #[inline]
+    pub fn expand(&mut self, state: &[u64]) -> Option<&[u64]> {
+        let mut length = 0;
+        let records = unsafe { (self.library.expand)(self.engine, state[..self.words].as_ptr(), &mut length) };
+        (!records.is_null()).then(|| unsafe { std::slice::from_raw_parts(records, length) })
+    }
+
+    #[inline]
+    pub fn label(&mut self, state: &[u64], property: usize, arguments: &[Datum]) -> Option<u64> {
+        let (mut key, mut atoms) = (SmallVec::<[i64; 4]>::new(), 0);
+        arguments.iter().for_each(|argument| key.push(argument.int()));
+        unsafe { (self.library.label)(self.engine, state[..self.words].as_ptr(), property, key.as_ptr(), &mut atoms) }
+            .then_some(atoms)
+    }
+}
+
+impl Drop for Engine<'_> {
+    fn drop(&mut self) {
+        // SAFETY: `new` has made both, and nothing uses them after this.
+        unsafe {
+            (self.library.close)(self.engine);
+            drop(Box::from_raw(self.context));
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! Where each variable, process state, queue and rule stands among the bits of a state.
+
+pub mod coding;
+pub mod domain;
+mod leaves;
+pub mod symmetry;
+pub mod wire;
+
+use coding::{Coding, Values, Widths, bits_for};
+use tracemon_compiler::automata::{Change, Datum, EventId, Expr, Slot, Stmt, Type, Variable};
+use wire::Queue;
+
+use super::Halt;
+use super::system::{Channel, System};
+
+/// The most bytes in one state.
+const MAX_STATE: usize = 64 << 10;
+
+#[derive(Clone, Debug)]
+pub struct Cell {
+    pub at: usize,
+    pub coding: Coding,
+}
+
+impl Cell {
+    pub fn read(&self, state: &[u64], base: usize, values: &Values) -> Datum {
+        self.coding.read(state, base + self.at, values)
+    }
+
+    pub fn write(&self, state: &mut [u64], base: usize, value: &Datum, values: &Values) -> Result<(), Halt> {
+        self.coding.write(state, base + self.at, value, values)
+    }
+
+    #[inline]
+    pub fn word(&self, state: &[u64]) -> u64 {
+        wire::get(state, self.at, self.coding.bits())
+    }
+}
+
+/// The instances of one process, side by side. Each has its state, and then its own registers.
+pub struct Block {
+    pub at: usize,
+    pub stride: usize,
+    pub state_bits: usize,
+    pub own: Vec<Cell>,
+}
+
+/// The queues of one [`Channel`], side by side.
+pub struct Queues {
+    pub at: usize,
+    pub shape: Queue,
+    /// For each of its events, where the fields are in a slot. Its tag is its position here, plus one.
+    pub kinds: Vec<Vec<Cell>>,
+    /// The places in a slot that hold symmetric values, whatever the event. They come after all the others.
+    pub symmetric: Vec<Cell>,
+}
+
+impl Queues {
+    pub fn queue(&self, pair: usize) -> usize {
+        self.at + pair * self.shape.room * self.shape.slot
+    }
+}
+
+pub struct Layout {
+    /// The words of a state, and those of them that processes know of.
+    pub words: usize,
+    pub model_words: usize,
+    pub shared: Vec<Cell>,
+    pub blocks: Vec<Block>,
+    pub channels: Vec<Queues>,
+    /// What `other` has sent.
+    pub pool: Option<Cell>,
+    /// What each watched part of a rule remembers.
+    pub parts: Vec<Cell>,
+}
+
+struct Planner<'a> {
+    system: &'a System,
+    widths: &'a Widths,
+    end: usize,
+}
+
+impl Layout {
+    /// `memories` has the type of what each part remembers, if it remembers anything.
+    pub fn new(system: &System, memories: &[Option<Type>], widths: &Widths) -> Result<Self, Halt> {
+        let (model, mut planner) = (&system.program.model, Planner { system, widths, end: 0 });
+        let everywhere: Vec<&Stmt> = (0..model.processes.len()).flat_map(|at| system.statements(at)).collect();
+        let shared = planner.registers("", &model.shared, 0, &model.setup, &everywhere, 0);
+        planner.end = end_of(&shared, 0);
+        let blocks = (0..model.processes.len()).map(|at| planner.block(at)).collect();
+        let channels = system.channels.iter().map(|channel| planner.queues(channel)).collect();
+        let pool = system.other.as_ref().map(|_| planner.handle("other", Type::Unknown, 16));
+        let model_words = planner.end.div_ceil(64).max(1);
+        let part = |(memory, &(rule, _)): (&Option<Type>, &(usize, usize))| match memory {
+            Some(ty) => planner.handle(&format!("rule {}", system.program.rules[rule].name), ty.clone(), 8),
+            None => Cell { at: 0, coding: Coding::Fixed(Datum::default()) },
+        };
+        let parts = memories.iter().zip(&system.parts).map(part).collect();
+        if planner.end > 8 * MAX_STATE {
+            let advice = "use fewer processes, shorter queues or smaller maps";
+            return Err(Halt::Refused(format!(
+                "a state is larger than the limit of {} KiB; {advice}",
+                MAX_STATE >> 10
+            )));
+        }
+        Ok(Self { words: planner.end.div_ceil(64).max(1), model_words, shared, blocks, channels, pool, parts })
+    }
+
+    /// A register of a process, and the bit from which its cell counts in instance `number` of that process.
+    pub fn register(&self, process: usize, number: usize, register: usize) -> (&Cell, usize) {
+        let block = &self.blocks[process];
+        match register.checked_sub(self.shared.len()) {
+            Some(own) => (&block.own[own], block.at + number * block.stride),
+            None => (&self.shared[register], 0),
+        }
+    }
+}
+
+fn end_of(cells: &[Cell], start: usize) -> usize {
+    cells.iter().map(|cell| cell.at.saturating_add(cell.coding.bits())).max().unwrap_or(0).max(start)
+}
+
+impl Planner<'_> {
+    fn take(&mut self, count: usize, bits: usize) -> usize {
+        let at = self.end;
+        self.end = at.saturating_add(count.saturating_mul(bits));
+        at
+    }
+
+    fn handle(&mut self, owner: &str, ty: Type, first: usize) -> Cell {
+        let bits = self.widths.of(owner, first);
+        Cell { at: self.take(1, bits), coding: Coding::Handle { bits, ty, owner: owner.into() } }
+    }
+
+    /// The cells, from bit `at` on, of the registers from `start` on. `statements` are all that may assign them.
+    fn registers(
+        &self,
+        prefix: &str,
+        variables: &[Variable],
+        start: usize,
+        setup: &[Stmt],
+        statements: &[&Stmt],
+        mut at: usize,
+    ) -> Vec<Cell> {
+        let cell = |((Variable { name, ty }, first), register): ((&Variable, &Stmt), usize)| {
+            let first = first.exprs()[0].as_constant();
+            let depths = statements.iter().filter_map(|statement| match statement {
+                Stmt::Assign { slot, path, change } if *slot == Slot::Register(register) => {
+                    Some(if matches!(change, Change::Set(_)) { path.len() } else { usize::MAX })
+                }
+                _ => None,
+            });
+            let coding = match (first, depths.min()) {
+                (Some(first), None) => Coding::Fixed(first.clone()),
+                (_, depth) => {
+                    let owner = format!("{prefix}{name}");
+                    Coding::new(ty, &owner, first.zip(depth), &self.system.program.enums, self.widths)
+                }
+            };
+            let cell = Cell { at, coding };
+            at = at.saturating_add(cell.coding.bits());
+            cell
+        };
+        variables.iter().zip(setup).zip(start..).map(cell).collect()
+    }
+
+    fn block(&mut self, at: usize) -> Block {
+        let (process, start) = (self.system.process(at), self.system.program.model.shared.len());
+        let (prefix, state_bits) = (format!("{}.", process.name), bits_for(process.automaton.states.len()));
+        let (variables, statements) = (&process.automaton.registers[start..], self.system.statements(at));
+        let own = self.registers(&prefix, variables, start, &process.setup, &statements, state_bits);
+        let stride = end_of(&own, state_bits);
+        Block { at: self.take(self.system.families[at].arguments.size(), stride), stride, state_bits, own }
+    }
+
+    /// The codings of an event's fields, as `from` sends it.
+    fn fields(&self, from: usize, event: EventId) -> Vec<Coding> {
+        let (program, statements) = (&self.system.program, self.system.statements(from));
+        let sends: Vec<&Vec<Expr>> = statements
+            .iter()
+            .filter_map(|each| {
+                if let Stmt::Send(sent, fields, Some(_)) = each { (*sent == event).then_some(fields) } else { None }
+            })
+            .collect();
+        let coding = |(at, Variable { name, ty }): (usize, &Variable)| match sends[0][at].as_constant() {
+            Some(value) if !ty.has_symmetric() && sends.iter().all(|fields| fields[at] == sends[0][at]) => {
+                Coding::Fixed(value.clone())
+            }
+            _ => {
+                Coding::new(ty, &format!("{}.{name}", program.events[event.0].name), None, &program.enums, self.widths)
+            }
+        };
+        program.events[event.0].fields.iter().enumerate().map(coding).collect()
+    }
+
+    /// Different events use the same bits of a slot. A renaming must find the symmetric values without knowing which
+    /// event it is, so those share places only with others of their type.
+    fn queues(&mut self, channel: &Channel) -> Queues {
+        let is_symmetric = |coding: &Coding| matches!(coding, Coding::Number { symmetric: Some(_), .. });
+        let codings: Vec<Vec<Coding>> = channel.events.iter().map(|&event| self.fields(channel.from, event)).collect();
+        let tag = bits_for(codings.len() + 1);
+        let plain = |fields: &Vec<Coding>| fields.iter().filter(|each| !is_symmetric(each)).map(Coding::bits).sum();
+        let (start, mut symmetric) = (tag + codings.iter().map(plain).max().unwrap_or(0), Vec::<Cell>::new());
+        let mut kinds = Vec::new();
+        for fields in codings {
+            let (mut cells, mut at) = (Vec::<Cell>::new(), tag);
+            for coding in fields {
+                if !is_symmetric(&coding) {
+                    cells.push(Cell { at, coding });
+                    at = end_of(&cells[cells.len() - 1..], at);
+                    continue;
+                }
+                let rank = cells.iter().filter(|cell| cell.coding == coding).count();
+                let known = symmetric.iter().filter(|cell| cell.coding == coding).nth(rank).cloned();
+                cells.push(known.unwrap_or_else(|| {
+                    let cell = Cell { at: end_of(&symmetric, start), coding };
+                    symmetric.push(cell.clone());
+                    cell
+                }));
+            }
+            kinds.push(cells);
+        }
+        let shape = Queue { room: self.system.process(channel.to).room(), slot: end_of(&symmetric, start), tag };
+        Queues { at: self.take(channel.pairs.len(), shape.room * shape.slot), shape, kinds, symmetric }
+    }
+}

@@ -1,0 +1,256 @@
+//! Runs the block of a handler, in one of the ways that it can go.
+//!
+//! A statement that faults is left out, and a `let` takes the rest of its block with it. The step is lost by then, but
+//! a later `send` may show that it was not possible at all.
+
+use std::cell::RefCell;
+
+use foldhash::HashSet;
+use tracemon_compiler::automata::{Datum, EventId, Expr, ExprKind, Question, Stmt};
+use tracemon_compiler::eval::{Env, Frame, World};
+use tracemon_runtime::value::{Fault, Outcome};
+
+use crate::Space;
+use crate::found::Place;
+use crate::state::wire::{self, Choices};
+
+/// A state, as expressions ask about it.
+pub struct Around<'a> {
+    pub space: &'a Space<'a>,
+    pub state: &'a [u64],
+    pub choices: &'a RefCell<Choices>,
+}
+
+impl World for Around<'_> {
+    fn answer(&self, question: Question, operands: &[Datum]) -> Outcome<Datum> {
+        let Space { system, layout, values, .. } = self.space;
+        let number = |process: usize| {
+            system.families[process].arguments.rank_of(operands).ok_or_else(|| absent(self.space, process, operands))
+        };
+        match question {
+            Question::IsOn(feature) => {
+                let (arguments, start) = &system.features[feature.0];
+                Ok(arguments.rank_of(operands).is_some_and(|rank| system.is_on[start + rank]).into())
+            }
+            Question::IsIn(process, state) => {
+                let block = &layout.blocks[process.0];
+                Ok((wire::get(self.state, block.at + number(process.0)? * block.stride, block.state_bits)
+                    == state.0 as u64)
+                    .into())
+            }
+            Question::Register(process, register) => {
+                let (cell, base) = layout.register(process.0, number(process.0)?, register);
+                Ok(cell.read(self.state, base, values))
+            }
+            Question::Either => {
+                let all: Vec<&Datum> = operands[0].members().collect();
+                let picked = (!all.is_empty()).then(|| all[self.choices.borrow_mut().pick(all.len())].clone());
+                picked.ok_or_else(|| Fault::new("it has no value"))
+            }
+            Question::Shuffled(_) | Question::Repeated | Question::Unknown | Question::Failing => {
+                Err(Fault::new("it is not known"))
+            }
+        }
+    }
+}
+
+fn absent(space: &Space, process: usize, arguments: &[Datum]) -> Fault {
+    Fault::new(format_args!("there is no process {}", space.system.name(process, arguments)))
+}
+
+/// Something that a block has done, beside assigning.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Deed {
+    /// An event, and the instance that it goes to.
+    Event(EventId, Vec<Datum>, Option<usize>),
+    Failed(Place, String),
+    /// Under `--for-any`, the event before has broken this check.
+    Broke(usize),
+}
+
+/// Where a loop with `other` stands, with all that the rest of the step depends on.
+type Round = (usize, Vec<Vec<Datum>>, Vec<Datum>, Vec<Datum>, Vec<Deed>);
+
+pub struct Run<'a> {
+    space: &'a Space<'a>,
+    choices: &'a RefCell<Choices>,
+    rounds: &'a mut Rounds,
+    /// The members that each loop around the statement has left.
+    loops: Vec<Vec<Datum>>,
+    /// The sender is `other`, whose messages count once however often it sends them.
+    is_abstract: bool,
+    pub deeds: Vec<Deed>,
+    pub fault: Option<Fault>,
+    /// It has come to where another way has been, or to nothing.
+    pub is_idle: bool,
+    /// Under `--for-any`, the instance to which it has sent more than a queue holds.
+    pub overfilled: Option<usize>,
+}
+
+/// The rounds that the ways of one step have come to.
+#[derive(Default)]
+pub struct Rounds(HashSet<Round>);
+
+impl<'a> Run<'a> {
+    pub fn new(space: &'a Space<'a>, choices: &'a RefCell<Choices>, rounds: &'a mut Rounds, is_abstract: bool) -> Self {
+        Self {
+            space,
+            choices,
+            rounds,
+            loops: Vec::new(),
+            is_abstract,
+            deeds: Vec::new(),
+            fault: None,
+            is_idle: false,
+            overfilled: None,
+        }
+    }
+
+    pub fn block(&mut self, block: &[Stmt], frame: &mut Frame) {
+        let outer = frame.locals.len();
+        for statement in block {
+            // A choice after this point would be taken, in the next run, for one of the loop's.
+            if self.is_idle {
+                break;
+            }
+            if let Err(fault) = self.statement(statement, frame) {
+                self.fault.get_or_insert(fault);
+                if let Stmt::Let(..) = statement {
+                    break;
+                }
+            }
+        }
+        frame.locals.truncate(outer);
+    }
+
+    fn statement(&mut self, statement: &Stmt, frame: &mut Frame) -> Outcome {
+        let env = frame.env();
+        match statement {
+            Stmt::Let(_, value) => frame.locals.push(env.owned(value)?),
+            Stmt::Assign { .. } | Stmt::Refuse(_) => frame.run(std::slice::from_ref(statement), &mut ())?,
+            Stmt::If(arms, otherwise) => {
+                let mut taken = otherwise;
+                for (condition, block) in arms {
+                    if env.holds(condition)? {
+                        taken = block;
+                        break;
+                    }
+                }
+                self.block(taken, frame);
+            }
+            Stmt::For(_, over, body) => self.walk(over, body, frame)?,
+            Stmt::Fail(site, message) => {
+                let message = env.message(message).unwrap_or_else(|fault| format!("its message has no value: {fault}"));
+                self.deeds.push(Deed::Failed((*site).into(), message));
+            }
+            Stmt::Send(event, fields, to) => {
+                let all = |exprs: &[Expr]| exprs.iter().map(|each| env.owned(each)).collect::<Outcome<Vec<_>>>();
+                let (fields, system) = (all(fields)?, self.space.system);
+                let receiver = to.as_ref().map(|(process, arguments)| {
+                    let arguments = all(arguments)?;
+                    system.instance(process.0, &arguments).ok_or_else(|| absent(self.space, process.0, &arguments))
+                });
+                self.send(*event, fields, receiver.transpose()?, &env);
+            }
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, event: EventId, fields: Vec<Datum>, receiver: Option<usize>, env: &Env) {
+        let system = self.space.system;
+        let Some(other) = &system.other else { return self.deeds.push(Deed::Event(event, fields, receiver)) };
+        let seen = super::as_fields(&fields).to_vec();
+        let env = Env { fields: &seen, enums: env.enums, world: env.world, ..Env::default() };
+        let broken = other.nevers[event.0].iter().filter(|never| env.holds(&never.1) != Ok(false));
+        let broken: Vec<Deed> = broken.map(|never| Deed::Broke(never.0)).collect();
+        // Beside `other`, only a message that takes room counts twice.
+        let queue = receiver.map(|to| &system.instances[to]).filter(|to| !self.is_abstract && !to.is_abstract);
+        let is_to = |deed: &&Deed| matches!(deed, Deed::Event(.., to) if *to == receiver);
+        let is_full =
+            queue.is_some_and(|to| self.deeds.iter().filter(is_to).count() >= system.process(to.process).room());
+        if is_full {
+            (self.is_idle, self.overfilled) = (true, receiver);
+        }
+        for deed in [Deed::Event(event, fields, receiver)].into_iter().chain(broken) {
+            if !is_full && (queue.is_some() && matches!(deed, Deed::Event(..)) || !self.deeds.contains(&deed)) {
+                self.deeds.push(deed);
+            }
+        }
+    }
+
+    fn walk(&mut self, over: &Expr, body: &[Stmt], frame: &mut Frame) -> Outcome {
+        let members =
+            |expr: &Expr, frame: &Frame| Ok::<Vec<_>, Fault>(frame.env().value(expr)?.members().cloned().collect());
+        let (is_shuffled, mut phantoms) =
+            (matches!(over.kind, ExprKind::Ask(Question::Shuffled(_) | Question::Repeated)), Vec::new());
+        let mut left = members(if is_shuffled { &over.operands[0] } else { over }, frame)?;
+        match (&over.kind, body) {
+            (ExprKind::Ask(Question::Repeated), _) => phantoms = members(&over.operands[1], frame)?,
+            (ExprKind::Ask(Question::Shuffled(true)), [Stmt::If(arms, _)]) if self.space.system.other.is_none() => left
+                .retain(|member| {
+                    frame.locals.push(member.clone());
+                    let passes = frame.env().holds(&arms[0].0);
+                    frame.locals.pop();
+                    passes != Ok(false)
+                }),
+            _ if !is_shuffled => left.reverse(),
+            _ => {}
+        }
+        self.loops.push(left);
+        while let Some(member) = self.next(is_shuffled, &phantoms, over, frame) {
+            frame.locals.push(member);
+            self.block(body, frame);
+            frame.locals.pop();
+        }
+        self.loops.pop();
+        Ok(())
+    }
+
+    /// The deeds that make a difference beside `other`, in an order that only a queue keeps.
+    fn effects(&self) -> Vec<Deed> {
+        let receiver = |deed: &Deed| {
+            if let Deed::Event(.., to) = deed {
+                to.filter(|&to| !self.space.system.instances[to].is_abstract)
+            } else {
+                None
+            }
+        };
+        let mut effects: Vec<Deed> = self
+            .deeds
+            .iter()
+            .filter(|deed| !matches!(deed, Deed::Event(..)) || receiver(deed).is_some())
+            .cloned()
+            .collect();
+        effects.sort_by_cached_key(|deed| {
+            (receiver(deed), (self.is_abstract || receiver(deed).is_none()).then(|| deed.clone()))
+        });
+        effects
+    }
+
+    /// The member for the next round of the innermost loop.
+    fn next(&mut self, is_shuffled: bool, phantoms: &[Datum], over: &Expr, frame: &Frame) -> Option<Datum> {
+        let mut choices = self.choices.borrow_mut();
+        if !phantoms.is_empty() && choices.is_new() && !self.is_idle {
+            let (env, place) = (frame.env(), std::ptr::from_ref(over).addr());
+            let round = (place, self.loops.clone(), env.registers.into(), env.locals.into(), self.effects());
+            self.is_idle = self.fault.is_some() || self.rounds.is_full() || !self.rounds.0.insert(round);
+        }
+        let left = self.loops.last_mut().filter(|_| !self.is_idle)?;
+        if !is_shuffled {
+            return left.pop();
+        }
+        // With no member left, the first answer ends the loop.
+        let own = left.len().max(1);
+        match choices.pick(own + phantoms.len()) {
+            picked if picked >= own => Some(phantoms[picked - own].clone()),
+            picked => (!left.is_empty()).then(|| left.remove(picked)),
+        }
+    }
+}
+
+impl Rounds {
+    /// Whether a loop with `other` seems to have no end of different rounds.
+    pub fn is_full(&self) -> bool {
+        self.0.len() > wire::MAX_OUTCOMES / 10
+    }
+}

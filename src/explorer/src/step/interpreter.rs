@@ -1,0 +1,355 @@
+//! Lists the steps of a state by walking the automata. Generated code gives the same records in the same order.
+
+use std::cell::RefCell;
+
+use tracemon_compiler::automata::{Datum, Edge, EventId, On, StateId, Stmt, Target};
+use tracemon_compiler::eval::{Env, Frame, World};
+use tracemon_runtime::value::{Fault, Outcome};
+
+use super::block::{Around, Deed, Rounds, Run};
+use super::pool::Pool;
+use super::{BROKE, as_fields};
+use crate::found::Place;
+use crate::state::domain::Domain;
+use crate::state::wire::{self, Choices};
+use crate::{Halt, Space};
+
+/// What a step starts from.
+#[derive(Clone, Debug)]
+pub enum Trigger {
+    /// A message, and the instance that has sent it; none for `other`.
+    Message(EventId, Vec<Datum>, Option<usize>),
+    /// A `do`, with its arguments.
+    Action(usize, Vec<Datum>),
+    /// `other` runs this handler.
+    Other(usize),
+}
+
+/// All about one record, for a counterexample.
+#[derive(Clone, Debug)]
+pub struct Told {
+    pub instance: usize,
+    pub trigger: Trigger,
+    pub edge: Option<usize>,
+    pub deeds: Vec<Deed>,
+    pub fault: Option<Fault>,
+}
+
+pub struct Interpreter<'a> {
+    pub space: &'a Space<'a>,
+    pub out: Vec<u64>,
+    /// If it is wanted, an entry for each record.
+    pub told: Option<Vec<Told>>,
+    pub pool: Pool,
+    /// The sender and the receiver of each message that has found no room in the last state.
+    pub held: Vec<(usize, usize)>,
+    /// For each process, whether that has happened to one of its queues in any state.
+    pub was_full: Vec<bool>,
+    handlers: Vec<Handlers>,
+}
+
+/// Those of one process: the edges of each event, and the `do`s with their choices of arguments.
+type Handlers = (Vec<Vec<usize>>, Vec<(usize, Domain)>);
+
+/// One instance in one state.
+struct Actor<'s> {
+    instance: usize,
+    state: usize,
+    registers: &'s [Datum],
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(space: &'a Space<'a>) -> Self {
+        let program = &space.system.program;
+        let handlers = program.model.processes.iter().map(|process| {
+            let (mut by_event, mut actions) = (vec![Vec::new(); program.events.len()], Vec::new());
+            for (at, edge) in process.automaton.edges.iter().enumerate() {
+                match &edge.on {
+                    On::Event(event) | On::Defer(event) => by_event[event.0].push(at),
+                    On::Do(_, parameters) => {
+                        actions.push((at, Domain::of_parameters(parameters, &program.enums, false)))
+                    }
+                    On::Timeout(_) | On::End => {}
+                }
+            }
+            (by_event, actions)
+        });
+        let ((out, told, pool, held), was_full) = (Default::default(), vec![false; program.model.processes.len()]);
+        Self { space, out, told, pool, held, was_full, handlers: handlers.collect() }
+    }
+
+    /// The first state, without what rules remember.
+    pub fn first(&mut self) -> Result<Vec<u64>, Halt> {
+        let Space { system, layout, values, .. } = self.space;
+        let (mut state, model) = (vec![0; layout.words], &system.program.model);
+        let mut shared = vec![Datum::default(); model.shared.len()];
+        self.set_up(&model.setup, &[], &mut shared, "a shared variable")?;
+        layout.shared.iter().zip(&shared).try_for_each(|(cell, value)| cell.write(&mut state, 0, value, values))?;
+        for (at, instance) in system.instances.iter().enumerate().filter(|(_, instance)| !instance.is_abstract) {
+            let (process, mut registers) = (system.process(instance.process), shared.clone());
+            registers.resize(process.automaton.registers.len(), Datum::default());
+            self.set_up(
+                &process.setup,
+                &instance.arguments,
+                &mut registers,
+                &format!("a variable of {}", system.name_of(at)),
+            )?;
+            for (register, value) in registers.iter().enumerate().skip(shared.len()) {
+                let (cell, base) = layout.register(instance.process, instance.number, register);
+                cell.write(&mut state, base, value, values)?;
+            }
+        }
+        self.pool.open(self.space, &mut state)?;
+        Ok(state)
+    }
+
+    fn set_up(&self, setup: &[Stmt], key: &[Datum], registers: &mut [Datum], what: &str) -> Result<(), Halt> {
+        let (choices, mut first) = (RefCell::default(), None);
+        let world: &dyn World = &Around { space: self.space, state: &[], choices: &choices };
+        let env = Env { enums: &self.space.system.program.enums, key, world: Some(&world), ..Env::default() };
+        loop {
+            let made = Frame::new(&env, registers).run(setup, &mut ());
+            made.map_err(|fault| Halt::Refused(format!("{what} has no first value: {fault}")))?;
+            if first.get_or_insert_with(|| registers.to_vec()) != registers {
+                return Err(Halt::Refused(format!(
+                    "`--for-any` cannot be used: the first value of {what} depends on the number"
+                )));
+            } else if !choices.borrow_mut().advance() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The atoms of a property that hold in `state`, whichever way they go.
+    pub fn label(&self, state: &[u64], property: usize, key: &[Datum]) -> Outcome<u64> {
+        let Space { system, layout, values, .. } = self.space;
+        let (choices, registers) =
+            (RefCell::default(), layout.shared.iter().map(|cell| cell.read(state, 0, values)).collect::<Vec<_>>());
+        let world: &dyn World = &Around { space: self.space, state, choices: &choices };
+        let env =
+            Env { enums: &system.program.enums, key, registers: &registers, world: Some(&world), ..Env::default() };
+        let mut label = 0;
+        for (at, atom) in system.program.model.properties[property].atoms.iter().enumerate() {
+            let (mut holds, mut ways) = (env.holds(atom)?, 1..wire::MAX_OUTCOMES);
+            while holds && Choices::advance(&mut choices.borrow_mut()) {
+                ways.next().ok_or_else(|| Fault::new("it can go too many ways to try"))?;
+                holds = env.holds(atom)?;
+            }
+            label |= u64::from(holds) << at;
+        }
+        Ok(label)
+    }
+
+    pub fn expand(&mut self, state: &[u64]) -> Result<(), Halt> {
+        let Space { system, layout, values, .. } = self.space;
+        self.out.clear();
+        self.held.clear();
+        self.told.iter_mut().for_each(Vec::clear);
+        let mut registers: Vec<Datum> = layout.shared.iter().map(|cell| cell.read(state, 0, values)).collect();
+        let (offers, handlers, mut rest) =
+            (self.pool.offers(self.space, state), std::mem::take(&mut self.handlers), state.to_vec());
+        for (number, instance) in system.instances.iter().enumerate().filter(|(_, instance)| !instance.is_abstract) {
+            let (block, (by_event, actions)) = (&layout.blocks[instance.process], &handlers[instance.process]);
+            let base = block.at + instance.number * block.stride;
+            registers.truncate(layout.shared.len());
+            registers.extend(block.own.iter().map(|cell| cell.read(state, base, values)));
+            let actor = &Actor {
+                instance: number,
+                state: wire::get(state, base, block.state_bits) as usize,
+                registers: &registers,
+            };
+            for &(channel, pair) in &instance.inbox {
+                let (queues, channel) = (&layout.channels[channel], &system.channels[channel]);
+                let (queue, sender) = (queues.queue(pair), system.families[channel.from].first + channel.pairs[pair].1);
+                for slot in (0..queues.shape.room).map(|place| queue + place * queues.shape.slot) {
+                    let Some(kind) = (wire::get(state, slot, queues.shape.tag) as usize).checked_sub(1) else { break };
+                    let (event, fields) =
+                        (channel.events[kind], queues.kinds[kind].iter().map(|cell| cell.read(state, slot, values)));
+                    rest.copy_from_slice(state);
+                    queues.shape.remove(&mut rest, queue, slot);
+                    if !self.attempt(
+                        actor,
+                        &rest,
+                        &by_event[event.0],
+                        Trigger::Message(event, fields.collect(), Some(sender)),
+                    )? {
+                        break;
+                    }
+                }
+            }
+            for (event, fields) in offers.to(number) {
+                self.attempt(actor, state, &by_event[event.0], Trigger::Message(event, fields.into(), None))?;
+            }
+            for (edge, choices) in actions {
+                if system.process(instance.process).automaton.edges[*edge].leaves(StateId(actor.state)) {
+                    for rank in 0..choices.size() {
+                        self.attempt(actor, state, &[*edge], Trigger::Action(*edge, choices.parts(rank).to_vec()))?;
+                    }
+                }
+            }
+        }
+        self.handlers = handlers;
+        self.held.iter().for_each(|&(_, to)| self.was_full[system.instances[to].process] = true);
+        for told in &self.pool.steps(self.space, &registers)?.breaches {
+            self.record(wire::header(told.instance, 0, 0), Some(state), told.clone());
+        }
+        Ok(())
+    }
+
+    /// Takes the first of `edges` that is enabled, in each way that it can go. Returns whether that may be a `defer`.
+    fn attempt(&mut self, actor: &Actor, state: &[u64], edges: &[usize], trigger: Trigger) -> Result<bool, Halt> {
+        let (space, instance) = (self.space, &self.space.system.instances[actor.instance]);
+        let all = &space.system.process(instance.process).automaton.edges;
+        let (Trigger::Message(_, values, _) | Trigger::Action(_, values)) = &trigger else { return Ok(false) };
+        let (choices, fields, mut rounds) = (RefCell::default(), as_fields(values), Rounds::default());
+        let world: &dyn World = &Around { space, state, choices: &choices };
+        let env = Env {
+            enums: &space.system.program.enums,
+            key: &instance.arguments,
+            fields: &fields,
+            world: Some(&world),
+            ..Env::default()
+        };
+        let (mut is_deferred, start) = (false, self.out.len());
+        for _ in 0..wire::MAX_OUTCOMES {
+            space.go_on()?;
+            let enabled = edges.iter().filter(|&&at| all[at].leaves(StateId(actor.state)));
+            let guarded = enabled.map(|&at| (at, Env { registers: actor.registers, ..env }.all(&all[at].guard)));
+            let chosen = { guarded }.find(|(_, holds)| *holds != Ok(false));
+            let header = |edge| {
+                wire::header(actor.instance, actor.state, edge)
+                    | if self.out.len() > start { wire::IS_VARIANT } else { 0 }
+            };
+            let told = |edge, fault| Told {
+                instance: actor.instance,
+                trigger: trigger.clone(),
+                edge,
+                deeds: Vec::new(),
+                fault,
+            };
+            match (chosen, &trigger) {
+                (None, Trigger::Message(event, _, Some(_))) => {
+                    self.record(header(event.0) | wire::UNHANDLED, None, told(None, None))
+                }
+                (None, _) => {}
+                (Some((at, Err(fault))), _) => self.record(header(at) | wire::FAULT, None, told(Some(at), Some(fault))),
+                (Some((at, _)), _) if matches!(all[at].on, On::Defer(_)) => {
+                    is_deferred = true;
+                    self.record(header(at) | wire::DEFERRED, None, told(Some(at), None));
+                }
+                (Some((at, _)), _) => {
+                    let (mut run, mut registers) =
+                        (Run::new(space, &choices, &mut rounds, false), actor.registers.to_vec());
+                    run.block(&all[at].body, &mut Frame::new(&env, &mut registers));
+                    self.held.extend(run.overfilled.map(|to| (actor.instance, to)));
+                    if !run.is_idle {
+                        let told = Told { deeds: run.deeds, ..told(Some(at), run.fault) };
+                        self.conclude(actor, header(at), state, &registers, &all[at], told)?;
+                    }
+                }
+            }
+            if rounds.is_full() {
+                break;
+            } else if !choices.borrow_mut().advance() {
+                return Ok(is_deferred);
+            }
+        }
+        Err(too_many_ways(space, actor.instance))
+    }
+
+    /// Records what a block has done, unless a queue has no room for it.
+    fn conclude(
+        &mut self,
+        actor: &Actor,
+        header: u64,
+        state: &[u64],
+        registers: &[Datum],
+        edge: &Edge,
+        mut told: Told,
+    ) -> Result<(), Halt> {
+        let Space { system, layout, values, .. } = self.space;
+        let (instance, mut next, mut sent, mut is_blocked) =
+            (&system.instances[actor.instance], state.to_vec(), Vec::new(), false);
+        for deed in &told.deeds {
+            let Deed::Event(event, fields, Some(receiver)) = deed else { continue };
+            let to = &system.instances[*receiver];
+            let Some(number) = system.channel(instance.process, to.process).filter(|_| !to.is_abstract) else {
+                continue;
+            };
+            let (channel, queues) = (&system.channels[number], &layout.channels[number]);
+            let queue = queues
+                .queue(channel.pairs.binary_search(&(to.number, instance.number)).expect("a queue for each send"));
+            sent.push((queue, queues.shape.room));
+            let Some(slot) = queues.shape.free(&next, queue) else {
+                is_blocked = true;
+                self.held.push((actor.instance, *receiver));
+                continue;
+            };
+            let kind = channel.events.binary_search(event).expect("a tag for each event");
+            wire::set(&mut next, slot, queues.shape.tag, kind as u64 + 1);
+            queues.kinds[kind]
+                .iter()
+                .zip(fields)
+                .try_for_each(|(cell, value)| cell.write(&mut next, slot, value, values))?;
+        }
+        if is_blocked && !wire::overfills(&sent) {
+            return Ok(());
+        } else if is_blocked {
+            told.fault.get_or_insert(Fault::new(
+                "this step sends more to one queue than it can hold; give the receiver a longer `queue`",
+            ));
+        }
+        if told.fault.is_some() {
+            self.record(header | wire::FAULT, None, told);
+            return Ok(());
+        }
+        for (register, value) in registers.iter().enumerate().filter(|(at, value)| actor.registers[*at] != **value) {
+            let (cell, base) = layout.register(instance.process, instance.number, register);
+            cell.write(&mut next, base, value, values)?;
+        }
+        if let Target::State(to) = edge.to {
+            let block = &layout.blocks[instance.process];
+            wire::set(&mut next, block.at + instance.number * block.stride, block.state_bits, to.0 as u64);
+        }
+        if registers[..layout.shared.len()] != actor.registers[..layout.shared.len()] {
+            self.pool.fill(self.space, &mut next, registers)?;
+        }
+        self.record(header, Some(&next), told);
+        Ok(())
+    }
+
+    fn record(&mut self, header: u64, next: Option<&[u64]>, told: Told) {
+        let (space, mut trail) = (self.space, Vec::new());
+        for deed in &told.deeds {
+            match deed {
+                Deed::Event(event, fields, _) if space.system.is_watched[event.0] => {
+                    trail.push(event.0 as u64);
+                    let word = |field: &Datum| {
+                        if let Datum::Int(number) = field { *number as u64 } else { space.values.number(field) }
+                    };
+                    trail.extend(fields.iter().map(word));
+                }
+                Deed::Event(..) => {}
+                Deed::Failed(Place { file, line }, _) => {
+                    trail.push(wire::ASSERTED | u64::from(*file) << 32 | u64::from(*line))
+                }
+                Deed::Broke(check) => trail.push(BROKE | *check as u64),
+            }
+        }
+        self.out.push(header | if trail.is_empty() { 0 } else { wire::HAS_TRAIL });
+        self.out.extend(next.map_or(&[][..], |next| &next[..space.layout.model_words]));
+        self.out.extend((!trail.is_empty()).then_some(trail.len() as u64).into_iter().chain(trail));
+        self.told.iter_mut().zip([told]).for_each(|(all, told)| all.push(told));
+    }
+}
+
+pub fn too_many_ways(space: &Space, instance: usize) -> Halt {
+    let advice = match space.system.other {
+        Some(_) => "give the variables that it counts with, and the fields that it reads, small ranges",
+        None => {
+            "a `for` over symmetric values is tried in every order if its rounds share a queue, a variable or a rule"
+        }
+    };
+    let (name, most) = (space.system.name_of(instance), wire::MAX_OUTCOMES);
+    Halt::Refused(format!("one step of {name} can go more ways than the limit of {most}; {advice}"))
+}

@@ -1,0 +1,194 @@
+//! From one state to the next ones: an engine makes the processes' steps, and the rules see their events.
+
+mod block;
+mod interpreter;
+mod judge;
+mod pool;
+pub mod rules;
+pub mod tell;
+
+use interpreter::Interpreter;
+use judge::Judge;
+use smallvec::SmallVec;
+use tracemon_compiler::automata::{Claim, Datum, Field};
+
+use super::found::Place;
+use super::native::Engine;
+use super::state::symmetry::Renamer;
+use super::{Halt, Space};
+
+/// In a trail, the check that an event has broken. Only the interpreter writes it.
+const BROKE: u64 = 1 << 62;
+
+fn as_fields(values: &[Datum]) -> SmallVec<[Field<'_>; 8]> {
+    fn field(value: &Datum) -> Field<'_> {
+        match value {
+            Datum::Int(number) => Field::Int(*number),
+            Datum::Float(number) => Field::Float(*number),
+            text => Field::Str(text.bytes()),
+        }
+    }
+    values.iter().map(field).collect()
+}
+
+/// Something that is reported once, however often it happens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Fault {
+    Deadlock,
+    /// Each has a process and its state.
+    Unhandled(usize, usize, usize),
+    Range(usize, usize, Place),
+    Assert(usize, usize, Place),
+    /// Each has a check: it is violated; an expression of it has no value; what it asks to be possible has happened.
+    Violated(usize),
+    Error(usize),
+    Met(usize),
+}
+
+/// A step that leads to a state.
+#[derive(Clone, Copy)]
+pub struct Move {
+    pub instance: u32,
+    /// Its number among the engine's records.
+    pub record: u32,
+    /// Another way of the same step has had the same outcome.
+    pub is_twin: bool,
+    /// A mock sends, which no fairness makes it do.
+    pub is_optional: bool,
+    /// Where its events end among [`Expansion::events`].
+    pub events_end: u32,
+}
+
+#[derive(Default)]
+pub struct Expansion {
+    pub moves: Vec<Move>,
+    /// The state after each move.
+    pub states: Vec<u64>,
+    /// The numbers of the events that rules have seen.
+    pub events: Vec<u64>,
+    /// Each with the record that has it, unless it is the state's own.
+    pub faults: Vec<(Fault, Option<u32>)>,
+    /// The instances that have a step which leads to no state.
+    pub stuck: Vec<u32>,
+}
+
+impl Expansion {
+    /// Whether the run ends here.
+    pub fn is_end(&self) -> bool {
+        self.moves.is_empty() && self.stuck.is_empty()
+    }
+
+    /// Whether it ends here if the mocks stay silent.
+    pub fn may_end(&self) -> bool {
+        self.moves.iter().all(|each| each.is_optional) && self.stuck.is_empty()
+    }
+}
+
+/// What a thread needs to expand states.
+pub struct Worker<'a> {
+    space: &'a Space<'a>,
+    interpreter: Interpreter<'a>,
+    engine: Option<Engine<'a>>,
+    renamer: Renamer,
+    /// The first state, once it has been needed.
+    first: Vec<u64>,
+    judge: Judge<'a>,
+    /// The properties that one state can decide: a check, a property, its arguments, and whether it is a `possibly`.
+    claims: Vec<(usize, usize, &'a [Datum], bool)>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(space: &'a Space<'a>) -> Self {
+        let model = &space.system.program.model;
+        let claims =
+            space.system.claims().filter_map(|(check, property, arguments)| match model.properties[property].claim {
+                Claim::Temporal(_) => None,
+                ref claim => Some((check, property, arguments, *claim == Claim::Possibly)),
+            });
+
+        Self {
+            space,
+            interpreter: Interpreter::new(space),
+            engine: space.native.as_ref().map(|native| Engine::new(native, space)),
+            renamer: Renamer::default(),
+            first: Vec::new(),
+            judge: Judge::new(space),
+            claims: claims.collect(),
+        }
+    }
+
+    /// What each part of a rule first remembers has the number 0, so the rules' cells are right as they are.
+    pub fn first(&mut self) -> Result<Vec<u64>, Halt> {
+        self.interpreter.first()
+    }
+
+    /// The atoms of a property that hold in `state`, unless one has no value.
+    pub fn label(&mut self, state: &[u64], property: usize, arguments: &[Datum]) -> Option<u64> {
+        match &mut self.engine {
+            Some(engine) => engine.label(state, property, arguments),
+            None => self.interpreter.label(state, property, arguments).ok(),
+        }
+    }
+
+    pub fn found(&self) -> &Expansion {
+        &self.judge.found
+    }
+
+    pub fn taken(&self) -> &[bool] {
+        &self.judge.taken
+    }
+
+    /// Whether a queue of this process has held a step back in any state so far.
+    pub fn was_full(&self, process: usize) -> bool {
+        self.interpreter.was_full[process] || self.engine.as_ref().is_some_and(|engine| engine.was_full[process].get())
+    }
+
+    pub fn expand(&mut self, state: &[u64]) -> Result<(), Halt> {
+        self.expand_sized::<0>(state)
+    }
+
+    /// `WORDS` is the size of a state, or 0 if it is not known at compile time.
+    #[inline]
+    pub fn expand_sized<const WORDS: usize>(&mut self, state: &[u64]) -> Result<(), Halt> {
+        match self.engine.as_mut().and_then(|engine| engine.expand(state)) {
+            Some(records) => self.judge.read::<WORDS>(state, records)?,
+            None => {
+                self.interpreter.expand(state)?;
+                self.judge.read::<0>(state, &self.interpreter.out)?;
+            }
+        }
+        if self.judge.found.may_end() {
+            if self.first.is_empty() {
+                self.first = self.interpreter.first()?;
+            }
+            self.judge.end(state, &self.first);
+        }
+        for at in 0..self.claims.len() {
+            let (check, property, arguments, is_possibly) = self.claims[at];
+            let fault = match self.label(state, property, arguments) {
+                None => Fault::Error(check),
+                Some(1) if is_possibly => Fault::Met(check),
+                Some(0) if !is_possibly => Fault::Violated(check),
+                Some(_) => continue,
+            };
+            self.judge.found.faults.push((fault, None));
+        }
+        // `other` does what no process would, and has no state that could be stuck.
+        if self.space.system.other.is_some() {
+            self.judge.found.faults.retain(|fault| !matches!(fault.0, Fault::Deadlock | Fault::Assert(..)));
+        }
+        Ok(())
+    }
+
+    /// Renames `state` to the one that stands for its class.
+    pub fn canonise(&mut self, state: &mut [u64]) -> Result<(), Halt> {
+        self.space.symmetry.as_ref().map_or(Ok(()), |symmetry| self.renamer.canonise(symmetry, self.space, state))
+    }
+
+    /// The same for each state that [`Self::expand`] has found, but for `source` itself.
+    pub fn canonise_found(&mut self, source: &[u64]) -> Result<(), Halt> {
+        let Some(symmetry) = &self.space.symmetry else { return Ok(()) };
+        let mut others = self.judge.found.states.chunks_mut(source.len()).filter(|state| *state != source);
+        others.try_for_each(|state| self.renamer.canonise(symmetry, self.space, state))
+    }
+}

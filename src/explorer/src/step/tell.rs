@@ -1,0 +1,340 @@
+//! Puts a run into words.
+
+use std::collections::BTreeSet;
+
+use tracemon_compiler::automata::{Claim, Datum, EventId, On, Target, Type, Variable};
+use tracemon_runtime::rules::Replayed;
+
+use super::block::Deed;
+use super::interpreter::{Told, Trigger};
+use super::{Fault, Worker};
+use crate::found::{Cause, Changed, Finding, Heading, Kind, Message, Step};
+use crate::state::wire;
+use crate::system::{Instance, Subject};
+use crate::{Halt, Space};
+
+/// A run that is being told, step by step.
+pub struct Teller<'a> {
+    space: &'a Space<'a>,
+    worker: Worker<'a>,
+    state: Vec<u64>,
+    /// The state before the last step, that step, and its events as rules saw them.
+    last: Option<(Vec<u64>, Told, Vec<u64>)>,
+}
+
+impl<'a> Teller<'a> {
+    pub fn new(space: &'a Space<'a>) -> Result<Self, Halt> {
+        let mut worker = Worker { engine: None, ..Worker::new(space) };
+        worker.interpreter.told = Some(Vec::new());
+        let state = worker.first()?;
+        worker.expand(&state)?;
+        Ok(Self { space, worker, state, last: None })
+    }
+
+    /// The steps that are possible now, and the faults among them.
+    pub fn found(&self) -> &super::Expansion {
+        self.worker.found()
+    }
+
+    /// Makes the step of this record.
+    pub fn step(&mut self, record: u32) -> Result<Step, Halt> {
+        let (system, found, words) = (self.space.system, self.worker.found(), self.state.len());
+        let told =
+            self.worker.interpreter.told.iter().flatten().nth(record as usize).expect("both engines agree").clone();
+        let moved = found.moves.iter().position(|each| each.record == record);
+        let next = moved.map_or(&self.state[..], |at| &found.states[at * words..][..words]).to_vec();
+        let start = |at: usize| at.checked_sub(1).map_or(0, |before| found.moves[before].events_end as usize);
+        let events = moved.map_or(Vec::new(), |at| found.events[start(at)..start(at + 1)].to_vec());
+
+        let instance = &system.instances[told.instance];
+        let automaton = &system.process(instance.process).automaton;
+        let cause = match &told.trigger {
+            Trigger::Message(event, fields, sender) => Cause::Takes(self.message(
+                *event,
+                fields,
+                Some(sender.map_or("other".into(), |sender| system.name_of(sender))),
+            )),
+            Trigger::Action(edge, arguments) => Cause::Does(self.action(&automaton.edges[*edge].on, arguments)),
+            Trigger::Other(edge) => Cause::Does(self.action(&automaton.edges[*edge].on, &[])),
+        };
+        let sent = told.deeds.iter().filter_map(|deed| match deed {
+            Deed::Event(event, fields, to) => Some(self.message(*event, fields, to.map(|to| system.name_of(to)))),
+            _ => None,
+        });
+        let edge = told.edge.map(|edge| &automaton.edges[edge]);
+        let [from, to] =
+            [&self.state, &next].map(|state| automaton.states[self.state_of(instance, state)].name.clone());
+        let step = Step {
+            actor: system.name_of(told.instance),
+            cause,
+            place: edge.map(|edge| edge.site.into()),
+            moved: (from != to && edge.is_some_and(|edge| edge.to != Target::Stay)).then_some((from, to)),
+            events: sent.collect(),
+            changes: if instance.is_abstract { Vec::new() } else { self.changes(instance, &next) },
+        };
+        self.last = Some((std::mem::replace(&mut self.state, next), told, events));
+        self.worker.expand(&self.state)?;
+        Ok(step)
+    }
+
+    fn state_of(&self, instance: &Instance, state: &[u64]) -> usize {
+        let block = &self.space.layout.blocks[instance.process];
+        wire::get(state, block.at + instance.number * block.stride, block.state_bits) as usize
+    }
+
+    /// `name(field: value, ...)`.
+    fn call<'v>(&self, name: &str, fields: impl Iterator<Item = (&'v Variable, &'v Datum)>) -> String {
+        let enums = &self.space.system.program.enums;
+        let fields: Vec<String> =
+            fields.map(|(field, value)| format!("{}: {:#}", field.name, value.shown(&field.ty, enums))).collect();
+        if fields.is_empty() { name.into() } else { format!("{name}({})", fields.join(", ")) }
+    }
+
+    fn action(&self, on: &On, arguments: &[Datum]) -> String {
+        match on {
+            On::Do(name, parameters) => self.call(name, parameters.iter().zip(arguments)),
+            On::Event(event) => format!("what it would on some {}", self.space.system.program.events[event.0].name),
+            _ => "nothing".into(),
+        }
+    }
+
+    fn message(&self, event: EventId, fields: &[Datum], peer: Option<String>) -> Message {
+        let program = &self.space.system.program;
+        let declared = &program.events[event.0];
+        let own = declared.fields.iter().zip(fields).skip(program.shapes.prefix_fields.len());
+        Message {
+            event,
+            fields: fields.into(),
+            text: self.call(&declared.name, own.filter(|field| !field.0.is_stamp())),
+            peer,
+        }
+    }
+
+    fn register(&self, instance: &Instance, register: usize, state: &[u64]) -> Datum {
+        let (cell, base) = self.space.layout.register(instance.process, instance.number, register);
+        cell.read(state, base, &self.space.values)
+    }
+
+    fn changes(&self, instance: &Instance, next: &[u64]) -> Vec<Changed> {
+        let (enums, mut changes) = (&self.space.system.program.enums, Vec::new());
+        let registers = self.space.system.process(instance.process).automaton.registers.iter().enumerate();
+        let values = |(at, variable): (usize, &'a Variable)| {
+            (
+                variable.name.clone(),
+                &variable.ty,
+                self.register(instance, at, &self.state),
+                self.register(instance, at, next),
+            )
+        };
+        let mut left: Vec<_> = registers.map(values).rev().collect();
+        while let Some((name, ty, from, to)) = left.pop() {
+            match (ty, &from, &to) {
+                _ if from == to => {}
+                (Type::Map(keys, values), Datum::Map(old), Datum::Map(new))
+                    if old.first_value() == new.first_value() =>
+                {
+                    let all: BTreeSet<&Datum> = old.iter().chain(new.iter()).collect();
+                    let entry = |key: &Datum| {
+                        (
+                            format!("{name}[{:#}]", key.shown(keys, enums)),
+                            &**values,
+                            old.get(key).clone(),
+                            new.get(key).clone(),
+                        )
+                    };
+                    left.extend(all.into_iter().rev().map(entry));
+                }
+                _ => changes.push(Changed {
+                    name,
+                    from: format!("{:#}", from.shown(ty, enums)),
+                    to: format!("{:#}", to.shown(ty, enums)),
+                }),
+            }
+        }
+        changes
+    }
+
+    /// The shared variables, and each process that has anything to show.
+    fn situation(&self) -> Vec<String> {
+        let Space { system, layout, values, .. } = self.space;
+        let shown = |Variable { name, ty }: &Variable, value: Datum| {
+            let rest = match (&value, ty) {
+                (Datum::Map(map), Type::Map(_, inner)) if *map.first_value() != inner.first_value() => {
+                    format!(" and else {:#}", map.first_value().shown(inner, &system.program.enums))
+                }
+                _ => String::new(),
+            };
+            format!("{name} = {:#}{rest}", value.shown(ty, &system.program.enums))
+        };
+        let shared = system
+            .program
+            .model
+            .shared
+            .iter()
+            .zip(&layout.shared)
+            .map(|(variable, cell)| shown(variable, cell.read(&self.state, 0, values)));
+        let mut lines: Vec<String> =
+            [shared.collect::<Vec<_>>().join(", ")].into_iter().filter(|line| !line.is_empty()).collect();
+        for (number, instance) in system.instances.iter().enumerate().filter(|(_, instance)| !instance.is_abstract) {
+            let process = system.process(instance.process);
+            let own = process.automaton.registers.iter().enumerate().skip(layout.shared.len());
+            let own: Vec<String> =
+                own.map(|(at, variable)| shown(variable, self.register(instance, at, &self.state))).collect();
+            let state = process
+                .has_states
+                .then(|| format!("in {}", process.automaton.states[self.state_of(instance, &self.state)].name));
+            let mut parts: Vec<String> = state.into_iter().chain((!own.is_empty()).then(|| own.join(", "))).collect();
+            for &(channel, pair) in &instance.inbox {
+                let (queues, channel) = (&layout.channels[channel], &system.channels[channel]);
+                let waiting = (0..queues.shape.room)
+                    .map(|place| queues.queue(pair) + place * queues.shape.slot)
+                    .filter_map(|slot| {
+                        let kind = (wire::get(&self.state, slot, queues.shape.tag) as usize).checked_sub(1)?;
+                        let fields: Vec<Datum> =
+                            queues.kinds[kind].iter().map(|cell| cell.read(&self.state, slot, values)).collect();
+                        Some(self.message(channel.events[kind], &fields, None).text)
+                    });
+                let (waiting, sender) =
+                    (waiting.collect::<Vec<_>>(), system.families[channel.from].first + channel.pairs[pair].1);
+                parts.extend(
+                    (!waiting.is_empty())
+                        .then(|| format!("yet to take {} from {}", waiting.join(", "), system.name_of(sender))),
+                );
+            }
+            lines.extend((!parts.is_empty()).then(|| format!("{}: {}", system.name_of(number), parts.join("; "))));
+        }
+        lines
+    }
+
+    /// What the parts of a rule have found in the last step, or else at the end of the run.
+    fn replayed(&self, check: usize, is_step: bool) -> Replayed {
+        let (Space { layout, watch, .. }, mut all) = (self.space, Replayed::default());
+        for (number, part) in watch.parts.iter().enumerate().filter(|(_, part)| part.check == check) {
+            let (state, events): (_, Vec<_>) = match &self.last {
+                Some((before, _, events)) if is_step => {
+                    (before, events.iter().map(|&event| Some(watch.events.get(event))).collect())
+                }
+                _ => (&self.state, vec![None]),
+            };
+            let mut memory = layout.parts[number].word(state);
+            let is_seen = |event: &Datum| watch.listeners[event.parts()[0].int() as usize].contains(&number);
+            for event in events.iter().map(Option::as_deref).filter(|event| event.is_none_or(is_seen)) {
+                let (next, replayed) = part.step(memory, event);
+                (memory, _, _) = (next, all.violations.extend(replayed.violations), all.errors.extend(replayed.errors));
+            }
+        }
+        all
+    }
+
+    fn explain(&self, fault: Fault, is_step: bool) -> (Heading, String) {
+        let system = self.space.system;
+        let told = self.last.as_ref().map(|last| &last.1).filter(|_| is_step);
+        let within = |kind, process: usize, state: usize, what: String, place| {
+            let process = system.process(process);
+            let state = if process.has_states {
+                format!(" in {}", process.automaton.states[state].name)
+            } else {
+                String::new()
+            };
+            Heading { name: format!("{}{state}: {what}", process.name), place, ..Heading::new(kind) }
+        };
+        match fault {
+            Fault::Deadlock if self.last.is_none() => {
+                (Heading::new(Kind::Deadlock), "no process can make the first step".into())
+            }
+            Fault::Deadlock => (Heading::new(Kind::Deadlock), self.deadlock()),
+            Fault::Unhandled(process, state, event) => {
+                let (name, source) = (&system.program.events[event].name, system.process(process));
+                let place = source.has_states.then(|| source.automaton.states[state].site.into());
+                (
+                    within(Kind::Unhandled, process, state, name.clone(), place),
+                    format!("no handler takes this `{name}`; add `on {name}` or `defer {name}`"),
+                )
+            }
+            Fault::Range(process, state, place) => {
+                let message = told.and_then(|told| told.fault.as_ref()).map(ToString::to_string);
+                (
+                    within(Kind::Range, process, state, format!("line {}", place.line), Some(place)),
+                    message.unwrap_or_default(),
+                )
+            }
+            Fault::Assert(process, state, place) => {
+                let mut deeds = told.iter().flat_map(|told| &told.deeds);
+                let message = deeds.find_map(|deed| {
+                    if let Deed::Failed(at, message) = deed { (*at == place).then(|| message.clone()) } else { None }
+                });
+                (
+                    within(Kind::Assert, process, state, format!("line {}", place.line), Some(place)),
+                    message.unwrap_or_default(),
+                )
+            }
+            Fault::Violated(check) | Fault::Met(check) => self.violation(check, is_step),
+            Fault::Error(check) => {
+                let heading = &system.checks[check].heading;
+                let claims = system.claims().filter(|claim| claim.0 == check);
+                let of_property = claims.filter_map(|(_, property, arguments)| {
+                    self.worker.interpreter.label(&self.state, property, arguments).err()
+                });
+                let of_rule = self.replayed(check, is_step).errors.into_iter().map(|error| error.message);
+                let message = of_rule.chain(of_property.map(|fault| fault.to_string())).next().unwrap_or_default();
+                (
+                    Heading {
+                        kind: Kind::Range,
+                        name: format!("{} {}", heading.kind, heading.name),
+                        ..heading.clone()
+                    },
+                    message,
+                )
+            }
+        }
+    }
+
+    fn deadlock(&self) -> String {
+        let (system, held) = (self.space.system, &self.worker.interpreter.held);
+        let full = |&(from, to): &(usize, usize)| {
+            let room = system.process(system.instances[to].process).room();
+            format!("from {} to {} (queue {room})", system.name_of(from), system.name_of(to))
+        };
+        match &BTreeSet::from_iter(held).into_iter().map(full).collect::<Vec<_>>()[..] {
+            [] => "no step is possible, but a message waits or a state is not `final`".into(),
+            [one] => format!("no step is possible, and a full queue holds one back: {one}"),
+            all => format!("no step is possible, and full queues hold some back: {}", all.join(", ")),
+        }
+    }
+
+    fn violation(&self, check: usize, is_step: bool) -> (Heading, String) {
+        let (system, heading) = (self.space.system, self.space.system.checks[check].heading.clone());
+        if let Subject::Property(property, _) = system.checks[check].subject {
+            let is_invariant = system.program.model.properties[property].claim == Claim::Invariant;
+            return (
+                heading,
+                if is_invariant { "it does not hold in the last state" } else { "no reachable state is as it asks" }
+                    .into(),
+            );
+        }
+        let Some(violation) = self.replayed(check, is_step).violations.into_iter().next() else {
+            return (heading, "the last step has such an event".into());
+        };
+        let key: Vec<String> = violation.key.iter().map(|(name, value)| format!("{name} = {value:#}")).collect();
+        let key = if key.is_empty() { String::new() } else { format!(" ({})", key.join(", ")) };
+        let is_silent = !is_step && self.found().may_end() && !self.found().is_end();
+        let silence = if is_silent { "; the mocks stay silent" } else { "" };
+        (
+            Heading { place: Some(violation.site.into()), ..heading },
+            violation.message.replace("the trace", "the run") + &key + silence,
+        )
+    }
+
+    /// The finding for a fault of the last of `steps`, or of the state after them.
+    pub fn finding(&self, fault: Fault, is_step: bool, steps: Vec<Step>) -> Finding {
+        let (heading, message) = self.explain(fault, is_step);
+        Finding { heading, message, steps, loop_start: None, end: self.situation() }
+    }
+}
+
+/// Tells the run that these records make, which ends in `fault`.
+pub fn tell(space: &Space, records: &[u32], fault: Fault, is_step: bool) -> Result<Finding, Halt> {
+    let mut teller = Teller::new(space)?;
+    let steps = records.iter().map(|&record| teller.step(record)).collect::<Result<_, _>>()?;
+    Ok(teller.finding(fault, is_step, steps))
+}

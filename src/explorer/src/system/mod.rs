@@ -1,0 +1,240 @@
+//! A model made ready for one search: its instances, the queues between them, and what is to be checked.
+
+mod checks;
+mod flow;
+mod mock;
+mod notes;
+mod order;
+pub mod other;
+mod vague;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use checks::{Check, Subject, remembers};
+use tracemon_compiler::automata::{Datum, EventId, Expr, ExprKind, On, Process, Slot, Stmt, Type, Variable};
+use tracemon_compiler::eval::Env;
+use tracemon_compiler::{Program, Sources};
+
+use super::Scope;
+use super::state::domain::Domain;
+
+const MAX_INSTANCES: usize = 10_000;
+
+/// The instances of one process.
+pub struct Family {
+    pub arguments: Domain,
+    /// The number of the first among all instances.
+    pub first: usize,
+    pub is_mock: bool,
+}
+
+pub struct Instance {
+    pub process: usize,
+    /// Its number among those of its process.
+    pub number: usize,
+    pub arguments: Vec<Datum>,
+    /// One of its arguments is `other`, so it has no state and no queues.
+    pub is_abstract: bool,
+    /// The queues that it takes from: a channel, and a pair in that.
+    pub inbox: Vec<(usize, usize)>,
+}
+
+/// The queues from the instances of one process to those of another.
+pub struct Channel {
+    pub from: usize,
+    pub to: usize,
+    pub events: Vec<EventId>,
+    /// Each queue's receiver and sender, by their numbers within their processes, in order.
+    pub pairs: Vec<(usize, usize)>,
+}
+
+pub struct System {
+    pub program: Program,
+    pub families: Vec<Family>,
+    pub instances: Vec<Instance>,
+    pub channels: Vec<Channel>,
+    pub checks: Vec<Check>,
+    /// The sentences and machines that watch the events: a rule, and a part of it.
+    pub parts: Vec<(usize, usize)>,
+    /// For each event, whether one of those parts sees it.
+    pub is_watched: Vec<bool>,
+    /// For each feature, its choices of arguments and where they start in `is_on`.
+    pub features: Vec<(Domain, usize)>,
+    pub is_on: Vec<bool>,
+    /// The symmetric values that the features which are on name, each with its enum.
+    pub named: BTreeSet<(usize, i64)>,
+    /// Only the checks that `--for-any` can prove are looked at.
+    pub is_proof: bool,
+    pub other: Option<other::Other>,
+}
+
+impl System {
+    pub fn new(program: Program, sources: &Sources, scope: &Scope) -> Result<Self, String> {
+        let (families, instances, channels, checks, parts, features, is_on, named, other) = Default::default();
+        let is_watched = vec![false; program.events.len()];
+        let mut system = Self {
+            program,
+            families,
+            instances,
+            channels,
+            checks,
+            parts,
+            is_watched,
+            features,
+            is_on,
+            named,
+            is_proof: scope.is_proof,
+            other,
+        };
+        system.add_instances()?;
+        system.add_features();
+        system.add_checks(sources, scope)?;
+        if let Some(only) = &scope.only {
+            mock::keep_only(&mut system, only, sources)?;
+        }
+        if scope.is_proof {
+            other::keep_provable(&mut system);
+        }
+        system.watch();
+        other::abstract_away(&mut system, sources)?;
+        order::shuffle_loops(&mut system);
+        system.add_channels();
+        Ok(system)
+    }
+
+    pub fn process(&self, at: usize) -> &Process {
+        &self.program.model.processes[at]
+    }
+
+    /// Every statement in the handlers of a process.
+    pub fn statements(&self, at: usize) -> Vec<&Stmt> {
+        self.process(at).automaton.edges.iter().flat_map(|edge| Stmt::all(&edge.body)).collect()
+    }
+
+    /// What a handler reads as its fields.
+    pub fn fields<'s>(&'s self, on: &'s On) -> &'s [Variable] {
+        match on {
+            On::Event(event) | On::Defer(event) => &self.program.events[event.0].fields,
+            On::Do(_, parameters) => parameters,
+            On::Timeout(_) | On::End => &[],
+        }
+    }
+
+    pub fn instance(&self, process: usize, arguments: &[Datum]) -> Option<usize> {
+        let family = &self.families[process];
+        Some(family.first + family.arguments.rank_of(arguments)?)
+    }
+
+    /// As in `Seller(0)`.
+    pub fn name(&self, process: usize, arguments: &[Datum]) -> String {
+        let Process { name, parameters, .. } = self.process(process);
+        let shown = |(value, each): (&Datum, &Variable)| value.shown(&each.ty, &self.program.enums).to_string();
+        let arguments: Vec<String> = arguments.iter().zip(parameters).map(shown).collect();
+        if arguments.is_empty() { name.clone() } else { format!("{name}({})", arguments.join(", ")) }
+    }
+
+    pub fn name_of(&self, instance: usize) -> String {
+        self.name(self.instances[instance].process, &self.instances[instance].arguments)
+    }
+
+    pub fn channel(&self, from: usize, to: usize) -> Option<usize> {
+        self.channels.binary_search_by_key(&(to, from), |channel| (channel.to, channel.from)).ok()
+    }
+
+    fn add_instances(&mut self) -> Result<(), String> {
+        for (process, source) in self.program.model.processes.iter().enumerate() {
+            let domain = Domain::of_parameters(&source.parameters, &self.program.enums, false);
+            self.families.push(Family { arguments: domain.clone(), first: self.instances.len(), is_mock: false });
+            let instance = |number| Instance {
+                process,
+                number,
+                arguments: domain.parts(number).to_vec(),
+                is_abstract: false,
+                inbox: Vec::new(),
+            };
+            self.instances.extend((0..domain.size()).map(instance));
+            if self.instances.len() > MAX_INSTANCES {
+                return Err(format!("a model may run at most {MAX_INSTANCES} processes in all"));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_features(&mut self) {
+        let (model, enums) = (&self.program.model, &self.program.enums);
+        for feature in &model.features {
+            let domain = Domain::of_parameters(&feature.parameters, enums, true);
+            let start = self.is_on.len();
+            self.is_on.resize(start + domain.size(), false);
+            self.features.push((domain, start));
+        }
+        for switch in &model.switches {
+            let (domain, start) = &self.features[switch.feature.0];
+            self.is_on[start + domain.rank_of(&switch.arguments).expect("checked arguments")] = true;
+            let symmetric = domain.axes.iter().zip(&switch.arguments);
+            self.named.extend(symmetric.filter_map(|(axis, value)| Some((axis.symmetric?.0, value.int()))));
+        }
+    }
+
+    /// There is a queue wherever a `send` could put a message. Where symmetric processes take part they are all there,
+    /// so that a renaming finds them at even distances.
+    fn add_channels(&mut self) {
+        type Sends<'s> = Vec<(EventId, &'s [Expr])>;
+        let mut sends: BTreeMap<(usize, usize), Sends> = BTreeMap::new();
+        for from in 0..self.families.len() {
+            for statement in self.statements(from) {
+                if let Stmt::Send(event, _, Some((to, arguments))) = statement {
+                    sends.entry((to.0, from)).or_default().push((*event, arguments));
+                }
+            }
+        }
+        let channel = |((to, from), sends): ((usize, usize), Sends)| {
+            let [senders, receivers] = [from, to].map(|process| &self.families[process].arguments);
+            let is_symmetric = senders.axes.iter().chain(&receivers.axes).any(|axis| axis.symmetric.is_some());
+            let varies = |expr: &Expr| {
+                expr.any(&mut |inner| matches!(inner.kind, ExprKind::Ask(_)))
+                    || expr.reads(|slot| !matches!(slot, Slot::Key(_)))
+            };
+            let mut pairs = BTreeSet::new();
+            for sender in 0..senders.size() {
+                if is_symmetric || sends.iter().any(|send| send.1.iter().any(varies)) {
+                    pairs.extend((0..receivers.size()).map(|receiver| (receiver, sender)));
+                    continue;
+                }
+                let env = Env { key: &senders.parts(sender), ..Env::default() };
+                let address =
+                    |exprs: &[Expr]| exprs.iter().map(|each| env.owned(each).ok()).collect::<Option<Vec<_>>>();
+                pairs.extend(sends.iter().filter_map(|send| Some((receivers.rank_of(&address(send.1)?)?, sender))));
+            }
+            let events: BTreeSet<EventId> = sends.iter().map(|send| send.0).collect();
+            Channel { from, to, events: events.into_iter().collect(), pairs: pairs.into_iter().collect() }
+        };
+        self.channels = sends.into_iter().map(channel).collect();
+        for (number, channel) in self.channels.iter().enumerate() {
+            for (pair, &(receiver, _)) in channel.pairs.iter().enumerate() {
+                self.instances[self.families[channel.to].first + receiver].inbox.push((number, pair));
+            }
+        }
+    }
+}
+
+/// The type that a place was declared with, which knows its ranges; or else the expression's.
+fn declared(expr: &Expr, registers: &[Variable], fields: &[Variable]) -> Type {
+    let outer = || declared(&expr.operands[0], registers, fields);
+    match &expr.kind {
+        ExprKind::Read(Slot::Register(at)) => registers[*at].ty.clone(),
+        ExprKind::Read(Slot::Field(at)) => fields[*at].ty.clone(),
+        ExprKind::Within(ty) => ty.clone(),
+        ExprKind::Index | ExprKind::Part(_) => match (outer(), &expr.kind) {
+            (Type::Tuple(mut parts), ExprKind::Part(at)) => parts.swap_remove(*at),
+            (Type::Map(_, value) | Type::List(value), _) => *value,
+            _ => expr.ty.clone(),
+        },
+        _ => expr.ty.clone(),
+    }
+}
+
+/// Whether `block` assigns that slot, or a part of it.
+pub fn assigns(block: &[Stmt], wanted: Slot) -> bool {
+    Stmt::all(block).iter().any(|each| matches!(each, Stmt::Assign { slot, .. } if *slot == wanted))
+}

@@ -1,0 +1,275 @@
+//! `--for-any`: the abstract process `other`, and what can be proved beside it. docs/proofs.md has the argument.
+
+use std::collections::BTreeSet;
+
+use tracemon_compiler::automata::{
+    Access, Change, Claim, Comparison, Datum, Demand, Edge, EnumId, Expr, ExprKind, Logic, On, Part, PartKind,
+    Quantifier, Slot, Stmt, Target, Type, Variable,
+};
+use tracemon_compiler::{Program, Sources};
+
+use super::flow::Flow;
+use super::vague::{Blur, either};
+use super::{Subject, System, assigns, order};
+use crate::found::{Place, Status};
+use crate::state::domain::all_values;
+
+pub struct Other {
+    /// For each process that `other` can be, its handlers. Each is one block, which starts by choosing the message and
+    /// the variables, and has that message's fields as further registers.
+    pub handlers: Vec<Vec<Vec<Stmt>>>,
+    /// For each event, the checks that it breaks, each with the condition under which it does.
+    pub nevers: Vec<Vec<(usize, Expr)>>,
+    /// The most values that one violation of a check speaks of.
+    pub spoken: usize,
+    /// The shared variables that the handlers read.
+    pub reads: Vec<usize>,
+}
+
+/// The type that has `other`, and its value.
+pub fn find(program: &Program) -> Option<(EnumId, i64)> {
+    let has_other =
+        |id: &usize| program.enums[*id].is_symmetric() && program.enums[*id].values.contains(&"other".into());
+    (0..program.enums.len()).find(has_other).map(|id| (EnumId(id), program.enums[id].values.len() as i64 - 1))
+}
+
+/// Whether the part is a `never` of one event that has the whole key.
+fn is_single_never(part: &Part) -> bool {
+    let is_whole = part.routes.iter().flat_map(|route| &route.ways).all(|way| way.is_whole());
+    is_whole && matches!(part.demand(), Some(Demand::Never)) && !super::remembers(part)
+}
+
+/// Leaves only the checks that a proof can cover.
+pub fn keep_provable(system: &mut System) {
+    for check in &mut system.checks {
+        let is_provable = match check.subject {
+            Subject::Rule(rule) => system.program.rules[rule].parts.iter().all(is_single_never),
+            Subject::Property(property, _) => system.program.model.properties[property].claim == Claim::Invariant,
+        };
+        if !is_provable {
+            check.at_best.get_or_insert(Status::Unprovable);
+        }
+    }
+}
+
+/// If a type has `other`, makes every expression go each way that it could for the values that it stands for.
+pub fn abstract_away(system: &mut System, sources: &Sources) -> Result<(), String> {
+    let Some(other) = find(&system.program) else { return Ok(()) };
+    let refusal = |place: Place, cause: String| {
+        format!(
+            "{}: `--for-any {}` cannot be used: {cause}",
+            place.shown(sources),
+            system.program.enums[other.0.0].name
+        )
+    };
+    let (mut model, flow) = (system.program.model.clone(), Flow::new(system, true));
+    let mut abstraction = Other { handlers: Vec::new(), nevers: Vec::new(), spoken: 0, reads: Vec::new() };
+    let mut blur = Blur::new(system, other, &system.program.model.shared, &[]);
+    model.setup = blur.block(&model.setup);
+    blur.finish().map_err(|cause| refusal(Place::of(model.processes[0].span, sources), cause))?;
+    for (at, process) in model.processes.iter_mut().enumerate() {
+        let source = system.process(at);
+        let concrete = |on| {
+            let mut blur = Blur::new(system, other, &source.automaton.registers, system.fields(on));
+            blur.concrete.extend((0..source.parameters.len()).map(|at| ExprKind::Read(Slot::Key(at))));
+            blur
+        };
+        let mut blur = concrete(&On::End);
+        process.setup = blur.block(&source.setup);
+        blur.finish().map_err(|cause| refusal(Place::of(source.span, sources), cause))?;
+        let mut handlers = Vec::new();
+        for (edge, source_edge) in process.automaton.edges.iter_mut().zip(&source.automaton.edges) {
+            let mut blur = concrete(&source_edge.on);
+            edge.guard = source_edge.guard.iter().map(|condition| blur.condition(condition)).collect();
+            edge.body = blur.block(&source_edge.body);
+            blur.finish().map_err(|cause| refusal(edge.site.into(), cause))?;
+            if source.parameters.iter().any(|parameter| parameter.ty == Type::Symmetric(other.0)) {
+                let handler = handler(system, &flow, other, at, source_edge);
+                handlers.push(handler.map_err(|cause| refusal(edge.site.into(), cause))?);
+            }
+        }
+        abstraction.handlers.push(handlers);
+    }
+    abstraction.nevers = vec![Vec::new(); system.program.events.len()];
+    for part in 0..system.parts.len() {
+        let place = system.part(part).site.into();
+        add_nevers(system, other, part, &mut abstraction).map_err(|cause| refusal(place, cause))?;
+    }
+    for property in system.claims().map(|claim| claim.1).collect::<BTreeSet<_>>() {
+        let (source, mut blur) =
+            (&system.program.model.properties[property], Blur::new(system, other, &model.shared, &[]));
+        blur.concrete.extend(
+            source
+                .feature
+                .iter()
+                .flat_map(|id| 0..model.features[id.0].parameters.len())
+                .map(|at| ExprKind::Read(Slot::Key(at))),
+        );
+        blur.is_check = true;
+        let (atom, spoken) = spoken_of(&mut blur, &source.atoms[0], true);
+        blur.finish().map_err(|cause| refusal(Place::of(source.span, sources), cause))?;
+        (model.properties[property].atoms, abstraction.spoken) = (vec![atom], abstraction.spoken.max(spoken));
+    }
+    let exprs: Vec<&Expr> =
+        abstraction.handlers.iter().flatten().flat_map(|block| Stmt::all(block)).flat_map(Stmt::exprs).collect();
+    abstraction.reads = (0..model.shared.len())
+        .filter(|&at| exprs.iter().any(|expr| expr.reads(|slot| slot == Slot::Register(at))))
+        .collect();
+
+    for instance in &mut system.instances {
+        let axes = system.families[instance.process].arguments.axes.iter().zip(&instance.arguments);
+        instance.is_abstract =
+            axes.into_iter().any(|(axis, value)| (axis.symmetric, value.int()) == (Some(other.0), other.1));
+    }
+    system.parts.clear();
+    system.is_watched.fill(false);
+    (system.program.model, system.other) = (model, Some(abstraction));
+    Ok(())
+}
+
+/// One handler, as `other` runs it.
+fn handler(system: &System, flow: &Flow, other: (EnumId, i64), at: usize, edge: &Edge) -> Result<Vec<Stmt>, String> {
+    let (process, shared, enums) = (system.process(at), system.program.model.shared.len(), &system.program.enums);
+    let own_keys: Vec<usize> =
+        (0..process.parameters.len()).filter(|&at| process.parameters[at].ty == Type::Symmetric(other.0)).collect();
+    for statement in Stmt::all(&edge.body) {
+        if let Stmt::Assign { slot: Slot::Register(register), path, change } = statement
+            && *register < shared
+            && !own_keys.iter().all(|&key| is_under(path, change, key))
+        {
+            let (name, variable) = (&process.name, &process.automaton.registers[*register].name);
+            return Err(format!("`{name}` assigns the shared variable `{variable}`, and not under its own key"));
+        }
+    }
+    let start = process.automaton.registers.len();
+    let registers: Vec<Variable> = [&process.automaton.registers[..], system.fields(&edge.on)].concat();
+    fn moved(block: &[Stmt], start: usize) -> Vec<Stmt> {
+        let mut as_register = |expr: &Expr| match expr.kind {
+            ExprKind::Read(Slot::Field(at)) => Some(Expr::read(&expr.ty, Slot::Register(start + at))),
+            _ => None,
+        };
+        block
+            .iter()
+            .map(|each| each.mapped(|expr| expr.replaced(&mut as_register), |inner| moved(inner, start)))
+            .collect()
+    }
+    let guard = Expr::new(Type::Bool, ExprKind::Logic(Logic::And), edge.guard.clone());
+    let guarded = moved(&[Stmt::If(vec![(guard, edge.body.clone())], Vec::new())], start);
+    let is_read = |register| {
+        Stmt::all(&guarded)
+            .iter()
+            .flat_map(|each| each.exprs())
+            .any(|expr| expr.reads(|slot| slot == Slot::Register(register)))
+    };
+
+    let mut blur = Blur::new(system, other, &registers, &[]);
+    // A first value that was computed from variables may be any, since those have changed.
+    let is_kept = |register: usize| {
+        let is_computed = process.setup[register - shared].exprs()[0].reads(|slot| matches!(slot, Slot::Register(_)));
+        !is_computed && !process.automaton.edges.iter().any(|edge| assigns(&edge.body, Slot::Register(register)))
+    };
+    let mut block = Vec::new();
+    for (register, Variable { ty, .. }) in registers.iter().enumerate().skip(shared) {
+        let values = match (register.checked_sub(start), &edge.on) {
+            (None, _) if is_kept(register) => {
+                block.extend(blur.block(&process.setup[register - shared..][..1]));
+                continue;
+            }
+            (Some(_), On::Do(..)) => ty.choices(enums).map(|choices| choices.map(Datum::Int).collect()),
+            (Some(field), On::Event(event)) => all_values(ty, enums).or_else(|| flow.field(*event, field)),
+            _ => all_values(ty, enums).filter(|_| ty.member().is_none()),
+        };
+        match values.filter(|_| is_read(register)) {
+            Some(values) => block.push(Stmt::set(Slot::Register(register), either(&ty.plain(), values))),
+            None => blur.unknown.push(register),
+        }
+    }
+    block.extend(blur.block(&guarded));
+    blur.finish().map(|()| order::shuffled(&block, 0, &vec![false; system.program.events.len()]))
+}
+
+/// Whether an assignment changes only what is stored under the process's parameter `key`.
+fn is_under(path: &[Access], change: &Change, key: usize) -> bool {
+    fn has_key(expr: &Expr, key: usize) -> bool {
+        let is_wrapper = matches!(expr.kind, ExprKind::Within(_) | ExprKind::Build) && expr.ty.member().is_none();
+        expr.kind == ExprKind::Read(Slot::Key(key)) || is_wrapper && expr.operands.iter().any(|part| has_key(part, key))
+    }
+    path.iter().any(|access| matches!(access, Access::Index(index) if has_key(index, key)))
+        || !matches!(change, Change::Set(_)) && has_key(change.value(), key)
+}
+
+/// A violation of a `never` can be renamed so that the values which it speaks of are concrete. So events in which one
+/// of them is `other` need not be looked at.
+fn add_nevers(system: &System, other: (EnumId, i64), number: usize, abstraction: &mut Other) -> Result<(), String> {
+    let part = system.part(number);
+    let PartKind::Triggered(sentence) = &part.kind else { return Ok(()) };
+    for edge in &sentence.trigger.edges {
+        let (On::Event(event), Target::State(to)) = (&edge.on, edge.to) else { continue };
+        let ways = part.routes.iter().filter(|route| route.event == *event).flat_map(|route| &route.ways);
+        for way in ways.filter(|_| sentence.trigger.states[to.0].is_accepting) {
+            let mut keyed =
+                |expr: &Expr| if let ExprKind::Read(Slot::Key(at)) = expr.kind { way.0[at].clone() } else { None };
+            let guard: Vec<Expr> = edge.guard.iter().map(|condition| condition.replaced(&mut keyed)).collect();
+            let (mut fields, mut named) = (BTreeSet::new(), BTreeSet::new());
+            let bound = Stmt::all(&edge.body).into_iter().flat_map(Stmt::exprs).chain(way.0.iter().flatten());
+            for expr in guard.iter().chain(bound) {
+                let is_named = expr.kind == ExprKind::Compare(Comparison::Equal)
+                    && expr.operands[1].as_constant().is_some()
+                    && expr.operands[0].operands.is_empty();
+                expr.each_slot(&mut |slot| {
+                    if let Slot::Field(at) = slot {
+                        if is_named {
+                            named.insert(at)
+                        } else {
+                            fields.insert(at)
+                        };
+                    }
+                });
+            }
+            let declared = &system.program.events[event.0].fields;
+            fields.retain(|at| declared[*at].ty == Type::Symmetric(other.0) && !named.contains(at));
+            abstraction.spoken = abstraction.spoken.max(fields.len());
+            let mut blur = Blur::new(system, other, &[], declared);
+            blur.is_check = true;
+            let reads: Vec<Expr> = fields.iter().map(|&at| Expr::read(&declared[at].ty, Slot::Field(at))).collect();
+            let mut conditions: Vec<Expr> = reads.iter().map(|read| not(blur.has_other(read))).collect();
+            blur.concrete.extend(reads.into_iter().map(|read| read.kind));
+            conditions.extend(guard.iter().map(|condition| blur.condition(condition)));
+            blur.finish()?;
+            let condition = Expr::new(Type::Bool, ExprKind::Logic(Logic::And), conditions);
+            abstraction.nevers[event.0].push((system.check_of(number), condition));
+        }
+    }
+    Ok(())
+}
+
+pub fn not(condition: Expr) -> Expr {
+    Expr::new(Type::Bool, ExprKind::Not, [condition])
+}
+
+/// An invariant in which the quantifiers whose members are the witnesses of a violation take only concrete ones; and
+/// how many such witnesses there are at once. `must_hold` is false under a `not`.
+fn spoken_of(blur: &mut Blur, expr: &Expr, must_hold: bool) -> (Expr, usize) {
+    match &expr.kind {
+        ExprKind::Not => {
+            let (inner, spoken) = spoken_of(blur, &expr.operands[0], !must_hold);
+            (not(inner), spoken)
+        }
+        ExprKind::Logic(logic) => {
+            let (parts, counts): (Vec<Expr>, Vec<usize>) =
+                expr.operands.iter().map(|part| spoken_of(blur, part, must_hold)).unzip();
+            let one_is_enough = (*logic == Logic::And) == must_hold;
+            let spoken = if one_is_enough { counts.into_iter().max().unwrap_or(0) } else { counts.into_iter().sum() };
+            (Expr::new(Type::Bool, expr.kind.clone(), parts), spoken)
+        }
+        ExprKind::Quantified(quantifier, _)
+            if *quantifier == if must_hold { Quantifier::All } else { Quantifier::Some } =>
+        {
+            let Some((over, own)) = blur.known_members(&expr.operands[0]) else { return (blur.condition(expr), 0) };
+            let (body, spoken) = blur.with_local(true, |blur| spoken_of(blur, &expr.operands[1], must_hold));
+            (Expr::new(Type::Bool, expr.kind.clone(), [over, body]), own + spoken)
+        }
+
+        _ => (blur.condition(expr), 0),
+    }
+}

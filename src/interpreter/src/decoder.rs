@@ -1,0 +1,317 @@
+//! Records to events.
+
+use tracemon_compiler::Program;
+use tracemon_compiler::automata::{Datum, EventId, Field, Fill, Matcher, Piece, Shape, Then, Type, Variable};
+use tracemon_runtime::read::{
+    Arena, Calendar, Decoded, Decoder, LineTests, NO_STAMP, Plain, Reading, Stamp, StampFormat, Stamps, Unreadable,
+    field,
+};
+use tracemon_runtime::template::{Digits, trim_start};
+
+use super::matcher::{Capture, Steps, Subject, starts_with};
+
+pub struct Event<'a> {
+    pub kind: usize,
+    pub fields: &'a mut [Field<'a>],
+}
+
+/// The shapes of one program.
+pub struct Shapes<'p> {
+    program: &'p Program,
+    ignore: Option<LineTest<'p>>,
+    continuation: Option<LineTest<'p>>,
+    prefix: Option<Choices<'p>>,
+    events: Option<Choices<'p>>,
+}
+
+/// A matcher, and its shapes with where each field comes from.
+type Choices<'p> = (Steps, Vec<(&'p Shape, Vec<Source>)>);
+
+/// The commonest fills need no more than the number of their capture.
+#[derive(Clone, Copy)]
+enum Source {
+    Prefix(usize),
+    Int(usize),
+    Str(usize),
+    /// A `str` that is the whole value of this key.
+    Cell(usize),
+    Other,
+}
+
+impl Source {
+    #[inline(always)]
+    fn quickly<'a>(
+        self,
+        prefix: &[Field<'a>],
+        captures: &[Capture<'a>],
+        cells: &[Option<&'a [u8]>],
+    ) -> Option<Field<'a>> {
+        match self {
+            Self::Int(capture) => Some(digits(captures[capture])).filter(Digits::fits).map(|int| Field::Int(int.value)),
+            Self::Str(capture) => Some(Field::Str(captures[capture].0)),
+            Self::Cell(key) => cells[key].map(Field::Str),
+            Self::Prefix(at) => prefix.get(at).copied(),
+            Self::Other => None,
+        }
+    }
+}
+
+enum LineTest<'p> {
+    StartsWith(&'p [u8]),
+    /// With the format of its stamps. One that has none gets the format that costs nothing to copy.
+    Matches(Steps, StampFormat),
+}
+
+impl<'p> LineTest<'p> {
+    fn new(matcher: &'p Matcher, format: &StampFormat) -> Self {
+        match (&matcher.pieces[..], &matcher.then) {
+            ([Piece::Literal { bytes, any_case: false }, Piece::Rest { .. }, Piece::End], Then::Found(_)) => {
+                Self::StartsWith(bytes)
+            }
+            _ if matcher.any(&|piece| matches!(piece, Piece::Time { .. })) => {
+                Self::Matches(Steps::new(matcher), format.clone())
+            }
+            _ => Self::Matches(Steps::new(matcher), StampFormat::Standard),
+        }
+    }
+
+    #[inline(always)]
+    fn passes(&self, text: &[u8]) -> bool {
+        #[inline(never)]
+        fn matches(steps: &Steps, format: &StampFormat, text: &[u8]) -> bool {
+            steps.find(Subject { text, cells: &[] }, &mut Stamps::new(format.clone()), |_, _, _, _| true)
+        }
+        match self {
+            Self::StartsWith(start) => starts_with(text, start),
+            Self::Matches(steps, format) => matches(steps, format, text),
+        }
+    }
+}
+
+/// The fields of a shape that has matched, after those of the prefix; or the first problem with any of them.
+type Filled<'a> = Result<&'a mut [Field<'a>], Unreadable>;
+
+impl<'p> Shapes<'p> {
+    pub fn new(program: &'p Program) -> Self {
+        let (shapes, format) = (&program.shapes, &program.outline.schema.timestamps);
+        let sources = |shape: &'p Shape| {
+            let source = |(fill, variable): (&Fill, &Variable)| match (fill, &variable.ty) {
+                (&Fill::Digits(capture), Type::Int) => Source::Int(capture),
+                (&Fill::Text { capture, .. }, Type::Str) => Source::Str(capture),
+                (&Fill::Key(key), Type::Str) => Source::Cell(key),
+                _ => Source::Other,
+            };
+            let prefix = (0..shape.event.map_or(0, |_| shapes.prefix_fields.len())).map(Source::Prefix);
+            (shape, prefix.chain(shape.fills.iter().zip(program.own_fields(shape)).map(source)).collect())
+        };
+        let choices =
+            |(matcher, shapes): &'p (Matcher, Vec<Shape>)| (Steps::new(matcher), shapes.iter().map(sources).collect());
+        Self {
+            program,
+            ignore: shapes.ignore.as_ref().map(|matcher| LineTest::new(matcher, format)),
+            continuation: shapes.continuation.as_ref().map(|matcher| LineTest::new(matcher, format)),
+            prefix: shapes.prefix.as_ref().map(choices),
+            events: shapes.events.as_ref().map(choices),
+        }
+    }
+
+    #[inline(always)]
+    fn shaped<'a>(&self, mut subject: Subject<'a, '_>, r: &mut Reading<'a>) -> Decoded<Event<'a>> {
+        let mut prefix = Ok(&mut [][..]);
+        if let Some(choices) = &self.prefix {
+            let Some((_, filled, end)) = self.find(choices, subject, &[], r) else { return Ok(None) };
+            r.rest = end;
+            (prefix, subject.text) = (filled, trim_start(subject.text.get(r.rest..).unwrap_or_default()));
+        }
+        let before = prefix.as_deref().unwrap_or_default();
+        let found = self.events.as_ref().and_then(|choices| self.find(choices, subject, before, r));
+        let Some((Some(kind), filled, _)) = found else { return Ok(None) };
+        Ok(Some(Event { kind: kind.0, fields: prefix.and(filled)? }))
+    }
+
+    /// Finds the first shape that matches, and returns its event, its fields and its end.
+    #[inline(always)]
+    fn find<'a>(
+        &self,
+        (steps, shapes): &Choices,
+        subject: Subject<'a, '_>,
+        prefix: &[Field<'a>],
+        r: &mut Reading<'a>,
+    ) -> Option<(Option<EventId>, Filled<'a>, usize)> {
+        let (mut found, mut stamp) = (None, NO_STAMP);
+        steps.find(subject, r.stamps, |number, captures, end, stamps| {
+            let ((shape, sources), mut is_done) = (&shapes[number], true);
+            let fields = r.arena.alloc_slice_fill_iter(sources.iter().map(|source| {
+                let field = source.quickly(prefix, captures, subject.cells);
+                is_done &= field.is_some();
+                field.unwrap_or(Field::Int(0))
+            }));
+            let cells = subject.cells;
+            let filled = match is_done {
+                true => Ok(()),
+                false => self.fill_rest((shape, sources), fields, (captures, cells), stamps, r.arena, &mut stamp),
+            };
+            let filled = match filled {
+                Ok(()) => Ok(fields),
+                Err(Some(unreadable)) => Err(unreadable),
+                Err(None) => return false,
+            };
+            found = Some((shape.event, filled, end));
+            true
+        });
+        if stamp != NO_STAMP {
+            r.stamped(stamp);
+        }
+        found
+    }
+
+    /// Reads the fields that take more than a copy, and notes the stamp. Without a problem to name, an
+    /// error means that the shape does not fit.
+    #[inline(never)]
+    fn fill_rest<'a>(
+        &self,
+        (shape, sources): (&Shape, &[Source]),
+        fields: &mut [Field<'a>],
+        (captures, cells): (&[Capture<'a>], &[Option<&'a [u8]>]),
+        stamps: &mut Stamps,
+        arena: &'a Arena,
+        stamp: &mut i64,
+    ) -> Result<(), Option<Unreadable>> {
+        let (start, mut problem, mut own_stamp) = (fields.len() - shape.fills.len(), None, *stamp);
+        for ((fill, variable), at) in shape.fills.iter().zip(self.program.own_fields(shape)).zip(start..) {
+            let value = match fill {
+                _ if sources[at].quickly(&[], captures, cells).is_some() => continue,
+                Fill::Fixed(Datum::Str(text)) => Ok(Field::Str(arena.alloc_slice_copy(text))),
+                _ => self.fill(fill, variable, captures, cells, stamps),
+            };
+            match value {
+                _ if matches!(fill, Fill::Text { .. }) && field::is_misshapen(&value) => return Err(None),
+                Ok(Field::Int(time)) if variable.is_stamp() => (fields[at], own_stamp) = (Field::Int(time), time),
+                Ok(value) => fields[at] = value,
+                Err(unreadable) => _ = problem.get_or_insert(unreadable),
+            }
+        }
+        *stamp = own_stamp;
+        problem.map_or(Ok(()), |unreadable| Err(Some(unreadable)))
+    }
+
+    #[inline]
+    fn fill<'a>(
+        &self,
+        fill: &Fill,
+        variable: &Variable,
+        captures: &[Capture<'a>],
+        cells: &[Option<&'a [u8]>],
+        stamps: &mut Stamps,
+    ) -> Result<Field<'a>, Unreadable> {
+        let name = &variable.name;
+        match *fill {
+            Fill::Digits(capture) => ranged(variable, field::digits(name, digits(captures[capture]))?),
+            Fill::Stamp(capture) => {
+                field::stamp(name, Stamp { text: captures[capture].0, value: captures[capture].1 }).map(Field::Int)
+            }
+            Fill::Text { capture, any_case } => {
+                read(self.program, variable, captures[capture].0, Some(any_case), stamps)
+            }
+            Fill::Key(key) => read(self.program, variable, field::present(name, cells[key])?, None, stamps),
+            Fill::Fixed(Datum::Float(value)) => Ok(Field::Float(value)),
+            Fill::Fixed(ref value) => Ok(Field::Int(value.int())),
+        }
+    }
+}
+
+/// Reads a field's text. `any_case` is `None` outside a template, where only a `bool` may have any case.
+#[inline]
+fn read<'a>(
+    program: &Program,
+    variable: &Variable,
+    text: &'a [u8],
+    any_case: Option<bool>,
+    stamps: &mut Stamps,
+) -> Result<Field<'a>, Unreadable> {
+    let name = &variable.name;
+    Ok(match variable.ty {
+        Type::Int | Type::Range(..) => ranged(variable, field::int(name, text)?)?,
+        Type::Float => Field::Float(field::float(name, text)?),
+        Type::Bool => Field::Int(field::bool(name, text, any_case.unwrap_or(true))?.into()),
+        Type::Time => Field::Int(field::time(name, text, stamps)?),
+        Type::Duration => Field::Int(field::duration(name, text)?),
+        Type::Enum(id) | Type::Symmetric(id) => {
+            Field::Int(field::word(name, text, &program.enums[id.0].values, any_case.unwrap_or(false))? as i64)
+        }
+        _ => Field::Str(text),
+    })
+}
+
+/// Whether a text that a template has captured is no value of its field's type at all.
+pub fn is_misshapen(program: &Program, variable: &Variable, text: &[u8]) -> bool {
+    let mut stamps = Stamps::new(program.outline.schema.timestamps.clone());
+    field::is_misshapen(&read(program, variable, text, Some(false), &mut stamps))
+}
+
+#[inline]
+fn ranged<'a>(variable: &Variable, value: i64) -> Result<Field<'a>, Unreadable> {
+    match variable.ty {
+        Type::Range(low, high) => field::within(&variable.name, value, low, high).map(Field::Int),
+        _ => Ok(Field::Int(value)),
+    }
+}
+
+#[inline(always)]
+fn digits((text, value): Capture<'_>) -> Digits<'_> {
+    Digits { text, value: value.unwrap_or_default() }
+}
+
+impl LineTests for Shapes<'_> {
+    #[inline(always)]
+    fn ignores(&self, text: &[u8]) -> bool {
+        self.ignore.as_ref().is_some_and(|test| test.passes(text))
+    }
+
+    fn continues(&self, text: &[u8]) -> bool {
+        self.continuation.as_ref().is_some_and(|test| test.passes(text))
+    }
+}
+
+impl Decoder for Shapes<'_> {
+    type Event<'a> = Event<'a>;
+
+    #[inline]
+    fn kind(&self, event: &Event) -> usize {
+        event.kind
+    }
+
+    #[inline(always)]
+    fn text<'a>(&self, text: &'a [u8], r: &mut Reading<'a>) -> Decoded<Event<'a>> {
+        self.shaped(Subject { text, cells: &[] }, r)
+    }
+
+    fn keyed<'a>(&self, cells: &[Option<&'a [u8]>], r: &mut Reading<'a>) -> Decoded<Event<'a>> {
+        self.shaped(Subject { text: &[], cells }, r)
+    }
+
+    #[inline]
+    fn plain<'a>(&self, kind: usize, row: &mut impl Plain<'a>, r: &mut Reading<'a>) -> Decoded<Event<'a>> {
+        let events = &self.program.events;
+        let fields = r.arena.alloc_slice_fill_copy(events[kind].fields.len(), Field::Int(0));
+        for (value, variable) in fields.iter_mut().zip(&events[kind].fields) {
+            *value = match variable.ty {
+                Type::Int | Type::Range(..) => ranged(variable, row.int(&variable.name)?)?,
+                Type::Time => {
+                    let time = row.time(&variable.name, r)?;
+                    Field::Int(if variable.is_stamp() { r.stamped(time) } else { time })
+                }
+                _ => read(self.program, variable, row.text(&variable.name)?, None, r.stamps)?,
+            };
+        }
+        Ok(Some(Event { kind, fields }))
+    }
+
+    fn place(&self, event: &mut Event, calendar: &Calendar) {
+        for (value, variable) in event.fields.iter_mut().zip(&self.program.events[event.kind].fields) {
+            if variable.ty == Type::Time {
+                *value = Field::Int(calendar.place(value.int()));
+            }
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Near misses: the skipped record that is most like an event, and what keeps it from being one.
+//!
+//! Likeness is the share of a shape's words that the record has, in order. That forgives a wrong letter case, a typo
+//! or a different start, which the position where matching stops would not.
+
+use std::collections::HashSet;
+
+use tracemon_compiler::Program;
+use tracemon_compiler::automata::{Piece, Shape};
+use tracemon_runtime::check::Sample;
+use tracemon_runtime::read::Form;
+use tracemon_runtime::template::{trim, trim_start};
+use tracemon_runtime::value::Text;
+
+use crate::{Subject, reach_of};
+
+/// A record is near from this likeness on, in percent.
+const NEAR: usize = 70;
+/// So many different records are compared with the shapes.
+const MOST_COMPARED: usize = 1000;
+
+pub struct Finder<'a> {
+    program: &'a Program,
+    /// Each with its words. Those that differ only in their numbers are one.
+    samples: Vec<(&'a Sample, Vec<String>)>,
+}
+
+/// The words of a text in lower case, and its marks. Digits and blanks are left out.
+fn words(text: &[u8]) -> Vec<String> {
+    let chars: Vec<char> = String::from_utf8_lossy(text).to_lowercase().chars().collect();
+    let runs = chars.chunk_by(|a, b| a.is_alphabetic() && b.is_alphabetic());
+    runs.filter(|run| run[0].is_alphabetic() || run[0].is_ascii_punctuation()).map(String::from_iter).collect()
+}
+
+fn likeness(wanted: &[String], found: &[String]) -> usize {
+    let (mut rest, mut score) = (found, 0);
+    for word in wanted {
+        let is_typo = |other: &String| {
+            word.len() > 3 && word.len().abs_diff(other.len()) < 2 && strsim::osa_distance(word, other) < 2
+        };
+        let exact = rest.iter().position(|other| other == word).map(|at| (at, 100));
+        if let Some((at, share)) = exact.or_else(|| rest.iter().position(is_typo).map(|at| (at, 80))) {
+            // A mark may be found anywhere, and must not pass over the words before it.
+            (rest, score) = (if word.len() > 1 { &rest[at + 1..] } else { rest }, score + share * word.len());
+        }
+    }
+    score.checked_div(wanted.iter().map(String::len).sum()).unwrap_or(0)
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(program: &'a Program, samples: &'a [Sample]) -> Self {
+        let mut seen = HashSet::new();
+        let is_new = |sample: &&Sample| {
+            seen.insert(sample.text.iter().copied().filter(|byte| !byte.is_ascii_digit()).collect::<Vec<_>>())
+        };
+        let distinct: Vec<&Sample> = samples.iter().filter(is_new).collect();
+        let spread = distinct.iter().step_by(distinct.len().div_ceil(MOST_COMPARED).max(1));
+        let is_plain = matches!(program.outline.schema.form, Form::Plain(_));
+        let compared =
+            |sample: &Sample| if is_plain { words(&plain_name(program, sample)) } else { words(&sample.text) };
+        Self { program, samples: spread.map(|&sample| (sample, compared(sample))).collect() }
+    }
+
+    /// The record that is nearest to `event`, if one is near, with the reason that it is none.
+    pub fn nearest(&self, event: usize) -> Option<(&'a Sample, String)> {
+        let (likeness, sample, shape) = self.best(event)?;
+        (likeness >= NEAR).then(|| (sample, self.reason(event, shape, sample)))
+    }
+
+    /// The record that is nearest to any of `events`, however far that is.
+    pub fn nearest_of_all(&self, events: &[usize]) -> Option<(&'a Sample, String)> {
+        self.nearest_to_any(events, 0)
+    }
+
+    /// As [`Self::nearest`], for whichever of `events` it is nearest to.
+    pub fn near_any(&self, events: &[usize]) -> Option<(&'a Sample, String)> {
+        self.nearest_to_any(events, NEAR)
+    }
+
+    fn nearest_to_any(&self, events: &[usize], least: usize) -> Option<(&'a Sample, String)> {
+        let each = events.iter().rev().filter_map(|&event| Some((event, self.best(event)?)));
+        let (event, (likeness, sample, shape)) = each.max_by_key(|(_, best)| best.0)?;
+        (likeness >= least).then(|| (sample, self.reason(event, shape, sample)))
+    }
+
+    fn best(&self, event: usize) -> Option<(usize, &'a Sample, Option<&'a Shape>)> {
+        let wanted: Vec<(Option<&Shape>, Vec<String>)> = match &self.program.shapes.events {
+            None => vec![(None, words(self.program.events[event].name.as_bytes()))],
+            Some((_, shapes)) => {
+                let own = shapes.iter().filter(|shape| shape.event.is_some_and(|own| own.0 == event));
+                own.map(|shape| (Some(shape), shape_words(shape))).collect()
+            }
+        };
+        let each = self.samples.iter().rev().flat_map(|(sample, found)| {
+            wanted.iter().rev().map(move |(shape, wanted)| (likeness(wanted, found), *sample, *shape))
+        });
+        each.max_by_key(|each| each.0)
+    }
+
+    fn reason(&self, event: usize, shape: Option<&Shape>, sample: &Sample) -> String {
+        let (schema, name) = (&self.program.outline.schema, &self.program.events[event].name);
+        let Some(shape) = shape else {
+            return format!("its event is {:?}, not {name:?}", Text::new(&plain_name(self.program, sample)));
+        };
+        let owned = sample.layout.cells(schema, &sample.text).unwrap_or(vec![None; schema.keys.len()]);
+        let cells: Vec<Option<&[u8]>> = owned.iter().map(Option::as_deref).collect();
+        let mut subject = Subject { text: trim(&sample.text), cells: &cells };
+        let reach = |shape: &Shape, subject| reach_of(&shape.pieces, subject, &schema.timestamps);
+        if let Some((_, prefixes)) = &self.program.shapes.prefix {
+            let each = prefixes.iter().rev().map(|prefix| (prefix, reach(prefix, subject)));
+            match each.max_by_key(|(prefix, (count, at))| if *count == prefix.pieces.len() { usize::MAX } else { *at })
+            {
+                Some((prefix, (count, at))) if count < prefix.pieces.len() => {
+                    return format!("the prefix {}", self.wants(prefix, count, at, subject));
+                }
+                Some((_, (_, end))) => subject.text = trim_start(subject.text.get(end..).unwrap_or_default()),
+                None => {}
+            }
+        }
+        match reach(shape, subject) {
+            (count, at) if count < shape.pieces.len() => format!("`{name}` {}", self.wants(shape, count, at, subject)),
+            _ => format!("`{name}` has a field whose text is not of its type"),
+        }
+    }
+
+    /// What the piece after the first `count` wants, and what stands at `at` instead.
+    fn wants(&self, shape: &Shape, count: usize, at: usize, subject: Subject) -> String {
+        let schema = &self.program.outline.schema;
+        let cell = shape.pieces[..=count]
+            .iter()
+            .rev()
+            .find_map(|piece| if let Piece::Cell(key) = piece { Some(*key) } else { None });
+        let wanted = match &shape.pieces[count] {
+            Piece::Cell(key) => return format!("needs the key {:?}, which the record lacks", schema.keys[*key]),
+            Piece::Literal { bytes, .. } => format!("{:?}", Text::new(bytes)),
+            Piece::Blanks { .. } | Piece::BlanksOrEnd => "a blank".into(),
+            Piece::Int => "an int".into(),
+            Piece::Time { .. } => schema.timestamps.to_string(),
+            Piece::Words { words, .. } => format!("one of {}", words.join(", ")),
+            Piece::Regex { pattern, .. } => {
+                let end = pattern.floor_char_boundary(40);
+                format!("/{}{}/", &pattern[..end], if end < pattern.len() { "..." } else { "" })
+            }
+            Piece::End | Piece::Rest { .. } => "nothing more".into(),
+            Piece::Shortest { .. } => match shape.pieces.get(count + 1) {
+                Some(Piece::Literal { bytes, .. }) => format!("{:?} further on", Text::new(bytes)),
+                _ => "a blank further on".into(),
+            },
+        };
+        let text = cell.map_or(subject.text, |key| subject.cells[key].unwrap_or_default());
+        let found = match &text[at.min(text.len())..] {
+            [] => "the text ends".into(),
+            rest => format!("it has {:?}", Text::new(&rest[..rest.len().min(24)])),
+        };
+        format!(
+            "expects {wanted}{} where {found}",
+            cell.map_or(String::new(), |key| format!(" in {:?}", schema.keys[key]))
+        )
+    }
+}
+
+fn shape_words(shape: &Shape) -> Vec<String> {
+    let literals = shape
+        .pieces
+        .iter()
+        .filter_map(|piece| if let Piece::Literal { bytes, .. } = piece { Some(&bytes[..]) } else { None });
+    let words = words(&literals.collect::<Vec<_>>().join(&b' '));
+    // A shape that is mostly regular expressions has too little to be recognised by.
+    let has_regex = shape.pieces.iter().any(|piece| matches!(piece, Piece::Regex { .. }));
+    if has_regex && !words.iter().any(|word| word.len() > 2) { Vec::new() } else { words }
+}
+
+fn plain_name(program: &Program, sample: &Sample) -> Vec<u8> {
+    let first_cell = || sample.text.split(|byte| b",;\t|(".contains(byte)).next().map(|cell| trim(cell).to_vec());
+    let cells = sample.layout.cells(&program.outline.schema, &sample.text);
+    cells.map_or_else(first_cell, |mut cells| cells.swap_remove(0)).unwrap_or_default()
+}

@@ -1,0 +1,46 @@
+//! Goes through a trace's records without judging them, for the pictures of what happened.
+
+use std::ops::ControlFlow;
+
+use tracemon_compiler::Program;
+use tracemon_runtime::read::{Calendar, Chunk, Decoder, NO_STAMP, Next, Reader, Scratch, decode};
+
+use crate::{Event, Shapes};
+
+/// A record that is an event, has a stamp, or cannot be read.
+pub struct Record<'a, 'e> {
+    pub line: u64,
+    /// The greatest stamp so far.
+    pub clock: i64,
+    pub event: Option<&'a Event<'e>>,
+    pub text: &'a dyn Fn() -> &'e [u8],
+}
+
+/// Shows each record to `visit`, until that breaks off. An error comes with its line.
+pub fn walk(
+    program: &Program,
+    mut reader: Reader,
+    mut visit: impl FnMut(Record) -> ControlFlow<()>,
+) -> Result<(), (u64, String)> {
+    let (schema, shapes, mut chunk) = (&program.outline.schema, Shapes::new(program), Chunk::default());
+    let (mut scratch, mut calendar) = (Scratch::new(schema, &()), Calendar::new(schema, reader.written));
+    let (mut first_line, mut clock) = (1, NO_STAMP);
+    while let Next::Records(layout) =
+        reader.next(&shapes, &mut chunk).map_err(|error| (first_line + error.lines_ahead as u64, error.message))?
+    {
+        let mut batch = decode(&shapes, &layout, chunk.text(), &mut scratch);
+        for item in &mut batch.items {
+            if item.stamp != NO_STAMP {
+                clock = clock.max(calendar.advance(item.stamp));
+            }
+            item.event.iter_mut().for_each(|event| shapes.place(event, &calendar));
+            let (line, text) =
+                (first_line + u64::from(item.line), || layout.excerpt(chunk.text(), item.start as usize));
+            if visit(Record { line, clock, event: item.event.as_ref(), text: &text }).is_break() {
+                return Ok(());
+            }
+        }
+        first_line += batch.line_feeds;
+    }
+    Ok(())
+}

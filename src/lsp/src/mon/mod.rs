@@ -1,0 +1,123 @@
+//! `.mon` files in an editor.
+
+mod bodies;
+mod mend;
+mod names;
+
+use std::path::Path;
+
+use mend::{CURSOR, Chunk};
+use names::Names;
+use tracemon_compiler::syntax::Declaration;
+use tracemon_compiler::{Compilation, Diagnostic, Severity, Source, Span, compile, files};
+
+use super::index::{Kind, Symbol};
+use super::lex::Language::Mon;
+use super::lex::{self, Class};
+use super::workspace::{Analysis, Tree, Workspace};
+
+/// How many broken declarations of one file are mended.
+const MAX_MENDED: usize = 20;
+
+pub fn analyse(source: &Source, workspace: &Workspace) -> Analysis {
+    let mut own = compile(source.clone(), &mut &*workspace, &[]);
+    if own.sources.files.is_empty() {
+        // It is too large. An empty file stands for it, so that the error has a place.
+        own.sources = compile(Source { text: String::new(), ..source.clone() }, &mut &*workspace, &[]).sources;
+    }
+    let user = own.program.is_none().then(|| user_of(source, workspace)).flatten();
+    let (Compilation { sources, diagnostics, mut declarations, .. }, file) = user.unwrap_or((own, 0));
+    let mut diagnostics: Vec<Diagnostic> = diagnostics.sorted().into_iter().cloned().collect();
+    let text = &sources.files[file as usize].text;
+
+    let is_parsed =
+        |chunk: &Chunk| declarations.iter().any(|it| it.span.file == file && it.span.start as usize == chunk.start);
+    let errors = diagnostics.iter().filter(|it| it.severity == Severity::Error).filter_map(|it| it.span);
+    let errors: Vec<usize> = errors.filter(|span| span.file == file).map(|span| span.start as usize).collect();
+    let chunks = if errors.is_empty() { Vec::new() } else { mend::chunks(text) };
+    let broken: Vec<Chunk> =
+        chunks.into_iter().filter(|chunk| chunk.keyword() != "use" && !is_parsed(chunk)).take(MAX_MENDED).collect();
+    if file == 0 {
+        diagnostics.extend(
+            beside(&broken, source, workspace)
+                .into_iter()
+                .filter(|more| !errors.contains(&more.span.map_or(0, |it| it.start as usize))),
+        );
+    }
+    declarations.extend(broken.iter().filter_map(|chunk| chunk.mended(file)));
+
+    let mut names = Names::walk(&declarations, &sources);
+    names.guess(file, &broken);
+    names.used_files(file);
+    let index = names.index;
+    Analysis { language: Mon, sources, file, diagnostics, index, tree: Tree::Mon(declarations) }
+}
+
+/// A file that is only there to be used may rely on its user's events. This finds such a user, in the same folder or
+/// the one above, and gives its compilation with the number that `source` has there.
+fn user_of(source: &Source, workspace: &Workspace) -> Option<(Compilation, u32)> {
+    let path = Path::new(&source.path);
+    let name = path.file_name()?.to_str()?;
+    let folders = path.ancestors().skip(1).take(2).filter(|folder| folder.is_absolute());
+    let others = folders.flat_map(files::mon_files).flatten().filter_map(|path| workspace.read(&path).ok());
+    others.filter(|other| other.text.contains(name)).find_map(|other| {
+        let compilation = compile(other, &mut &*workspace, &[]);
+        let file = compilation.sources.files.iter().position(|file| file.identity == source.identity)?;
+        (file > 0).then_some((compilation, file as u32))
+    })
+}
+
+/// The compiler checks no names while a declaration is missing. But nothing except a test relies on a rule, so while one
+/// is being typed, this gives what is wrong with the rest.
+fn beside(broken: &[Chunk], source: &Source, workspace: &Workspace) -> Vec<Diagnostic> {
+    if broken.is_empty() || broken.iter().any(|chunk| !["rule", "test", "property"].contains(&chunk.keyword())) {
+        return Vec::new();
+    }
+    let mut rest = source.clone();
+    for chunk in broken {
+        rest.text.replace_range(chunk.start..chunk.start + chunk.text.len(), &" ".repeat(chunk.text.len()));
+    }
+    let Compilation { sources, diagnostics, .. } = compile(rest, &mut &*workspace, &[]);
+    let is_own = |span: Span| span.file == 0 && broken.iter().all(|chunk| chunk.word(1) != sources.text(span));
+    diagnostics.sorted().into_iter().filter(|it| it.span.is_some_and(is_own)).cloned().collect()
+}
+
+/// A name is put at the cursor, the declaration is mended around it, and the walk tells what could stand there.
+pub fn complete(analysis: &Analysis, declarations: &[Declaration], offset: usize) -> Vec<Symbol> {
+    let (text, file) = (analysis.text(), analysis.file);
+    let word = lex::word_at(text, offset);
+    let chunk = mend::chunks(text).into_iter().take_while(|chunk| chunk.start < word.start).last();
+    let chunk = chunk.unwrap_or(Chunk { start: 0, text });
+    let (before, after) =
+        (&text[chunk.start..word.start], chunk.text.get(word.end - chunk.start..).unwrap_or_default());
+    let marked = format!("{before}{CURSOR}");
+    let Some(last) = Mon.code(&marked).and_then(|mut tokens| tokens.pop()) else { return Vec::new() };
+
+    let mut offers = Vec::new();
+    if let Some(mended) = mend::around(chunk.start, file, &marked, after) {
+        let mut all: Vec<Declaration> = declarations
+            .iter()
+            .filter(|it| (it.span.file, it.span.start) != (file, mended.span.start))
+            .cloned()
+            .collect();
+        all.push(mended);
+        offers = Names::walk(&all, &analysis.sources).offers;
+    }
+    if last.class == Class::Word {
+        // The grammar takes these in a rule too, so that the checker can explain.
+        let fits = |word: &&str| chunk.keyword() == "process" || !["do", "defer", "send", "emit"].contains(word);
+        offers.extend(keywords(before).into_iter().filter(fits).map(|word| Symbol::built_in(word, Kind::Keyword, "")));
+    }
+    offers
+}
+
+/// The keywords that can follow `before`, which starts a declaration: those that get the parser further than a name does.
+fn keywords(before: &str) -> Vec<&'static str> {
+    let reach = |word: &str| mend::failure(&format!("{before}{word} \0")).saturating_sub(before.len());
+    if reach(CURSOR) == 0 {
+        return Mon.keywords().iter().map(String::as_str).filter(|word| reach(word) > 0).collect();
+    }
+    // Where a name may stand, the parser takes any word. The start of a statement is the place that matters.
+    let is_statement = reach(&format!("{CURSOR} -=")) > CURSOR.len() + 1;
+    ["if", "let", "for", "assert", "fail", "send", "emit"].into_iter().filter(|_| is_statement).collect()
+}

@@ -1,0 +1,32 @@
+//! Wrappers that format values for people.
+
+use std::fmt::{self, Display, Write as _};
+
+/// Writes control characters, and those that reorder text, as escapes.
+pub struct Plain<T>(pub T);
+
+pub fn is_unsafe(c: char) -> bool {
+    c.is_control() && c != '\t'
+        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+impl<T: Display> Display for Plain<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0
+            .to_string()
+            .chars()
+            .try_for_each(|c| if is_unsafe(c) { c.escape_default().fmt(f) } else { f.write_char(c) })
+    }
+}
+
+/// A size, shown in the largest binary unit that it reaches.
+#[derive(Clone, Copy, Debug)]
+pub struct Bytes(pub u64);
+
+impl Display for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let power = (self.0.max(1).ilog2() / 10).min(4);
+        let amount = (self.0 as f64 / 1024f64.powi(power as i32) * 10.0).round() / 10.0;
+        write!(f, "{amount} {}", ["bytes", "KiB", "MiB", "GiB", "TiB"][power as usize])
+    }
+}
