@@ -192,9 +192,9 @@ impl<'p> Recorder<'p> {
         let (schema, mut chunk) = (&self.program.outline.schema, Chunk::default());
         let mut reader = Reader::new(Box::new(Cursor::new(format!("{}{line}\n", self.opening()))), schema, self.input);
         reader.chunk_size = 4 << 10;
-        let Ok(Next::Records(layout)) = reader.next(&self.shapes, &mut chunk) else { return false };
+        let Ok(Next::Records(format)) = reader.next(&self.shapes, &mut chunk) else { return false };
         let mut scratch = Scratch::new(schema, &());
-        let batch = decode(&self.shapes, &layout, chunk.text(), &mut scratch);
+        let batch = decode(&self.shapes, &*format, chunk.text(), &mut scratch);
         let is_same = |event: &tracemon_interpreter::Event, message: &Message| {
             let fields = self.program.events[message.event.0].fields.iter().zip(&*event.fields).zip(&message.fields);
             let mut own =

@@ -102,7 +102,7 @@ impl<'a> Finder<'a> {
         let Some(shape) = shape else {
             return format!("its event is {:?}, not {name:?}", Text::new(&plain_name(self.program, sample)));
         };
-        let owned = sample.layout.cells(schema, &sample.text).unwrap_or(vec![None; schema.keys.len()]);
+        let owned = sample.format.cells(schema, &sample.text).unwrap_or(vec![None; schema.keys.len()]);
         let cells: Vec<Option<&[u8]>> = owned.iter().map(Option::as_deref).collect();
         let mut subject = Subject { text: trim(&sample.text), cells: &cells };
         let reach = |shape: &Shape, subject| reach_of(&shape.pieces, subject, &schema.timestamps);
@@ -172,6 +172,6 @@ fn shape_words(shape: &Shape) -> Vec<String> {
 
 fn plain_name(program: &Program, sample: &Sample) -> Vec<u8> {
     let first_cell = || sample.text.split(|byte| b",;\t|(".contains(byte)).next().map(|cell| trim(cell).to_vec());
-    let cells = sample.layout.cells(&program.outline.schema, &sample.text);
+    let cells = sample.format.cells(&program.outline.schema, &sample.text);
     cells.map_or_else(first_cell, |mut cells| cells.swap_remove(0)).unwrap_or_default()
 }

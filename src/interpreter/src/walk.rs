@@ -25,17 +25,17 @@ pub fn walk(
     let (schema, shapes, mut chunk) = (&program.outline.schema, Shapes::new(program), Chunk::default());
     let (mut scratch, mut calendar) = (Scratch::new(schema, &()), Calendar::new(schema, reader.written));
     let (mut first_line, mut clock) = (1, NO_STAMP);
-    while let Next::Records(layout) =
+    while let Next::Records(format) =
         reader.next(&shapes, &mut chunk).map_err(|error| (first_line + error.lines_ahead as u64, error.message))?
     {
-        let mut batch = decode(&shapes, &layout, chunk.text(), &mut scratch);
+        let mut batch = decode(&shapes, &*format, chunk.text(), &mut scratch);
         for item in &mut batch.items {
             if item.stamp != NO_STAMP {
                 clock = clock.max(calendar.advance(item.stamp));
             }
             item.event.iter_mut().for_each(|event| shapes.place(event, &calendar));
             let (line, text) =
-                (first_line + u64::from(item.line), || layout.excerpt(chunk.text(), item.start as usize));
+                (first_line + u64::from(item.line), || format.excerpt(chunk.text(), item.start as usize));
             if visit(Record { line, clock, event: item.event.as_ref(), text: &text }).is_break() {
                 return Ok(());
             }

@@ -11,9 +11,9 @@ use tracemon_compiler::{Compilation, Program, Resized, Source, Variant, compile,
 use tracemon_engine_tests::{models, rules};
 use tracemon_explorer::found::{Exploration, Status};
 use tracemon_explorer::{Engines, Means, Scope, any, explore};
-use tracemon_runtime::check::{Job, Verdict};
+use tracemon_runtime::check::{Job, Sink, Verdict};
 use tracemon_runtime::read::Reader;
-use tracemon_runtime::rules::Replayed;
+use tracemon_runtime::rules::{TraceError, Violation};
 
 /// `TRACEMON_SEEDS=10` makes each test try ten times as many.
 fn seeds(count: u64) -> std::ops::Range<u64> {
@@ -149,9 +149,20 @@ fn what_is_proved_for_any_number_holds_for_two_to_five() {
     assert!(proved >= 8 && refuted >= 4, "{proved} proved, {refuted} not");
 }
 
+#[derive(Default)]
+struct Errors(Vec<TraceError>);
+
+impl Sink for Errors {
+    fn violation(&mut self, _violation: Violation) {}
+
+    fn error(&mut self, error: TraceError) {
+        self.0.push(error);
+    }
+}
+
 /// What `check` says of each rule on a trace, with an error counted as a violation.
 fn checked(program: &Program, trace: &str) -> Vec<Verdict> {
-    let (outline, mut found) = (&program.outline, Replayed::default());
+    let (outline, mut found) = (&program.outline, Errors::default());
     let readers = vec![Reader::new(Box::new(trace.as_bytes()), &outline.schema, None)];
     let (chosen, interrupted) = (&vec![true; outline.rules.len()], &AtomicBool::new(false));
     let job = Job {
@@ -166,8 +177,7 @@ fn checked(program: &Program, trace: &str) -> Vec<Verdict> {
         interrupted,
     };
     let summary = tracemon_interpreter::run(program, job);
-    let has_error =
-        |rule: usize| found.errors.iter().filter_map(|error| error.site).any(|site| site.rule as usize == rule);
+    let has_error = |rule: usize| found.0.iter().filter_map(|error| error.site).any(|site| site.rule as usize == rule);
     (0..outline.rules.len())
         .map(|rule| if has_error(rule) { Verdict::Violated } else { summary.verdict(outline, rule) })
         .collect()

@@ -44,10 +44,10 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
         let next = reader.next(&shapes, &mut chunk);
         let next = next
             .map_err(|error| format!("{}:{}: {}", trace.name, first_line + error.lines_ahead as u64, error.message));
-        let Next::Records(layout) = next? else { break };
-        let mut batch = decode(&shapes, &layout, chunk.text(), &mut scratch);
+        let Next::Records(format) = next? else { break };
+        let mut batch = decode(&shapes, &*format, chunk.text(), &mut scratch);
         let sample = |start: u32, text: &[u8]| {
-            (start, Sample { line: Line::first_of(0), text: text.into(), layout: layout.clone() })
+            (start, Sample { line: Line::first_of(0), text: text.into(), format: format.clone() })
         };
         let mut rows = Vec::new();
         for item in &mut batch.items {
@@ -61,7 +61,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
         }
         for (position, problem) in &batch.problems {
             let item = &batch.items[*position];
-            let (_, record) = sample(item.start, layout.excerpt(chunk.text(), item.start as usize));
+            let (_, record) = sample(item.start, format.excerpt(chunk.text(), item.start as usize));
             let miss = near_miss(program, &record).filter(|_| schema.strict && problem.message().contains("`strict`"));
             let (message, text) = (Plain(problem.message()), style::excerpt(&record.text));
             rows.push((

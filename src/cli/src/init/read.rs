@@ -55,16 +55,16 @@ impl Sample {
         let (mut chunk, mut scratch) = (Chunk::default(), Scratch::new(schema, &()));
         let (mut calendar, mut first_line) = (Calendar::new(schema, None), 1);
         loop {
-            let layout = match reader.next(decoder, &mut chunk) {
-                Ok(Next::Records(layout)) => layout,
+            let format = match reader.next(decoder, &mut chunk) {
+                Ok(Next::Records(format)) => format,
                 Err(error) if !self.is_cut => {
                     records.errors.push((first_line + error.lines_ahead as u64, error.message));
                     break;
                 }
                 _ => break,
             };
-            let batch = decode(decoder, &layout, chunk.text(), &mut scratch);
-            let text = |start: u32| lossy(layout.excerpt(chunk.text(), start as usize));
+            let batch = decode(decoder, &*format, chunk.text(), &mut scratch);
+            let text = |start: u32| lossy(format.excerpt(chunk.text(), start as usize));
             for item in &batch.items {
                 let stamp = (item.stamp != NO_STAMP).then(|| calendar.advance(item.stamp));
                 let found =

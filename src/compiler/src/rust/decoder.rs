@@ -47,12 +47,20 @@ impl Writer<'_> {
         }
 
         let item = scope.new_impl("Shapes").impl_trait("Decoder").associate_type("Event<'a>", "Event<'a>");
-        item.associate_const("JOINS", "bool", shapes.continuation.is_some().to_string(), "");
+        let form = self.program.outline.schema.form;
+        for (name, is_needed) in [
+            ("READS_TEXT", form == Form::Text),
+            ("READS_KEYS", matches!(form, Form::Csv | Form::Json)),
+            ("READS_PLAIN", matches!(form, Form::Plain(_))),
+            ("JOINS", shapes.continuation.is_some()),
+        ] {
+            item.associate_const(name, "bool", is_needed.to_string(), "");
+        }
         let kinds = self.events().map(|event| format!("{} => {},", self.any_of([event]), event.0));
         hot(item, "kind(event: &Event) -> usize", [block("match *event", kinds)]);
         self.place(item);
         let Some((matcher, shapes)) = &shapes.events else { return self.plain(item) };
-        let is_text = self.program.outline.schema.form == Form::Text;
+        let is_text = form == Form::Text;
         let (name, subject, ty) =
             if is_text { ("text", "text", "&'a [u8]") } else { ("keyed", "cells", "&[Option<&'a [u8]>]") };
         let mut body = Vec::new();

@@ -4,7 +4,7 @@
 use super::clock::Clock;
 use super::lane::{Lane, Stint};
 use crate::read::{
-    Audit, Batch, Calendar, Decoder, Hidden, Item, Layout, LineTests, NO_STAMP, Schema, Scratch, Unreadable, Zones,
+    Audit, Batch, Calendar, Decoder, Format, Hidden, Item, LineTests, NO_STAMP, Schema, Scratch, Unreadable, Zones,
     decode,
 };
 use crate::rules::{Context, TraceError};
@@ -17,7 +17,7 @@ pub(super) trait Engine: Sync {
     fn line_tests(&self) -> &dyn LineTests;
 
     /// Decodes `text`, and lends the result to `take`.
-    fn decode(&self, layout: &Layout, text: &[u8], scratch: &mut Scratch, take: &mut dyn FnMut(&mut dyn Events));
+    fn decode(&self, format: &dyn Format, text: &[u8], scratch: &mut Scratch, take: &mut dyn FnMut(&mut dyn Events));
 
     fn expire(&self, lane: usize, cx: &mut Context);
 
@@ -88,8 +88,8 @@ impl<D: Decoder> Engine for Running<'_, '_, D> {
         self.decoder
     }
 
-    fn decode(&self, layout: &Layout, text: &[u8], scratch: &mut Scratch, take: &mut dyn FnMut(&mut dyn Events)) {
-        take(&mut Decoded { engine: self, batch: decode(self.decoder, layout, text, scratch) });
+    fn decode(&self, format: &dyn Format, text: &[u8], scratch: &mut Scratch, take: &mut dyn FnMut(&mut dyn Events)) {
+        take(&mut Decoded { engine: self, batch: decode(self.decoder, format, text, scratch) });
     }
 
     fn expire(&self, lane: usize, cx: &mut Context) {

@@ -7,7 +7,7 @@ use super::clock::Clock;
 use super::engine::{Events, Late, Rest};
 use super::lane::Origin;
 use super::{Outline, Sample, Summary};
-use crate::read::{Affects, Calendar, Hidden, Layout, ReadError, Zones};
+use crate::read::{Affects, Calendar, Format, Hidden, ReadError, Zones};
 use crate::rules::{Line, TraceError};
 
 /// Every skipped record up to this many is a sample; then a quarter as many for each doubling of their number.
@@ -47,13 +47,13 @@ impl Entrance {
     }
 
     /// Returns the chunk's origin, and the items whose stamps are behind.
-    pub fn admit(&mut self, events: &mut dyn Events, layout: &Arc<Layout>, text: &[u8]) -> (Origin, Late) {
+    pub fn admit(&mut self, events: &mut dyn Events, format: &Arc<dyn Format>, text: &[u8]) -> (Origin, Late) {
         if self.calendar.is_needed() {
             events.place(&mut self.calendar);
         }
         let line = self.next_line().0;
         let late = if self.clock.is_watched { events.time(&mut self.clock, line) } else { Late::default() };
-        self.count(&events.rest(), layout, text);
+        self.count(&events.rest(), format, text);
         (Origin { line, stamp: self.clock.first.filter(|_| self.clock.is_used) }, late)
     }
 
@@ -72,13 +72,13 @@ impl Entrance {
         hidden.chain(zones.map(|conflict| TraceError::new(None, Affects::Clock, conflict.into())))
     }
 
-    fn count(&mut self, rest: &Rest, layout: &Arc<Layout>, text: &[u8]) {
+    fn count(&mut self, rest: &Rest, format: &Arc<dyn Format>, text: &[u8]) {
         let (summary, next_line) = (&mut self.summary, &mut self.next_lines[self.trace]);
         let stride = |number: u64| if number < SAMPLES { 1 } else { (number + 1).next_power_of_two() / (SAMPLES / 2) };
         let mut number = summary.skipped.next_multiple_of(stride(summary.skipped));
         while let Some((line, place)) = rest.skipped.get((number - summary.skipped) as usize) {
             let text = text[place.start as usize..place.end as usize].iter().take(SAMPLE_BYTES).copied().collect();
-            summary.samples.push(Sample { line: Line(next_line.0 + u64::from(*line)), text, layout: layout.clone() });
+            summary.samples.push(Sample { line: Line(next_line.0 + u64::from(*line)), text, format: format.clone() });
             number += stride(number);
         }
         summary.seen.iter_mut().zip(rest.seen).for_each(|(ever, here)| *ever |= here);

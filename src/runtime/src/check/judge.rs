@@ -17,7 +17,7 @@ use super::lane::LaneOutline;
 use super::round::{Desk, Round};
 use super::turn::Turn;
 use super::{Outline, Summary};
-use crate::read::{Layout, ReadError};
+use crate::read::{Format, ReadError};
 use crate::rules::{Context, Moment, Outlet};
 
 /// Lanes share a turn beyond this many stages for each further thread, since passing one on has its cost.
@@ -105,16 +105,16 @@ impl<'a> Judge<'a> {
         &self,
         (number, trace): (u64, usize),
         events: &mut dyn Events,
-        layout: &Arc<Layout>,
+        format: &Arc<dyn Format>,
         text: &[u8],
         desk: &mut Desk,
     ) {
         let admitted = self.enter(number, |entrance| {
             entrance.trace = trace;
-            entrance.admit(events, layout, text)
+            entrance.admit(events, format, text)
         });
         if let Some((origin, Late { lags, errors })) = admitted {
-            Round { judge: self, number, events, origin, lags: &lags, layout, text }.play(errors, desk);
+            Round { judge: self, number, events, origin, lags: &lags, format: &**format, text }.play(errors, desk);
             self.tell_of_no_event(RECORDS_WITHOUT_EVENT);
         }
     }

@@ -11,12 +11,12 @@ use super::engine::Engine;
 use super::judge::Judge;
 use super::log::Log;
 use super::round::Desk;
-use crate::read::{Calendar, Chunk, Layout, NO_STAMP, Next, ReadError, Scratch, Zones};
+use crate::read::{Calendar, Chunk, Format, NO_STAMP, Next, ReadError, Scratch, Zones};
 
 struct Trace<'a> {
     log: Log<'a>,
     chunk: Chunk,
-    layout: Option<Arc<Layout>>,
+    format: Option<Arc<dyn Format>>,
     /// Where each piece of the chunk that is still to be judged starts, with its stamp.
     pieces: VecDeque<(usize, i64)>,
     /// If it was silent when last asked: how much news the traces had had by then.
@@ -30,8 +30,8 @@ impl Trace<'_> {
     /// Reads on, and adds the kinds of its stamps to `zones`. Returns whether the log is silent.
     fn refill(&mut self, engine: &dyn Engine, scratch: &mut Scratch, zones: &mut Zones) -> Result<bool, ReadError> {
         match self.log.next(engine.line_tests(), &mut self.chunk)? {
-            Next::Records(layout) => {
-                engine.decode(&layout, self.chunk.text(), scratch, &mut |events| {
+            Next::Records(format) => {
+                engine.decode(&*format, self.chunk.text(), scratch, &mut |events| {
                     let stamped = (0..events.len()).map(|at| events.item(at)).filter(|item| item.stamp != NO_STAMP);
                     self.pieces.extend(stamped.map(|item| (item.start as usize, item.stamp)));
                     self.has_records |= events.rest().records > 0;
@@ -44,7 +44,7 @@ impl Trace<'_> {
                 if self.pieces.front().is_none_or(|first| first.0 > 0) {
                     self.pieces.push_front((0, NO_STAMP));
                 }
-                self.layout = Some(layout);
+                self.format = Some(format);
             }
             Next::Silence => return Ok(true),
             Next::End if self.has_records && !self.has_stamps => {
@@ -72,7 +72,7 @@ pub(super) fn check(engine: &dyn Engine, logs: Vec<Log>, judge: &Judge) {
     let open = |log| Trace {
         log,
         chunk: Chunk::default(),
-        layout: None,
+        format: None,
         pieces: VecDeque::new(),
         silent_since: None,
         has_ended: false,
@@ -120,8 +120,8 @@ pub(super) fn check(engine: &dyn Engine, logs: Vec<Log>, judge: &Judge) {
         }
         let text = &trace.chunk.text()[start..trace.pieces.front().map_or(trace.chunk.text().len(), |next| next.0)];
         drop(entrance);
-        let (layout, place) = (trace.layout.as_ref().expect("pieces come with a layout"), (turn, trace.log.trace));
-        engine.decode(layout, text, &mut scratch, &mut |events| judge.chunk(place, events, layout, text, &mut desk));
+        let (format, place) = (trace.format.as_ref().expect("pieces come with a format"), (turn, trace.log.trace));
+        engine.decode(&**format, text, &mut scratch, &mut |events| judge.chunk(place, events, format, text, &mut desk));
         last_heard = Instant::now();
     }
 }

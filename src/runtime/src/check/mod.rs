@@ -29,7 +29,7 @@ use log::Log;
 pub use report::{Finding, FindingKind, Report};
 pub use sink::{Sink, Stop};
 
-use crate::read::{Audit, Decoder, Layout, Reader, Schema};
+use crate::read::{Audit, Decoder, Format, Reader, Schema};
 use crate::rules::{Context, Line, Tally};
 
 /// What a check must know about a `.mon` file, beside its decoder and its rules.
@@ -103,7 +103,7 @@ pub struct Summary {
 pub struct Sample {
     pub line: Line,
     pub text: Vec<u8>,
-    pub layout: std::sync::Arc<Layout>,
+    pub format: std::sync::Arc<dyn Format>,
 }
 
 /// What a run has shown about one rule.

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::engine::Events;
 use super::judge::Judge;
 use super::lane::{Origin, Stint};
-use crate::read::{Layout, Unreadable};
+use crate::read::{Format, Unreadable};
 use crate::rules::{Context, Found, Line, Moment, Outlet, Phase, TraceError};
 
 /// The most findings that wait in one lane.
@@ -36,7 +36,7 @@ pub(super) struct Round<'r, 'a> {
     pub events: &'r dyn Events,
     pub origin: Origin,
     pub lags: &'r [i64],
-    pub layout: &'r Layout,
+    pub format: &'r dyn Format,
     pub text: &'r [u8],
 }
 
@@ -120,7 +120,7 @@ impl Round<'_, '_> {
     }
 
     fn excerpt(&self, position: u32) -> (Line, &[u8]) {
-        (self.line(position), self.layout.excerpt(self.text, self.events.item(position as usize).start as usize))
+        (self.line(position), self.format.excerpt(self.text, self.events.item(position as usize).start as usize))
     }
 }
 

@@ -47,10 +47,10 @@ impl Shared<'_, '_> {
                 (log.next(engine.line_tests(), &mut chunk), *count - 1, log.trace)
             };
             match next {
-                Ok(Next::Records(layout)) => {
+                Ok(Next::Records(format)) => {
                     on_chunk(number);
-                    engine.decode(&layout, chunk.text(), &mut scratch, &mut |events| {
-                        judge.chunk((number, trace), events, &layout, chunk.text(), &mut desk);
+                    engine.decode(&*format, chunk.text(), &mut scratch, &mut |events| {
+                        judge.chunk((number, trace), events, &format, chunk.text(), &mut desk);
                     });
                     last_heard = Instant::now();
                 }

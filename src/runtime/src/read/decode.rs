@@ -6,22 +6,18 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 
 use super::batch::{Batch, Hidden, Item};
-use super::csv::{self, End};
-use super::header::{Columns, column_names};
-use super::layout::Kind;
+use super::format::{Format, Records, Source};
 use super::lines::{Line, Lines};
-use super::monpoly::{Token, Tokens};
-use super::plain::{Picked, Row};
-use super::{
-    Audit, Decoded, Decoder, Form, Layout, NO_PREFIX, NO_STAMP, NearKey, Reading, Record, Schema, Stamps, Unreadable,
-    Zones, field, json,
-};
+use super::plain::{Kinds, Picked, Row};
+use super::table::{PlainRows, for_each_row};
+use super::{Audit, Decoded, Decoder, Form, NO_PREFIX, NO_STAMP, Reading, Record, Schema, Stamps, Unreadable, Zones};
 use crate::template::{is_blank, trim, trim_end, trim_start};
 
 /// What one thread keeps from chunk to chunk.
 pub struct Scratch<'s> {
     schema: &'s Schema,
     audit: &'s dyn Audit,
+    names: Kinds,
     /// For each event, those of its [`Audit::overlaps`] that have neither occurred nor been found hidden.
     overlaps: Vec<Vec<usize>>,
     audit_buffer: Vec<u8>,
@@ -39,6 +35,7 @@ impl<'s> Scratch<'s> {
         Self {
             schema,
             audit,
+            names: Kinds::new(&schema.events),
             overlaps: (0..schema.events.len()).map(|event| audit.overlaps(event).into()).collect(),
             audit_buffer: Vec::new(),
             arena: Bump::new(),
@@ -51,74 +48,45 @@ impl<'s> Scratch<'s> {
 
 struct Decoding<'a, 'd, D: Decoder> {
     decoder: &'d D,
-    schema: &'d Schema,
-    layout: &'d Layout,
-    audit: &'d dyn Audit,
+    source: Source<'a>,
     overlaps: &'d mut [Vec<usize>],
     has_overlaps: bool,
     audit_buffer: &'d mut Vec<u8>,
-    chunk: &'a [u8],
-    reading: Reading<'a>,
-    cells: Vec<Option<&'a [u8]>>,
-    near_keys: Vec<(usize, NearKey<'a>)>,
     batch: Batch<'a, D::Event<'a>>,
 }
 
 /// Decodes the records of `chunk`.
 pub fn decode<'a, D: Decoder>(
     decoder: &D,
-    layout: &Layout,
+    format: &dyn Format,
     chunk: &'a [u8],
     scratch: &'a mut Scratch,
 ) -> Batch<'a, D::Event<'a>> {
-    let Scratch { schema, audit, overlaps, audit_buffer, arena, stamps, line_ends, sizes } = scratch;
+    let Scratch { schema, audit, names, overlaps, audit_buffer, arena, stamps, line_ends, sizes } = scratch;
     arena.reset();
-    stamps.is_table = matches!(layout.kind, Kind::Rows { .. } | Kind::Columns(_));
-    stamps.is_monpoly = matches!(layout.kind, Kind::Monpoly);
-    let (items, skipped) = (Vec::with_capacity(sizes.0), Vec::with_capacity(sizes.1));
-    let seen = arena.alloc_slice_fill_copy(schema.events.len(), false);
-    let mut decoding = Decoding {
-        decoder,
-        schema,
-        layout,
-        audit: *audit,
-        has_overlaps: overlaps.iter().any(|later| !later.is_empty()),
-        overlaps,
-        audit_buffer,
-        chunk,
-        reading: Reading { stamps, arena, stamp: NO_STAMP, rest: 0, zones: Zones::default() },
-        cells: vec![None; schema.keys.len()],
-        near_keys: Vec::new(),
-        batch: Batch {
-            items,
-            seen,
-            problems: Vec::new(),
-            skipped,
-            hidden: Vec::new(),
-            has_familiar: matches!(layout.kind, Kind::Rows { .. } | Kind::Monpoly),
-            zones: Zones::default(),
-            ticks: 0,
-            line_feeds: 0,
-        },
-    };
+    (stamps.is_table, stamps.is_monpoly) = (false, false);
     let lines = Lines::new(chunk, line_ends);
-    let line_feeds = lines.line_feeds();
-    match &layout.kind {
-        Kind::Text => decoding.text(lines),
-        Kind::Rows { header, separator } => decoding.plain_rows(lines, header.as_deref(), *separator),
-        Kind::Columns(columns) => decoding.columns(lines, columns),
-        Kind::JsonLines(keys) => decoding.json_lines(lines, keys),
-        Kind::JsonFreeForm(keys) => decoding.json_free_form(keys),
-        Kind::Monpoly => decoding.monpoly(lines),
-    }
-    let batch = Batch { line_feeds: line_feeds as u64, zones: decoding.reading.zones, ..decoding.batch };
+    let batch = Batch {
+        items: Vec::with_capacity(sizes.0),
+        seen: arena.alloc_slice_fill_copy(schema.events.len(), false),
+        problems: Vec::new(),
+        skipped: Vec::with_capacity(sizes.1),
+        hidden: Vec::new(),
+        has_familiar: false,
+        zones: Zones::default(),
+        ticks: 0,
+        line_feeds: lines.line_feeds() as u64,
+    };
+    let reading = Reading { stamps, arena, stamp: NO_STAMP, rest: 0, zones: Zones::default() };
+    let (cells, near_keys) = (vec![None; schema.keys.len()], Vec::new());
+    let source = Source { chunk, schema, audit: *audit, names, reading, cells, near_keys, has_familiar: false };
+    let has_overlaps = overlaps.iter().any(|later| !later.is_empty());
+    let mut decoding = Decoding { decoder, source, overlaps, has_overlaps, audit_buffer, batch };
+    format.read(lines, &mut decoding);
+    let Decoding { source, batch, .. } = decoding;
     overlaps.iter_mut().for_each(|later| later.retain(|&event| !batch.seen[event]));
     *sizes = (batch.items.len() * 9 / 8, batch.skipped.len() * 9 / 8);
-    batch
-}
-
-fn other_header() -> Unreadable {
-    Unreadable::new("this header has other columns than the rows before it; check its rows as a trace of their own")
+    Batch { has_familiar: source.has_familiar, zones: source.reading.zones, ..batch }
 }
 
 /// Why a record cannot be skipped, if it starts a file of another kind that was joined to this one.
@@ -129,15 +97,6 @@ fn joined_file(record: &[u8]) -> Option<Unreadable> {
     is_other.then(|| Unreadable::new("a compressed or UTF-16 file starts here; give it as a trace of its own"))
 }
 
-/// Whether a CSV record is an empty row, or a line about the file.
-fn is_filler(record: &[u8]) -> bool {
-    csv::is_empty_row(record) || csv::is_zeek_directive(record)
-}
-
-fn is_header(record: &[u8], header: Option<&[u8]>) -> bool {
-    header.is_some_and(|header| trim(header) == trim(record))
-}
-
 impl<'a, D: Decoder> Decoding<'a, '_, D> {
     /// The item for the record that has just been decoded.
     #[inline(always)]
@@ -145,30 +104,16 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
         Item {
             line: line as u32,
             start: start as u32,
-            stamp: std::mem::replace(&mut self.reading.stamp, NO_STAMP),
+            stamp: std::mem::replace(&mut self.source.reading.stamp, NO_STAMP),
             event,
         }
     }
 
     #[inline(always)]
     fn add(&mut self, line: usize, place: Range<usize>, decoded: Decoded<D::Event<'a>>) {
-        match decoded {
-            Ok(Some(event)) => {
-                self.batch.seen.get_mut(self.decoder.kind(&event)).into_iter().for_each(|seen| *seen = true);
-                let item = self.item(line, place.start, Some(event));
-                self.batch.items.push(item);
-            }
-            other => self.add_other(line, place, other.err()),
-        }
-    }
-
-    /// Adds a record that is no event, or unreadable.
-    #[inline(never)]
-    fn add_other(&mut self, line: usize, place: Range<usize>, problem: Option<Unreadable>) {
-        let item = self.item(line, place.start, None);
-        match problem {
-            Some(problem) => self.add_problem(item, problem),
-            None => self.add_skipped(item, place.end as u32),
+        match self.add_event(line, place.start, decoded) {
+            Ok(Some(())) => {}
+            other => self.add_no_event(line, place, other.err()),
         }
     }
 
@@ -176,7 +121,7 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     fn add_skipped(&mut self, item: Item<D::Event<'a>>, end: u32) {
         let strictly = || Unreadable::new("the record is no event, and the file is `strict`");
         if let Some(problem) =
-            joined_file(&self.chunk[item.start as usize..]).or_else(|| self.schema.strict.then(strictly))
+            joined_file(&self.source.chunk[item.start as usize..]).or_else(|| self.source.schema.strict.then(strictly))
         {
             return self.add_problem(item, problem);
         }
@@ -211,7 +156,7 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     fn audit(&mut self, line: usize, text: &[u8], decoded: &mut Decoded<D::Event<'a>>) {
         let problem = match decoded {
             Ok(None) => self.audit_skipped(text),
-            Ok(Some(event)) if self.has_overlaps || !self.near_keys.is_empty() => {
+            Ok(Some(event)) if self.has_overlaps || !self.source.near_keys.is_empty() => {
                 self.audit_taken(line, text, self.decoder.kind(event))
             }
             _ => None,
@@ -222,35 +167,24 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     }
 
     #[inline(always)]
-    fn record<'r>(
-        reading: &Reading,
-        text: &'r [u8],
-        cells: &'r [Option<&[u8]>],
-        near_keys: &'r [(usize, NearKey)],
-    ) -> Record<'r> {
-        let rest = Some(reading.rest).filter(|&rest| rest != NO_PREFIX);
-        Record { text, cells, near_keys, rest, stamp_end: reading.stamps.end }
-    }
-
-    #[inline(always)]
     fn audit_skipped(&mut self, text: &[u8]) -> Option<Unreadable> {
-        let record = Self::record(&self.reading, text, &self.cells, &self.near_keys);
-        if !self.batch.has_familiar {
-            let has_key = || self.cells.is_empty() || self.cells.iter().any(Option::is_some);
-            self.batch.has_familiar = if self.schema.has_prefix { record.rest.is_some() } else { has_key() };
+        let source = &mut self.source;
+        if !source.has_familiar {
+            let has_key = || source.cells.is_empty() || source.cells.iter().any(Option::is_some);
+            source.has_familiar = if source.schema.has_prefix { source.reading.rest != NO_PREFIX } else { has_key() };
         }
-        self.audit.misfit(&record, self.audit_buffer)
+        source.audit.misfit(&source.record(text), self.audit_buffer)
     }
 
     #[inline(never)]
     fn audit_taken(&mut self, line: usize, text: &[u8], taker: usize) -> Option<Unreadable> {
-        let record = Self::record(&self.reading, text, &self.cells, &self.near_keys);
+        let record = self.source.record(text);
         self.overlaps[taker].retain(|&event| {
-            let is_hidden = !self.batch.seen[event] && self.audit.hides(taker, event, &record);
+            let is_hidden = !self.batch.seen[event] && self.source.audit.hides(taker, event, &record);
             self.batch.hidden.extend(is_hidden.then_some(Hidden { line: line as u32, event, taker }));
             !is_hidden
         });
-        if self.near_keys.is_empty() { None } else { self.audit.blocked(taker, &record) }
+        if self.source.near_keys.is_empty() { None } else { self.source.audit.blocked(taker, &record) }
     }
 
     #[inline(never)]
@@ -262,7 +196,7 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
                 continue;
             }
             let mut joined = None;
-            if D::JOINS && self.schema.has_continuation {
+            if D::JOINS && self.source.schema.has_continuation {
                 let mut ahead = lines.clone();
                 joined = self.join(line, &mut ahead);
                 lines = ahead;
@@ -291,8 +225,8 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     fn shaped(&mut self, whole: &'a [u8], mut record: &'a [u8]) -> (&'a [u8], Decoded<D::Event<'a>>) {
         let trimmed = record.len();
         loop {
-            self.reading.rest = NO_PREFIX;
-            let decoded = self.decoder.text(record, &mut self.reading);
+            self.source.reading.rest = NO_PREFIX;
+            let decoded = self.decoder.text(record, &mut self.source.reading);
             if !matches!(decoded, Ok(None)) {
                 return (record, decoded);
             }
@@ -309,22 +243,22 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     fn joined(&mut self, line: usize, all: &'a [u8], first: &'a [u8]) -> Decoded<D::Event<'a>> {
         let mut attempts = [all, first].map(|whole| {
             let (record, decoded) = self.shaped(whole, trim_end(whole));
-            (record, decoded, self.reading.rest, std::mem::replace(&mut self.reading.stamp, NO_STAMP))
+            (record, decoded, self.source.reading.rest, std::mem::replace(&mut self.source.reading.stamp, NO_STAMP))
         });
         let takes_first = match (&attempts[0].1, &attempts[1].1) {
             (Ok(None), first) => !matches!(first, Ok(None)),
             (Ok(Some(of_all)), Ok(Some(of_first))) => {
                 let kind = self.decoder.kind(of_first);
-                kind < self.decoder.kind(of_all) && !self.schema.multiline_events.contains(&kind)
+                kind < self.decoder.kind(of_all) && !self.source.schema.multiline_events.contains(&kind)
             }
             _ => false,
         };
         attempts.rotate_left(takes_first.into());
         let [(record, mut decoded, rest, stamp), (other, _, other_rest, _)] = attempts;
-        (self.reading.rest, self.reading.stamp) = (rest, stamp);
+        (self.source.reading.rest, self.source.reading.stamp) = (rest, stamp);
         self.audit(line, record, &mut decoded);
         if let Ok(None) = decoded {
-            self.reading.rest = other_rest;
+            self.source.reading.rest = other_rest;
             self.audit(line, other, &mut decoded);
         }
         decoded
@@ -333,7 +267,7 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     /// The record that starts with `first`, if any lines continue it.
     fn join(&self, first: Line<'a>, lines: &mut Lines<'a>) -> Option<&'a [u8]> {
         let without_cr = |line: &'a [u8]| line.strip_suffix(b"\r").unwrap_or(line);
-        let (mut joined, mut ahead) = (ArenaVec::new_in(self.reading.arena), lines.clone());
+        let (mut joined, mut ahead) = (ArenaVec::new_in(self.source.reading.arena), lines.clone());
         while let Some(line) = ahead.next() {
             if !self.is_dropped(trim(line.text)) {
                 if !self.decoder.continues(trim_end(line.text)) {
@@ -350,153 +284,123 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
         (!joined.is_empty()).then(|| joined.into_bump_slice())
     }
 
-    /// Where the CSV record that starts with `line` ends. If its quote is not closed, it is added as unreadable.
-    fn quoted_end(&mut self, line: Line, lines: &mut Lines) -> Option<usize> {
-        let End::At(end) = self.layout.row_end(self.decoder, self.chunk, line.start, line.text) else {
-            self.add(line.number, line.start..line.end(), Err(Unreadable::new(csv::UNCLOSED_QUOTE)));
-            return None;
-        };
-        lines.skip_through(end);
-        Some(end)
-    }
-
-    /// Calls `record` with the first line and the end of each CSV record that is not ignored.
+    /// Adds the record if it is an event.
     #[inline(always)]
-    fn rows(&mut self, mut lines: Lines<'a>, mut record: impl FnMut(&mut Self, Line<'a>, usize)) {
-        let has_quotes = memchr::memchr(b'"', self.chunk).is_some();
-        while let Some(line) = lines.next() {
-            let mut end = line.end();
-            if has_quotes {
-                let mut ahead = lines.clone();
-                let Some(quoted_end) = self.quoted_end(line, &mut ahead) else { continue };
-                (end, lines) = (quoted_end, ahead);
-            }
-            if !self.decoder.ignores(trim(line.text)) {
-                record(self, line, end);
-            }
-        }
+    fn add_event(&mut self, line: usize, start: usize, decoded: Decoded<D::Event<'a>>) -> Decoded<()> {
+        let Some(event) = decoded? else { return Ok(None) };
+        self.batch.seen.get_mut(self.decoder.kind(&event)).into_iter().for_each(|seen| *seen = true);
+        let item = self.item(line, start, Some(event));
+        self.batch.items.push(item);
+        Ok(Some(()))
     }
 
     #[inline(never)]
-    fn plain_rows(&mut self, lines: Lines<'a>, header: Option<&[u8]>, separator: u8) {
-        let (chunk, names, arena) = (self.chunk, &self.layout.names, self.reading.arena);
-        self.rows(
+    fn plain_rows(&mut self, lines: Lines<'a>, format: &PlainRows) {
+        let Source { chunk, schema, names, reading: Reading { arena, .. }, .. } = self.source;
+        let separator = format.separator;
+        for_each_row(
+            self,
             lines,
+            None,
             #[inline(always)]
             |this, line, end| {
                 let end = end - usize::from(end > line.start && chunk[end - 1] == b'\r');
                 let decoded = match Row::new(chunk, line.start..end, separator, names, arena) {
-                    Some((kind, mut row)) => this.decoder.plain(kind, &mut row, &mut this.reading),
-                    None if is_filler(&chunk[line.start..end]) || is_header(&chunk[line.start..end], header) => return,
-                    None => match Columns::is_header_again(this.schema, None, &chunk[line.start..end]) {
-                        Some(_) => Err(other_header()),
-                        None => Ok(None),
-                    },
+                    Some((kind, mut row)) => this.decoder.plain(kind, &mut row, &mut this.source.reading),
+                    None => {
+                        let Some(problem) = format.other_row(schema, &chunk[line.start..end]) else { return };
+                        problem.map_or(Ok(None), Err)
+                    }
                 };
                 if decoded.is_err() {
-                    this.reading.stamp = NO_STAMP;
+                    this.source.reading.stamp = NO_STAMP;
                 }
                 this.add(line.number, line.start..end, decoded);
             },
         )
     }
 
-    #[inline(never)]
-    fn columns(&mut self, lines: Lines<'a>, columns: &Columns) {
-        self.rows(lines, |this, line, end| {
-            let record = &this.chunk[line.start..end];
-            let decoded = if is_header(record, columns.header.as_deref()) {
-                let Some(problem) = this.audit.missing_columns(&|key| columns.has(key)) else { return };
-                Err(problem)
-            } else if is_filler(record) {
-                return;
-            } else {
-                columns.read(record, &mut this.cells, this.reading.arena);
-                let is_zeek_header = column_names(record).len() < record.len();
-                let decoded = if is_zeek_header { Ok(None) } else { this.by_key(line.number) };
-                let is_event = matches!(decoded, Ok(Some(_)));
-                match (!is_event).then(|| Columns::is_header_again(this.schema, Some(columns), record)).flatten() {
-                    Some(true) => return,
-                    None if !is_zeek_header => decoded,
-                    _ => Err(other_header()),
-                }
-            };
-            this.add(line.number, line.start..end, decoded);
-        })
-    }
-
-    /// Decodes the record whose values are in `cells`.
-    #[inline]
-    fn by_key(&mut self, line: usize) -> Decoded<D::Event<'a>> {
-        if !matches!(self.schema.form, Form::Plain(_)) {
-            self.reading.rest = NO_PREFIX;
-            let mut decoded = self.decoder.keyed(&self.cells, &mut self.reading);
-            self.audit(line, &[], &mut decoded);
-            return decoded;
-        }
-        let Some(name) = self.cells[0] else {
-            let is_near = self.near_keys.iter().any(|near| near.0 == 0);
+    /// Decodes a plain event from the record's cells, the first of which has its name.
+    fn plain_by_key(&mut self, line: usize, place: Range<usize>) -> Decoded<()> {
+        let Some(name) = self.source.cells[0] else {
+            let is_near = self.source.near_keys.iter().any(|near| near.0 == 0);
             return if is_near { Err(Unreadable::new("the key `event` has another letter case")) } else { Ok(None) };
         };
-        self.batch.has_familiar = true;
-        let Some(kind) = self.layout.names.find(name) else { return Ok(None) };
-        let mut row = Picked::ByName { keys: &self.schema.keys, cells: &self.cells };
-        self.decoder.plain(kind, &mut row, &mut self.reading).inspect_err(|_| self.reading.stamp = NO_STAMP)
+        self.source.has_familiar = true;
+        let cells = std::mem::take(&mut self.source.cells);
+        let added = self.add_named(line, place, name, Picked::ByName { keys: &self.source.schema.keys, cells: &cells });
+        self.source.cells = cells;
+        added.inspect_err(|_| self.source.reading.stamp = NO_STAMP)
+    }
+}
+
+impl Source<'_> {
+    /// The current record, for the audit. `text` is empty if it has keys.
+    #[inline(always)]
+    fn record<'r>(&'r self, text: &'r [u8]) -> Record<'r> {
+        let (Self { reading, cells, near_keys, .. }, rest) = (self, Some(self.reading.rest));
+        Record { text, cells, near_keys, rest: rest.filter(|&rest| rest != NO_PREFIX), stamp_end: reading.stamps.end }
+    }
+}
+
+// The tests of constants keep rustc from compiling, for each rule file, the code for formats that it cannot have.
+impl<'a, D: Decoder> Records<'a> for Decoding<'a, '_, D> {
+    #[inline(always)]
+    fn source(&mut self) -> &mut Source<'a> {
+        &mut self.source
     }
 
-    fn json(&mut self, line: usize, place: Range<usize>, keys: &json::Keys) {
-        let read =
-            json::read(&self.chunk[place.clone()], keys, &mut self.cells, &mut self.near_keys, self.reading.arena);
-        let decoded = read.and_then(|()| self.by_key(line));
-        self.add(line, place, decoded);
+    #[inline(always)]
+    fn ignores(&self, text: &[u8]) -> bool {
+        self.decoder.ignores(text)
     }
 
-    fn json_lines(&mut self, lines: Lines<'a>, keys: &json::Keys) {
-        for line in lines {
-            if !self.is_dropped(trim(line.text)) {
-                self.json(line.number, line.start..line.end(), keys);
-            }
+    fn add_keyed(&mut self, line: usize, place: Range<usize>) -> Decoded<()> {
+        if const { D::READS_PLAIN } && matches!(self.source.schema.form, Form::Plain(_)) {
+            self.plain_by_key(line, place)
+        } else if const { D::READS_KEYS } {
+            self.source.reading.rest = NO_PREFIX;
+            let mut decoded = self.decoder.keyed(&self.source.cells, &mut self.source.reading);
+            self.audit(line, &[], &mut decoded);
+            self.add_event(line, place.start, decoded)
+        } else {
+            Ok(None)
         }
     }
 
-    fn json_free_form(&mut self, keys: &json::Keys) {
-        let (mut line, mut counted, mut end) = (0, 0, 0);
-        loop {
-            let start = json::record_start(self.chunk, end);
-            line += memchr::memchr_iter(b'\n', &self.chunk[counted..start]).count();
-            if start == self.chunk.len() {
-                return;
-            }
-            (counted, end) = (start, json::record_end(self.chunk, start).unwrap_or(self.chunk.len()));
-            if !self.decoder.ignores(trim(&self.chunk[start..end])) {
-                self.json(line, start..end, keys);
-            }
+    fn add_named(&mut self, line: usize, place: Range<usize>, name: &[u8], mut fields: Picked<'a, '_>) -> Decoded<()> {
+        if const { !D::READS_PLAIN } {
+            return Ok(None);
+        }
+        let Some(kind) = self.source.names.find(name) else { return Ok(None) };
+        let decoded = self.decoder.plain(kind, &mut fields, &mut self.source.reading);
+        self.add_event(line, place.start, decoded)
+    }
+
+    #[inline(never)]
+    fn add_no_event(&mut self, line: usize, place: Range<usize>, problem: Option<Unreadable>) {
+        let item = self.item(line, place.start, None);
+        match problem {
+            Some(problem) => self.add_problem(item, problem),
+            None => self.add_skipped(item, place.end as u32),
         }
     }
 
-    fn monpoly(&mut self, lines: Lines<'a>) {
-        let decoder = self.decoder;
-        let mut tokens = Tokens::new(lines, |line| decoder.ignores(trim(line)));
-        while let Some((line, token)) = tokens.next() {
-            let decoded = match token {
-                Ok(Token::Stamp(text)) => match field::time("@", text, self.reading.stamps) {
-                    Ok(stamp) => {
-                        self.reading.zones.add(self.reading.stamps.kind);
-                        self.tick(Item { line: line.number as u32, start: line.start as u32, stamp, event: None });
-                        continue;
-                    }
-                    Err(unreadable) => Err(unreadable),
-                },
-                Ok(Token::Event(name)) => {
-                    let mut row = Picked::InOrder { stamp: tokens.stamp, arguments: &tokens.arguments };
-                    self.layout
-                        .names
-                        .find(name)
-                        .map_or(Ok(None), |kind| decoder.plain(kind, &mut row, &mut self.reading))
-                }
-                Err(unreadable) => Err(unreadable),
-            };
-            self.add(line.number, line.start..line.end(), decoded);
+    fn add_stamp(&mut self, line: usize, start: usize, stamp: i64) {
+        self.source.reading.stamped(stamp);
+        let item = self.item(line, start, None);
+        self.tick(item);
+    }
+
+    fn add_text_lines(&mut self, lines: Lines<'a>) {
+        if const { D::READS_TEXT } {
+            self.text(lines);
+        }
+    }
+
+    fn add_plain_rows(&mut self, lines: Lines<'a>, format: &PlainRows) {
+        if const { D::READS_PLAIN } {
+            self.plain_rows(lines, format);
         }
     }
 }

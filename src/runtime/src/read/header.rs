@@ -50,7 +50,7 @@ impl Columns {
     }
 
     #[inline]
-    pub(super) fn read<'a>(&self, record: &'a [u8], cells: &mut [Option<&'a [u8]>], arena: &'a Bump) {
+    pub(super) fn fill<'a>(&self, record: &'a [u8], cells: &mut [Option<&'a [u8]>], arena: &'a Bump) {
         let mut fill = |separator| {
             cells.fill(None);
             let mut count = 0;

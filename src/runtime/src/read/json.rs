@@ -295,7 +295,7 @@ fn as_integer(number: &[u8]) -> Option<Vec<u8>> {
 }
 
 #[inline(always)]
-fn quote_or_backslash(text: &[u8], mut at: usize) -> Option<usize> {
+pub(super) fn quote_or_backslash(text: &[u8], mut at: usize) -> Option<usize> {
     use wide::u8x16;
 
     while let Some(bytes) = text.get(at..)?.first_chunk() {
@@ -307,43 +307,4 @@ fn quote_or_backslash(text: &[u8], mut at: usize) -> Option<usize> {
         at += 16;
     }
     text[at..].iter().position(|&byte| byte == b'"' || byte == b'\\').map(|found| at + found)
-}
-
-/// Whether `text` starts an array of objects, or an object that goes on over several lines; `None` if it is too short
-/// to tell.
-pub(super) fn is_free_form(text: &[u8]) -> Option<bool> {
-    match text.trim_ascii_start().split_first()? {
-        (b'[', rest) => Some(matches!(rest.trim_ascii_start().first()?, b'{' | b']')),
-        (b'{', rest) => Some(*rest.iter().find(|byte| !b" \t\r".contains(byte))? == b'\n'),
-        _ => Some(false),
-    }
-}
-
-/// In free form, the start of the next record: brackets and commas between records are passed over.
-pub(super) fn record_start(text: &[u8], at: usize) -> usize {
-    at + text[at..].iter().take_while(|byte| byte.is_ascii_whitespace() || b"[],".contains(byte)).count()
-}
-
-/// In free form, the end of the record at `start`, if it is all there. What is no object ends with its line.
-pub(super) fn record_end(text: &[u8], start: usize) -> Option<usize> {
-    if *text.get(start)? != b'{' {
-        return memchr::memchr(b'\n', &text[start..]).map(|found| start + found);
-    }
-    let (mut at, mut depth) = (start, 0usize);
-    loop {
-        at += memchr::memchr3(b'"', b'{', b'}', &text[at..])? + 1;
-        match text[at - 1] {
-            b'{' => depth += 1,
-            b'}' if depth == 1 => return Some(at),
-            b'}' => depth -= 1,
-            _ => loop {
-                let stop = quote_or_backslash(text, at)?;
-                at = stop + 1;
-                if text[stop] == b'"' {
-                    break;
-                }
-                at += 1;
-            },
-        }
-    }
 }

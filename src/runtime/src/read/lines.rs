@@ -5,7 +5,7 @@
 
 /// One line, without its line feed.
 #[derive(Clone, Copy)]
-pub(super) struct Line<'a> {
+pub struct Line<'a> {
     pub text: &'a [u8],
     pub start: usize,
     /// Counted from 0 within the chunk.
@@ -20,7 +20,7 @@ impl Line<'_> {
 }
 
 #[derive(Clone)]
-pub(super) struct Lines<'a> {
+pub struct Lines<'a> {
     chunk: &'a [u8],
     ends: &'a [u32],
     start: usize,

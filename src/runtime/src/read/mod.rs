@@ -8,16 +8,20 @@ mod batch;
 mod calendar;
 mod csv;
 mod decode;
+mod detect;
 pub mod field;
+mod format;
 mod header;
 mod json;
-mod layout;
+mod json_records;
 mod lines;
 mod monpoly;
 mod plain;
 mod reader;
+mod schema;
 mod scrub;
 mod stamp;
+mod table;
 mod zone;
 
 pub use audit::{Audit, NearKey, Record};
@@ -26,10 +30,11 @@ pub use bumpalo::Bump as Arena;
 pub use calendar::{Calendar, Lacks};
 pub use decode::{Scratch, decode};
 pub use field::{Affects, Unreadable};
+pub use format::Format;
 pub use jiff::tz::TimeZone;
-pub use layout::{Form, Input, Layout, Schema};
 pub use plain::Plain;
 pub use reader::{Chunk, Next, ReadError, Reader, Silence};
+pub use schema::{Form, Input, Schema};
 pub use scrub::scrubbed;
 pub use stamp::{Stamp, StampFormat, Stamps, is_part as is_stamp_part};
 pub use zone::{Zones, named as zone_named};
@@ -56,7 +61,11 @@ pub trait LineTests: Sync {
 pub trait Decoder: LineTests {
     type Event<'a>: Sync;
 
-    /// False only if the file has no `continuation`. Then no code is compiled for joined records.
+    /// Each is false only if the file has no use for `text`, `keyed` or `plain`. Then no code is compiled for that.
+    const READS_TEXT: bool = true;
+    const READS_KEYS: bool = true;
+    const READS_PLAIN: bool = true;
+    /// The same for `continuation`.
     const JOINS: bool = true;
 
     /// The event's number, in file order.

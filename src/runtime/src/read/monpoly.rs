@@ -1,41 +1,81 @@
 //! MonPoly's log format: `@10 open(a)(b) close("c d");`. A line end is a blank, and `#` starts a comment.
 
-use super::Unreadable;
+use super::format::{Format, Records, last_record_start, whole_lines};
 use super::lines::{Line, Lines};
+use super::plain::Picked;
+use super::{LineTests, Unreadable, field};
+use crate::template::trim;
+
+#[derive(Debug)]
+pub(super) struct Monpoly;
+
+impl Format for Monpoly {
+    fn read<'a>(&self, lines: Lines<'a>, records: &mut dyn Records<'a>) {
+        let source = records.source();
+        (source.reading.stamps.is_monpoly, source.has_familiar) = (true, true);
+        let mut tokens = Tokens::new(lines, records);
+        while let Some((line, token)) = tokens.next() {
+            let (records, place) = (&mut *tokens.records, line.start..line.end());
+            let decoded = token.and_then(|token| match token {
+                Token::Stamp(text) => {
+                    let stamp = field::time("@", text, records.source().reading.stamps)?;
+                    records.add_stamp(line.number, line.start, stamp);
+                    Ok(Some(()))
+                }
+                Token::Event(name) => {
+                    let fields = Picked::InOrder { stamp: tokens.stamp, arguments: &tokens.arguments };
+                    records.add_named(line.number, place.clone(), name, fields)
+                }
+            });
+            if decoded != Ok(Some(())) {
+                records.add_no_event(line.number, place, decoded.err());
+            }
+        }
+    }
+
+    fn whole_len(&self, text: &[u8], tests: &dyn LineTests, is_silent: bool) -> usize {
+        let lines = whole_lines(text);
+        let last = lines.trim_ascii_end().rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+        if is_silent || ends_time_point(last) && !tests.ignores(trim(last)) {
+            return lines.len();
+        }
+        last_record_start(lines, |line| trim(line).starts_with(b"@") && !tests.ignores(trim(line)))
+    }
+}
 
 /// Whether `line` surely ends with the `;` after which nothing belongs to its time point.
-pub(super) fn ends_time_point(line: &[u8]) -> bool {
+fn ends_time_point(line: &[u8]) -> bool {
     line.trim_ascii_end().ends_with(b";") && !line.contains(&b'#')
 }
 
-pub(super) enum Token<'a> {
+enum Token<'a> {
     /// The text after an `@`, which is also in [`Tokens::stamp`].
     Stamp(&'a [u8]),
     /// An event, whose arguments are in [`Tokens::arguments`].
     Event(&'a [u8]),
 }
 
-pub(super) struct Tokens<'a, F> {
+struct Tokens<'a, 'r> {
     lines: Lines<'a>,
-    is_ignored: F,
+    records: &'r mut dyn Records<'a>,
     line: Line<'a>,
     /// What is left of that line.
     rest: &'a [u8],
     /// The last name, which a further tuple repeats.
     name: &'a [u8],
     /// The stamp of the current time point.
-    pub stamp: Option<&'a [u8]>,
-    pub arguments: Vec<&'a [u8]>,
+    stamp: Option<&'a [u8]>,
+    arguments: Vec<&'a [u8]>,
 }
 
-impl<'a, F: Fn(&[u8]) -> bool> Tokens<'a, F> {
-    pub fn new(lines: Lines<'a>, is_ignored: F) -> Self {
+impl<'a, 'r> Tokens<'a, 'r> {
+    fn new(lines: Lines<'a>, records: &'r mut dyn Records<'a>) -> Self {
         let line = Line { text: &[], start: 0, number: 0 };
-        Self { lines, is_ignored, line, rest: &[], name: &[], stamp: None, arguments: Vec::new() }
+        Self { lines, records, line, rest: &[], name: &[], stamp: None, arguments: Vec::new() }
     }
 
     /// The next token, and the line on which it starts. After an error it goes on with the next line.
-    pub fn next(&mut self) -> Option<(Line<'a>, Result<Token<'a>, Unreadable>)> {
+    fn next(&mut self) -> Option<(Line<'a>, Result<Token<'a>, Unreadable>)> {
         loop {
             if !self.skip_blanks() {
                 (self.stamp, self.name) = (None, &[]);
@@ -50,7 +90,7 @@ impl<'a, F: Fn(&[u8]) -> bool> Tokens<'a, F> {
     }
 
     fn enter_line(&mut self) {
-        self.line.text = if (self.is_ignored)(self.line.text) { &[] } else { self.line.text };
+        self.line.text = if self.records.ignores(trim(self.line.text)) { &[] } else { self.line.text };
         self.rest = self.line.text;
     }
 
@@ -64,7 +104,7 @@ impl<'a, F: Fn(&[u8]) -> bool> Tokens<'a, F> {
             }
             let mut ahead = self.lines.clone();
             let starts_point =
-                |line: &Line| line.text.trim_ascii_start().starts_with(b"@") && !(self.is_ignored)(line.text);
+                |line: &Line| line.text.trim_ascii_start().starts_with(b"@") && !self.records.ignores(trim(line.text));
             let Some(next) = ahead.next().filter(|next| !starts_point(next) && !ends_time_point(self.line.text)) else {
                 return false;
             };

@@ -28,7 +28,7 @@ pub trait Plain<'a> {
 
 /// Finds an event by its name, at a cost that does not depend on how many there are.
 #[derive(Clone, Debug)]
-pub(super) struct Kinds {
+pub struct Kinds {
     /// Open addressing, and nearly empty. A slot has a name of up to 15 bytes, its length in the last, and its event.
     short: Vec<(u128, usize)>,
     long: HashMap<Vec<u8>, usize>,
@@ -220,7 +220,7 @@ impl Row<'_> {
 }
 
 /// A record whose values have been picked out already.
-pub(super) enum Picked<'a, 'c> {
+pub enum Picked<'a, 'c> {
     /// JSON, or CSV under a header: a value for each of `keys`.
     ByName { keys: &'c [String], cells: &'c [Option<&'a [u8]>] },
     /// MonPoly: the arguments in order, and the stamp for the `time` field.

@@ -4,8 +4,8 @@ use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::layout::Kind;
-use super::{Input, Layout, LineTests, Schema, scrub};
+use super::detect::detect;
+use super::{Format, Input, LineTests, Schema, scrub};
 
 /// The default limit on one record, in bytes.
 const MAX_RECORD: usize = 64 << 20;
@@ -25,8 +25,8 @@ impl Chunk {
 
 /// What [`Reader::next`] found.
 pub enum Next {
-    /// The chunk is filled with records in this layout.
-    Records(Arc<Layout>),
+    /// The chunk is filled with records in this format.
+    Records(Arc<dyn Format>),
     /// The source has said, with [`io::ErrorKind::WouldBlock`], that it has nothing for now.
     Silence,
     End,
@@ -67,7 +67,7 @@ pub struct Reader<'a> {
     pub written: Option<SystemTime>,
     /// It is the next rotation of the log that the reader before it in a check reads.
     pub is_next_rotation: bool,
-    layout: Option<Arc<Layout>>,
+    format: Option<Arc<dyn Format>>,
     /// What has been read of the next records, and how much of it has been scrubbed.
     carry: Vec<u8>,
     clean: usize,
@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
             max_record: MAX_RECORD,
             written: None,
             is_next_rotation: false,
-            layout: None,
+            format: None,
             carry: Vec::new(),
             clean: 0,
             is_mid_line: false,
@@ -114,7 +114,7 @@ impl<'a> Reader<'a> {
                 buffer[*cut..len].clone_into(&mut self.carry);
                 self.clean -= *cut;
                 self.is_mid_line = buffer[..*cut].last().map_or(self.is_mid_line, |&last| last != b'\n');
-                return Ok(self.layout.clone().filter(|_| *cut > 0).map_or(Next::Silence, Next::Records));
+                return Ok(self.format.clone().filter(|_| *cut > 0).map_or(Next::Silence, Next::Records));
             }
             if len > self.max_record {
                 return Err(self.too_long(&buffer[..len]));
@@ -162,25 +162,23 @@ impl<'a> Reader<'a> {
     }
 
     fn cut(&mut self, decoder: &dyn LineTests, text: &mut [u8], is_silent: bool) -> Result<usize, ReadError> {
-        if self.layout.is_none() {
-            let opened = Layout::open(self.schema, self.input, decoder, text, self.has_ended);
-            self.layout = opened.map_err(|(lines_ahead, message)| ReadError { lines_ahead, message })?.map(Arc::new);
-            let is_free_form = self.layout.as_ref().is_some_and(|layout| matches!(layout.kind, Kind::JsonFreeForm(_)));
-            self.is_array_open = (is_free_form && text.trim_ascii_start().starts_with(b"[")).then_some(true);
+        if self.format.is_none() {
+            let opened = detect(self.schema, self.input, decoder, text, self.has_ended);
+            self.format = opened.map_err(|(lines_ahead, message)| ReadError { lines_ahead, message })?;
+            self.is_array_open = self.format.as_ref().is_some_and(|format| format.is_array()).then_some(true);
         }
         if let (Some(is_open), Some(&last)) = (&mut self.is_array_open, text.trim_ascii_end().last()) {
             *is_open = last != b']';
         }
-        Ok(match &self.layout {
+        Ok(match &self.format {
             Some(_) if self.has_ended => text.len(),
-            Some(layout) => layout.cut(self.schema, decoder, text, is_silent),
+            Some(format) => format.whole_len(text, decoder, is_silent),
             None => 0,
         })
     }
 
     fn too_long(&mut self, text: &[u8]) -> ReadError {
-        let is_csv =
-            self.layout.as_ref().is_some_and(|layout| matches!(layout.kind, Kind::Columns(_) | Kind::Rows { .. }));
+        let is_csv = self.format.as_ref().is_some_and(|format| format.is_table());
         let cause = if is_csv && text.contains(&b'\n') { ", perhaps because a quote is not closed" } else { "" };
         let limit = crate::display::Bytes(self.max_record as u64);
         let message = format!("the record is longer than the limit of {limit}{cause}; `--max-record` raises it");

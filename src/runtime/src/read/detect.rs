@@ -1,0 +1,109 @@
+//! Works out the format of a trace from the rule file and from the trace's first lines.
+
+use std::sync::Arc;
+
+use bumpalo::Bump;
+
+use super::format::{Format, TextLines};
+use super::header::Columns;
+use super::json::Keys;
+use super::json_records::{self, JsonLines, JsonObjects};
+use super::lines::Lines;
+use super::monpoly::Monpoly;
+use super::table::PlainRows;
+use super::{Form, Input, LineTests, Schema, csv};
+use crate::template::{trim, trim_end};
+
+/// How many rows may stand above a header.
+const MAX_TITLE_ROWS: usize = 100;
+
+/// The format of the trace that starts with `text`, or `None` if more text is needed to tell. Title rows above a CSV
+/// header are overwritten with spaces. An error comes with its line, counted from 0.
+pub(super) fn detect(
+    schema: &Schema,
+    input: Option<Input>,
+    tests: &dyn LineTests,
+    text: &mut [u8],
+    is_last: bool,
+) -> Result<Option<Arc<dyn Format>>, (usize, String)> {
+    let mut ends = Vec::new();
+    let all = Lines::new(text, &mut ends);
+    let is_filler = |line: &[u8]| csv::is_empty_row(line) || csv::is_zeek_directive(line);
+    let lines = || all.clone().filter(|line| !is_filler(line.text) && !tests.ignores(trim(line.text)));
+    // Only MonPoly's form has comments and commands, and they may come before its first stamp.
+    let may_be_monpoly = matches!(schema.form, Form::Plain(_));
+    let first = lines().find(|line| !(may_be_monpoly && matches!(trim(line.text), [b'#' | b'>', ..])));
+    let first = &text[first.map_or(text.len(), |line| line.start)..];
+    // Half a line may yet turn out to be ignored; but an array may be one line of any length.
+    let is_whole = is_last || first.contains(&b'\n') || first.trim_ascii_start().starts_with(b"[");
+    let is_free_form = json_records::is_free_form(first).or(is_last.then_some(false)).filter(|_| is_whole);
+    let input = match (schema.form, is_free_form) {
+        (Form::Text, _) => return Ok(Some(Arc::new(TextLines { has_continuation: schema.has_continuation }))),
+        (Form::Csv, _) => Input::Csv,
+        (_, None) => return Ok(None),
+        (Form::Json, _) => Input::Json,
+        (Form::Plain(declared), Some(is_free_form)) => input.or(declared).unwrap_or(match trim(first).first() {
+            Some(b'@') => Input::Monpoly,
+            Some(b'{') => Input::Json,
+            _ if is_free_form => Input::Json,
+            _ => Input::Csv,
+        }),
+    };
+    Ok(Some(match input {
+        Input::Monpoly => Arc::new(Monpoly),
+        Input::Json if is_free_form == Some(true) => {
+            Arc::new(JsonObjects { keys: Keys::new(schema), is_array: text.trim_ascii_start().starts_with(b"[") })
+        }
+        Input::Json => Arc::new(JsonLines(Keys::new(schema))),
+        Input::Csv => {
+            let whole = lines().filter(|line| is_last || line.end() < text.len()).take(MAX_TITLE_ROWS);
+            let rows: Vec<_> = whole.collect();
+            let found = rows.iter().find_map(|row| {
+                let table = table(schema, trim_end(row.text)).map_err(|error| (row.number, error));
+                Some(table.transpose()?.map(|(format, is_header)| (format, if is_header { row.start } else { 0 })))
+            });
+            match (found.transpose()?, rows.first()) {
+                (Some((format, titles_end)), _) => {
+                    text[..titles_end].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+                    format
+                }
+                _ if !is_last && rows.len() < MAX_TITLE_ROWS => return Ok(None),
+                (_, Some(row)) if schema.form == Form::Csv => return Err((row.number, no_columns(schema))),
+                _ => Arc::new(PlainRows { header: None, separator: b',' }),
+            }
+        }
+    }))
+}
+
+/// The CSV format that `row` shows, and whether the row is its header. `None` if the row may be a title.
+fn table(schema: &Schema, row: &[u8]) -> Result<Option<(Arc<dyn Format>, bool)>, String> {
+    let by_name = |columns: Columns| -> (Arc<dyn Format>, bool) {
+        let is_header = columns.header.is_some();
+        (Arc::new(columns), is_header)
+    };
+    if schema.form == Form::Csv {
+        let columns = match &schema.columns {
+            Some(declared) => Columns::declared(schema, declared, row)?,
+            None => Columns::from_header(schema, row)?,
+        };
+        return Ok(columns.map(by_name));
+    }
+    let (arena, separator) = (Bump::new(), csv::plain_separator(row));
+    let in_order = |is_header: bool| -> (Arc<dyn Format>, bool) {
+        (Arc::new(PlainRows { header: is_header.then(|| trim(row).to_vec()), separator }), is_header)
+    };
+    let name = csv::Cells::new(trim(row), separator, &arena).next().unwrap_or_default();
+    if schema.events.iter().any(|event| event.as_bytes().eq_ignore_ascii_case(name)) {
+        return Ok(Some(in_order(false)));
+    }
+    Ok(Columns::from_plain_header(schema, row)?.map(|columns| columns.map_or_else(|| in_order(true), by_name)))
+}
+
+fn no_columns(schema: &Schema) -> String {
+    let fewest = schema.key_sets.iter().min_by_key(|keys| keys.len()).into_iter().flatten();
+    let names = fewest.map(|&key| format!("`{}`", schema.keys[key])).collect::<Vec<_>>().join(", ");
+    match schema.columns {
+        Some(_) => format!("the rows have too few cells for the declared columns: an event needs {names}"),
+        None => format!("no header names the columns that an event needs, such as {names}; `columns` can name them"),
+    }
+}

@@ -1,0 +1,143 @@
+//! What every record format must provide, and the simplest one: lines of text.
+//!
+//! A format finds the records in a chunk, and hands each to [`Records`], which knows the rule file's events. To add
+//! one, implement [`Format`] and return it from [`detect`](super::detect::detect).
+
+use std::fmt::Debug;
+use std::ops::Range;
+
+use bumpalo::Bump;
+use memchr::{memchr, memrchr};
+
+use super::lines::Lines;
+use super::plain::{Kinds, Picked};
+use super::table::PlainRows;
+use super::{Audit, Decoded, LineTests, NearKey, Reading, Schema, Unreadable};
+use crate::template::{trim, trim_end};
+
+/// How the records of one trace are written.
+pub trait Format: Debug + Send + Sync + 'static {
+    /// Hands each record among the `lines` of a chunk to `records`.
+    fn read<'a>(&self, lines: Lines<'a>, records: &mut dyn Records<'a>);
+
+    /// The length of the whole records at the start of `text`. A record that a later line could still continue is left
+    /// out, unless the source `is_silent`.
+    fn whole_len(&self, text: &[u8], _tests: &dyn LineTests, _is_silent: bool) -> usize {
+        whole_lines(text).len()
+    }
+
+    /// Where the part ends that a report shows of the record at `start`.
+    fn excerpt_end(&self, text: &[u8], start: usize) -> Option<usize> {
+        memchr(b'\n', &text[start..]).map(|found| start + found)
+    }
+
+    /// Fills `cells` with the record's value for each of [`Schema::keys`]. Returns whether the record has keys.
+    fn read_cells<'a>(&self, _record: &'a [u8], _cells: &mut [Option<&'a [u8]>], _arena: &'a Bump) -> bool {
+        false
+    }
+
+    /// Whether it is CSV, in which a quoted cell may go on over several lines.
+    fn is_table(&self) -> bool {
+        false
+    }
+
+    /// Whether the trace is one JSON array, so that it is incomplete without the closing bracket.
+    fn is_array(&self) -> bool {
+        false
+    }
+}
+
+impl dyn Format {
+    /// The text to show for the record that starts at `start`.
+    pub fn excerpt<'a>(&self, text: &'a [u8], start: usize) -> &'a [u8] {
+        trim_end(&text[start..self.excerpt_end(text, start).unwrap_or(text.len())])
+    }
+
+    /// A record's value for each of [`Schema::keys`], if the format has keys.
+    pub fn cells(&self, schema: &Schema, record: &[u8]) -> Option<Vec<Option<Vec<u8>>>> {
+        let (arena, mut cells) = (Bump::new(), vec![None; schema.keys.len()]);
+        let has_keys = self.read_cells(record, &mut cells, &arena);
+        has_keys.then(|| cells.into_iter().map(|cell| cell.map(<[u8]>::to_vec)).collect())
+    }
+}
+
+/// Turns the records that a [`Format`] finds into events, and collects them.
+///
+/// `line` counts from 0 within the chunk, and `place` is the record's range of bytes in it. A method that returns
+/// [`Decoded`] has added the record only if it is an event; any other goes to [`Self::add_no_event`] next.
+pub trait Records<'a> {
+    fn source(&mut self) -> &mut Source<'a>;
+
+    /// Whether an `ignore` template matches the text.
+    fn ignores(&self, text: &[u8]) -> bool;
+
+    /// Decodes the record whose values are in [`Source::cells`].
+    fn add_keyed(&mut self, line: usize, place: Range<usize>) -> Decoded<()>;
+
+    /// Decodes a plain event of this name.
+    fn add_named(&mut self, line: usize, place: Range<usize>, name: &[u8], fields: Picked<'a, '_>) -> Decoded<()>;
+
+    /// Adds a record that is skipped or, with a `problem`, cannot be read.
+    fn add_no_event(&mut self, line: usize, place: Range<usize>, problem: Option<Unreadable>);
+
+    /// Moves the clock without a record.
+    fn add_stamp(&mut self, line: usize, start: usize, stamp: i64);
+
+    /// Decodes all `lines` as text. Here and below, records are so short that a call for each would be felt.
+    fn add_text_lines(&mut self, lines: Lines<'a>);
+
+    /// Decodes all `lines` as plain events.
+    fn add_plain_rows(&mut self, lines: Lines<'a>, format: &PlainRows);
+}
+
+/// The chunk that is being decoded, and the buffers for its current record.
+pub struct Source<'a> {
+    pub chunk: &'a [u8],
+    pub schema: &'a Schema,
+    pub audit: &'a dyn Audit,
+    /// The names of plain events.
+    pub names: &'a Kinds,
+    pub reading: Reading<'a>,
+    /// The record's value for each of [`Schema::keys`].
+    pub cells: Vec<Option<&'a [u8]>>,
+    pub near_keys: Vec<(usize, NearKey<'a>)>,
+    /// See [`Batch::has_familiar`](super::Batch::has_familiar).
+    pub has_familiar: bool,
+}
+
+/// `text` up to and including its last line feed.
+pub(super) fn whole_lines(text: &[u8]) -> &[u8] {
+    &text[..memrchr(b'\n', text).map_or(0, |last| last + 1)]
+}
+
+/// Where the last of `lines` starts for which `starts_record` holds, or else 0.
+pub(super) fn last_record_start(lines: &[u8], starts_record: impl Fn(&[u8]) -> bool) -> usize {
+    let mut start = lines.len() + 1;
+    let is_start = |line: &&[u8]| {
+        start -= line.len() + 1;
+        starts_record(line)
+    };
+    lines.rsplit(|&byte| byte == b'\n').find(is_start).map_or(0, |_| start)
+}
+
+/// A record is a line, with the lines that `continuation` joins to it.
+#[derive(Debug)]
+pub(super) struct TextLines {
+    pub has_continuation: bool,
+}
+
+impl Format for TextLines {
+    fn read<'a>(&self, lines: Lines<'a>, records: &mut dyn Records<'a>) {
+        records.add_text_lines(lines);
+    }
+
+    fn whole_len(&self, text: &[u8], tests: &dyn LineTests, is_silent: bool) -> usize {
+        let lines = whole_lines(text);
+        if is_silent || !self.has_continuation {
+            return lines.len();
+        }
+        last_record_start(lines, |line| {
+            !trim(line).is_empty() && !tests.ignores(trim(line)) && !tests.continues(trim_end(line))
+        })
+    }
+}

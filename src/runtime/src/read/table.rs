@@ -1,0 +1,154 @@
+//! The two CSV formats: rows whose columns have names, and plain events with their fields in order.
+
+use bumpalo::Bump;
+use memchr::memchr;
+
+use super::csv::{self, End};
+use super::format::{Format, Records, whole_lines};
+use super::header::{Columns, column_names};
+use super::lines::{Line, Lines};
+use super::{LineTests, Schema, Unreadable};
+use crate::template::trim;
+
+/// Each row is an event's name and then its fields.
+#[derive(Debug)]
+pub struct PlainRows {
+    /// A row to pass over.
+    pub(super) header: Option<Vec<u8>>,
+    /// The likely one. Each row may have another.
+    pub(super) separator: u8,
+}
+
+impl PlainRows {
+    /// What to make of a row that names no event: `None` to drop it, or else the problem with it, if there is one.
+    #[inline(never)]
+    pub(super) fn other_row(&self, schema: &Schema, row: &[u8]) -> Option<Option<Unreadable>> {
+        let is_record = !is_filler(row) && !is_header(row, self.header.as_deref());
+        is_record.then(|| Columns::is_header_again(schema, None, row).map(|_| other_header()))
+    }
+}
+
+impl Format for PlainRows {
+    fn read<'a>(&self, lines: Lines<'a>, records: &mut dyn Records<'a>) {
+        let source = records.source();
+        (source.reading.stamps.is_table, source.has_familiar) = (true, true);
+        records.add_plain_rows(lines, self);
+    }
+
+    fn whole_len(&self, text: &[u8], tests: &dyn LineTests, _is_silent: bool) -> usize {
+        whole_rows_len(text, None, tests)
+    }
+
+    fn is_table(&self) -> bool {
+        true
+    }
+}
+
+impl Format for Columns {
+    fn read<'a>(&self, lines: Lines<'a>, records: &mut dyn Records<'a>) {
+        records.source().reading.stamps.is_table = true;
+        for_each_row(records, lines, Some(self.separator), |records, line, end| {
+            let source = records.source();
+            let (schema, record, place) = (source.schema, &source.chunk[line.start..end], line.start..end);
+            let problem = if is_header(record, self.header.as_deref()) {
+                let Some(problem) = source.audit.missing_columns(&|key| self.has(key)) else { return };
+                Some(problem)
+            } else if is_filler(record) {
+                return;
+            } else {
+                self.fill(record, &mut source.cells, source.reading.arena);
+                let is_zeek_header = column_names(record).len() < record.len();
+                let decoded = if is_zeek_header { Ok(None) } else { records.add_keyed(line.number, place.clone()) };
+                if let Ok(Some(())) = decoded {
+                    return;
+                }
+                match Self::is_header_again(schema, Some(self), record) {
+                    Some(true) => return,
+                    None if !is_zeek_header => decoded.err(),
+                    _ => Some(other_header()),
+                }
+            };
+            records.add_no_event(line.number, place, problem);
+        });
+    }
+
+    fn whole_len(&self, text: &[u8], tests: &dyn LineTests, _is_silent: bool) -> usize {
+        whole_rows_len(text, Some(self.separator), tests)
+    }
+
+    fn read_cells<'a>(&self, record: &'a [u8], cells: &mut [Option<&'a [u8]>], arena: &'a Bump) -> bool {
+        self.fill(record, cells, arena);
+        true
+    }
+
+    fn is_table(&self) -> bool {
+        true
+    }
+}
+
+/// Calls `visit` with the first line and the end of each row that is not ignored. Without a `separator`, each row shows
+/// its own.
+#[inline(always)]
+pub(super) fn for_each_row<'a, R: Records<'a> + ?Sized>(
+    records: &mut R,
+    mut lines: Lines<'a>,
+    separator: Option<u8>,
+    mut visit: impl FnMut(&mut R, Line<'a>, usize),
+) {
+    let chunk = records.source().chunk;
+    let has_quotes = memchr(b'"', chunk).is_some();
+    while let Some(line) = lines.next() {
+        if records.ignores(trim(line.text)) {
+            continue;
+        }
+        let mut end = line.end();
+        if has_quotes {
+            // The copy lets the compiler keep `lines` in registers.
+            let mut ahead = lines.clone();
+            let End::At(quoted_end) = row_end(chunk, line, separator, &mut ahead) else {
+                records.add_no_event(line.number, line.start..end, Some(Unreadable::new(csv::UNCLOSED_QUOTE)));
+                continue;
+            };
+            (end, lines) = (quoted_end, ahead);
+        }
+        visit(records, line, end);
+    }
+}
+
+/// Where the row ends that starts with `line`. `later` is moved past its further lines.
+fn row_end(text: &[u8], line: Line, separator: Option<u8>, later: &mut Lines) -> End {
+    if memchr(b'"', line.text).is_none() {
+        return End::At(line.end());
+    }
+    let end = csv::record_end(text, line.start, separator.unwrap_or_else(|| csv::plain_separator(line.text)));
+    if let End::At(end) = end {
+        later.skip_through(end);
+    }
+    end
+}
+
+fn whole_rows_len(text: &[u8], separator: Option<u8>, tests: &dyn LineTests) -> usize {
+    let (text, mut ends) = (whole_lines(text), Vec::new());
+    if memchr(b'"', text).is_some() {
+        let mut lines = Lines::new(text, &mut ends);
+        while let Some(line) = lines.next() {
+            if !tests.ignores(trim(line.text)) && row_end(text, line, separator, &mut lines) == End::Open {
+                return line.start;
+            }
+        }
+    }
+    text.len()
+}
+
+fn other_header() -> Unreadable {
+    Unreadable::new("this header has other columns than the rows before it; check its rows as a trace of their own")
+}
+
+/// Whether a row is empty, or one of Zeek's lines about the file.
+fn is_filler(row: &[u8]) -> bool {
+    csv::is_empty_row(row) || csv::is_zeek_directive(row)
+}
+
+fn is_header(row: &[u8], header: Option<&[u8]>) -> bool {
+    header.is_some_and(|header| trim(header) == trim(row))
+}
