@@ -14,7 +14,7 @@ mod source;
 pub mod syntax;
 
 pub use automata::Program;
-pub use check::{FUNCTIONS, TYPES};
+pub use check::{TYPES, functions};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, did_you_mean};
 pub use source::{Loader, Source, Sources, Span};
 

@@ -6,8 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tracemon_compiler::automata::{Datum, FeatureId, Switch, Type};
-use tracemon_compiler::eval::Env;
-use tracemon_compiler::{Compilation, Program, Resized, Variant};
+use tracemon_compiler::{Compilation, Program, Resized, Variant, eval};
 
 use super::found::{Exploration, Finding, Heading, Status, Verdict};
 use super::queues::FullQueues;
@@ -80,8 +79,7 @@ fn configurations(program: &Program) -> Result<Vec<Vec<Switch>>, String> {
     let mut switches = Vec::new();
     for (at, feature) in program.model.features.iter().enumerate() {
         let choices = Domain::of_parameters(&feature.parameters, &program.enums, false);
-        let is_allowed =
-            |key: &Vec<Datum>| Env { enums: &program.enums, key, ..Env::default() }.all(&feature.condition) == Ok(true);
+        let is_allowed = |key: &Vec<Datum>| eval::all_hold(&feature.condition, key);
         let all = (0..choices.size()).map(|rank| choices.parts(rank).to_vec()).filter(is_allowed);
         switches.extend(all.map(|arguments| Switch { feature: FeatureId(at), arguments }));
     }

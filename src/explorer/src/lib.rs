@@ -105,6 +105,7 @@ pub(crate) struct Space<'a> {
     layout: Layout,
     values: Values,
     watch: Watch<'a>,
+    prepared: step::Prepared,
     symmetry: Option<Symmetry>,
     native: Option<native::Native>,
     /// Only the abstract model has it. One step of that can take long, and none of its runs is worth showing after Ctrl-C.
@@ -115,7 +116,8 @@ impl<'a> Space<'a> {
     fn new(system: &'a System, widths: &Widths) -> Result<Self, Halt> {
         let watch = Watch::new(system);
         let layout = Layout::new(system, &watch.parts.iter().map(Watched::ty).collect::<Vec<_>>(), widths)?;
-        Ok(Self { system, layout, values: Values::default(), watch, symmetry: None, native: None, interrupted: None })
+        let (values, prepared) = (Values::default(), step::Prepared::new(system));
+        Ok(Self { system, layout, values, watch, prepared, symmetry: None, native: None, interrupted: None })
     }
 
     fn go_on(&self) -> Result<(), Halt> {

@@ -6,7 +6,7 @@
 use std::io::Cursor;
 
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Datum, Demand, Fill, Piece, Shape, Type, Variable};
+use tracemon_compiler::automata::{Datum, Fill, Kind, Piece, Shape, Type, Variable};
 use tracemon_interpreter::Shapes;
 use tracemon_runtime::read::{Chunk, Form, Input, Next, Reader, Scratch, decode};
 use tracemon_runtime::template::example;
@@ -89,9 +89,10 @@ impl<'p> Recorder<'p> {
     fn overdue(&self, finding: &Finding) -> Option<String> {
         let rules = self.program.rules.iter().filter(|rule| rule.name == finding.heading.name);
         let part = rules.flat_map(|rule| &rule.parts).find(|part| Some(part.site.into()) == finding.heading.place)?;
-        let Some(Demand::Expect(waiting)) = part.demand() else { return None };
-        let late = waiting
-            .within
+        let late = part
+            .sentence()
+            .filter(|sentence| sentence.kind == Kind::Expect)?
+            .duration
             .as_ref()?
             .as_constant()?
             .int()
@@ -199,7 +200,7 @@ impl<'p> Recorder<'p> {
             let fields = self.program.events[message.event.0].fields.iter().zip(&*event.fields).zip(&message.fields);
             let mut own =
                 fields.skip(self.program.shapes.prefix_fields.len()).filter(|((field, _), _)| !field.is_stamp());
-            event.kind == message.event.0 && own.all(|((_, read), value)| read.to_datum() == *value)
+            event.kind == message.event.0 && own.all(|((field, read), value)| read.to_datum(&field.ty) == *value)
         };
         let read = batch.items.iter().find_map(|item| item.event.as_ref());
         batch.records() == 1

@@ -11,7 +11,7 @@ pub enum Mark {
     /// An edge of a machine, or of a sentence's left side.
     Edge(usize),
     /// An edge of the Q of `next`, or of the P of `follows`.
-    Sequel(usize),
+    Consequent(usize),
     /// That automaton could not go on from this state.
     Stuck(usize),
     /// This probe has found an obligation.
@@ -22,20 +22,6 @@ pub enum Mark {
     /// An event has broken the sentence; or a deadline, or the end of the trace.
     Broken,
     Overdue,
-}
-
-/// Where a part notes what it does. Under `()` the notes are compiled away.
-pub trait Notes: Copy + Send {
-    #[inline(always)]
-    fn note(self, _mark: impl FnOnce() -> Mark) {}
-}
-
-impl Notes for () {}
-
-impl Notes for &Taken {
-    fn note(self, mark: impl FnOnce() -> Mark) {
-        self.add(mark());
-    }
 }
 
 #[derive(Default)]
@@ -53,14 +39,15 @@ impl Taken {
         self.0.lock().expect("no rule panics")
     }
 
+    #[cold]
     #[inline(never)]
-    fn add(&self, mark: Mark) {
+    pub(crate) fn add(&self, mark: Mark) {
         let mut all = self.lock();
         let mark = if mark == Mark::Broken && all.is_between_events { Mark::Overdue } else { mark };
         *all.counts.entry(mark).or_default() += 1;
     }
 
-    pub(super) fn set_between_events(&self, is_between: bool) {
+    pub(crate) fn set_between_events(&self, is_between: bool) {
         self.lock().is_between_events = is_between;
     }
 

@@ -1,14 +1,16 @@
 //! Records to events.
 
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Datum, EventId, Field, Fill, Matcher, Piece, Shape, Then, Type, Variable};
+use tracemon_compiler::automata::{Datum, EventId, Fill, Matcher, Piece, Shape, Then, Type, Variable};
+use tracemon_compiler::eval::Field;
 use tracemon_runtime::read::{
     Arena, Calendar, Decoded, Decoder, LineTests, NO_STAMP, Plain, Reading, Stamp, StampFormat, Stamps, Unreadable,
     field,
 };
 use tracemon_runtime::template::{Digits, trim_start};
+use tracemon_runtime::value::ops;
 
-use super::matcher::{Capture, Steps, Subject, starts_with};
+use super::matcher::{Steps, Subject};
 
 pub struct Event<'a> {
     pub kind: usize,
@@ -25,13 +27,22 @@ pub struct Shapes<'p> {
 }
 
 /// A matcher, and its shapes with where each field comes from.
-type Choices<'p> = (Steps, Vec<(&'p Shape, Vec<Source>)>);
+type Choices<'p> = (Steps, Vec<Fills<'p>>);
+
+struct Fills<'p> {
+    shape: &'p Shape,
+    sources: Box<[Source]>,
+    /// The field that is the record's timestamp, if the shape has it.
+    stamp: Option<usize>,
+}
 
 /// The commonest fills need no more than the number of their capture.
 #[derive(Clone, Copy)]
 enum Source {
     Prefix(usize),
     Int(usize),
+    /// The record's own timestamp.
+    Stamp(usize),
     Str(usize),
     /// A `str` that is the whole value of this key.
     Cell(usize),
@@ -43,13 +54,14 @@ impl Source {
     fn quickly<'a>(
         self,
         prefix: &[Field<'a>],
-        captures: &[Capture<'a>],
+        captures: &[Field<'a>],
         cells: &[Option<&'a [u8]>],
     ) -> Option<Field<'a>> {
         match self {
-            Self::Int(capture) => Some(digits(captures[capture])).filter(Digits::fits).map(|int| Field::Int(int.value)),
-            Self::Str(capture) => Some(Field::Str(captures[capture].0)),
-            Self::Cell(key) => cells[key].map(Field::Str),
+            Self::Int(capture) => Some(captures[capture]).filter(|&int| digits(int).fits()),
+            Self::Stamp(capture) => Some(captures[capture]).filter(|stamp| stamp.word != NO_STAMP),
+            Self::Str(capture) => Some(captures[capture]),
+            Self::Cell(key) => cells[key].map(Field::text),
             Self::Prefix(at) => prefix.get(at).copied(),
             Self::Other => None,
         }
@@ -97,12 +109,18 @@ impl<'p> Shapes<'p> {
         let sources = |shape: &'p Shape| {
             let source = |(fill, variable): (&Fill, &Variable)| match (fill, &variable.ty) {
                 (&Fill::Digits(capture), Type::Int) => Source::Int(capture),
+                (&Fill::Stamp(capture), _) if variable.is_stamp() => Source::Stamp(capture),
                 (&Fill::Text { capture, .. }, Type::Str) => Source::Str(capture),
                 (&Fill::Key(key), Type::Str) => Source::Cell(key),
                 _ => Source::Other,
             };
             let prefix = (0..shape.event.map_or(0, |_| shapes.prefix_fields.len())).map(Source::Prefix);
-            (shape, prefix.chain(shape.fills.iter().zip(program.own_fields(shape)).map(source)).collect())
+            let stamp = program.own_fields(shape).iter().position(Variable::is_stamp).map(|at| prefix.len() + at);
+            Fills {
+                shape,
+                sources: prefix.chain(shape.fills.iter().zip(program.own_fields(shape)).map(source)).collect(),
+                stamp,
+            }
         };
         let choices =
             |(matcher, shapes): &'p (Matcher, Vec<Shape>)| (Steps::new(matcher), shapes.iter().map(sources).collect());
@@ -138,60 +156,59 @@ impl<'p> Shapes<'p> {
         prefix: &[Field<'a>],
         r: &mut Reading<'a>,
     ) -> Option<(Option<EventId>, Filled<'a>, usize)> {
-        let (mut found, mut stamp) = (None, NO_STAMP);
-        steps.find(subject, r.stamps, |number, captures, end, stamps| {
-            let ((shape, sources), mut is_done) = (&shapes[number], true);
-            let fields = r.arena.alloc_slice_fill_iter(sources.iter().map(|source| {
-                let field = source.quickly(prefix, captures, subject.cells);
-                is_done &= field.is_some();
-                field.unwrap_or(Field::Int(0))
-            }));
-            let cells = subject.cells;
-            let filled = match is_done {
-                true => Ok(()),
-                false => self.fill_rest((shape, sources), fields, (captures, cells), stamps, r.arena, &mut stamp),
-            };
-            let filled = match filled {
-                Ok(()) => Ok(fields),
-                Err(Some(unreadable)) => Err(unreadable),
-                Err(None) => return false,
-            };
-            found = Some((shape.event, filled, end));
-            true
-        });
+        let (mut found, mut stamp, (arena, cells)) = (None, NO_STAMP, (r.arena, subject.cells));
+        steps.find(
+            subject,
+            r.stamps,
+            #[inline(always)]
+            |number, captures: &[Field<'a>], end, stamps: &mut Stamps| {
+                let (fills, mut is_done) = (&shapes[number], true);
+                let fields = arena.alloc_slice_fill_iter(fills.sources.iter().map(|source| {
+                    source.quickly(prefix, captures, cells).unwrap_or_else(|| {
+                        is_done = false;
+                        Field::int(NO_STAMP)
+                    })
+                }));
+                let filled =
+                    if is_done { Ok(()) } else { self.fill_rest(fills, fields, (captures, cells), stamps, arena) };
+                let Some(filled) = filled.map_or_else(|problem| problem.map(Err), |()| Some(Ok(()))) else {
+                    return false;
+                };
+                // The timestamp counts even if another field cannot be read.
+                stamp = fills.stamp.map_or(NO_STAMP, |at| fields[at].word);
+                found = Some((fills.shape.event, filled.map(|()| fields), end));
+                true
+            },
+        );
         if stamp != NO_STAMP {
             r.stamped(stamp);
         }
         found
     }
 
-    /// Reads the fields that take more than a copy, and notes the stamp. Without a problem to name, an
-    /// error means that the shape does not fit.
+    /// Reads the fields that take more than a copy. An error without a problem to name means that the shape does not fit.
     #[inline(never)]
     fn fill_rest<'a>(
         &self,
-        (shape, sources): (&Shape, &[Source]),
+        Fills { shape, sources, .. }: &Fills,
         fields: &mut [Field<'a>],
-        (captures, cells): (&[Capture<'a>], &[Option<&'a [u8]>]),
+        (captures, cells): (&[Field<'a>], &[Option<&'a [u8]>]),
         stamps: &mut Stamps,
         arena: &'a Arena,
-        stamp: &mut i64,
     ) -> Result<(), Option<Unreadable>> {
-        let (start, mut problem, mut own_stamp) = (fields.len() - shape.fills.len(), None, *stamp);
+        let (start, mut problem) = (fields.len() - shape.fills.len(), None);
         for ((fill, variable), at) in shape.fills.iter().zip(self.program.own_fields(shape)).zip(start..) {
             let value = match fill {
                 _ if sources[at].quickly(&[], captures, cells).is_some() => continue,
-                Fill::Fixed(Datum::Str(text)) => Ok(Field::Str(arena.alloc_slice_copy(text))),
+                Fill::Fixed(Datum::Str(text)) => Ok(Field::text(arena.alloc_slice_copy(text))),
                 _ => self.fill(fill, variable, captures, cells, stamps),
             };
             match value {
                 _ if matches!(fill, Fill::Text { .. }) && field::is_misshapen(&value) => return Err(None),
-                Ok(Field::Int(time)) if variable.is_stamp() => (fields[at], own_stamp) = (Field::Int(time), time),
                 Ok(value) => fields[at] = value,
                 Err(unreadable) => _ = problem.get_or_insert(unreadable),
             }
         }
-        *stamp = own_stamp;
         problem.map_or(Ok(()), |unreadable| Err(Some(unreadable)))
     }
 
@@ -200,22 +217,27 @@ impl<'p> Shapes<'p> {
         &self,
         fill: &Fill,
         variable: &Variable,
-        captures: &[Capture<'a>],
+        captures: &[Field<'a>],
         cells: &[Option<&'a [u8]>],
         stamps: &mut Stamps,
     ) -> Result<Field<'a>, Unreadable> {
         let name = &variable.name;
         match *fill {
             Fill::Digits(capture) => ranged(variable, field::digits(name, digits(captures[capture]))?),
-            Fill::Stamp(capture) => {
-                field::stamp(name, Stamp { text: captures[capture].0, value: captures[capture].1 }).map(Field::Int)
-            }
+            Fill::Stamp(capture) => field::stamp(
+                name,
+                Stamp {
+                    text: captures[capture].text,
+                    value: Some(captures[capture].word).filter(|&time| time != NO_STAMP),
+                },
+            )
+            .map(Field::int),
             Fill::Text { capture, any_case } => {
-                read(self.program, variable, captures[capture].0, Some(any_case), stamps)
+                read(self.program, variable, captures[capture].text, Some(any_case), stamps)
             }
             Fill::Key(key) => read(self.program, variable, field::present(name, cells[key])?, None, stamps),
-            Fill::Fixed(Datum::Float(value)) => Ok(Field::Float(value)),
-            Fill::Fixed(ref value) => Ok(Field::Int(value.int())),
+            Fill::Fixed(Datum::Float(value)) => Ok(Field::float(value)),
+            Fill::Fixed(ref value) => Ok(Field::int(value.int())),
         }
     }
 }
@@ -232,14 +254,14 @@ fn read<'a>(
     let name = &variable.name;
     Ok(match variable.ty {
         Type::Int | Type::Range(..) => ranged(variable, field::int(name, text)?)?,
-        Type::Float => Field::Float(field::float(name, text)?),
-        Type::Bool => Field::Int(field::bool(name, text, any_case.unwrap_or(true))?.into()),
-        Type::Time => Field::Int(field::time(name, text, stamps)?),
-        Type::Duration => Field::Int(field::duration(name, text)?),
+        Type::Float => Field::float(field::float(name, text)?),
+        Type::Bool => Field::int(field::bool(name, text, any_case.unwrap_or(true))?.into()),
+        Type::Time => Field::int(field::time(name, text, stamps)?),
+        Type::Duration => Field::int(field::duration(name, text)?),
         Type::Enum(id) | Type::Symmetric(id) => {
-            Field::Int(field::word(name, text, &program.enums[id.0].values, any_case.unwrap_or(false))? as i64)
+            Field::int(field::word(name, text, &program.enums[id.0].values, any_case.unwrap_or(false))? as i64)
         }
-        _ => Field::Str(text),
+        _ => Field::text(text),
     })
 }
 
@@ -252,14 +274,25 @@ pub fn is_misshapen(program: &Program, variable: &Variable, text: &[u8]) -> bool
 #[inline]
 fn ranged<'a>(variable: &Variable, value: i64) -> Result<Field<'a>, Unreadable> {
     match variable.ty {
-        Type::Range(low, high) => field::within(&variable.name, value, low, high).map(Field::Int),
-        _ => Ok(Field::Int(value)),
+        Type::Range(low, high) => field::within(&variable.name, value, low, high).map(Field::int),
+        _ => Ok(Field::int(value)),
     }
 }
 
 #[inline(always)]
-fn digits((text, value): Capture<'_>) -> Digits<'_> {
-    Digits { text, value: value.unwrap_or_default() }
+fn digits(Field { word, text }: Field<'_>) -> Digits<'_> {
+    Digits { text, value: word }
+}
+
+/// Words are short, and a call to `memcmp` costs more than comparing them here.
+#[inline(always)]
+fn starts_with(text: &[u8], start: &[u8]) -> bool {
+    match *start {
+        [only] => text.first() == Some(&only),
+        [first, second] => text.first_chunk() == Some(&[first, second]),
+        [first, _, _] => text.first() == Some(&first) && text.get(1..3) == start.get(1..3),
+        _ => text.get(..start.len()).is_some_and(|found| ops::same(found, start)),
+    }
 }
 
 impl LineTests for Shapes<'_> {
@@ -293,13 +326,13 @@ impl Decoder for Shapes<'_> {
     #[inline]
     fn plain<'a>(&self, kind: usize, row: &mut impl Plain<'a>, r: &mut Reading<'a>) -> Decoded<Event<'a>> {
         let events = &self.program.events;
-        let fields = r.arena.alloc_slice_fill_copy(events[kind].fields.len(), Field::Int(0));
+        let fields = r.arena.alloc_slice_fill_copy(events[kind].fields.len(), Field::int(0));
         for (value, variable) in fields.iter_mut().zip(&events[kind].fields) {
             *value = match variable.ty {
                 Type::Int | Type::Range(..) => ranged(variable, row.int(&variable.name)?)?,
                 Type::Time => {
                     let time = row.time(&variable.name, r)?;
-                    Field::Int(if variable.is_stamp() { r.stamped(time) } else { time })
+                    Field::int(if variable.is_stamp() { r.stamped(time) } else { time })
                 }
                 _ => read(self.program, variable, row.text(&variable.name)?, None, r.stamps)?,
             };
@@ -310,7 +343,7 @@ impl Decoder for Shapes<'_> {
     fn place(&self, event: &mut Event, calendar: &Calendar) {
         for (value, variable) in event.fields.iter_mut().zip(&self.program.events[event.kind].fields) {
             if variable.ty == Type::Time {
-                *value = Field::Int(calendar.place(value.int()));
+                *value = Field::int(calendar.place(value.word));
             }
         }
     }

@@ -1,65 +1,78 @@
-//! Machines.
+//! The handlers of a machine.
 
-use tracemon_compiler::Program;
-use tracemon_compiler::automata::{self, Edge, On, StateId, Target};
-use tracemon_compiler::eval::{Env, Reporter};
+use tracemon_compiler::automata::{self, On, State, StateId, Target};
+use tracemon_compiler::eval::{self, Block, Effects, Env, Layout, Row, Word};
 use tracemon_runtime::rules::{Context, Machine, Move, Site};
-use tracemon_runtime::value::Outcome;
+use tracemon_runtime::value::{Outcome, Text};
 
-use super::Event;
-use super::block::Block;
-use super::coverage::{Mark, Notes};
-use super::part::{ByEvent, Logic, Prepared, edges};
-use super::quick::{Sight, Value};
-use super::row::Row;
+use crate::Event;
+use crate::coverage::Mark;
+use crate::part::{Prepared, Tagged, Transition};
 
-type Handler<'p> = Prepared<'p, (Block<'p>, Target)>;
+pub type Handler = Transition<(Block, Target)>;
 
-pub struct Handlers<'p> {
-    machine: &'p automata::Machine,
+#[derive(Default)]
+pub struct MachineParts<'p> {
+    states: &'p [State],
+    /// The variables' first values, and what then sets those that depend on the key.
     first: Row,
-    setup: Block<'p>,
-    on_event: ByEvent<Handler<'p>>,
-    on_end: Vec<Handler<'p>>,
+    setup: Option<Block>,
+    rests: bool,
+    has_since: bool,
+    judges_the_end: bool,
+    on_end: Vec<Handler>,
     /// Each with its duration.
-    on_timeout: Vec<(Handler<'p>, Value<'p>)>,
+    on_timeout: Vec<(Handler, Word)>,
 }
 
-/// The state, and the variables.
-type Memory = (usize, Row);
-
-impl<'p> Logic<'p, Handlers<'p>> {
-    pub fn machine(program: &'p Program, part: &'p automata::Part, machine: &'p automata::Machine) -> Self {
-        let effect = |edge: &'p Edge| (Block::new(&edge.body), edge.to);
-        let (mut on_end, mut on_timeout) = (Vec::new(), Vec::new());
+impl<'p> Prepared<'p> {
+    pub(crate) fn add_machine(&mut self, machine: &'p automata::Machine) {
+        let layout = Layout::of(&machine.automaton.registers);
+        let (first, scope) = (layout.row(&machine.first, |_| true), self.scope(&[], layout));
+        self.machine = MachineParts {
+            states: &machine.automaton.states,
+            first,
+            setup: (!machine.setup.is_empty()).then(|| scope.block(&machine.setup)),
+            rests: machine.rests,
+            has_since: machine.has_states || self.key_len() > 0,
+            judges_the_end: machine.judges_the_end(),
+            ..MachineParts::default()
+        };
         for (number, edge) in machine.automaton.edges.iter().enumerate() {
-            let handler = || Prepared::new(number, edge, effect(edge));
+            let handler = Transition::new(&scope, number, edge, (scope.block(&edge.body), edge.to));
             match &edge.on {
-                On::End => on_end.push(handler()),
-                On::Timeout(after) => on_timeout.push((handler(), Value::new(after))),
-                _ => {}
+                On::Event(event) => {
+                    self.on_mut(*event).into_iter().zip([handler]).for_each(|(on, it)| on.handlers.push(it))
+                }
+                On::End => self.machine.on_end.push(handler),
+                On::Timeout(after) => self.machine.on_timeout.push((handler, scope.word(after))),
+                On::Defer(_) | On::Do(..) => unreachable!("only a process has these"),
             }
         }
-        let (first, setup) = (machine.first.iter().cloned().collect(), Block::new(&machine.setup));
-        let on_event = edges(&machine.automaton, |edge| Some(effect(edge)));
-        Self::new(program, part, Handlers { machine, first, setup, on_event, on_end, on_timeout })
+        for &event in &machine.named {
+            self.on_mut(event).into_iter().for_each(|on| on.is_named = true);
+        }
     }
-}
 
-impl<N: Notes> Logic<'_, Handlers<'_>, N> {
     /// Takes the first of `handlers` that is for the state, and whose guard holds.
     #[inline(always)]
-    fn take(&self, handlers: &[Handler], sight: &Sight, m: &mut Memory, cx: &mut Context) -> Outcome<Move> {
+    fn take(
+        &self,
+        handlers: &[Handler],
+        env: &Env,
+        (state, variables): &mut Tagged,
+        cx: &mut Context,
+    ) -> Outcome<Move> {
         for handler in handlers {
-            if handler.leaves(m.0) && handler.guard.hold(&sight.with_registers(&m.1))? {
-                self.note(|| Mark::Edge(handler.number));
+            if handler.leaves(*state) && handler.guard.hold(env, variables)? {
+                self.note(Mark::Edge(handler.number));
                 let (body, target) = &handler.effect;
-                body.run(sight, &mut m.1, &mut Reports(&self.kind.machine.automaton, cx))?;
+                body.run(env, variables, &mut Failures(self.machine.states, cx))?;
                 return Ok(match *target {
                     Target::Stay => Move::Stay,
                     Target::End => Move::End,
-                    Target::State(state) => {
-                        m.0 = state.0;
+                    Target::State(next) => {
+                        *state = next.0;
                         Move::Enter
                     }
                 });
@@ -67,84 +80,93 @@ impl<N: Notes> Logic<'_, Handlers<'_>, N> {
         }
         Ok(Move::Pass)
     }
+
+    #[inline(never)]
+    fn first_variables(&self, key: &Row) -> Outcome<Row> {
+        let mut variables = self.machine.first.clone();
+        self.machine
+            .setup
+            .iter()
+            .try_for_each(|setup| setup.run(&Env { key, ..Env::EMPTY }, &mut variables, &mut ()))?;
+        Ok(variables)
+    }
 }
 
-struct Reports<'r, 'c>(&'r automata::Automaton, &'r mut Context<'c>);
+/// Passes what a handler reports on to the check.
+struct Failures<'r, 'c>(&'r [State], &'r mut Context<'c>);
 
-impl Reporter for Reports<'_, '_> {
-    fn fail(&mut self, site: Site, message: String) {
-        self.1.fail(site, message);
+impl Effects for Failures<'_, '_> {
+    fn fail(&mut self, site: Site, message: Outcome<String>) -> Outcome {
+        message.map(|message| self.1.fail(site, message))
     }
 
     fn refuse(&mut self, state: StateId) {
-        let state = &self.0.states[state.0];
-        let expected: Vec<String> = state.expected.iter().flat_map(|each| Env::default().message(each)).collect();
-        self.1.refuse(state.site, &state.name, &expected);
+        let State { site, name, expected, .. } = &self.0[state.0];
+        let texts = expected.iter().flat_map(|each| eval::once(each, &[]));
+        self.1.refuse(*site, name, &texts.map(|text| Text::new(text.bytes()).to_string()).collect::<Vec<_>>());
     }
 }
 
-impl<N: Notes> Machine for Logic<'_, Handlers<'_>, N> {
-    type Memory = Memory;
+impl Machine for Prepared<'_> {
+    type Memory = Tagged;
 
     #[inline(always)]
-    fn first(&self, key: &Row) -> Outcome<Memory> {
-        let mut registers = if self.kind.first.is_empty() { Row::Empty } else { self.kind.first.clone() };
-        self.kind.setup.run(&self.sight(key, &Row::Empty, 0), &mut registers, &mut ())?;
-        Ok((0, registers))
+    fn first(&self, key: &Row) -> Outcome<Tagged> {
+        let copy = self.machine.first.copied().filter(|_| self.machine.setup.is_none());
+        Ok((0, copy.map_or_else(|| self.first_variables(key), Ok)?))
     }
 
     #[inline(always)]
-    fn on_event(&self, key: &Row, m: &mut Memory, event: &Event, cx: &mut Context) -> Outcome<Move> {
-        let sight = Sight { fields: event.fields, ..self.sight(key, &Row::Empty, cx.now) };
-        Ok(match self.take(self.kind.on_event.of(event), &sight, m, cx)? {
-            Move::Pass if !self.kind.machine.named.contains(&automata::EventId(event.kind)) => Move::Unnamed,
+    fn on_event(&self, key: &Row, m: &mut Tagged, event: &Event, cx: &mut Context) -> Outcome<Move> {
+        let (on, env) = (self.on(event), Env { now: cx.now, fields: event.fields, key, ..Env::EMPTY });
+        Ok(match self.take(&on.handlers, &env, m, cx)? {
+            Move::Pass if !on.is_named => Move::Unnamed,
             moved => moved,
         })
     }
 
     #[inline(always)]
-    fn is_at_rest(&self, key: &Row, m: &Memory) -> bool {
-        let machine = self.kind.machine;
-        let is_first = || {
-            if machine.setup.is_empty() {
-                *m.1 == *machine.first
-            } else {
-                self.first(key).is_ok_and(|first| first == *m)
-            }
-        };
-        machine.rests && m.0 == 0 && is_first()
+    fn is_at_rest(&self, key: &Row, (state, variables): &Tagged) -> bool {
+        let MachineParts { rests, first, setup, .. } = &self.machine;
+        *rests
+            && *state == 0
+            && if setup.is_none() { variables == first } else { self.first_variables(key).as_ref() == Ok(variables) }
     }
 
+    #[inline(always)]
     fn has_since(&self) -> bool {
-        self.kind.machine.has_states || tracemon_runtime::rules::Part::is_keyed(self)
+        self.machine.has_since
     }
 
+    #[inline(always)]
     fn has_timers(&self) -> bool {
-        !self.kind.on_timeout.is_empty()
+        !self.machine.on_timeout.is_empty()
     }
 
-    fn timers(&self, key: &Row, m: &Memory, now: i64, mut start: impl FnMut(u32, i64)) -> Outcome {
-        for ((_, duration), timer) in self.kind.on_timeout.iter().zip(0..).filter(|((each, _), _)| each.leaves(m.0)) {
-            start(timer, duration.get(&self.sight(key, &Row::Empty, now).with_registers(&m.1))?.int());
+    fn timers(&self, key: &Row, (state, variables): &Tagged, now: i64, mut start: impl FnMut(u32, i64)) -> Outcome {
+        for ((_, duration), timer) in
+            self.machine.on_timeout.iter().zip(0..).filter(|((each, _), _)| each.leaves(*state))
+        {
+            start(timer, duration.get(&Env { now, key, ..Env::EMPTY }, variables)?);
         }
         Ok(())
     }
 
-    fn on_timeout(&self, key: &Row, m: &mut Memory, timer: u32, cx: &mut Context) -> Outcome<Move> {
-        let handler = &self.kind.on_timeout[timer as usize].0;
-        self.take(std::slice::from_ref(handler), &self.sight(key, &Row::Empty, cx.now), m, cx)
+    fn on_timeout(&self, key: &Row, m: &mut Tagged, timer: u32, cx: &mut Context) -> Outcome<Move> {
+        let handler = &self.machine.on_timeout[timer as usize].0;
+        self.take(std::slice::from_ref(handler), &Env { now: cx.now, key, ..Env::EMPTY }, m, cx)
     }
 
     fn judges_the_end(&self) -> bool {
-        self.kind.machine.judges_the_end()
+        self.machine.judges_the_end
     }
 
-    fn must_leave(&self, m: &Memory) -> Option<(Site, &str)> {
-        let state = &self.kind.machine.automaton.states[m.0];
+    fn must_leave(&self, m: &Tagged) -> Option<(Site, &str)> {
+        let state = &self.machine.states[m.0];
         state.must_leave.then_some((state.site, &state.name))
     }
 
-    fn on_end(&self, key: &Row, m: &mut Memory, cx: &mut Context) -> Outcome<Move> {
-        self.take(&self.kind.on_end, &self.sight(key, &Row::Empty, cx.now), m, cx)
+    fn on_end(&self, key: &Row, m: &mut Tagged, cx: &mut Context) -> Outcome<Move> {
+        self.take(&self.machine.on_end, &Env { now: cx.now, key, ..Env::EMPTY }, m, cx)
     }
 }

@@ -1,16 +1,17 @@
-//! Walks a [`Matcher`], laid out as one list of small steps.
+//! Matches a record against a [`Matcher`], which is laid out as one list of small steps.
+//!
+//! The steps never go back. Where a piece could end in several places they take the first, which nearly always leads to
+//! a match; only if it does not is the rest of the shape handed to [the backtracking matcher](crate::backtrack).
 
-use smallvec::SmallVec;
 use tracemon_compiler::automata::{Matcher, Piece, Then};
-use tracemon_runtime::read::{StampFormat, Stamps};
-use tracemon_runtime::template::{self, Regex, Search, Tried};
-use tracemon_runtime::value::ops;
+use tracemon_compiler::eval::Field;
+use tracemon_runtime::read::{NO_STAMP, StampFormat, Stamps};
+use tracemon_runtime::template::{self, Stop};
 
-/// What a piece has matched: its text and, for an int or a stamp, its value.
-pub type Capture<'a> = (&'a [u8], Option<i64>);
+use crate::backtrack::{self, Tail};
 
 /// The captures of most shapes fit on the stack. A `SmallVec` that is made for each line costs a tenth more time.
-const FEW_CAPTURES: usize = 8;
+const FEW_CAPTURES: usize = 6;
 
 #[derive(Default)]
 pub struct Steps {
@@ -19,37 +20,48 @@ pub struct Steps {
     captures: usize,
 }
 
+/// It passes over the literal, then over whitespace if it is to, and then does the action.
 struct Step {
-    /// It first passes over one or more blanks.
-    after_blanks: bool,
+    literal: Literal,
+    then_blanks: bool,
     action: Action,
 }
 
-/// The commonest pieces have actions of their own, which hold the number of their capture.
-#[repr(u8)]
+/// Up to eight bytes, which are compared at once. A space among them stands for one or more blanks.
+#[derive(Clone, Copy, Default)]
+struct Literal {
+    bytes: u64,
+    mask: u64,
+    len: usize,
+    has_blanks: bool,
+}
+
+/// One that captures has the number of its capture.
 enum Action {
-    Byte(u8),
-    Literal(Box<[u8]>),
+    None,
     Int(usize),
-    Rest(Option<usize>),
-    End,
-    Other(Box<Other>),
+    Time(Option<usize>),
+    Shortest(Stop, Option<usize>),
+    BlanksOrEnd,
+    /// Goes on in the value of this key.
+    Cell(usize),
+    /// Any other piece that ends in one place.
+    Other(Box<Piece>, usize),
     /// For each byte from `low` on, the step to go on at, or 0. It `takes` the byte, or leaves it to that step.
     Switch {
         low: u8,
         takes: bool,
-        targets: Box<[usize]>,
+        targets: Box<[u32]>,
     },
     FirstOf(Box<[usize]>),
+    /// The first choice of a shape comes next. If the steps after this fail, the tail is tried from here.
+    Choice(Box<Tail>),
+    /// Only the backtracking matcher can match the rest.
+    Backtrack(Box<Tail>),
+    /// The shape with this number has matched: as it is, if the text ends here, or with all the rest as a capture.
     Found(usize),
-}
-
-struct Other {
-    piece: Piece,
-    capture: Option<usize>,
-    /// After a choice it has a memo. This is how many others have come between that and it.
-    memo: usize,
-    regex: Option<Regex>,
+    FoundAtEnd(usize),
+    FoundWithRest(usize, Option<usize>),
 }
 
 /// What is matched: a line, or a record's value for each key.
@@ -59,8 +71,37 @@ pub struct Subject<'a, 'c> {
     pub cells: &'c [Option<&'a [u8]>],
 }
 
-/// What a piece has tried.
-type Memo = (Tried, Option<Box<Search>>);
+impl Literal {
+    fn push(&mut self, byte: u8) {
+        self.bytes |= u64::from(byte) << (8 * self.len);
+        (self.mask, self.len) = (self.mask << 8 | 0xff, self.len + 1);
+    }
+
+    /// The position after it, if it is at `at`.
+    #[inline(always)]
+    fn end(&self, text: &[u8], at: usize) -> Option<usize> {
+        let word = match (text.get(at..).and_then(<[u8]>::first_chunk), text.last_chunk()) {
+            (Some(word), _) => u64::from_le_bytes(*word),
+            (None, Some(last)) if at + self.len <= text.len() => {
+                u64::from_le_bytes(*last) >> (8 * (at + 8 - text.len()))
+            }
+            _ => return self.end_by_bytes(text, at),
+        };
+        match word & self.mask == self.bytes {
+            true => Some(at + self.len),
+            false if self.has_blanks => self.end_by_bytes(text, at),
+            false => None,
+        }
+    }
+
+    #[inline(never)]
+    fn end_by_bytes(&self, text: &[u8], at: usize) -> Option<usize> {
+        self.bytes.to_le_bytes()[..self.len].iter().try_fold(at, |at, &byte| match byte {
+            b' ' => template::blanks(text, at),
+            _ => (*text.get(at)? == byte).then_some(at + 1),
+        })
+    }
+}
 
 impl Steps {
     pub fn new(matcher: &Matcher) -> Self {
@@ -71,96 +112,125 @@ impl Steps {
 
     /// The steps of one template, or of the start of one.
     pub fn of(pieces: &[Piece]) -> Self {
-        let mut steps = Self::default();
-        steps.add_pieces(pieces, 0, 0);
-        steps
+        Self::new(&Matcher { pieces: pieces.into(), then: Then::Found(0) })
     }
 
     /// Adds a branch, but for the bytes that a switch has `taken` from its first literal. Returns where it starts.
-    fn add(&mut self, matcher: &Matcher, taken: usize, captures: usize) -> usize {
-        let start = self.steps.len();
-        let captures = self.add_pieces(&matcher.pieces, taken, captures);
+    fn add(&mut self, matcher: &Matcher, mut taken: usize, mut capture: usize) -> usize {
+        let (start, all) = (self.steps.len(), &matcher.pieces[..]);
+        let shape = if let Then::Found(shape) = matcher.then { Some(shape) } else { None };
+        self.captures = self.captures.max(capture + all.iter().filter(|piece| piece.captures()).count());
+        self.begin_step();
+        for (at, piece) in all.iter().enumerate() {
+            let (own, rest) = (piece.captures().then_some(capture), &all[at..]);
+            if let Some(shape) = shape.filter(|_| piece.backtracks() && !all[..at].iter().any(Piece::backtracks)) {
+                let tail = Box::new(Tail::new(rest, capture, shape));
+                if rest.iter().any(|piece| matches!(piece, Piece::Regex { .. })) {
+                    return self.end_branch(start, Action::Backtrack(tail));
+                }
+                self.end_step(Action::Choice(tail));
+            }
+            match (rest, shape) {
+                ([Piece::End], Some(shape)) => return self.end_branch(start, Action::FoundAtEnd(shape)),
+                ([Piece::Rest { .. }, Piece::End], Some(shape)) => {
+                    return self.end_branch(start, Action::FoundWithRest(shape, own));
+                }
+                _ => {}
+            }
+            match piece {
+                Piece::Literal { bytes, any_case: false } if !bytes.iter().any(|&byte| template::is_blank(byte)) => {
+                    bytes[std::mem::take(&mut taken)..].iter().for_each(|&byte| self.add_byte(byte));
+                }
+                Piece::Blanks { .. } => {
+                    if self.current().then_blanks {
+                        self.end_step(Action::None);
+                    }
+                    self.current().then_blanks = true;
+                }
+                Piece::Int => self.end_step(Action::Int(capture)),
+                Piece::Time { .. } => self.end_step(Action::Time(own)),
+                Piece::Shortest { stop, .. } => self.end_step(Action::Shortest(*stop, own)),
+                Piece::BlanksOrEnd => self.end_step(Action::BlanksOrEnd),
+                Piece::Cell(key) => self.end_step(Action::Cell(*key)),
+                _ => self.end_step(Action::Other(Box::new(piece.clone()), capture)),
+            }
+            capture += usize::from(piece.captures());
+        }
         let last = self.steps.len() - 1;
         self.steps[last].action = match &matcher.then {
             Then::Found(shape) => Action::Found(*shape),
             Then::FirstOf(branches) => {
-                Action::FirstOf(branches.iter().map(|each| self.add(each, 0, captures)).collect())
+                Action::FirstOf(branches.iter().map(|each| self.add(each, 0, capture)).collect())
             }
-            Then::Switch { any_case, arms } => {
-                let is_exact =
-                    |arm: &Matcher| matches!(arm.pieces.first(), Some(Piece::Literal { any_case: false, .. }));
-                let (takes, mut targets) = (!any_case && arms.iter().all(|arm| is_exact(&arm.1)), [0; 256]);
-                for (byte, arm) in arms {
-                    let (target, other) = (self.add(arm, takes.into(), captures), byte.to_ascii_uppercase());
-                    targets[usize::from(*byte)] = target;
-                    targets[usize::from(if *any_case { other } else { *byte })] = target;
-                }
-                let low = targets.iter().position(|&target| target != 0).unwrap_or(0);
-                let high = targets.iter().rposition(|&target| target != 0).unwrap_or(0);
-                Action::Switch { low: low as u8, takes, targets: targets[low..=high].into() }
-            }
+            Then::Switch { any_case, arms } => self.switch(*any_case, arms, capture),
         };
         start
     }
 
-    /// Adds their steps, and one that finds shape 0. Returns the number of the next capture.
-    fn add_pieces(&mut self, pieces: &[Piece], mut taken: usize, mut captures: usize) -> usize {
-        let choice = pieces.iter().position(Piece::backtracks).unwrap_or(pieces.len());
-        let (mut memos, mut after_blanks) = (0, false);
-        for (number, piece) in pieces.iter().enumerate() {
-            let capture = piece.captures().then_some(captures);
-            let action = match piece {
-                Piece::Literal { bytes, any_case: false } => match &bytes[std::mem::take(&mut taken)..] {
-                    [] => continue,
-                    [byte] => Action::Byte(*byte),
-                    bytes => Action::Literal(bytes.into()),
-                },
-                Piece::End if matches!(pieces[..number], [.., Piece::Rest { .. }]) => continue,
-                Piece::End => Action::End,
-                Piece::Rest { .. } => Action::Rest(capture),
-                Piece::Blanks { .. } if number < choice && !after_blanks => {
-                    after_blanks = true;
-                    continue;
-                }
-                Piece::Int if number < choice => Action::Int(captures),
-                _ => {
-                    let regex = match piece {
-                        Piece::Regex { pattern, any_case, .. } => Some(Regex::checked(pattern, *any_case)),
-                        _ => None,
-                    };
-                    let memo = if number > choice { memos } else { 0 };
-                    memos = if piece.backtracks() { 0 } else { memo + 1 };
-                    Action::Other(Box::new(Other { piece: piece.clone(), capture, memo, regex }))
-                }
-            };
-            self.steps.push(Step { after_blanks: std::mem::take(&mut after_blanks), action });
-            captures += usize::from(piece.captures());
+    fn switch(&mut self, any_case: bool, arms: &[(u8, Matcher)], capture: usize) -> Action {
+        let is_exact = |arm: &Matcher| matches!(arm.pieces.first(), Some(Piece::Literal { any_case: false, bytes }) if !bytes.iter().any(|&byte| template::is_blank(byte)));
+        let (takes, mut targets) = (!any_case && arms.iter().all(|arm| is_exact(&arm.1)), [0; 256]);
+        for (byte, arm) in arms {
+            let target = self.add(arm, takes.into(), capture) as u32;
+            targets[usize::from(*byte)] = target;
+            targets[usize::from(if any_case { byte.to_ascii_uppercase() } else { *byte })] = target;
         }
-        self.steps.push(Step { after_blanks, action: Action::Found(0) });
-        self.captures = self.captures.max(captures);
-        captures
+        let low = targets.iter().position(|&target| target != 0).unwrap_or(0);
+        let high = targets.iter().rposition(|&target| target != 0).unwrap_or(0);
+        Action::Switch { low: low as u8, takes, targets: targets[low..=high].into() }
     }
 
-    /// Offers `accept` each shape that matches, in order, with its captures and its end, until it takes one.
+    fn current(&mut self) -> &mut Step {
+        self.steps.last_mut().expect("a step has begun")
+    }
+
+    fn begin_step(&mut self) {
+        self.steps.push(Step { literal: Literal::default(), then_blanks: false, action: Action::None });
+    }
+
+    fn end_step(&mut self, action: Action) {
+        self.current().action = action;
+        self.begin_step();
+    }
+
+    fn end_branch(&mut self, start: usize, action: Action) -> usize {
+        self.current().action = action;
+        start
+    }
+
+    /// Adds a byte that is no blank to the current step's literal, with the blanks before it, if there is room.
+    fn add_byte(&mut self, byte: u8) {
+        if self.current().literal.len + usize::from(self.current().then_blanks) >= 8 {
+            self.end_step(Action::None);
+        }
+        let Step { literal, then_blanks, .. } = self.current();
+        if std::mem::take(then_blanks) {
+            literal.push(b' ');
+            literal.has_blanks = true;
+        }
+        literal.push(byte);
+    }
+
+    /// Offers `accept` each shape that matches, in order, with its captures and its end, until it takes one. The word
+    /// of a capture is the value of an int, or of a timestamp, which is [`NO_STAMP`] if there is no such time.
     #[inline(always)]
-    pub fn find<'a>(
-        &self,
-        subject: Subject<'a, '_>,
-        stamps: &mut Stamps,
-        accept: impl FnMut(usize, &[Capture<'a>], usize, &mut Stamps) -> bool,
-    ) -> bool {
+    pub fn find<'a>(&self, subject: Subject<'a, '_>, stamps: &mut Stamps, accept: impl Accept<'a>) -> bool {
         let (mut few, mut many);
-        let captures: &mut [Capture] = if self.captures <= FEW_CAPTURES {
-            few = [Capture::default(); FEW_CAPTURES];
+        let captures: &mut [Field] = if self.captures <= FEW_CAPTURES {
+            few = [Field::default(); FEW_CAPTURES];
             &mut few
         } else {
-            many = vec![Capture::default(); self.captures];
+            many = vec![Field::default(); self.captures];
             &mut many
         };
-        let mut walk = Walk { steps: &self.steps, cells: subject.cells, stamps, captures, accept };
-        walk.from(0, subject.text, 0, &mut []) == Some(true)
+        Attempt { steps: &self.steps, cells: subject.cells, stamps, captures, accept }.run(0, subject.text, 0)
     }
 }
+
+/// See [`Steps::find`].
+pub trait Accept<'a>: FnMut(usize, &[Field<'a>], usize, &mut Stamps) -> bool {}
+
+impl<'a, F: FnMut(usize, &[Field<'a>], usize, &mut Stamps) -> bool> Accept<'a> for F {}
 
 /// How many of `pieces` the subject gets past, and where in its text or cell it then stands.
 pub fn reach_of(pieces: &[Piece], subject: Subject, format: &StampFormat) -> (usize, usize) {
@@ -176,126 +246,98 @@ pub fn reach_of(pieces: &[Piece], subject: Subject, format: &StampFormat) -> (us
 }
 
 /// One attempt to match.
-struct Walk<'a, 'w, F> {
+struct Attempt<'a, 'w, F> {
     steps: &'w [Step],
     cells: &'w [Option<&'a [u8]>],
     stamps: &'w mut Stamps,
-    captures: &'w mut [Capture<'a>],
+    captures: &'w mut [Field<'a>],
     accept: F,
 }
 
-impl<'a, F: FnMut(usize, &[Capture<'a>], usize, &mut Stamps) -> bool> Walk<'a, '_, F> {
-    /// Matches from step `next` on. `Some(false)` is a shape that matched and was turned down, which ends the
-    /// backtracking within it. `memos` are those of the pieces after the latest choice.
-    fn from(&mut self, mut next: usize, mut text: &'a [u8], mut at: usize, memos: &mut [Memo]) -> Option<bool> {
+impl<'a, 'w, F: Accept<'a>> Attempt<'a, 'w, F> {
+    /// Matches from step `first` on. Returns whether a shape was accepted.
+    fn run(&mut self, first: usize, text: &'a [u8], at: usize) -> bool {
+        let mut choice = None;
+        let found = match (self.go(first, text, at, &mut choice), choice) {
+            (Some(Ok(found)), _) => Some(found),
+            (Some(Err(is_accepted)), _) => return is_accepted,
+            (None, Some((tail, text, at))) => {
+                tail.end(Subject { text, cells: self.cells }, at, self.stamps, self.captures)
+            }
+            (None, None) => None,
+        };
+        found.is_some_and(|(shape, end)| (self.accept)(shape, self.captures, end, self.stamps))
+    }
+
+    /// Follows the steps to a shape and its end; or to branches, and gives as `Err` whether one of those was accepted.
+    /// It notes in `choice` where backtracking would start.
+    #[inline(always)]
+    fn go(
+        &mut self,
+        mut next: usize,
+        mut text: &'a [u8],
+        mut at: usize,
+        choice: &mut Option<(&'w Tail, &'a [u8], usize)>,
+    ) -> Option<Result<(usize, usize), bool>> {
         let steps = self.steps;
         loop {
-            let Step { after_blanks, action } = &steps[next];
+            let Step { literal, then_blanks, action } = &steps[next];
             next += 1;
-            if *after_blanks {
+            if literal.len > 0 {
+                at = literal.end(text, at)?;
+            }
+            if *then_blanks {
                 at = template::blanks(text, at)?;
             }
             match *action {
-                Action::Byte(byte) => at = (*text.get(at)? == byte).then_some(at + 1)?,
-                Action::Literal(ref bytes) => at = starts_with(text.get(at..)?, bytes).then_some(at + bytes.len())?,
+                Action::None => {}
                 Action::Int(capture) => {
                     let (digits, end) = template::int(text, at)?;
-                    (self.captures[capture], at) = ((digits.text, Some(digits.value)), end);
+                    (self.captures[capture], at) = (Field { word: digits.value, text: digits.text }, end);
                 }
-                Action::Rest(capture) => {
-                    capture.into_iter().for_each(|capture| self.captures[capture].0 = &text[at..]);
-                    at = text.len();
+                Action::Time(capture) => {
+                    let (stamp, end) = self.stamps.scan(text, at)?;
+                    self.capture(capture, Field { word: stamp.value.unwrap_or(NO_STAMP), text: stamp.text });
+                    at = end;
                 }
-                Action::End if at == text.len() => {}
-                Action::End => return None,
+                Action::Shortest(stop, capture) => {
+                    let end = stop.find(text, at..text.len() + 1)?;
+                    self.capture(capture, Field::text(&text[at..end]));
+                    at = end;
+                }
+                Action::BlanksOrEnd => at = template::blanks_or_end(text, at)?,
+                Action::Cell(key) => (text, at) = (self.cells[key]?.trim_ascii(), 0),
+                Action::Other(ref piece, capture) => {
+                    let end = backtrack::only_end(piece, text, at)?;
+                    self.capture(piece.captures().then_some(capture), Field::text(&text[at..end]));
+                    at = end;
+                }
                 Action::Switch { low, takes, ref targets } => {
-                    next = *targets.get(usize::from(text.get(at)?.wrapping_sub(low))).filter(|&&target| target != 0)?;
-                    at += usize::from(takes);
+                    let target = targets.get(usize::from(text.get(at)?.wrapping_sub(low)));
+                    (next, at) = (*target.filter(|&&target| target != 0)? as usize, at + usize::from(takes));
                 }
-                Action::FirstOf(ref branches) => return Some(self.first_of(branches, text, at)),
-                Action::Found(shape) => return Some((self.accept)(shape, self.captures, at, self.stamps)),
-                Action::Other(ref other) => match other.piece {
-                    Piece::Cell(key) => (text, at) = (self.cells[key]?.trim_ascii(), 0),
-                    _ if other.piece.backtracks() => return self.choose(other, next, text, at, memos),
-                    _ => {
-                        let (value, end) = self.piece(&other.piece, text, at, memos.get_mut(other.memo))?;
-                        other.capture.iter().for_each(|&capture| self.captures[capture] = (&text[at..end], value));
-                        at = end;
-                    }
-                },
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn first_of(&mut self, branches: &[usize], text: &'a [u8], at: usize) -> bool {
-        branches.iter().any(|&branch| self.from(branch, text, at, &mut []) == Some(true))
-    }
-
-    /// The value and the end of a piece that ends in one place.
-    #[inline(never)]
-    fn piece(
-        &mut self,
-        piece: &Piece,
-        text: &[u8],
-        at: usize,
-        memo: Option<&mut Memo>,
-    ) -> Option<(Option<i64>, usize)> {
-        let end = match (piece, memo) {
-            (Piece::Literal { bytes, .. }, _) => template::literal_any_case(text, at, bytes)?,
-            (Piece::Words { words, any_case }, _) => template::word(text, at, words, *any_case)?,
-            (Piece::Time { .. }, _) => return self.stamps.scan(text, at).map(|(stamp, end)| (stamp.value, end)),
-            (Piece::Int, Some((tried, _))) => {
-                return tried.int(text, at).map(|(digits, end)| (Some(digits.value), end));
-            }
-            (Piece::BlanksOrEnd, _) if at == text.len() => at,
-            (_, Some((tried, _))) => tried.all_blanks(text, at)?,
-            (_, None) => template::blanks(text, at)?,
-        };
-        Some((None, end))
-    }
-
-    /// Tries each end of `choice`, from step `next` on. `memos` is empty at the first choice of a shape.
-    #[inline(never)]
-    fn choose(&mut self, choice: &Other, next: usize, text: &'a [u8], at: usize, memos: &mut [Memo]) -> Option<bool> {
-        let Other { piece, capture, memo, regex } = choice;
-        if memos.is_empty() {
-            let rest = self.steps[next - 1..].iter().take_while(|step| !matches!(step.action, Action::Found(_)));
-            let mut memos: SmallVec<[Memo; 8]> =
-                rest.filter(|step| matches!(step.action, Action::Other(_))).map(|_| Memo::default()).collect();
-            return self.choose(choice, next, text, at, &mut memos);
-        }
-        let ((tried, search), later) = memos[*memo..].split_first_mut()?;
-        let mut go_on = |this: &mut Self, end: usize, value| {
-            capture.iter().for_each(|&capture| this.captures[capture] = (&text[at..end], value));
-            this.from(next, text, end, later)
-        };
-        match (piece, regex) {
-            (_, Some(regex)) => {
-                regex.ends(search.get_or_insert_default(), text, at).find_map(|end| go_on(self, end, None))
-            }
-            (Piece::Shortest { stop, .. }, _) => tried.shortest(text, at, *stop).find_map(|end| go_on(self, end, None)),
-            (Piece::Blanks { .. }, _) => tried.blanks(text, at).find_map(|end| go_on(self, end, None)),
-            _ => {
-                let mut longer = None;
-                loop {
-                    let (stamp, end) = self.stamps.each(text, at, &mut longer)?;
-                    if let Some(taken) = go_on(self, end, stamp.value) {
-                        return Some(taken);
-                    }
+                Action::FirstOf(ref branches) => {
+                    return Some(Err(branches.iter().any(|&branch| self.run(branch, text, at))));
+                }
+                Action::Choice(ref tail) => *choice = Some((tail, text, at)),
+                Action::Backtrack(ref tail) => {
+                    *choice = Some((tail, text, at));
+                    return None;
+                }
+                Action::Found(shape) => return Some(Ok((shape, at))),
+                Action::FoundAtEnd(shape) => return (at == text.len()).then_some(Ok((shape, at))),
+                Action::FoundWithRest(shape, capture) => {
+                    self.capture(capture, Field::text(&text[at..]));
+                    return Some(Ok((shape, text.len())));
                 }
             }
         }
     }
-}
 
-/// Words are short, and a call to `memcmp` costs more than comparing them here.
-#[inline(always)]
-pub fn starts_with(text: &[u8], start: &[u8]) -> bool {
-    match *start {
-        [only] => text.first() == Some(&only),
-        [first, second] => text.first_chunk() == Some(&[first, second]),
-        [first, _, _] => text.first() == Some(&first) && text.get(1..3) == start.get(1..3),
-        _ => text.get(..start.len()).is_some_and(|found| ops::same(found, start)),
+    #[inline(always)]
+    fn capture(&mut self, number: Option<usize>, field: Field<'a>) {
+        if let Some(number) = number {
+            self.captures[number] = field;
+        }
     }
 }

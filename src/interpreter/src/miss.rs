@@ -12,7 +12,7 @@ use tracemon_runtime::read::Form;
 use tracemon_runtime::template::{trim, trim_start};
 use tracemon_runtime::value::Text;
 
-use crate::{Subject, reach_of};
+use crate::matcher::{Subject, reach_of};
 
 /// A record is near from this likeness on, in percent.
 const NEAR: usize = 70;

@@ -1,29 +1,54 @@
-//! What machines and sentences have in common: rows of values, and routes.
+//! One machine or sentence, prepared: what each kind of event means to it, and how an event finds its instances.
 
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{self, Automaton, Datum, Edge, EventId, On, PartKind, Route, StateId, Variable};
-use tracemon_runtime::rules::{Names, Part, Reach, Site};
+use tracemon_compiler::automata::{self, Edge, EventId, Expr, PartKind, Slot, StateId, Variable};
+use tracemon_compiler::eval::{Conditions, Env, Layout, NewRow, Row, Scope};
+use tracemon_runtime::rules::{Context, DynChecker, Instanced, Names, Part, Point, Reach, Site};
 
-use super::Event;
-use super::coverage::{Mark, Notes};
-use super::quick::{Place, Sight, Tests, Value};
-use super::row::Row;
+use crate::Event;
+use crate::coverage::{Mark, Taken};
+use crate::machine::{Handler, MachineParts};
+use crate::sentence::{ConsequentEdge, SentenceParts, TriggerEdge};
+use crate::tables::{NewFact, Search};
 
-/// What stands in a row for a name that has no value there.
-pub const BLANK: Value = Value::At(Place::Const(&Datum::Int(0)));
+/// A number with a row: a state of an automaton with its registers, or a kind of fact with its values.
+pub type Tagged = (usize, Row);
+
+/// The runtime's checker for one part.
+pub type Checker<'p> = Box<dyn DynChecker<Prepared<'p>, Point<Tagged>> + 'p>;
+
+/// Prepares `part`, and starts a checker for it. If there is `taken`, that gets the edges which it takes.
+pub fn checker<'p>(
+    program: &'p Program,
+    part: &'p automata::Part,
+    taken: Option<&'p Taken>,
+    cx: &mut Context,
+) -> Checker<'p> {
+    let mut prepared = Prepared::new(program, part, taken);
+    match &part.kind {
+        PartKind::Machine(machine) => {
+            prepared.add_machine(machine);
+            Box::new(Instanced::new(prepared, cx))
+        }
+        PartKind::Sentence(sentence) => {
+            prepared.add_sentence(sentence);
+            sentence.kind.checker(prepared, cx)
+        }
+    }
+}
 
 /// An edge, with `T` for what taking it does.
-pub struct Prepared<'p, T> {
+pub struct Transition<T> {
     /// Among the automaton's edges.
     pub number: usize,
     from: Option<StateId>,
-    pub guard: Tests<'p>,
+    pub guard: Conditions,
     pub effect: T,
 }
 
-impl<'p, T> Prepared<'p, T> {
-    pub fn new(number: usize, edge: &'p Edge, effect: T) -> Self {
-        Self { number, from: edge.from, guard: Tests::new(&edge.guard), effect }
+impl<T> Transition<T> {
+    pub fn new(scope: &Scope, number: usize, edge: &Edge, effect: T) -> Self {
+        Self { number, from: edge.from, guard: scope.conditions(&edge.guard), effect }
     }
 
     #[inline(always)]
@@ -32,112 +57,106 @@ impl<'p, T> Prepared<'p, T> {
     }
 }
 
-/// Items by the number of their event. Only those from the first event that has any to the last take room.
-pub struct ByEvent<T> {
-    first: usize,
-    lists: Vec<Vec<T>>,
-}
-
-impl<T> ByEvent<T> {
-    #[inline(always)]
-    pub fn of(&self, event: &Event) -> &[T] {
-        self.lists.get(event.kind.wrapping_sub(self.first)).map_or(&[], |list| list)
-    }
-}
-
-impl<T> Default for ByEvent<T> {
-    fn default() -> Self {
-        Self { first: 0, lists: Vec::new() }
-    }
-}
-
-impl<T> FromIterator<(EventId, T)> for ByEvent<T> {
-    fn from_iter<I: IntoIterator<Item = (EventId, T)>>(items: I) -> Self {
-        let items: Vec<(EventId, T)> = items.into_iter().collect();
-        let (first, mut lists) = (items.iter().map(|item| item.0.0).min().unwrap_or(0), Vec::new());
-        for (event, item) in items {
-            lists.resize_with(lists.len().max(event.0 - first + 1), Vec::new);
-            lists[event.0 - first].push(item);
-        }
-        Self { first, lists }
-    }
-}
-
-/// The edges that events take, each with its `effect`. One that has none is left out.
-pub fn edges<'p, T>(automaton: &'p Automaton, effect: impl Fn(&'p Edge) -> Option<T>) -> ByEvent<Prepared<'p, T>> {
-    let prepared = |(number, edge): (usize, &'p Edge)| {
-        let On::Event(event) = edge.on else { return None };
-        Some((event, Prepared::new(number, edge, effect(edge)?)))
-    };
-    automaton.edges.iter().enumerate().filter_map(prepared).collect()
+/// All that a part does at one kind of event.
+#[derive(Default)]
+pub struct OnEvent {
+    ways: Vec<Way>,
+    /// The part looks at the event, beyond making an instance exist.
+    is_seen: bool,
+    /// A machine names it, so it creates an instance even if no handler takes it.
+    pub is_named: bool,
+    pub handlers: Vec<Handler>,
+    pub trigger: Vec<TriggerEdge>,
+    pub consequent: Vec<ConsequentEdge>,
+    /// It looks for obligations, or for facts to revoke.
+    pub searches: Vec<Search>,
+    pub facts: Vec<NewFact>,
 }
 
 /// One way from an event to its instances.
-struct Way<'p> {
-    key: Box<[Value<'p>]>,
+struct Way {
+    key: NewRow,
     /// The number of the part of the key that it has, unless it has all.
     part: Option<usize>,
-    only_creates: bool,
 }
 
-/// One part of a rule. `K` holds what is particular to its kind.
-pub struct Logic<'p, K, N = ()> {
-    pub program: &'p Program,
-    part: &'p automata::Part,
+/// Implements the runtime's traits for one part. Of `machine` and `sentence`, one is empty.
+pub struct Prepared<'p> {
+    pub(crate) program: &'p Program,
+    pub(crate) part: &'p automata::Part,
     key: &'p [Variable],
-    ways: ByEvent<Way<'p>>,
-    key_parts: Vec<Box<[Value<'p>]>>,
-    pub kind: K,
-    notes: N,
+    /// For the events from `first_event` to the last that concerns it, and then for all others.
+    on_events: Vec<OnEvent>,
+    first_event: usize,
+    key_parts: Vec<NewRow>,
+    pub(crate) machine: MachineParts<'p>,
+    pub(crate) sentence: SentenceParts<'p>,
+    taken: Option<&'p Taken>,
 }
 
-impl<'p, K> Logic<'p, K> {
-    pub fn new(program: &'p Program, part: &'p automata::Part, kind: K) -> Self {
-        let way = |&Route { event, only_creates, .. }: &Route, way: &'p automata::Way| {
-            let key = way.0.iter().map(|value| value.as_ref().map_or(BLANK, Value::new)).collect();
-            (event, Way { key, part: part.key_part(way), only_creates })
-        };
-        let ways = part.routes.iter().flat_map(|route| route.ways.iter().map(|each| way(route, each))).collect();
-        let kept = |(at, &is_kept): (usize, &bool)| if is_kept { Value::At(Place::key(at)) } else { BLANK };
-        let key_parts = part.key_parts.iter().map(|names| names.iter().enumerate().map(kept).collect()).collect();
-        Self { program, part, key: &program.rules[part.site.rule as usize].key, ways, key_parts, kind, notes: () }
+impl<'p> Prepared<'p> {
+    fn new(program: &'p Program, part: &'p automata::Part, taken: Option<&'p Taken>) -> Self {
+        let (key, events) = (&program.rules[part.site.rule as usize].key, part.events());
+        let [first_event, last] = [events.first(), events.last()].map(|event| event.map_or(0, |event| event.0));
+        let on_events = (first_event..last + 2).map(|_| OnEvent::default()).collect();
+        let (key_parts, machine, sentence) = Default::default();
+        let mut this = Self { program, part, key, on_events, first_event, key_parts, machine, sentence, taken };
+        let (scope, layout) = (this.scope(&[], Layout::default()), Layout::of(key));
+        for route in &part.routes {
+            let Some(on) = this.on_mut(route.event) else { continue };
+            let way = |way: &automata::Way| Way {
+                key: scope.row(&layout, way.0.iter().map(Option::as_ref)),
+                part: part.key_part(way),
+            };
+            (on.ways, on.is_seen) = (route.ways.iter().map(way).collect(), !route.only_creates);
+        }
+        let names: Vec<Expr> = key.iter().enumerate().map(|(at, name)| Expr::read(&name.ty, Slot::Key(at))).collect();
+        let key_part =
+            |kept: &Vec<bool>| scope.row(&layout, names.iter().zip(kept).map(|(name, kept)| kept.then_some(name)));
+        this.key_parts = part.key_parts.iter().map(key_part).collect();
+        this
     }
 
-    pub(super) fn noting<N>(self, notes: N) -> Logic<'p, K, N> {
-        let Self { program, part, key, ways, key_parts, kind, .. } = self;
-        Logic { program, part, key, ways, key_parts, kind, notes }
+    /// For expressions that read the key, these bound names, and registers in this layout.
+    pub(crate) fn scope(&self, bound: &[Variable], registers: Layout) -> Scope<'p> {
+        Scope::new(&self.program.enums, Layout::of(self.key), Layout::of(bound), registers)
+    }
+
+    pub(crate) fn key_len(&self) -> usize {
+        self.key.len()
+    }
+
+    /// `None` for an event that never reaches the part.
+    pub(crate) fn on_mut(&mut self, event: EventId) -> Option<&mut OnEvent> {
+        self.on_events.split_last_mut()?.1.get_mut(event.0.wrapping_sub(self.first_event))
+    }
+
+    #[inline(always)]
+    pub(crate) fn on(&self, event: &Event) -> &OnEvent {
+        &self.on_events[event.kind.wrapping_sub(self.first_event).min(self.on_events.len() - 1)]
+    }
+
+    #[inline(always)]
+    pub(crate) fn note(&self, mark: Mark) {
+        if let Some(taken) = self.taken {
+            taken.add(mark);
+        }
     }
 }
 
-impl<K, N: Notes> Logic<'_, K, N> {
+impl Way {
     #[inline(always)]
-    pub(super) fn note(&self, mark: impl FnOnce() -> Mark) {
-        self.notes.note(mark);
-    }
-
-    /// An instance and its bound names, apart from any event.
-    #[inline(always)]
-    pub(super) fn sight<'s>(&'s self, key: &'s Row, bound: &'s Row, now: i64) -> Sight<'s> {
-        Sight { program: self.program, now, fields: &[], rows: [key, bound, &Row::Empty] }
-    }
-
-    /// An event, apart from any instance.
-    #[inline(always)]
-    pub(super) fn sight_of<'s>(&'s self, event: &'s Event, now: i64) -> Sight<'s> {
-        Sight { fields: event.fields, ..self.sight(&Row::Empty, &Row::Empty, now) }
-    }
-
-    #[inline(always)]
-    fn follow(&self, way: &Way, event: &Event) -> Reach<Row> {
-        let key = Row::of(&way.key, &self.sight_of(event, 0)).expect("a key is made of fields");
-        match way.part {
+    fn follow(&self, event: &Event) -> Reach<Row> {
+        let key =
+            self.key.get(&Env { fields: event.fields, ..Env::EMPTY }, Row::EMPTY).expect("a key is made of fields");
+        match self.part {
             Some(part) => Reach::Part(part, key),
             None => Reach::One(key),
         }
     }
 }
 
-impl<K, N: Notes> Part for Logic<'_, K, N> {
+impl Part for Prepared<'_> {
     type Event<'a> = Event<'a>;
     type Key = Row;
     type Bound = Row;
@@ -153,46 +172,51 @@ impl<K, N: Notes> Part for Logic<'_, K, N> {
 
     #[inline(always)]
     fn reach(&self, event: &Event) -> Reach<Row> {
-        match self.ways.of(event) {
+        match &self.on(event).ways[..] {
             [] => Reach::Nobody,
-            _ if self.key.is_empty() => Reach::One(Row::Empty),
-            [way] => self.follow(way, event),
+            _ if self.key.is_empty() => Reach::One(Row::default()),
+            [way] => way.follow(event),
             _ => Reach::Several,
         }
     }
 
     fn ways(&self, event: &Event, mut each: impl FnMut(Reach<Row>)) {
-        self.ways.of(event).iter().for_each(|way| each(self.follow(way, event)));
+        self.on(event).ways.iter().for_each(|way| each(way.follow(event)));
     }
 
+    #[inline(always)]
     fn key_parts(&self) -> usize {
-        self.part.key_parts.len()
+        self.key_parts.len()
     }
 
+    #[inline(always)]
     fn key_part(&self, part: usize, key: &Row) -> Row {
-        Row::of(&self.key_parts[part], &self.sight(key, &Row::Empty, 0)).expect("these only copy")
+        self.key_parts[part].get(&Env { key, ..Env::EMPTY }, Row::EMPTY).expect("these only copy")
     }
 
     fn keeps_instances(&self) -> bool {
         self.part.keeps_instances
     }
 
+    #[inline]
     fn sees(&self, event: &Event) -> bool {
-        self.ways.of(event).first().is_some_and(|way| !way.only_creates)
+        self.on(event).is_seen
     }
 
     fn names(&self, key: &Row, bound: &Row) -> Names {
-        let own =
-            if let PartKind::Triggered(sentence) = &self.part.kind { sentence.bound_variables() } else { Vec::new() };
-        let values = self.key.iter().chain(&own).zip(key.iter().chain(bound.iter()));
-        values
-            .map(|(variable, value)| (variable.name.clone(), value.shown(&variable.ty, &self.program.enums)))
-            .collect()
+        let mut names = Names::new();
+        for (variables, row) in [(self.key, key), (&self.sentence.bound, bound)] {
+            let shown = |(Variable { name, ty }, value): (&Variable, automata::Datum)| {
+                (name.clone(), value.shown(ty, &self.program.enums))
+            };
+            names.extend(variables.iter().zip(Layout::of(variables).values(row)).map(shown));
+        }
+        names
     }
 
     fn describe(&self, key: &Row, bound: &Row) -> String {
-        let PartKind::Triggered(sentence) = &self.part.kind else { return String::new() };
-        self.note(|| Mark::Broken);
-        self.sight(key, bound, 0).env().message(&sentence.description).unwrap_or_default()
+        let Some(description) = &self.sentence.description else { return String::new() };
+        self.note(Mark::Broken);
+        description.message(&Env { key, bound, ..Env::EMPTY }, Row::EMPTY).unwrap_or_default()
     }
 }

@@ -1,92 +1,104 @@
-//! Sentences: their patterns' automata.
+//! The automata, lookups and bounds of a sentence.
 
-use tracemon_compiler::Program;
-use tracemon_compiler::automata::{self, Automaton, Demand, Edge, StateId, Target, Triggered};
-use tracemon_runtime::rules::{Sequel, Step, Trigger, Window};
+use tracemon_compiler::automata::{self, Automaton, Datum, Edge, EventId, Expr, On, Slot, StateId, Target, Variable};
+use tracemon_compiler::eval::{Env, Layout, NewRow, Row, Scope, Value, Word};
+use tracemon_runtime::rules::{Advance, Clause, IndexKeys, Probe, Sentence};
 use tracemon_runtime::value::Outcome;
 
-use super::Event;
-use super::coverage::{Mark, Notes};
-use super::part::{BLANK, ByEvent, Logic, Prepared, edges};
-use super::quick::{Place, Sight, Value};
-use super::row::Row;
-use super::tables::Tables;
+use crate::Event;
+use crate::coverage::Mark;
+use crate::part::{Prepared, Tagged, Transition};
+use crate::tables::Tables;
 
-/// A state of a pattern, and its registers: all of them, with the dead ones at their default, or none if none is live.
-type Run = (usize, Row);
+/// The state that an edge leads to, and the registers there.
+type Entry = (usize, NewRow);
+/// It may complete a match, with these bound names, and it may go on.
+pub type TriggerEdge = Transition<(Option<NewRow>, Option<Entry>)>;
+pub type ConsequentEdge = Transition<Entry>;
 
-/// The state that an edge leads to, and the values of the registers there.
-type Entry<'p> = (usize, Box<[Value<'p>]>);
-
-/// What an edge of the left side does: it may complete a match, with these bound names, and it may go on.
-type Advance<'p> = (Option<Box<[Value<'p>]>>, Option<Entry<'p>>);
-
-/// What the sentence does not have is empty.
 #[derive(Default)]
-pub struct Sentence<'p> {
-    source: Option<&'p Triggered>,
+pub struct SentenceParts<'p> {
+    pub bound: Vec<Variable>,
+    pub description: Option<Value>,
     is_instant: bool,
-    trigger: ByEvent<Prepared<'p, Advance<'p>>>,
-    sequel: ByEvent<Prepared<'p, Entry<'p>>>,
+    /// The consequent's states, and for each what can come next.
     stages: &'p [automata::State],
-    pub(super) tables: Tables<'p>,
+    expected: Vec<Box<[Value]>>,
+    pub tables: Tables,
+    duration: Option<Word>,
+    count: Option<Word>,
 }
 
-/// The value of `register` after `edge`.
-fn after(edge: &Edge, register: usize) -> Value<'_> {
-    edge.binding(register).map_or(Value::At(Place::register(register)), Value::new)
+/// The value of a register after `edge`.
+fn after(automaton: &Automaton, edge: &Edge, register: usize) -> Expr {
+    let unchanged = || Expr::read(&automaton.registers[register].ty, Slot::Register(register));
+    edge.binding(register).cloned().unwrap_or_else(unchanged)
 }
 
-fn entry<'p>(automaton: &Automaton, edge: &'p Edge) -> Option<Entry<'p>> {
-    let Target::State(StateId(state)) = edge.to else { return None };
-    let live = &automaton.states[state].live;
-    let registers = 0..if live.is_empty() { 0 } else { automaton.registers.len() };
-    Some((state, registers.map(|at| if live.contains(&at) { after(edge, at) } else { BLANK }).collect()))
+/// Each edge with its number, its event and its entry. Registers that no longer matter are cleared, so that runs which
+/// differ only in those are equal.
+fn edges<'a>(automaton: &'a Automaton, scope: &Scope) -> impl Iterator<Item = (usize, &'a Edge, EventId, Entry)> {
+    let layout = Layout::of(&automaton.registers);
+    automaton.edges.iter().enumerate().filter_map(move |(number, edge)| {
+        let (&On::Event(event), Target::State(StateId(state))) = (&edge.on, edge.to) else { return None };
+        let live = |at: usize| automaton.states[state].live.contains(&at).then(|| after(automaton, edge, at));
+        let values: Vec<Option<Expr>> = (0..automaton.registers.len()).map(live).collect();
+        Some((number, edge, event, (state, scope.row(&layout, values.iter().map(Option::as_ref)))))
+    })
 }
 
-impl<'p> Sentence<'p> {
-    fn with_sequel(self, automaton: &'p Automaton) -> Self {
-        Self { sequel: edges(automaton, |edge| entry(automaton, edge)), stages: &automaton.states, ..self }
+impl<'p> Prepared<'p> {
+    pub(crate) fn add_sentence(&mut self, sentence: &'p automata::Sentence) {
+        let (bound, trigger) = (sentence.bound_variables(), &sentence.trigger);
+        let scope = self.scope(&bound, Layout::of(&trigger.registers));
+        let goes_on: Vec<bool> = (0..trigger.states.len()).map(|state| trigger.has_edges(StateId(state))).collect();
+        for (number, edge, event, entry) in edges(trigger, &scope) {
+            let names = || sentence.bound.iter().map(|&at| after(trigger, edge, at)).collect::<Vec<_>>();
+            let matched = trigger.states[entry.0].is_accepting.then(|| scope.row_of(&names()));
+            let transition = Transition::new(&scope, number, edge, (matched, goes_on[entry.0].then_some(entry)));
+            self.on_mut(event).into_iter().zip([transition]).for_each(|(on, it)| on.trigger.push(it));
+        }
+        if let Some(consequent) = &sentence.consequent {
+            let scope = self.scope(&bound, Layout::of(&consequent.registers));
+            for (number, edge, event, entry) in edges(consequent, &scope) {
+                let transition = Transition::new(&scope, number, edge, entry);
+                self.on_mut(event).into_iter().zip([transition]).for_each(|(on, it)| on.consequent.push(it));
+            }
+            self.sentence.stages = &consequent.states;
+            self.sentence.expected = consequent.states.iter().map(|state| scope.values(&state.expected)).collect();
+        }
+        self.add_tables(sentence, &bound);
+        let parts = &mut self.sentence;
+        [parts.duration, parts.count] =
+            [&sentence.duration, &sentence.count].map(|it| it.as_ref().map(|it| scope.word(it)));
+        (parts.description, parts.is_instant, parts.bound) =
+            (Some(scope.value(&sentence.description)), sentence.is_instant, bound);
     }
 }
 
-impl<'p> Logic<'p, Sentence<'p>> {
-    pub fn follows(program: &'p Program, part: &'p automata::Part, automaton: &'p Automaton) -> Self {
-        Self::new(program, part, Sentence::default().with_sequel(automaton))
-    }
-
-    pub fn triggered(program: &'p Program, part: &'p automata::Part, source: &'p Triggered) -> Self {
-        let Triggered { trigger: automaton, bound, is_instant, demand, .. } = source;
-        let goes_on: Vec<bool> = (0..automaton.states.len()).map(|state| automaton.has_edges(StateId(state))).collect();
-        let trigger = edges(automaton, |edge| {
-            let (state, registers) = entry(automaton, edge)?;
-            let bound = automaton.states[state].is_accepting.then(|| bound.iter().map(|&at| after(edge, at)).collect());
-            Some((bound, goes_on[state].then_some((state, registers))))
-        });
-        let (is_instant, tables) = (*is_instant, Tables::new(demand));
-        let sentence = Sentence { source: Some(source), is_instant, trigger, tables, ..Sentence::default() };
-        Self::new(
-            program,
-            part,
-            if let Demand::Next(sequel) = demand { sentence.with_sequel(sequel) } else { sentence },
-        )
-    }
-}
-
-impl<N: Notes> Trigger for Logic<'_, Sentence<'_>, N> {
-    type Run = Run;
+impl Sentence for Prepared<'_> {
+    type Run = Tagged;
+    type Stage = Tagged;
+    type Fact = Tagged;
 
     #[inline(always)]
-    fn advance(&self, key: &Row, run: &Run, event: &Event, now: i64, mut next: impl FnMut(Step<Run, Row>)) -> Outcome {
-        for edge in self.kind.trigger.of(event) {
-            let sight = Sight { rows: [key, &Row::Empty, &run.1], ..self.sight_of(event, now) };
-            if edge.leaves(run.0) && edge.guard.hold(&sight)? {
-                self.note(|| Mark::Edge(edge.number));
+    fn advance(
+        &self,
+        key: &Row,
+        (state, registers): &Tagged,
+        event: &Event,
+        now: i64,
+        mut next: impl FnMut(Advance<Tagged, Row>),
+    ) -> Outcome {
+        let env = Env { now, fields: event.fields, key, ..Env::EMPTY };
+        for edge in &self.on(event).trigger {
+            if edge.leaves(*state) && edge.guard.hold(&env, registers)? {
+                self.note(Mark::Edge(edge.number));
                 if let Some(bound) = &edge.effect.0 {
-                    next(Step::Match(Row::of(bound, &sight)?));
+                    next(Advance::Match(bound.get(&env, registers)?));
                 }
-                if let Some((state, registers)) = &edge.effect.1 {
-                    next(Step::Run((*state, Row::of(registers, &sight)?)));
+                if let Some((state, values)) = &edge.effect.1 {
+                    next(Advance::Run((*state, values.get(&env, registers)?)));
                 }
             }
         }
@@ -95,56 +107,119 @@ impl<N: Notes> Trigger for Logic<'_, Sentence<'_>, N> {
 
     #[inline(always)]
     fn is_instant(&self) -> bool {
-        self.kind.is_instant
+        self.sentence.is_instant
     }
-
-    #[inline(always)]
-    fn may_take(&self, event: &Event) -> bool {
-        !self.kind.trigger.of(event).is_empty()
-    }
-}
-
-impl<N: Notes> Sequel for Logic<'_, Sentence<'_>, N> {
-    type Stage = Run;
 
     #[inline(always)]
     fn proceed(
         &self,
         key: &Row,
         bound: &Row,
-        stage: &Run,
+        (state, registers): &Tagged,
         event: &Event,
         now: i64,
-        mut next: impl FnMut(Run),
+        mut next: impl FnMut(Tagged),
     ) -> Outcome {
-        for edge in self.kind.sequel.of(event) {
-            let sight = Sight { rows: [key, bound, &stage.1], ..self.sight_of(event, now) };
-            if edge.leaves(stage.0) && edge.guard.hold(&sight)? {
-                self.note(|| Mark::Sequel(edge.number));
-                next((edge.effect.0, Row::of(&edge.effect.1, &sight)?));
+        let env = Env { now, fields: event.fields, key, bound, ..Env::EMPTY };
+        for edge in &self.on(event).consequent {
+            if edge.leaves(*state) && edge.guard.hold(&env, registers)? {
+                self.note(Mark::Consequent(edge.number));
+                next((edge.effect.0, edge.effect.1.get(&env, registers)?));
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn is_complete(&self, stage: &Run) -> bool {
-        self.kind.stages[stage.0].is_accepting
+    fn is_complete(&self, stage: &Tagged) -> bool {
+        self.sentence.stages[stage.0].is_accepting
     }
 
-    fn expected(&self, key: &Row, bound: &Row, stage: &Run) -> Vec<String> {
-        self.note(|| Mark::Stuck(stage.0));
-        let env = self.sight(key, bound, 0).with_registers(&stage.1).env();
-        self.kind.stages[stage.0].expected.iter().flat_map(|each| env.message(each)).collect()
+    fn expected(&self, key: &Row, bound: &Row, (state, registers): &Tagged) -> Vec<String> {
+        self.note(Mark::Stuck(*state));
+        self.sentence.expected[*state]
+            .iter()
+            .flat_map(|each| each.message(&Env { key, bound, ..Env::EMPTY }, registers))
+            .collect()
     }
-}
 
-impl<N: Notes> Window for Logic<'_, Sentence<'_>, N> {
-    fn limit(&self, key: &Row) -> Outcome<(i64, i64)> {
-        let Some(Triggered { demand: Demand::AtMost { count, window }, .. }) = self.kind.source else {
-            unreachable!("only `at most` has a window")
-        };
-        let env = self.sight(key, &Row::Empty, 0).env();
-        Ok((env.int(count)?, env.int(window)?))
+    #[inline(always)]
+    fn find_obligations(&self, clause: Clause, event: &Event, now: i64, probe: &mut Probe<(Row, Row)>) -> Outcome {
+        let env = Env { now, fields: event.fields, ..Env::EMPTY };
+        for search in &self.on(event).searches {
+            if search.clause == clause && search.filter.hold(&env, Row::EMPTY)? {
+                search.lookup.obligations(&env, probe, || self.note(Mark::Probe(search.number)))?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn index_obligation(&self, key: &Row, bound: &Row, keys: &mut IndexKeys) -> Outcome {
+        for index in &self.sentence.tables.obligation_indexes {
+            keys.push(index.get(&Env { key, bound, ..Env::EMPTY }, Row::EMPTY)?);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn remember(&self, event: &Event, now: i64, mut remember: impl FnMut(Tagged)) -> Outcome {
+        let env = Env { now, fields: event.fields, ..Env::EMPTY };
+        for fact in &self.on(event).facts {
+            if fact.filter.hold(&env, Row::EMPTY)? {
+                if fact.clause == Clause::Target {
+                    self.note(Mark::Granted);
+                }
+                remember((fact.number, fact.values.get(&env, Row::EMPTY)?));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn revoke(&self, event: &Event, now: i64, probe: &mut Probe<Tagged>) -> Outcome {
+        let env = Env { now, fields: event.fields, ..Env::EMPTY };
+        for search in &self.on(event).searches {
+            if search.filter.hold(&env, Row::EMPTY)? {
+                search.lookup.facts(search.number, &env, probe, || self.note(Mark::Revoked))?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn find_facts(&self, clause: Clause, key: &Row, bound: &Row, now: i64, probe: &mut Probe<Tagged>) -> Outcome {
+        let found = || (clause == Clause::Unless).then(|| self.note(Mark::Revoked)).unwrap_or(());
+        for (number, lookup) in &self.sentence.tables.fact_lookups[usize::from(clause == Clause::Unless)] {
+            lookup.facts(*number, &Env { now, key, bound, ..Env::EMPTY }, probe, found)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn index_fact(&self, (kind, values): &Tagged, keys: &mut IndexKeys) {
+        for index in &self.sentence.tables.fact_indexes[*kind] {
+            keys.push((kind, index.get(&Env::EMPTY, values).expect("these only copy")));
+        }
+    }
+
+    #[inline(always)]
+    fn is_timed(&self) -> bool {
+        self.sentence.duration.is_some()
+    }
+
+    #[inline(always)]
+    fn within(&self, key: &Row, bound: &Row, now: i64) -> Outcome<Option<i64>> {
+        let Some(duration) = &self.sentence.duration else { return Ok(None) };
+        duration.get(&Env { now, key, bound, ..Env::EMPTY }, Row::EMPTY).map(Some)
+    }
+
+    #[inline(always)]
+    fn constant_duration(&self) -> Option<i64> {
+        self.part.sentence()?.duration.as_ref()?.as_constant().map(Datum::int)
+    }
+
+    fn count(&self, key: &Row) -> Outcome<i64> {
+        self.sentence.count.as_ref().map_or(Ok(0), |count| count.get(&Env { key, ..Env::EMPTY }, Row::EMPTY))
     }
 }

@@ -1,218 +1,140 @@
-//! The right sides of `expect`, `forbid` and `require`: what their rows are filed under, and how events find them.
+//! The obligations and the history of a sentence: how their rows are indexed, and how events find them.
 
 use std::hash::Hash;
 
-use tracemon_compiler::automata::{self, Datum, Demand, Expr, Pick};
-use tracemon_runtime::rules::{Clause, Filing, Probe, Recalls, Waits};
+use tracemon_compiler::automata::{self, Expr, Pick, Slot, Variable};
+use tracemon_compiler::eval::{Conditions, Env, Layout, NewRow, Row, Scope};
+use tracemon_runtime::rules::{Clause, Probe};
 use tracemon_runtime::value::Outcome;
 
-use super::Event;
-use super::coverage::{Mark, Notes};
-use super::part::{ByEvent, Logic};
-use super::quick::{Sight, Tests, Value};
-use super::row::Row;
-use super::sentence::Sentence;
-
-/// The number of a kind of fact, and its values.
-type Fact = (usize, Row);
+use crate::part::{Prepared, Tagged};
 
 #[derive(Default)]
-pub struct Tables<'p> {
-    within: Option<&'p Expr>,
-    indexes: Vec<Box<[Value<'p>]>>,
-    /// Those of `expect` or `forbid`, each with its own number; or the revocations, each with its fact's.
-    probes: ByEvent<Search<'p>>,
-    facts: &'p [automata::Fact],
-    /// For each kind of fact, its number, its filter and its values.
-    grants: ByEvent<(usize, Tests<'p>, Box<[Value<'p>]>)>,
-    recalls: Vec<(Clause, Lookup<'p>)>,
+pub struct Tables {
+    pub obligation_indexes: Vec<NewRow>,
+    /// For each kind of fact, its key in each index.
+    pub fact_indexes: Vec<Vec<NewRow>>,
+    /// How a match finds each kind of fact that is required, and then each of `unless`.
+    pub fact_lookups: [Vec<(usize, Lookup)>; 2],
 }
 
-struct Search<'p> {
-    number: usize,
-    clause: Clause,
-    filter: Tests<'p>,
-    lookup: Lookup<'p>,
+/// An event's search for rows.
+pub struct Search {
+    /// Its own number if it looks for obligations, or else that of the kind of fact.
+    pub number: usize,
+    pub clause: Clause,
+    pub filter: Conditions,
+    pub lookup: Lookup,
 }
 
-struct Lookup<'p> {
+/// A fact that an event adds to the history.
+pub struct NewFact {
+    pub number: usize,
+    pub clause: Clause,
+    pub filter: Conditions,
+    pub values: NewRow,
+}
+
+pub struct Lookup {
     pick: Pick,
-    values: Box<[Value<'p>]>,
-    test: Tests<'p>,
+    /// The key in an index, or a whole fact. For a whole obligation: its key, and then its bound names.
+    values: NewRow,
+    bound: NewRow,
+    /// What a row must satisfy. In an exact lookup, that is beside being equal to the values.
+    test: Conditions,
 }
 
-impl<'p> Tables<'p> {
-    pub fn new(demand: &'p Demand) -> Self {
-        let search = |number, probe: &'p automata::Probe| {
-            let (filter, lookup) = (Tests::new(&probe.filter), Lookup::new(&probe.lookup));
-            (probe.event, Search { number, clause: probe.clause, filter, lookup })
+impl Lookup {
+    /// `row` has the slot of each value of a row, and its first `split` make the first of the two parts.
+    fn new(scope: &Scope, lookup: &automata::Lookup, row: &[Slot], split: usize) -> Self {
+        let is_exact = lookup.pick == Pick::Exact;
+        let is_implied = |test: &Expr| {
+            row.iter().zip(&lookup.values).any(|(slot, value)| {
+                let stored = Expr::read(&value.ty, *slot);
+                *test == Expr::equal(value.clone(), stored.clone()) || *test == Expr::equal(stored, value.clone())
+            })
         };
-        match demand {
-            Demand::Expect(waiting) | Demand::Forbid(waiting) => Self {
-                within: waiting.within.as_ref(),
-                indexes: waiting.indexes.iter().map(|index| Value::all(index)).collect(),
-                probes: waiting.probes.iter().enumerate().map(|(number, probe)| search(number, probe)).collect(),
-                ..Self::default()
-            },
-            Demand::Require(recall) => {
-                let facts = || recall.facts.iter().enumerate();
-                let revocations = |(number, fact): (usize, &'p automata::Fact)| {
-                    fact.revocations.iter().map(move |probe| search(number, probe))
-                };
-                let grant = |(number, fact): (usize, &'p automata::Fact)| {
-                    (fact.event, (number, Tests::new(&fact.filter), Value::all(&fact.values)))
-                };
-                Self {
-                    within: recall.within.as_ref(),
-                    probes: facts().flat_map(revocations).collect(),
-                    facts: &recall.facts,
-                    grants: facts().map(grant).collect(),
-                    recalls: facts().map(|(_, fact)| (fact.clause, Lookup::new(&fact.recall))).collect(),
-                    ..Self::default()
-                }
-            }
-            Demand::Never | Demand::Next(_) | Demand::AtMost { .. } => Self::default(),
+        let (values, bound) = lookup.values.split_at(if is_exact { split } else { lookup.values.len() });
+        let test = scope.conditions(lookup.test.iter().filter(|test| !is_exact || !is_implied(test)));
+        Self { pick: lookup.pick, values: scope.row_of(values), bound: scope.row_of(bound), test }
+    }
+
+    /// Calls `found` for each obligation that it finds.
+    #[inline(always)]
+    pub fn obligations(&self, env: &Env, probe: &mut Probe<(Row, Row)>, found: impl Fn()) -> Outcome {
+        let values = self.values.get(env, Row::EMPTY)?;
+        let passes = |(key, bound): &(Row, Row)| {
+            Ok(self.test.hold(&Env { key, bound, ..*env }, Row::EMPTY)?.then(&found).is_some())
+        };
+        if self.pick != Pick::Exact {
+            return by_index(self.pick, &values, probe, &passes);
         }
+        let wanted = (values, self.bound.get(env, Row::EMPTY)?);
+        probe.exact(
+            &wanted,
+            #[inline(always)]
+            |row| Ok(*row == wanted && passes(row)?),
+        )
+    }
+
+    /// Calls `found` for each fact of that `kind` that it finds.
+    #[inline(always)]
+    pub fn facts(&self, kind: usize, env: &Env, probe: &mut Probe<Tagged>, found: impl Fn()) -> Outcome {
+        let wanted = (kind, self.values.get(env, Row::EMPTY)?);
+        let passes = |fact: &Tagged| Ok((fact.0 == kind && self.test.hold(env, &fact.1)?).then(&found).is_some());
+        if self.pick != Pick::Exact {
+            return by_index(self.pick, &wanted, probe, &passes);
+        }
+        probe.exact(
+            &wanted,
+            #[inline(always)]
+            |fact| Ok(fact.1 == wanted.1 && passes(fact)?),
+        )
     }
 }
 
-impl<'p> Lookup<'p> {
-    fn new(lookup: &'p automata::Lookup) -> Self {
-        Self { pick: lookup.pick, values: Value::all(&lookup.values), test: Tests::new(&lookup.test) }
-    }
-
-    /// `first` is hashed before the values.
-    #[inline(always)]
-    fn run<R>(
-        &self,
-        first: impl Hash,
-        sight: &Sight,
-        probe: &mut Probe<R>,
-        test: impl FnMut(&R) -> Outcome<bool>,
-    ) -> Outcome {
-        let values = (first, &Row::of(&self.values, sight)?);
-        match self.pick {
-            Pick::Exact => probe.exact(values, test),
-            Pick::All(index) => probe.all(index, values, test),
-            Pick::Oldest(index) => probe.oldest(index, values, test),
-            Pick::Newest(index) => probe.newest(index, values, test),
-        }
+#[inline(never)]
+fn by_index<R>(pick: Pick, key: impl Hash, probe: &mut Probe<R>, test: &dyn Fn(&R) -> Outcome<bool>) -> Outcome {
+    match pick {
+        Pick::All(index) => probe.all(index, key, test),
+        Pick::Oldest(index) => probe.oldest(index, key, test),
+        Pick::Newest(index) => probe.newest(index, key, test),
+        Pick::Exact => unreachable!("a lookup in an index"),
     }
 }
 
-impl<N: Notes> Logic<'_, Sentence<'_>, N> {
-    #[inline(always)]
-    fn note_if(&self, is_found: bool, mark: impl FnOnce() -> Mark) -> bool {
-        if is_found {
-            self.note(mark);
+impl Prepared<'_> {
+    pub(crate) fn add_tables(&mut self, sentence: &automata::Sentence, bound: &[Variable]) {
+        let (scope, key_len) = (self.scope(bound, Layout::default()), self.key_len());
+        let row: Vec<Slot> = (0..key_len).map(Slot::Key).chain((0..bound.len()).map(Slot::Bound)).collect();
+        self.sentence.tables.obligation_indexes =
+            sentence.obligations.indexes.iter().map(|index| scope.row_of(index)).collect();
+        for (number, probe) in sentence.obligations.probes.iter().enumerate() {
+            self.add_search(&scope, number, probe, &row, key_len);
         }
-        is_found
-    }
-
-    /// Runs `lookup` among the facts of one kind, on behalf of that clause.
-    #[inline(always)]
-    fn look_up_facts(
-        &self,
-        clause: Clause,
-        number: usize,
-        lookup: &Lookup,
-        sight: &Sight,
-        probe: &mut Probe<Fact>,
-    ) -> Outcome {
-        lookup.run(number, sight, probe, |(kind, values): &Fact| {
-            let is_found = *kind == number && lookup.test.hold(&sight.with_registers(values))?;
-            self.note_if(is_found && clause == Clause::Unless, || Mark::Revoked);
-            Ok(is_found)
-        })
-    }
-
-    #[inline(always)]
-    fn duration(&self, key: &Row, bound: &Row, now: i64) -> Outcome<Option<i64>> {
-        self.kind.tables.within.map(|within| self.sight(key, bound, now).env().int(within)).transpose()
-    }
-}
-
-impl<N: Notes> Waits for Logic<'_, Sentence<'_>, N> {
-    #[inline(always)]
-    fn probe(&self, clause: Clause, event: &Event, now: i64, probe: &mut Probe<(Row, Row)>) -> Outcome {
-        for each in self.kind.tables.probes.of(event) {
-            let sight = self.sight_of(event, now);
-            if each.clause == clause && each.filter.hold(&sight)? {
-                each.lookup.run((), &sight, probe, |(key, bound)| {
-                    let is_found = each.lookup.test.hold(&Sight { rows: [key, bound, &Row::Empty], ..sight })?;
-                    Ok(self.note_if(is_found, || Mark::Probe(each.number)))
-                })?;
-            }
-        }
-        Ok(())
-    }
-
-    fn file(&self, key: &Row, bound: &Row, filing: &mut Filing) -> Outcome {
-        for index in &self.kind.tables.indexes {
-            filing.under(Row::of(index, &self.sight(key, bound, 0))?);
-        }
-        Ok(())
-    }
-
-    fn within(&self, key: &Row, bound: &Row, now: i64) -> Outcome<Option<i64>> {
-        self.duration(key, bound, now)
-    }
-
-    fn is_timed(&self) -> bool {
-        self.kind.tables.within.is_some()
-    }
-}
-
-impl<N: Notes> Recalls for Logic<'_, Sentence<'_>, N> {
-    type Fact = Fact;
-
-    #[inline(always)]
-    fn remember(&self, event: &Event, now: i64, mut remember: impl FnMut(Fact)) -> Outcome {
-        for (number, filter, values) in self.kind.tables.grants.of(event) {
-            let sight = self.sight_of(event, now);
-            if filter.hold(&sight)? {
-                self.note_if(self.kind.tables.facts[*number].clause == Clause::Target, || Mark::Granted);
-                remember((*number, Row::of(values, &sight)?));
-            }
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn revoke(&self, event: &Event, now: i64, probe: &mut Probe<Fact>) -> Outcome {
-        for each in self.kind.tables.probes.of(event) {
-            let sight = self.sight_of(event, now);
-            if each.filter.hold(&sight)? {
-                self.look_up_facts(Clause::Unless, each.number, &each.lookup, &sight, probe)?;
-            }
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn recall(&self, clause: Clause, key: &Row, bound: &Row, now: i64, probe: &mut Probe<Fact>) -> Outcome {
-        for (number, (own, lookup)) in self.kind.tables.recalls.iter().enumerate() {
-            if *own == clause {
-                self.look_up_facts(clause, number, lookup, &self.sight(key, bound, now), probe)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn file(&self, (kind, values): &Fact, filing: &mut Filing) {
-        let facts = self.kind.tables.facts;
-        for index in 0..facts.iter().map(|each| each.indexes.len()).max().unwrap_or(0) {
-            let filed = facts[*kind].indexes.get(index).into_iter().flatten().map(|&place| values[place].clone());
-            filing.under((kind, filed.collect::<Row>()));
+        // Every fact is in every index, if only under its kind.
+        let indexes = sentence.history.iter().map(|fact| fact.indexes.len()).max().unwrap_or(0);
+        for (number, fact) in sentence.history.iter().enumerate() {
+            let scope = self.scope(bound, Layout::new(fact.values.iter().map(|value| &value.ty)));
+            let row: Vec<Slot> = (0..fact.values.len()).map(Slot::Register).collect();
+            let index_key = |index: usize| {
+                let places = fact.indexes.get(index).into_iter().flatten();
+                scope.row_of(&places.map(|&at| Expr::read(&fact.values[at].ty, row[at])).collect::<Vec<_>>())
+            };
+            let (tables, clause) = (&mut self.sentence.tables, fact.clause);
+            tables.fact_indexes.push((0..indexes).map(index_key).collect());
+            let lookup = Lookup::new(&scope, &fact.lookup, &row, row.len());
+            tables.fact_lookups[usize::from(clause == Clause::Unless)].push((number, lookup));
+            let new =
+                NewFact { number, clause, filter: scope.conditions(&fact.filter), values: scope.row_of(&fact.values) };
+            self.on_mut(fact.event).expect("an event of the part").facts.push(new);
+            fact.revocations.iter().for_each(|probe| self.add_search(&scope, number, probe, &row, row.len()));
         }
     }
 
-    #[inline(always)]
-    fn within(&self, key: &Row, bound: &Row, now: i64) -> Outcome<Option<i64>> {
-        self.duration(key, bound, now)
-    }
-
-    fn lifetime(&self) -> Option<i64> {
-        self.kind.tables.within?.as_constant().map(Datum::int)
+    fn add_search(&mut self, scope: &Scope, number: usize, probe: &automata::Probe, row: &[Slot], split: usize) {
+        let (filter, lookup) = (scope.conditions(&probe.filter), Lookup::new(scope, &probe.lookup, row, split));
+        let search = Search { number, clause: probe.clause, filter, lookup };
+        self.on_mut(probe.event).expect("an event of the part").searches.push(search);
     }
 }

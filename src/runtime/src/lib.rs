@@ -60,10 +60,7 @@ pub mod prelude {
     pub use crate::read::{
         Calendar, Decoded, Decoder, LineTests, Plain, Reading, StampFormat, Stamps, Unreadable, field,
     };
-    pub use crate::rules::{
-        Ahead, AtMost, Checker, Clause, Context, Expect, Filing, Follows, Forbid, Instanced, Machine, Move, Names,
-        Never, Next, Part, Probe, Reach, Recalls, Require, Sequel, Site, Step, Trigger, Waits, Window,
-    };
+    pub use crate::rules::*;
     pub use crate::template::{self, Regex, Search, Stop, Tried};
     pub use crate::value::{Fault, Float, List, Map, Outcome, Set, Text, Value, ops};
 }

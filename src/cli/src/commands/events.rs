@@ -97,7 +97,9 @@ fn show_event(event: &Event, program: &Program) -> String {
     let declared = &program.events[event.kind];
     let fields = declared.fields.iter().zip(&*event.fields);
     let fields: Vec<String> = fields
-        .map(|(field, value)| format!("{}: {:#}", field.name, value.to_datum().shown(&field.ty, &program.enums)))
+        .map(|(field, value)| {
+            format!("{}: {:#}", field.name, value.to_datum(&field.ty).shown(&field.ty, &program.enums))
+        })
         .collect();
     let fields = if fields.is_empty() { String::new() } else { format!("({})", style::clipped(&fields.join(", "))) };
     format!("{STRONG}{}{STRONG:#}{fields}", declared.name)

@@ -1,10 +1,10 @@
 //! A rule's automata: for a sentence, the one that finds its left side, joined to one for what it then demands.
 
 use tracemon_compiler::automata::{
-    Automaton, Comparison, Demand, Edge, EventId, Expr, ExprKind, On, Part, PartKind, Rule, Slot, StateId, Target,
-    Triggered, Variable, Waiting,
+    Automaton, Comparison, Edge, EventId, Expr, ExprKind, ObligationTable, On, Part, PartKind, Rule, Sentence, Slot,
+    StateId, Target, Variable,
 };
-use tracemon_compiler::syntax::{self, Pattern, Sentence};
+use tracemon_compiler::syntax::{self, Demand, Pattern};
 use tracemon_interpreter::{Mark, Taken};
 use tracemon_runtime::rules::Clause;
 
@@ -22,8 +22,7 @@ pub fn of_rule(spec: Spec, rule: &Rule, taken: Option<&[Taken]>) -> Vec<Panel<Gr
         let mut drawing = Drawing { spec, rule, part, bound: Vec::new(), taken, graph: Graph::default() };
         let remark = match &part.kind {
             PartKind::Machine(machine) => return machine::of_rule(spec, rule, machine, taken),
-            PartKind::Follows(automaton) => drawing.follows(automaton),
-            PartKind::Triggered(sentence) => drawing.triggered(sentence, &source.sentences[at]),
+            PartKind::Sentence(sentence) => drawing.sentence(sentence, &source.sentences[at]),
         };
         Panel { remark, ..Panel::of_sentence(spec, rule, at, drawing.graph) }
     };
@@ -134,18 +133,19 @@ impl Drawing<'_> {
             automaton.states.iter().map(|state| self.graph.add(shape(state.is_accepting), Label::new(&state.name)));
         let nodes: Vec<_> = nodes.map(|node| (node, vec![node])).collect();
         self.graph.enter_at(0);
-        self.edges(automaton, &nodes, Mark::Sequel);
+        self.edges(automaton, &nodes, Mark::Consequent);
         format!("An event without an edge is a violation, and so is the end of the trace halfway. {}", self.sight())
     }
 
-    fn triggered(&mut self, sentence: &Triggered, source: &Sentence) -> String {
+    fn sentence(&mut self, sentence: &Sentence, source: &syntax::Sentence) -> String {
         self.bound = sentence.bound_variables();
-        let matched = match (&sentence.demand, &source.demand) {
-            (Demand::Require(_), syntax::Demand::Require(required)) => return self.require(sentence, source, required),
-            (_, syntax::Demand::AtMost(count, window)) => return self.at_most(sentence, source, count, window),
-            (Demand::Next(sequel), _) => self.next(sequel),
-            (Demand::Expect(waiting), _) => self.expect(waiting, source),
-            (Demand::Forbid(waiting), _) => self.forbid(waiting, source),
+        let matched = match (&source.demand, &sentence.consequent) {
+            (Demand::Follows, Some(automaton)) => return self.follows(automaton),
+            (Demand::Require(required), _) => return self.require(sentence, source, required),
+            (Demand::AtMost(count, window), _) => return self.at_most(sentence, source, count, window),
+            (_, Some(consequent)) => self.next(consequent),
+            (Demand::Expect(_), _) => self.expect(&sentence.obligations, source),
+            (Demand::Forbid(_), _) => self.forbid(&sentence.obligations, source),
             _ => violation(&mut self.graph),
         };
         let trigger = &sentence.trigger;
@@ -159,15 +159,15 @@ impl Drawing<'_> {
         format!("A run may start at any event. {}", self.sight())
     }
 
-    fn next(&mut self, sequel: &Automaton) -> usize {
+    fn next(&mut self, consequent: &Automaton) -> usize {
         let (met, mut nodes, mut waiting) = (self.met("met"), Vec::new(), Vec::new());
-        for (at, state) in sequel.states.iter().enumerate() {
+        for (at, state) in consequent.states.iter().enumerate() {
             let name = if at == 0 { "Waiting".into() } else { format!("Waiting {}", waiting.len() + 1) };
             let node = if state.is_accepting { met } else { self.state(&name) };
             waiting.extend((node != met).then_some((at, node)));
             nodes.push((node, vec![node]));
         }
-        self.edges(sequel, &nodes, Mark::Sequel);
+        self.edges(consequent, &nodes, Mark::Consequent);
         let broken = if waiting.is_empty() { met } else { violation(&mut self.graph) };
         for (state, node) in waiting {
             let label = Label::code(["any other event,", "or the end"], 30);
@@ -176,8 +176,8 @@ impl Drawing<'_> {
         nodes[0].0
     }
 
-    fn probes(&mut self, waiting: &Waiting, clause: Clause, from: usize, to: impl FnOnce(&mut Self) -> usize) {
-        let probes: Vec<_> = waiting.probes.iter().enumerate().filter(|(_, probe)| probe.clause == clause).collect();
+    fn probes(&mut self, table: &ObligationTable, clause: Clause, from: usize, to: impl FnOnce(&mut Self) -> usize) {
+        let probes: Vec<_> = table.probes.iter().enumerate().filter(|(_, probe)| probe.clause == clause).collect();
         let to = if probes.is_empty() { return } else { to(self) };
         for (at, probe) in probes {
             let (tests, name) =
@@ -186,34 +186,34 @@ impl Drawing<'_> {
         }
     }
 
-    fn timeout(&self, source: &Sentence) -> Option<Label> {
+    fn timeout(&self, source: &syntax::Sentence) -> Option<Label> {
         source.within.as_ref().map(|within| Label::new(format!("timeout {}", self.spec.text(within.span))))
     }
 
-    fn expect(&mut self, waiting: &Waiting, source: &Sentence) -> usize {
+    fn expect(&mut self, table: &ObligationTable, source: &syntax::Sentence) -> usize {
         let open = self.state("Waiting");
-        self.probes(waiting, Clause::Target, open, |this| this.met("met"));
-        self.probes(waiting, Clause::Unless, open, |this| this.met("cancelled"));
+        self.probes(table, Clause::Target, open, |this| this.met("met"));
+        self.probes(table, Clause::Unless, open, |this| this.met("cancelled"));
         let broken = violation(&mut self.graph);
-        self.probes(waiting, Clause::Limit, open, |_| broken);
+        self.probes(table, Clause::Limit, open, |_| broken);
         let label = self.timeout(source).unwrap_or(Label::new("end of the trace"));
         self.connect(open, broken, label, self.has([Mark::Overdue]));
         open
     }
 
-    fn forbid(&mut self, waiting: &Waiting, source: &Sentence) -> usize {
+    fn forbid(&mut self, table: &ObligationTable, source: &syntax::Sentence) -> usize {
         let open = self.state("Forbidding");
-        self.probes(waiting, Clause::Target, open, |this| violation(&mut this.graph));
+        self.probes(table, Clause::Target, open, |this| violation(&mut this.graph));
         if source.limit.is_some() || source.within.is_some() {
             let lifted = self.met("lifted");
-            self.probes(waiting, Clause::Limit, open, |_| lifted);
+            self.probes(table, Clause::Limit, open, |_| lifted);
             self.timeout(source).into_iter().for_each(|label| self.connect(open, lifted, label, None));
         }
         open
     }
 
     /// Whether the left side has matched more often than the sentence was broken.
-    fn has_passed(&self, sentence: &Triggered) -> Option<bool> {
+    fn has_passed(&self, sentence: &Sentence) -> Option<bool> {
         let matches =
             |taken: &Taken| (0..sentence.trigger.edges.len()).map(|at| taken.count(Mark::Edge(at))).sum::<u64>();
         self.taken.map(|taken| matches(taken) > taken.count(Mark::Broken))
@@ -223,7 +223,7 @@ impl Drawing<'_> {
         Label::code([self.spec.text(pattern.span)], 36)
     }
 
-    fn require(&mut self, sentence: &Triggered, source: &Sentence, required: &Pattern) -> String {
+    fn require(&mut self, sentence: &Sentence, source: &syntax::Sentence, required: &Pattern) -> String {
         let (barred, allowed, broken) = (self.state("Not allowed"), self.state("Allowed"), violation(&mut self.graph));
         self.graph.enter_at(barred);
         self.connect(barred, allowed, self.quoted(required), self.has([Mark::Granted]));
@@ -240,8 +240,8 @@ impl Drawing<'_> {
 
     fn at_most(
         &mut self,
-        sentence: &Triggered,
-        source: &Sentence,
+        sentence: &Sentence,
+        source: &syntax::Sentence,
         count: &syntax::Expr,
         window: &syntax::Expr,
     ) -> String {

@@ -1,6 +1,6 @@
 //! Lowered expressions as the language would write them. A pattern's automaton has no source of its own to quote.
 
-use tracemon_compiler::automata::{Arithmetic, Enum, Expr, ExprKind, Function, Logic, Slot, Type};
+use tracemon_compiler::automata::{Arithmetic, Enum, Expr, ExprKind, Function, Logic, Notation, Slot, Type};
 use tracemon_compiler::syntax::{self};
 
 use super::Spec;
@@ -80,17 +80,11 @@ impl Speller<'_> {
                 format!("{}({name} in {}: {body})", format!("{quantifier:?}").to_lowercase(), free(0))
             }
             ExprKind::Within(_) | ExprKind::Message(_) | ExprKind::Ask(_) => list(),
-            ExprKind::Call(function) => match function {
-                Function::ToFloat | Function::Round | Function::Everywhere => list(),
-                Function::In => infix("in"),
-                Function::Between => format!("{} in {}..={}", tight(0), tight(1), tight(2)),
-                Function::Join | Function::With => infix("+"),
-                Function::Without => infix("-"),
-                Function::Least => format!("min({})", list()),
-                Function::Greatest => format!("max({})", list()),
-                Function::StartsWith => format!("starts_with({})", list()),
-                Function::EndsWith => format!("ends_with({})", list()),
-                _ => format!("{}({})", format!("{function:?}").to_lowercase(), list()),
+            ExprKind::Call(Function::Between) => format!("{} in {}..={}", tight(0), tight(1), tight(2)),
+            ExprKind::Call(function) => match function.notation() {
+                Notation::Named(name, ..) => format!("{name}({})", list()),
+                Notation::Infix(symbol) => infix(symbol),
+                Notation::Implicit => list(),
             },
         }
     }

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use tracemon_compiler::automata::Field;
+use tracemon_compiler::automata::Type;
 use tracemon_compiler::{Program, Source, compile, files};
 use tracemon_interpreter::Shapes;
 use tracemon_runtime::read::{
@@ -136,9 +136,9 @@ impl Trial {
         };
         let records = sample.read(&Shapes::new(&program), &program.outline.schema, |event| {
             let fields = event.fields.iter().zip(&program.events[event.kind].fields);
-            let fields = fields.map(|(value, field)| match value {
-                Field::Str(bytes) => lossy(bytes),
-                other => other.to_datum().shown(&field.ty, &[]).to_string(),
+            let fields = fields.map(|(value, field)| match &field.ty {
+                Type::Str => lossy(value.text),
+                ty => value.to_datum(ty).shown(ty, &[]).to_string(),
             });
             Event { kind: event.kind, fields: fields.collect() }
         });

@@ -8,7 +8,8 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Datum, Demand, Field, On, PartKind};
+use tracemon_compiler::automata::{Datum, Kind, Part, Type, Variable};
+use tracemon_compiler::eval::Field;
 use tracemon_compiler::syntax::{Atom, Expr, Name, Pattern, Sentence};
 use tracemon_interpreter::Event;
 use tracemon_interpreter::walk::{Record, walk};
@@ -37,11 +38,14 @@ pub struct Step {
 }
 
 impl Step {
-    fn new(position: Position, record: &Record) -> Self {
+    fn new(program: &Program, position: Position, record: &Record) -> Self {
         let start = |text: &[u8]| text[..text.len().min(LONGEST)].to_vec();
-        let kept =
-            |field: &Field| if let Field::Str(text) = field { Datum::text(&start(text)) } else { field.to_datum() };
-        let event = record.event.map(|event| (event.kind, event.fields.iter().map(kept).collect()));
+        let kept = |(field, Variable { ty, .. }): (&Field, &Variable)| {
+            Field { text: &start(field.text), ..*field }.to_datum(ty)
+        };
+        let event = record
+            .event
+            .map(|event| (event.kind, event.fields.iter().zip(&program.events[event.kind].fields).map(kept).collect()));
         Self { position, event, text: start((record.text)()) }
     }
 
@@ -133,10 +137,8 @@ impl<'v> Watch<'v> {
             let ways = [None].into_iter().chain(atoms.iter().copied().map(Some));
             ways.map(|atom| wanted(event, atom, key)).find(|way| way.len() >= key.len())
         };
-        let has_deadline = parts.iter().any(|&at| match &rule.parts[at].kind {
-            PartKind::Machine(machine) => machine.automaton.edges.iter().any(|edge| matches!(edge.on, On::Timeout(_))),
-            _ => matches!(rule.parts[at].demand(), Some(Demand::Expect(waiting)) if waiting.within.is_some()),
-        });
+        let is_missed = |part: &Part| part.has_duration() && part.sentence().is_none_or(|it| it.kind == Kind::Expect);
+        let has_deadline = parts.iter().any(|&at| is_missed(&rule.parts[at]));
         let (own, around) = (vec![VecDeque::new(); traces], vec![VecDeque::new(); traces]);
         Self {
             violation,
@@ -159,12 +161,10 @@ impl<'v> Watch<'v> {
         mut step: impl FnMut() -> Rc<Step>,
     ) {
         let fits = |way: &Wanted, event: &Event| {
-            way.iter().all(|&(at, value)| match (event.fields[at], value) {
-                (Field::Int(a), Value::Int(b)) => a == *b,
-                (Field::Str(a), Value::Str(b)) => a == &b[..],
-                (field, _) => {
-                    field.to_datum().shown(&program.events[event.kind].fields[at].ty, &program.enums) == *value
-                }
+            way.iter().all(|&(at, value)| match (event.fields[at], &program.events[event.kind].fields[at].ty, value) {
+                (field, Type::Int, Value::Int(wanted)) => field.word == *wanted,
+                (field, Type::Str, Value::Str(wanted)) => field.text == &wanted[..],
+                (field, ty, _) => field.to_datum(ty).shown(ty, &program.enums) == *value,
             })
         };
         let is_own = event.is_some_and(|event| self.own_ways[event.kind].iter().any(|way| fits(way, event)));
@@ -246,7 +246,7 @@ pub fn gather<'p>(subject: &Subject, watches: &mut [Watch], reader: impl Fn(usiz
                 let mut step = None;
                 open.retain(|watch| position <= watch.until);
                 for watch in &mut open {
-                    let step = || Rc::clone(step.get_or_insert_with(|| Rc::new(Step::new(position, &record))));
+                    let step = || Rc::clone(step.get_or_insert_with(|| Rc::new(Step::new(program, position, &record))));
                     watch.see(program, position, record.event, step);
                 }
                 !open.is_empty()

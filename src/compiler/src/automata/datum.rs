@@ -2,6 +2,8 @@
 //!
 //! The checker has settled every type, so an accessor that meets another kind of value has found a compiler bug.
 
+use std::borrow::Cow;
+
 use tracemon_runtime::value::{Float, List, Map, Outcome, Set, Text, Value, ops};
 
 use crate::automata::{Change, Enum, Type};
@@ -9,7 +11,7 @@ use crate::automata::{Change, Enum, Type};
 /// A value. A `bool`, an enum, a `time` and a `duration` are all an `Int`.
 ///
 /// All else is behind one pointer, so that a datum travels in two registers.
-#[derive(Clone, Debug, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Eq, PartialOrd, Ord, Hash)]
 #[allow(clippy::box_collection, clippy::derived_hash_with_manual_eq)]
 pub enum Datum {
     Int(i64),
@@ -41,6 +43,35 @@ impl PartialEq for Datum {
     }
 }
 
+/// As derived, but that an int is copied without a call, and that a text or a set keeps its memory.
+impl Clone for Datum {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        #[inline(never)]
+        fn other(value: &Datum) -> Datum {
+            match value {
+                Datum::Int(number) => Datum::Int(*number),
+                Datum::Float(number) => Datum::Float(*number),
+                Datum::Str(text) => Datum::Str(text.clone()),
+                Datum::Tuple(parts) => Datum::Tuple(parts.clone()),
+                Datum::Set(set) => Datum::Set(set.clone()),
+                Datum::List(list) => Datum::List(list.clone()),
+                Datum::Map(map) => Datum::Map(map.clone()),
+            }
+        }
+        if let Self::Int(number) = self { Self::Int(*number) } else { other(self) }
+    }
+
+    #[inline]
+    fn clone_from(&mut self, source: &Self) {
+        match (self, source) {
+            (Self::Set(set), Self::Set(source)) => set.clone_from(source),
+            (this, Self::Str(text)) => this.set_text(text),
+            (this, _) => *this = source.clone(),
+        }
+    }
+}
+
 impl Default for Datum {
     fn default() -> Self {
         Self::Int(0)
@@ -56,6 +87,16 @@ impl From<bool> for Datum {
 impl Datum {
     pub fn text(text: &[u8]) -> Self {
         Self::Str(Box::new(Text::new(text)))
+    }
+
+    #[inline(always)]
+    pub fn set_int(&mut self, number: i64) {
+        if let Self::Int(old) = self { *old = number } else { *self = Self::Int(number) }
+    }
+
+    #[inline]
+    pub fn set_text(&mut self, text: &[u8]) {
+        if let Self::Str(old) = self { **old = Text::new(text) } else { *self = Self::text(text) }
     }
 
     pub fn tuple(parts: impl IntoIterator<Item = Datum>) -> Self {
@@ -94,10 +135,11 @@ impl Datum {
         }
     }
 
-    /// The number of its members.
+    /// The number of its members, or of a text's bytes.
     #[inline]
     pub fn count(&self) -> usize {
         match self {
+            Self::Str(text) => text.len(),
             Self::List(list) => list.len(),
             Self::Map(map) => map.len(),
             set => set.set().len(),
@@ -123,6 +165,13 @@ impl Datum {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn contains_int(&self, member: i64) -> bool {
+        // An int owns nothing, and this spares the call that would find that out.
+        self.contains(&std::mem::ManuallyDrop::new(Self::Int(member)))
+    }
+
+    #[inline]
     pub(crate) fn at(&self, index: &Datum) -> Outcome<&Datum> {
         match self {
             Self::List(list) => list.get(index.int()),
@@ -210,31 +259,52 @@ impl Datum {
     }
 }
 
-/// A field of an event, whose text is still in the trace.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Field<'a> {
-    Int(i64),
-    Float(Float),
-    Str(&'a [u8]),
+/// A value that is borrowed if it is stored somewhere. The text of an event's field is stored in the trace.
+pub enum Operand<'a> {
+    Text(&'a [u8]),
+    Borrowed(&'a Datum),
+    Owned(Datum),
 }
 
-impl<'a> Field<'a> {
-    #[inline(always)]
-    pub fn int(self) -> i64 {
-        if let Self::Int(value) = self { value } else { unreachable!("an int") }
+impl Operand<'_> {
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        if let Self::Text(text) = self { text } else { self.datum().bytes() }
     }
 
-    #[inline(always)]
-    pub fn bytes(self) -> &'a [u8] {
-        if let Self::Str(text) = self { text } else { unreachable!("a str") }
-    }
-
-    #[inline(always)]
-    pub fn to_datum(self) -> Datum {
+    /// For a value of any type but `str`.
+    #[inline]
+    pub fn datum(&self) -> &Datum {
         match self {
-            Self::Int(value) => Datum::Int(value),
-            Self::Float(value) => Datum::Float(value),
-            Self::Str(text) => Datum::text(text),
+            Self::Borrowed(value) => value,
+            Self::Owned(value) => value,
+            Self::Text(_) => unreachable!("no str"),
         }
+    }
+
+    #[inline]
+    pub fn as_datum(&self) -> Cow<'_, Datum> {
+        if let Self::Text(text) = self { Cow::Owned(Datum::text(text)) } else { Cow::Borrowed(self.datum()) }
+    }
+
+    pub fn to_datum(&self) -> Datum {
+        self.as_datum().into_owned()
+    }
+
+    #[inline]
+    pub fn into_datum(self) -> Datum {
+        if let Self::Owned(value) = self { value } else { self.to_datum() }
+    }
+
+    /// The length of a text, or the number of a collection's members.
+    pub(super) fn count(&self) -> usize {
+        if let Self::Text(text) = self { text.len() } else { self.datum().count() }
+    }
+
+    /// A copy, after `change`.
+    pub(super) fn changed(&self, change: impl FnOnce(&mut Datum)) -> Datum {
+        let mut copy = self.to_datum();
+        change(&mut copy);
+        copy
     }
 }

@@ -3,11 +3,11 @@
 use tracemon_runtime::rules::Site;
 use tracemon_runtime::value::Text;
 
-use super::{EventId, FeatureId, ProcessId, StateId, Type};
+use super::{EventId, FeatureId, Function, ProcessId, StateId, Type};
 use crate::automata::{Arithmetic, Comparison, Datum, Logic, Quantifier};
 
 /// Where a name's value is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Slot {
     /// A field of the current event.
     Field(usize),
@@ -73,36 +73,6 @@ pub enum Question {
     Failing,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Function {
-    Len,
-    /// Of several values.
-    Min,
-    Max,
-    /// Of one collection.
-    Least,
-    Greatest,
-    Abs,
-    Contains,
-    StartsWith,
-    EndsWith,
-    Lower,
-    Join,
-    Union,
-    Intersection,
-    /// A member, and a collection.
-    In,
-    /// A value, and the bounds of a range.
-    Between,
-    /// A set or a list, and a member.
-    With,
-    Without,
-    /// The map in which every key has this value.
-    Everywhere,
-    ToFloat,
-    Round,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum MessagePart {
     Text(String),
@@ -159,14 +129,19 @@ impl Expr {
     }
 
     pub fn can_fail(&self) -> bool {
-        use Function::{Abs, Greatest, Join, Least, Round};
         self.any(&mut |expr| match expr.kind {
             ExprKind::Arithmetic(_) | ExprKind::Within(_) | ExprKind::Quantified(Quantifier::Sum, _) => true,
-            ExprKind::Call(function) => matches!(function, Least | Greatest | Abs | Join | Round),
+            ExprKind::Call(function) => function.can_fail(),
             ExprKind::Ask(Question::IsIn(..) | Question::Register(..)) => !expr.operands.is_empty(),
             ExprKind::Index => matches!(expr.operands[0].ty, Type::List(_)),
             _ => false,
         })
+    }
+
+    /// Whether nobody can tell if its value is built in `slot` itself, piece by piece, and not first and then moved there.
+    pub fn can_be_built_in(&self, slot: Slot) -> bool {
+        !self.can_fail()
+            && !self.any(&mut |expr| matches!(expr.kind, ExprKind::Ask(_)) || expr.kind == ExprKind::Read(slot))
     }
 
     /// The conditions that an `and` is made of; otherwise the expression itself.
@@ -249,20 +224,6 @@ impl<V> Change<V> {
     pub fn value(&self) -> &V {
         let (Self::Set(value) | Self::Insert(value) | Self::Remove(value)) = self;
         value
-    }
-}
-
-impl Change {
-    /// For `s = t - x` or `s = t + x`, where `s` is `slot`: `t`, and the change that a copy of it then needs. Only if
-    /// nobody can tell that the value is built where it goes.
-    pub fn in_place(&self, slot: Slot) -> Option<(&Expr, Change<&Expr>)> {
-        let Self::Set(whole @ Expr { kind: ExprKind::Call(function), operands, .. }) = self else { return None };
-        let change = match function {
-            Function::With => Change::Insert(&operands[1]),
-            Function::Without => Change::Remove(&operands[1]),
-            _ => return None,
-        };
-        (!whole.can_fail() && !whole.reads(|read| read == slot)).then_some((&operands[0], change))
     }
 }
 

@@ -6,7 +6,7 @@
 use tracemon_runtime::rules::Clause;
 
 use super::construct::Letter;
-use super::{Expr, ExprKind, Fact, Lookup, Pick, Probe, Recall, Slot, Waiting, position_or_push};
+use super::{Expr, ExprKind, Fact, Lookup, ObligationTable, Pick, Probe, Slot, position_or_push};
 use crate::automata::Comparison;
 
 #[derive(Default)]
@@ -69,10 +69,10 @@ pub fn scans(letter: &Letter) -> bool {
 }
 
 /// Plans `expect` or `forbid`. `row` reads the key and the bound names, in order.
-pub fn waiting(row: &[Expr], letters: &[(Clause, Letter)], within: Option<Expr>, is_forbid: bool) -> Waiting {
+pub fn obligations(row: &[Expr], letters: &[(Clause, Letter)], is_timed: bool, is_forbid: bool) -> ObligationTable {
     // Each timed `forbid` has a deadline of its own, so several rows may have the same values.
-    let are_rows_unique = !(is_forbid && within.is_some());
-    let mut waiting = Waiting { within, ..Waiting::default() };
+    let are_rows_unique = !(is_forbid && is_timed);
+    let mut table = ObligationTable::default();
     for (clause, letter) in letters {
         let split = split(letter, false);
         let whole_row: Option<Vec<Expr>> = row.iter().map(|name| split.event_side(name)).collect();
@@ -81,18 +81,18 @@ pub fn waiting(row: &[Expr], letters: &[(Clause, Letter)], within: Option<Expr>,
                 let mut equalities = split.equalities.clone();
                 equalities.sort_by_key(|equality| row.iter().position(|name| *name == equality.0));
                 let (names, values) = equalities.into_iter().unzip();
-                let index = position_or_push(&mut waiting.indexes, names);
+                let index = position_or_push(&mut table.indexes, names);
                 let reports_one = is_forbid && *clause == Clause::Target && letter.way.is_whole();
                 (if reports_one { Pick::Oldest(index) } else { Pick::All(index) }, values)
             });
         let lookup = Lookup { pick, values, test: split.tests() };
-        waiting.probes.push(Probe { clause: *clause, event: letter.event, filter: split.filter, lookup });
+        table.probes.push(Probe { clause: *clause, event: letter.event, filter: split.filter, lookup });
     }
-    waiting
+    table
 }
 
 /// Plans `require`.
-pub fn recall(letters: &[(Clause, Letter)], within: Option<Expr>) -> Recall {
+pub fn history(letters: &[(Clause, Letter)]) -> Vec<Fact> {
     let of =
         |wanted| letters.iter().filter(move |each| each.0 == wanted).map(|(_, letter)| (letter, split(letter, true)));
     let mut grants: Vec<(Fact, Split)> =
@@ -108,7 +108,7 @@ pub fn recall(letters: &[(Clause, Letter)], within: Option<Expr>) -> Recall {
         }
     }
     facts.extend(grants.into_iter().map(|(fact, _)| fact));
-    Recall { within, facts }
+    facts
 }
 
 /// The fact's first values are the event's sides of the equalities; then comes what the other tests need.
@@ -126,8 +126,8 @@ fn fact(clause: Clause, letter: &Letter, split: &Split) -> Fact {
     let is_exact = values.len() == names.len();
     let (pick, indexes) =
         if is_exact { (Pick::Exact, vec![]) } else { (Pick::Newest(0), vec![(0..names.len()).collect()]) };
-    let (filter, recall) = (split.filter.clone(), Lookup { pick, values: names, test });
-    Fact { clause, event: letter.event, filter, values, indexes, recall, revocations: Vec::new() }
+    let (filter, lookup) = (split.filter.clone(), Lookup { pick, values: names, test });
+    Fact { clause, event: letter.event, filter, values, indexes, lookup, revocations: Vec::new() }
 }
 
 fn add_revocation(fact: &mut Fact, grant: &Split, letter: &Letter, veto: &Split) {

@@ -1,29 +1,40 @@
-//! The intermediate form: all that code generation and the interpreter read.
+//! The lowered form: all that the code generators, the interpreter and the explorer read.
 //!
 //! Machines and patterns are the same [`Automaton`], with states, typed registers and guarded edges; they differ in
 //! their [`Choice`]. What waits for an event is found through a [`Lookup`], so that the cost of an event does not grow
 //! with the number of live keys.
 
+mod automaton;
 pub(crate) mod construct;
 mod datum;
 mod expr;
+mod footprint;
+mod function;
 mod lanes;
 pub(crate) mod lookup;
 mod matcher;
 mod model;
 mod operator;
+mod sentence;
+mod shape;
 mod types;
 
 use std::collections::BTreeSet;
 
-pub use datum::{Datum, Field};
-pub use expr::{Access, Change, Expr, ExprKind, Function, MessagePart, Question, Slot, Stmt};
+pub use automaton::{Automaton, Choice, Edge, On, State, Target};
+pub use datum::{Datum, Operand};
+pub use expr::{Access, Change, Expr, ExprKind, MessagePart, Question, Slot, Stmt};
+pub use footprint::Footprint;
+pub use function::{Arguments, Function, Notation};
 pub use lanes::Lane;
 pub use matcher::{Matcher, Piece, Then, tuned};
 pub use model::{Claim, Feature, FeatureId, Formula, Model, Premise, Process, ProcessId, Property, Switch};
 pub use operator::{Arithmetic, Comparison, Logic, Quantifier};
+pub use sentence::{Fact, Lookup, ObligationTable, Pick, Probe, Sentence};
+pub use shape::{Fill, Shape, Shapes};
 use tracemon_runtime::check::Outline;
-use tracemon_runtime::rules::{Clause, Site};
+pub use tracemon_runtime::rules::Kind;
+use tracemon_runtime::rules::Site;
 pub use types::{Enum, EnumId, Type};
 
 use crate::source::Span;
@@ -85,56 +96,6 @@ pub struct Party {
     pub name: String,
     /// The event's fields that say which one.
     pub fields: Vec<usize>,
-}
-
-/// How records become events. Each matcher's leaves are positions in the list beside it.
-#[derive(Clone, Debug, Default)]
-pub struct Shapes {
-    pub ignore: Option<Matcher>,
-    pub continuation: Option<Matcher>,
-    pub prefix_fields: Vec<Variable>,
-    pub prefix: Option<(Matcher, Vec<Shape>)>,
-    pub events: Option<(Matcher, Vec<Shape>)>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Shape {
-    /// `None` in the prefix.
-    pub event: Option<EventId>,
-    pub pieces: Vec<Piece>,
-    /// Where each of the event's own fields comes from.
-    pub fills: Vec<Fill>,
-    pub span: Span,
-}
-
-impl Shape {
-    /// The pieces of its template, or of each key's template after the number of that key.
-    pub fn templates(&self) -> impl Iterator<Item = (Option<usize>, &[Piece])> {
-        self.pieces.chunk_by(|_, next| !matches!(next, Piece::Cell(_))).map(|pieces| match pieces {
-            [Piece::Cell(key), template @ ..] => (Some(*key), template),
-            template => (None, template),
-        })
-    }
-
-    /// The keys that it lists, and those that it reads by name.
-    pub fn keys(&self) -> BTreeSet<usize> {
-        let by_name = self.fills.iter().filter_map(|fill| if let Fill::Key(key) = fill { Some(*key) } else { None });
-        self.templates().filter_map(|(key, _)| key).chain(by_name).collect()
-    }
-}
-
-#[derive(Clone, Debug)]
-pub enum Fill {
-    /// What the shape's nth capturing piece has matched: an [`Piece::Int`], a [`Piece::Time`], or text.
-    Digits(usize),
-    Stamp(usize),
-    Text {
-        capture: usize,
-        any_case: bool,
-    },
-    /// The key or column with this number.
-    Key(usize),
-    Fixed(Datum),
 }
 
 #[derive(Clone, Debug)]
@@ -199,50 +160,22 @@ impl Part {
     /// The events that it must be told of, in order.
     pub fn events(&self) -> BTreeSet<EventId> {
         let mut events: BTreeSet<EventId> = self.routes.iter().map(|route| route.event).collect();
-        match self.demand() {
-            Some(Demand::Expect(waiting) | Demand::Forbid(waiting)) => {
-                events.extend(waiting.probes.iter().map(|p| p.event))
-            }
-            Some(Demand::Require(recall)) => {
-                events.extend(recall.facts.iter().map(|fact| fact.event));
-                events.extend(recall.facts.iter().flat_map(|fact| &fact.revocations).map(|probe| probe.event));
-            }
-            _ => {}
+        if let Some(sentence) = self.sentence() {
+            events.extend(sentence.probes().map(|probe| probe.event));
+            events.extend(sentence.history.iter().map(|fact| fact.event));
         }
         events
     }
 
     /// Every expression in it but those that only describe it.
     pub fn exprs(&self) -> Vec<&Expr> {
-        fn probed(probe: &Probe) -> impl Iterator<Item = &Expr> {
-            probe.filter.iter().chain(&probe.lookup.values).chain(&probe.lookup.test)
-        }
-        let mut exprs: Vec<&Expr> =
-            self.routes.iter().flat_map(|route| &route.ways).flat_map(|way| way.0.iter().flatten()).collect();
+        let keys = self.routes.iter().flat_map(|route| &route.ways).flat_map(|way| way.0.iter().flatten());
         match &self.kind {
-            PartKind::Machine(machine) => exprs
-                .extend(machine.automaton.exprs().chain(Stmt::all(&machine.setup).into_iter().flat_map(Stmt::exprs))),
-            PartKind::Follows(automaton) => exprs.extend(automaton.exprs()),
-            PartKind::Triggered(sentence) => exprs.extend(sentence.trigger.exprs()),
-        }
-        match self.demand() {
-            Some(Demand::Next(sequel)) => exprs.extend(sequel.exprs()),
-            Some(Demand::Expect(waiting) | Demand::Forbid(waiting)) => {
-                exprs.extend(waiting.probes.iter().flat_map(probed).chain(&waiting.within))
+            PartKind::Machine(Machine { automaton, setup, .. }) => {
+                keys.chain(automaton.exprs()).chain(Stmt::all(setup).into_iter().flat_map(Stmt::exprs)).collect()
             }
-            Some(Demand::Require(recall)) => {
-                for fact in &recall.facts {
-                    exprs.extend(
-                        [&fact.filter, &fact.values, &fact.recall.values, &fact.recall.test].into_iter().flatten(),
-                    );
-                    exprs.extend(fact.revocations.iter().flat_map(probed));
-                }
-                exprs.extend(&recall.within);
-            }
-            Some(Demand::AtMost { count, window }) => exprs.extend([count, window]),
-            Some(Demand::Never) | None => {}
+            PartKind::Sentence(sentence) => keys.chain(sentence.exprs()).collect(),
         }
-        exprs
     }
 
     /// False if it judges each event on its own.
@@ -252,16 +185,22 @@ impl Part {
                 PartKind::Machine(Machine { automaton, .. }) => {
                     automaton.states.len() > 1 || !automaton.registers.is_empty()
                 }
-                PartKind::Follows(_) => true,
-                PartKind::Triggered(sentence) => {
-                    !matches!(sentence.demand, Demand::Never)
-                        || sentence.trigger.edges.iter().any(|edge| !edge.leaves(StateId(0)))
+                PartKind::Sentence(sentence) => {
+                    sentence.kind != Kind::Never || sentence.trigger.edges.iter().any(|edge| !edge.leaves(StateId(0)))
                 }
             }
     }
 
-    pub fn demand(&self) -> Option<&Demand> {
-        if let PartKind::Triggered(sentence) = &self.kind { Some(&sentence.demand) } else { None }
+    pub fn sentence(&self) -> Option<&Sentence> {
+        if let PartKind::Sentence(sentence) = &self.kind { Some(sentence) } else { None }
+    }
+
+    /// Whether it has a `timeout`, or a duration after `within` or `per`.
+    pub fn has_duration(&self) -> bool {
+        match &self.kind {
+            PartKind::Machine(machine) => machine.automaton.edges.iter().any(|edge| matches!(edge.on, On::Timeout(_))),
+            PartKind::Sentence(sentence) => sentence.duration.is_some(),
+        }
     }
 
     /// The number among `key_parts` of the part that `way` has, unless it has the whole key.
@@ -273,8 +212,7 @@ impl Part {
 #[derive(Clone, Debug)]
 pub enum PartKind {
     Machine(Machine),
-    Follows(Automaton),
-    Triggered(Box<Triggered>),
+    Sentence(Box<Sentence>),
 }
 
 #[derive(Clone, Debug)]
@@ -296,190 +234,6 @@ impl Machine {
     pub fn judges_the_end(&self) -> bool {
         self.automaton.states.iter().any(|state| state.must_leave)
             || self.automaton.edges.iter().any(|edge| edge.on == On::End)
-    }
-}
-
-/// A sentence whose left side may match from any event on.
-#[derive(Clone, Debug)]
-pub struct Triggered {
-    pub trigger: Automaton,
-    /// The trigger's registers that the right side sees, as [`Slot::Bound`].
-    pub bound: Vec<usize>,
-    /// Each match is one event, which enables at most one edge in one instance.
-    pub is_instant: bool,
-    pub demand: Demand,
-    /// What a report says was wanted, or forbidden.
-    pub description: Expr,
-}
-
-impl Triggered {
-    pub fn bound_variables(&self) -> Vec<Variable> {
-        self.bound.iter().map(|&register| self.trigger.registers[register].clone()).collect()
-    }
-}
-
-#[derive(Clone, Debug)]
-pub enum Demand {
-    Never,
-    /// `next` or `immediately`: the routes tell them apart.
-    Next(Automaton),
-    Expect(Waiting),
-    Forbid(Waiting),
-    Require(Recall),
-    AtMost {
-        count: Expr,
-        window: Expr,
-    },
-}
-
-/// The obligations of `expect` or `forbid`: a table with a row for each key and bound values.
-#[derive(Clone, Debug, Default)]
-pub struct Waiting {
-    pub within: Option<Expr>,
-    /// What each index files a row under, in terms of the key and the bound names.
-    pub indexes: Vec<Vec<Expr>>,
-    pub probes: Vec<Probe>,
-}
-
-/// An event that looks for rows.
-#[derive(Clone, Debug)]
-pub struct Probe {
-    pub clause: Clause,
-    pub event: EventId,
-    /// What the event itself must satisfy.
-    pub filter: Vec<Expr>,
-    pub lookup: Lookup,
-}
-
-/// How rows are found: by `values`, which the row does not enter into; and then by `test`, which it does.
-#[derive(Clone, Debug)]
-pub struct Lookup {
-    pub pick: Pick,
-    pub values: Vec<Expr>,
-    pub test: Vec<Expr>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pick {
-    /// The values are the whole row.
-    Exact,
-    /// The values are what this index files under.
-    All(usize),
-    Oldest(usize),
-    Newest(usize),
-}
-
-/// What `require` remembers: a table of facts, each of which a lookup sees as [`Slot::Register`]s.
-#[derive(Clone, Debug, Default)]
-pub struct Recall {
-    pub within: Option<Expr>,
-    pub facts: Vec<Fact>,
-}
-
-/// One kind of fact, from one event of E2 or E3.
-#[derive(Clone, Debug)]
-pub struct Fact {
-    pub clause: Clause,
-    pub event: EventId,
-    pub filter: Vec<Expr>,
-    /// What is remembered, in terms of the event.
-    pub values: Vec<Expr>,
-    /// For each index, the values that it files under.
-    pub indexes: Vec<Vec<usize>>,
-    /// How an E finds it.
-    pub recall: Lookup,
-    /// The events that delete it.
-    pub revocations: Vec<Probe>,
-}
-
-/// Which of a state's enabled edges are taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Choice {
-    First,
-    All,
-    /// Any one. Of the edges that could take the same message, only the first counts.
-    Any,
-}
-
-/// It starts in its first state.
-#[derive(Clone, Debug)]
-pub struct Automaton {
-    pub choice: Choice,
-    pub registers: Vec<Variable>,
-    pub states: Vec<State>,
-    /// In order of priority.
-    pub edges: Vec<Edge>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct State {
-    pub name: String,
-    pub site: Site,
-    /// Under [`Choice::All`], the registers that still matter here. A machine keeps them all.
-    pub live: Vec<usize>,
-    /// In a process, it is `final`.
-    pub is_accepting: bool,
-    pub must_leave: bool,
-    /// What can come next, for a report.
-    pub expected: Vec<Expr>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Edge {
-    /// `None` for every state.
-    pub from: Option<StateId>,
-    pub on: On,
-    /// Conditions that must all hold, tried in order.
-    pub guard: Vec<Expr>,
-    /// Under [`Choice::All`], it only assigns the event's fields to registers.
-    pub body: Vec<Stmt>,
-    pub to: Target,
-    pub site: Site,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum On {
-    Event(EventId),
-    /// The state has lasted longer than this.
-    Timeout(Expr),
-    End,
-    /// A process leaves this message in its queue.
-    Defer(EventId),
-    /// A process needs no message. The edge has a name, and parameters that it reads as [`Slot::Field`]s.
-    Do(String, Vec<Variable>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
-    Stay,
-    State(StateId),
-    End,
-}
-
-impl Edge {
-    /// Those of its guard and of its block.
-    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.guard.iter().chain(Stmt::all(&self.body).into_iter().flat_map(Stmt::exprs))
-    }
-    pub fn leaves(&self, state: StateId) -> bool {
-        self.from.is_none_or(|from| from == state)
-    }
-
-    /// The value that a pattern's edge gives `register`, if it binds it.
-    pub fn binding(&self, register: usize) -> Option<&Expr> {
-        self.body.iter().find_map(|statement| match statement {
-            Stmt::Assign { slot, change: Change::Set(value), .. } if *slot == Slot::Register(register) => Some(value),
-            _ => None,
-        })
-    }
-}
-
-impl Automaton {
-    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.edges.iter().flat_map(Edge::exprs)
-    }
-    pub fn has_edges(&self, state: StateId) -> bool {
-        self.edges.iter().any(|edge| edge.leaves(state))
     }
 }
 

@@ -20,6 +20,11 @@ impl Comparison {
     pub const ALL: [Self; 6] =
         [Self::Equal, Self::NotEqual, Self::Less, Self::LessOrEqual, Self::Greater, Self::GreaterOrEqual];
 
+    /// Whether it holds of two values that are in this order.
+    pub fn holds(self, order: std::cmp::Ordering) -> bool {
+        [order.is_eq(), order.is_ne(), order.is_lt(), order.is_le(), order.is_gt(), order.is_ge()][self as usize]
+    }
+
     pub fn symbol(self) -> &'static str {
         ["==", "!=", "<", "<=", ">", ">="][self as usize]
     }

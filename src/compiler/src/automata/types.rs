@@ -114,6 +114,11 @@ impl Type {
         1 + self.parts().into_iter().map(Self::size).sum::<usize>()
     }
 
+    /// Whether its values are stored as one integer.
+    pub fn is_integral(&self) -> bool {
+        self.is_scalar() && !matches!(self, Self::Float | Self::Str)
+    }
+
     pub fn is_scalar(&self) -> bool {
         self.parts().is_empty()
     }

@@ -1,83 +1,80 @@
-//! The built-in functions.
+//! Calls of the built-in functions.
 
 use super::Checker;
 use super::globals::Global;
 use super::operator::{call, is_ordered};
-use crate::automata::{Expr, Function, Type};
+use crate::automata::{Arguments, Expr, Function, Notation, Type};
 use crate::source::Span;
 use crate::syntax::{self, Name};
 
-/// Each function, as it is called.
-pub const FUNCTIONS: [(&str, &str); 14] = [
-    ("len", "len(text or collection)"),
-    ("min", "min(a, b, ...) or min(collection)"),
-    ("max", "max(a, b, ...) or max(collection)"),
-    ("abs", "abs(number)"),
-    ("contains", "contains(text, part)"),
-    ("starts_with", "starts_with(text, start)"),
-    ("ends_with", "ends_with(text, end)"),
-    ("lower", "lower(text)"),
-    ("union", "union(set, set)"),
-    ("intersection", "intersection(set, set)"),
+const QUANTIFIERS: [(&str, &str); 4] = [
     ("all", "all(x in collection: condition)"),
     ("some", "some(x in collection: condition)"),
     ("sum", "sum(x in collection: number)"),
     ("count", "count(x in collection: condition)"),
 ];
 
+/// The name of each function and quantifier, with a call that shows its arguments.
+pub fn functions() -> Vec<(&'static str, &'static str)> {
+    let named = |function: &Function| {
+        if let Notation::Named(name, usage, _) = function.notation() { Some((name, usage)) } else { None }
+    };
+    let mut all: Vec<_> = Function::ALL.iter().filter_map(named).chain(QUANTIFIERS).collect();
+    all.dedup();
+    all
+}
+
+/// The function of this name that takes so many arguments.
+fn find(name: &str, count: usize) -> Option<(Function, Arguments)> {
+    Function::ALL.iter().find_map(|&function| {
+        let Notation::Named(own, _, arguments) = function.notation() else { return None };
+        let fits = match arguments {
+            Arguments::Texts(texts, _) => count == texts,
+            Arguments::Sized | Arguments::Number | Arguments::OrderedMembers => count == 1,
+            Arguments::Ordered => count >= 2,
+            Arguments::Sets => count == 2,
+        };
+        (own == name && fits).then_some((function, arguments))
+    })
+}
+
 impl Checker<'_> {
     pub fn call(&mut self, name: &Name, arguments: &[syntax::Expr], span: Span) -> Option<Expr> {
-        let on_texts = |this: &mut Self, ty, function| {
-            Some(call(ty, function, this.each(arguments, |this, text| this.typed(text, &Type::Str))?))
-        };
-        match (name.text.as_str(), arguments) {
-            ("len", [sized]) => match self.value(sized)? {
-                value if value.ty == Type::Str || value.ty.member().is_some() => {
-                    Some(call(Type::Int, Function::Len, [value]))
-                }
-                other => self.no_collection(&other.ty, sized.span),
-            },
-            (which @ ("min" | "max"), [_, ..]) => {
-                let (ty, operands, functions) = if let [collection] = arguments {
-                    let (collection, member) = self.collection(collection)?;
-                    (member, vec![collection], [Function::Least, Function::Greatest])
-                } else {
-                    let (ty, values) = self.alike(arguments)?;
-                    (ty, values, [Function::Min, Function::Max])
-                };
-                if !is_ordered(&ty) {
-                    return self.unordered(&ty, span);
-                }
-                Some(call(ty, functions[usize::from(which == "max")], operands))
-            }
-            ("abs", [number]) => self.number(number).map(|number| call(number.ty.clone(), Function::Abs, [number])),
-            ("contains", [_, _]) => on_texts(self, Type::Bool, Function::Contains),
-            ("starts_with", [_, _]) => on_texts(self, Type::Bool, Function::StartsWith),
-            ("ends_with", [_, _]) => on_texts(self, Type::Bool, Function::EndsWith),
-            ("lower", [_]) => on_texts(self, Type::Str, Function::Lower),
-            (which @ ("union" | "intersection"), [_, _]) => match self.alike(arguments)? {
-                (ty @ Type::Set(_), sets) => {
-                    let function = if which == "union" { Function::Union } else { Function::Intersection };
-                    Some(call(ty.plain(), function, sets.into_iter().map(Expr::settled).collect::<Vec<_>>()))
-                }
+        let Some((function, wanted)) = find(&name.text, arguments.len()) else {
+            return match self.globals.get(&name.text) {
+                Some(Global::Feature(_) | Global::Process(_)) => self.of_model(name, arguments, span),
                 _ => self.misused(name, span),
+            };
+        };
+        let (ty, operands) = match wanted {
+            Arguments::Texts(_, ty) => (ty.clone(), self.each(arguments, |this, text| this.typed(text, &Type::Str))?),
+            Arguments::Sized => match self.value(&arguments[0])? {
+                value if value.ty == Type::Str || value.ty.member().is_some() => (Type::Int, vec![value]),
+                other => return self.no_collection(&other.ty, arguments[0].span),
             },
-            _ if matches!(self.globals.get(&name.text), Some(Global::Feature(_) | Global::Process(_))) => {
-                self.of_model(name, arguments, span)
-            }
-            _ => self.misused(name, span),
+            Arguments::Number => self.number(&arguments[0]).map(|number| (number.ty.clone(), vec![number]))?,
+            Arguments::Ordered => self.alike(arguments)?,
+            Arguments::OrderedMembers => self.collection(&arguments[0]).map(|(all, member)| (member, vec![all]))?,
+            Arguments::Sets => match self.alike(arguments)? {
+                (ty @ Type::Set(_), sets) => (ty.plain(), sets.into_iter().map(Expr::settled).collect()),
+                _ => return self.misused(name, span),
+            },
+        };
+        if matches!(wanted, Arguments::Ordered | Arguments::OrderedMembers) && !is_ordered(&ty) {
+            return self.unordered(&ty, span);
         }
+        Some(call(ty, function, operands))
     }
 
     fn misused(&mut self, name: &Name, span: Span) -> Option<Expr> {
-        if let Some((_, usage)) = FUNCTIONS.iter().find(|function| function.0 == name.text) {
+        if let Some((_, usage)) = functions().iter().find(|function| function.0 == name.text) {
             return self.fail(
                 span,
                 format!("these are not the arguments that `{}` takes", name.text),
                 format!("write {usage}"),
             );
         }
-        let names = FUNCTIONS.map(|function| function.0);
+        let names = functions().into_iter().map(|function| function.0).collect::<Vec<_>>();
         let diagnostic = self.error(name.span, format!("there is no function `{}`", name.text));
         diagnostic.help(format!("the functions are {}", names.join(", "))).suggest(&name.text, names);
         if name.text == "never" {

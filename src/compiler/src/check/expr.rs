@@ -6,7 +6,7 @@ use super::Checker;
 use super::globals::{Global, Pending};
 use super::scope::Role;
 use crate::automata::{Datum, Expr, ExprKind, Function, Logic, Quantifier, Type};
-use crate::eval::Env;
+use crate::eval;
 use crate::source::Span;
 use crate::syntax::{self, Name};
 
@@ -43,7 +43,7 @@ impl Expr {
         );
         if is_cheap
             && self.operands.iter().all(|operand| operand.as_constant().is_some())
-            && let Ok(value) = Env::default().owned(&self)
+            && let Ok(value) = eval::once(&self, &[])
         {
             return Expr::constant(self.ty, value);
         }

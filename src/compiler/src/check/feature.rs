@@ -6,7 +6,7 @@ use super::process::MAX_CHOICES;
 use super::scope::{Binding, Place, Role, Scope};
 use crate::automata::{Datum, Expr, ExprKind, Feature, FeatureId, Question, Slot, Switch, Type, Variable};
 use crate::diagnostic::did_you_mean;
-use crate::eval::Env;
+use crate::eval;
 use crate::source::Span;
 use crate::syntax::{self, Declaration, DeclarationKind, Name};
 
@@ -126,7 +126,7 @@ impl Checker<'_> {
             value.map(Datum::Int).ok_or(format!("`{name}` goes from {first} to {last}"))
         };
         let arguments: Vec<Datum> = words.iter().zip(parameters).map(argument).collect::<Result<_, String>>()?;
-        if (Env { enums, key: &arguments, ..Env::default() }).all(condition) != Ok(true) {
+        if !eval::all_hold(condition, &arguments) {
             return Err(format!("these arguments do not meet the condition of `{name}`"));
         }
         Ok(Switch { feature: FeatureId(at), arguments })

@@ -1,15 +1,13 @@
 //! The names that a file declares, and its constants.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use super::Checker;
-use crate::Setting;
 use crate::automata::{Datum, Enum, EnumId, EventId, Expr, FeatureId, ProcessId, Type};
 use crate::diagnostic::Diagnostics;
-use crate::eval::Env;
 use crate::source::Span;
 use crate::syntax::{self, Declaration, DeclarationKind, Name};
+use crate::{Setting, eval};
 
 /// Words that a pattern or a target would read as something else.
 pub const RESERVED: [&str; 3] = ["any", "end", "timeout"];
@@ -143,7 +141,7 @@ impl<'a> Checker<'a> {
             Global::Enum(_) | Global::Alias(..) | Global::Symmetric(..) => {
                 super::types::BUILT_IN.contains(&name.text.as_str())
             }
-            Global::Feature(_) => super::call::FUNCTIONS.iter().any(|function| function.0 == name.text),
+            Global::Feature(_) => super::call::functions().iter().any(|function| function.0 == name.text),
             Global::Event(_) | Global::Rule(_) | Global::Process(_) | Global::Property => false,
         };
         if is_built_in {
@@ -223,7 +221,7 @@ impl<'a> Checker<'a> {
         let checked = self.expr(source);
         self.scope = outer;
         let checked = checked?;
-        let value = match (Env { budget: Some(&Cell::new(MAX_ROUNDS)), ..Env::default() }).owned(&checked) {
+        let value = match eval::constant(&checked, MAX_ROUNDS) {
             Ok(value) => value,
             Err(fault) => return self.fail(source.span, "this constant has no value", fault.to_string()),
         };
@@ -233,7 +231,7 @@ impl<'a> Checker<'a> {
 
     /// The value of a constant on its way into something of type `declared`.
     pub fn stored_constant(&mut self, value: Expr, declared: &Type, span: Span) -> Option<Datum> {
-        let stored = Env::default().owned(&super::statement::within(value, declared));
+        let stored = eval::once(&super::statement::within(value, declared), &[]);
         stored.map_or_else(|fault| self.fail(span, "this value does not fit its type", fault.to_string()), Some)
     }
 

@@ -24,7 +24,7 @@ mod symmetric;
 mod template;
 mod types;
 
-pub use call::FUNCTIONS;
+pub use call::functions;
 use globals::{Global, Globals};
 use scope::Scope;
 use tracemon_runtime::rules::Site;

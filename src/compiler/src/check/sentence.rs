@@ -8,16 +8,16 @@ use super::key::{Key, key_parts};
 use super::pattern::Purpose;
 use crate::automata::construct::Letter;
 use crate::automata::{
-    Automaton, Demand, Expr, On, Part, PartKind, Route, Slot, StateId, Target, Triggered, Type, lookup,
+    Automaton, Expr, Kind, On, Part, PartKind, Route, Sentence, Slot, StateId, Target, Type, lookup,
 };
-use crate::syntax::{self, Atom, Pattern, Sentence};
+use crate::syntax::{self, Atom, Pattern};
 
-pub fn atoms(sentence: &Sentence) -> Vec<&Atom> {
+pub fn atoms(sentence: &syntax::Sentence) -> Vec<&Atom> {
     sentence.patterns().flat_map(Pattern::atoms).collect()
 }
 
 impl Checker<'_> {
-    pub fn sentence(&mut self, source: &Sentence, key: &Key, rule_atoms: &[&Atom]) -> Option<Part> {
+    pub fn sentence(&mut self, source: &syntax::Sentence, key: &Key, rule_atoms: &[&Atom]) -> Option<Part> {
         use syntax::Demand::{Follows, Immediately};
         let atoms = atoms(source);
         let mut routes = self.routes(key, &self.sight(&atoms, matches!(source.demand, Immediately(_))), &atoms);
@@ -25,10 +25,10 @@ impl Checker<'_> {
         self.refuse_partial_keys(source, key);
         self.warn_of_forgotten_key(source, key);
         let has_partial = source.left.atoms().iter().any(|atom| self.lacks(atom, key).is_some());
-        let (kind, keeps_instances) = if let Follows = source.demand {
+        let (sentence, keeps_instances) = if let Follows = source.demand {
             let (automaton, _) = self.automaton(&source.left, setting, Purpose::Language)?;
             self.warn_of_back_references(&automaton, &[], source, key);
-            (PartKind::Follows(automaton), has_partial)
+            (Sentence { consequent: Some(automaton), ..Sentence::new(Kind::Follows) }, has_partial)
         } else {
             let mut sentence = self.triggered(source, setting)?;
             let starts = |route: &&Route| {
@@ -38,10 +38,10 @@ impl Checker<'_> {
                 has_partial && routes.iter().filter(starts).any(|route| !route.ways.iter().all(|way| way.is_whole()));
             let starting: Vec<Route> = routes.iter().filter(starts).cloned().collect();
             sentence.is_instant = !keeps_instances && is_instant(&sentence.trigger, &starting);
-            if sentence.is_instant && !matches!(sentence.demand, Demand::Next(_)) {
+            if sentence.is_instant && sentence.consequent.is_none() {
                 routes = starting;
             }
-            (PartKind::Triggered(Box::new(sentence)), keeps_instances)
+            (sentence, keeps_instances)
         };
         if keeps_instances {
             self.add_creating_routes(key, rule_atoms, &mut routes);
@@ -52,12 +52,12 @@ impl Checker<'_> {
             key_parts: key_parts(&routes),
             routes,
             keeps_instances,
-            kind,
+            kind: PartKind::Sentence(Box::new(sentence)),
         })
     }
 
     /// Without a key, any one `done` meets the obligations of all jobs, and the rule holds though most have none.
-    fn warn_of_forgotten_key(&mut self, source: &Sentence, key: &Key) -> Option<()> {
+    fn warn_of_forgotten_key(&mut self, source: &syntax::Sentence, key: &Key) -> Option<()> {
         let (syntax::Demand::Expect(right) | syntax::Demand::Require(right)) = &source.demand else { return None };
         let is_bare = right.atoms().iter().all(|atom| atom.arguments.is_empty() && atom.conditions.is_empty());
         let own = |atom: &&Atom| {
@@ -73,7 +73,7 @@ impl Checker<'_> {
         Some(())
     }
 
-    fn triggered(&mut self, source: &Sentence, setting: Setting) -> Option<Triggered> {
+    fn triggered(&mut self, source: &syntax::Sentence, setting: Setting) -> Option<Sentence> {
         use syntax::Demand as Source;
         let limit = match &source.demand {
             Source::AtMost(count, window) => self.limit(count, window),
@@ -87,17 +87,19 @@ impl Checker<'_> {
         let names: Vec<String> = bound.iter().map(|&register| trigger.registers[register].name.clone()).collect();
         let left = self.sources.condensed(source.left.span);
         self.warn_of_back_references(&trigger, &[], source, setting.key);
-        let (demand, description) = match &source.demand {
-            Source::Never | Source::Follows => (Demand::Never, Expr::text(&format!("{left} must never happen"))),
-            Source::AtMost(..) => (limit?, Expr::text(&left)),
+        let right = match &source.demand {
+            Source::Never | Source::Follows => {
+                Sentence { description: Expr::text(&format!("{left} must never happen")), ..Sentence::new(Kind::Never) }
+            }
+            Source::AtMost(..) => Sentence { description: Expr::text(&left), ..limit? },
             Source::Next(right) | Source::Immediately(right) => {
-                let (sequel, _) = self.automaton(right, setting, Purpose::Shortest)?;
-                self.warn_of_back_references(&sequel, &names, source, setting.key);
-                if sequel.states[0].is_accepting {
+                let (consequent, _) = self.automaton(right, setting, Purpose::Shortest)?;
+                self.warn_of_back_references(&consequent, &names, source, setting.key);
+                if consequent.states[0].is_accepting {
                     let warning = self.diagnostics.warning(right.span, "this can match no events, so it is always met");
                     warning.help("end it with an event that must come");
                 }
-                (Demand::Next(sequel), Expr::text(""))
+                Sentence { consequent: Some(consequent), ..Sentence::new(Kind::Next) }
             }
             Source::Expect(target) | Source::Forbid(target) | Source::Require(target) => {
                 let key =
@@ -114,17 +116,17 @@ impl Checker<'_> {
                 )?
             }
         };
-        Some(Triggered { trigger, bound, is_instant: false, demand, description })
+        Some(Sentence { trigger, bound, ..right })
     }
 
     /// The right side of `expect`, `forbid` or `require`. `row` reads the key and the bound names.
     fn clauses(
         &mut self,
-        source: &Sentence,
+        source: &syntax::Sentence,
         target: &Pattern,
         row: &[Expr],
         setting: Setting,
-    ) -> Option<(Demand, Expr)> {
+    ) -> Option<Sentence> {
         let patterns = [
             (Clause::Target, Some(target)),
             (Clause::Unless, source.unless.as_ref()),
@@ -159,26 +161,29 @@ impl Checker<'_> {
         let duration = |word| {
             source.within.as_ref().map_or(String::new(), |d| format!("{word}{} ", self.sources.condensed(d.span)))
         };
-        Some(match source.demand {
+        let sentence = match source.demand {
             syntax::Demand::Expect(_) => {
-                (Demand::Expect(lookup::waiting(row, &letters, within, false)), shown("", Clause::Target, ""))
+                let obligations = lookup::obligations(row, &letters, within.is_some(), false);
+                Sentence { obligations, description: shown("", Clause::Target, ""), ..Sentence::new(Kind::Expect) }
             }
             syntax::Demand::Forbid(_) => {
                 let after =
                     Expr::text(&format!("{}after {}", duration("for "), self.sources.condensed(source.left.span)));
                 let description = Expr::concatenated([after, shown(", until ", Clause::Limit, "")]);
-                (Demand::Forbid(lookup::waiting(row, &letters, within, true)), description)
+                let obligations = lookup::obligations(row, &letters, within.is_some(), true);
+                Sentence { obligations, description, ..Sentence::new(Kind::Forbid) }
             }
             _ => {
                 let earlier = shown("an earlier ", Clause::Target, duration(" within ").trim_end());
                 let description = Expr::concatenated([earlier, shown(", with no ", Clause::Unless, " since")]);
-                (Demand::Require(lookup::recall(&letters, within)), description)
+                Sentence { history: lookup::history(&letters), description, ..Sentence::new(Kind::Require) }
             }
-        })
+        };
+        Some(Sentence { duration: within, ..sentence })
     }
 
     /// The N and D of `at most`, which may depend on the key alone.
-    fn limit(&mut self, count: &syntax::Expr, window: &syntax::Expr) -> Option<Demand> {
+    fn limit(&mut self, count: &syntax::Expr, window: &syntax::Expr) -> Option<Sentence> {
         self.scope.has_clock = false;
         let checked = (self.typed(count, &Type::Int), self.duration(window));
         self.scope.has_clock = true;
@@ -192,7 +197,7 @@ impl Checker<'_> {
                 "a window leaves out its start, so it must be longer than 0s",
             );
         }
-        Some(Demand::AtMost { count: checked_count, window: checked_window })
+        Some(Sentence { count: Some(checked_count), duration: Some(checked_window), ..Sentence::new(Kind::AtMost) })
     }
 
     /// The first name of the key that the event of `atom` does not have.
@@ -201,7 +206,7 @@ impl Checker<'_> {
         way.0.iter().position(Option::is_none).map(|at| key.variables[at].name.as_str())
     }
 
-    fn refuse_partial_keys(&mut self, source: &Sentence, key: &Key) {
+    fn refuse_partial_keys(&mut self, source: &syntax::Sentence, key: &Key) {
         use syntax::Demand::{Expect, Forbid, Immediately, Next, Require};
         let mut report = |pattern: &Pattern, is_error: bool, consequence: &str| {
             for (atom, name) in
@@ -232,7 +237,13 @@ impl Checker<'_> {
     }
 
     /// Without a key, a back-reference looks at neighbouring events of any value, which is seldom what was meant.
-    fn warn_of_back_references(&mut self, automaton: &Automaton, bound: &[String], source: &Sentence, key: &Key) {
+    fn warn_of_back_references(
+        &mut self,
+        automaton: &Automaton,
+        bound: &[String],
+        source: &syntax::Sentence,
+        key: &Key,
+    ) {
         let mut compared = None;
         automaton.edges.iter().flat_map(|edge| &edge.guard).for_each(|test| {
             test.each_slot(&mut |slot| match slot {

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use super::Writer;
 use super::code::identifier;
+use super::emitter::{Emitter, call, choice};
 use super::value::{Code, Form};
-use crate::automata::{
-    Comparison, EventId, Expr, ExprKind, Function, Logic, MessagePart, Quantifier, Slot, Type, Variable,
-};
+use crate::automata::{Comparison, EventId, Expr, ExprKind, Logic, MessagePart, Slot, State, Type, Variable};
 
 /// What the slots are called where an expression stands.
 pub struct Names<'w> {
@@ -16,6 +15,8 @@ pub struct Names<'w> {
     pub bound: &'w [Variable],
     pub registers: Vec<Code>,
     pub locals: Vec<Code>,
+    /// Those of the machine.
+    pub states: &'w [State],
     pub event: EventId,
     /// The fields of `event` that have been read.
     pub fields: BTreeSet<usize>,
@@ -29,6 +30,7 @@ impl<'w> Names<'w> {
             bound,
             registers: Vec::new(),
             locals: Vec::new(),
+            states: &[],
             event: EventId(0),
             fields: BTreeSet::new(),
         }
@@ -54,33 +56,19 @@ impl<'w> Names<'w> {
 
     /// That all of `conditions` hold, unless there are none.
     pub fn all(&mut self, conditions: &[Expr]) -> Option<String> {
-        (!conditions.is_empty()).then(|| self.joined(conditions, " && ").text)
-    }
-
-    fn joined(&mut self, conditions: &[Expr], operator: &str) -> Code {
-        let part = |condition: &Expr| match (&condition.kind, self.expr(condition)) {
-            (ExprKind::Compare(_), code) => code.text,
-            (_, code) if conditions.len() == 1 && !code.text.starts_with('{') => code.text,
-            (_, code) => code.tight(),
-        };
-        let mut parts: Vec<String> = conditions.iter().map(part).collect();
-        // rustc recurses once for each operator of a chain.
-        while parts.len() > 64 {
-            parts = parts.chunks(64).map(|chunk| format!("({})", chunk.join(operator))).collect();
-        }
-        Code::place(parts.join(operator), &Type::Bool).loose()
+        (!conditions.is_empty()).then(|| self.joined(Logic::And, conditions).text)
     }
 
     pub fn expr(&mut self, expr: &Expr) -> Code {
+        if let Some(code) = self.operator(expr) {
+            return code;
+        }
         let (ty, operands) = (&expr.ty, &expr.operands[..]);
         let owned = |text: String| Code::new(text, Form::Owned, ty);
         match &expr.kind {
             ExprKind::Const(value) => self.writer.constant(value, ty),
             ExprKind::Read(slot) => self.read(*slot, ty),
             ExprKind::Now => owned("now".into()),
-            ExprKind::Ask(_) => unreachable!("a rule asks nothing of a model"),
-            ExprKind::Not => owned(format!("!{}", self.expr(&operands[0]).tight())).loose(),
-            ExprKind::Logic(logic) => self.joined(operands, if *logic == Logic::And { " && " } else { " || " }),
             ExprKind::Compare(comparison) => {
                 let (left, right) = (self.expr(&operands[0]), self.expr(&operands[1]));
                 match comparison {
@@ -92,14 +80,9 @@ impl<'w> Names<'w> {
                     _ => owned(format!("{} {} {}", left.compared(), comparison.symbol(), right.bare())).loose(),
                 }
             }
-            ExprKind::Arithmetic(operator) => {
-                let (left, right) = (self.expr(&operands[0]).bare(), self.expr(&operands[1]).bare());
-                owned(format!("{}::{}({left}, {right})?", operators(ty), format!("{operator:?}").to_lowercase()))
-            }
             ExprKind::If => {
                 let [condition, then, otherwise] = [0, 1, 2].map(|at| self.expr(&operands[at]));
-                owned(format!("if {} {{ {} }} else {{ {} }}", condition.tight(), then.owned(), otherwise.owned()))
-                    .loose()
+                choice(condition, &then.owned(), &otherwise.owned(), ty)
             }
             ExprKind::Build => owned(self.writer.built(ty, operands.iter().map(|member| self.owned(member)).collect())),
             ExprKind::Part(at) => Code::place(format!("{}.{at}", self.expr(&operands[0]).receiver()), ty),
@@ -115,79 +98,17 @@ impl<'w> Names<'w> {
                     ty,
                 )
             }
-            ExprKind::Quantified(quantifier, name) => {
-                owned(self.quantified(*quantifier, name, &operands[0], &operands[1]))
-            }
-            ExprKind::Call(function) => self.call(*function, ty, operands),
-            ExprKind::Within(Type::Range(low, high)) => {
-                owned(format!("ops::within({}, {low}, {high})?", self.owned(&operands[0])))
+            ExprKind::Call(function) => {
+                let operands: Vec<Code> = operands.iter().map(|operand| self.expr(operand)).collect();
+                call(*function, &operands, ty, &self.writer.ty(ty))
             }
             ExprKind::Within(declared) => {
                 let (value, ty) = (self.owned(&operands[0]), self.writer.ty(ty));
                 owned(format!("{{ let all: {ty} = {value}; {} all }}", range_checks("all", declared))).loose()
             }
             ExprKind::Message(_) => owned(format!("Text::new({}.as_bytes())", self.message(expr))),
+            _ => unreachable!("an operator on plain values, or a question to a model"),
         }
-    }
-
-    fn quantified(&mut self, quantifier: Quantifier, name: &str, over: &Expr, body: &Expr) -> String {
-        let (members, name) = (format!("{}.iter()", self.expr(over).receiver()), format!("v_{name}"));
-        self.locals.push(Code::behind(&name, over.ty.member().unwrap_or(&Type::Int)));
-        let value = self.expr(body).tight();
-        self.locals.pop();
-        let fold = |first: &str, step: String| format!("{members}.try_fold({first}, |so_far, {name}| {step})?");
-        match quantifier {
-            Quantifier::Sum => {
-                let zero = self.writer.constant(&body.ty.first_value(), &body.ty).text;
-                fold(&zero, format!("{}::add(so_far, {value})", operators(&body.ty)))
-            }
-            Quantifier::All if body.can_fail() => fold("true", format!("Ok::<_, Fault>(so_far && {value})")),
-            Quantifier::Some if body.can_fail() => fold("false", format!("Ok::<_, Fault>(so_far || {value})")),
-            Quantifier::Count if body.can_fail() => fold("0_i64", format!("ops::add(so_far, i64::from({value}))")),
-            Quantifier::All => format!("{members}.all(|{name}| {value})"),
-            Quantifier::Some => format!("{members}.any(|{name}| {value})"),
-            Quantifier::Count => format!("{members}.map(|{name}| i64::from({value})).sum::<i64>()"),
-        }
-    }
-
-    fn call(&mut self, function: Function, ty: &Type, operands: &[Expr]) -> Code {
-        let all: Vec<Code> = operands.iter().map(|operand| self.expr(operand)).collect();
-        let (first, last) = (&all[0], &all[all.len() - 1]);
-        let borrowed = all.iter().map(Code::borrowed).collect::<Vec<_>>().join(", ");
-        let extreme = if matches!(function, Function::Min | Function::Least) { "min" } else { "max" };
-        let text = match function {
-            Function::Len => format!("({}.len() as i64)", first.receiver()),
-            Function::Min | Function::Max => {
-                let values = all.iter().map(Code::owned).collect::<Vec<_>>().join(", ");
-                format!("[{values}].into_iter().{extreme}().expect(\"several values\")")
-            }
-            Function::Least | Function::Greatest => {
-                format!("ops::extreme({}.iter().{extreme}())?.clone()", first.receiver())
-            }
-            Function::Abs => format!("{}::abs({})?", operators(ty), first.text),
-            Function::Contains => format!("ops::contains({borrowed})"),
-            Function::StartsWith => format!("{}.starts_with({})", first.receiver(), last.borrowed()),
-            Function::EndsWith => format!("{}.ends_with({})", first.receiver(), last.borrowed()),
-            Function::Lower => format!("ops::lower({borrowed})"),
-            Function::Join => format!("ops::join({borrowed})?"),
-            Function::Union => format!("ops::union({borrowed})"),
-            Function::Intersection => format!("ops::intersection({borrowed})"),
-            Function::In => format!("{}.contains({})", last.receiver(), first.borrowed()),
-            Function::Between => format!("({}..={}).contains({})", all[1].text, last.bare(), first.borrowed()),
-            Function::With | Function::Without => {
-                let change = if function == Function::With {
-                    format!("insert({})", last.owned())
-                } else {
-                    format!("remove({})", last.borrowed())
-                };
-                return Code::new(format!("{{ let mut all = {}; all.{change}; all }}", first.owned()), Form::Owned, ty)
-                    .loose();
-            }
-            Function::Everywhere => format!("<{}>::new({})", self.writer.ty(ty), first.owned()),
-            Function::ToFloat => format!("ops::to_float({})", first.text),
-            Function::Round => format!("ops::round({})?", first.text),
-        };
-        Code::new(text, Form::Owned, ty)
     }
 
     /// A `String` of a message or of a constant text.
@@ -209,10 +130,6 @@ impl<'w> Names<'w> {
             format!("format!({format:?}, {})", values.join(", "))
         }
     }
-}
-
-fn operators(ty: &Type) -> &'static str {
-    if *ty == Type::Float { "ops::float" } else { "ops" }
 }
 
 /// Statements that check all in `place` against the ranges of `declared`.

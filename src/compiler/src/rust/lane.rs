@@ -7,7 +7,7 @@ use codegen::Scope;
 
 use super::Writer;
 use super::code::{self, block};
-use crate::automata::{Demand, EventId, Lane, Part, PartKind};
+use crate::automata::{EventId, Lane, Part, PartKind};
 
 /// The most pairs of an event and a part that listens to it, in a file, for which each gets code of its own.
 const MAX_SPECIALISED: usize = 100;
@@ -97,17 +97,6 @@ impl Writer<'_> {
 }
 
 /// The runtime's type that runs `part`.
-fn checker(part: &Part) -> &'static str {
-    match &part.kind {
-        PartKind::Machine(_) => "Instanced",
-        PartKind::Follows(_) => "Follows",
-        PartKind::Triggered(sentence) => match sentence.demand {
-            Demand::Never => "Never",
-            Demand::Next(_) => "Next",
-            Demand::Expect(_) => "Expect",
-            Demand::Forbid(_) => "Forbid",
-            Demand::Require(_) => "Require",
-            Demand::AtMost { .. } => "AtMost",
-        },
-    }
+fn checker(part: &Part) -> String {
+    part.sentence().map_or("Instanced".into(), |sentence| format!("{:?}", sentence.kind))
 }

@@ -4,6 +4,7 @@ use codegen::{Impl, Scope};
 
 use super::Writer;
 use super::code::{self, block, construct, hot, identifier, method};
+use super::emitter::Emitter;
 use super::expr::Names;
 use super::value::Code;
 use crate::automata::{Edge, Machine, On, Part, Rule, StateId, Target};
@@ -21,7 +22,7 @@ impl Writer<'_> {
             .iter()
             .for_each(|variable| _ = memory.field(identifier(&variable.name), self.ty(&variable.ty)));
 
-        let mut names = Names::new(self, &rule.key, &[]);
+        let mut names = Names { states: &automaton.states, ..Names::new(self, &rule.key, &[]) };
         names.registers = automaton
             .registers
             .iter()
@@ -53,7 +54,7 @@ fn state(machine: &Machine, state: Option<StateId>) -> String {
 fn handler(names: &mut Names, machine: &Machine, edge: &Edge) -> (String, Vec<String>) {
     let guard = names.all(&edge.guard).map_or(String::new(), |guard| format!(" if {guard}"));
     let mut lines = vec![format!("// {}", names.writer.source_line(edge.site))];
-    lines.extend(names.block(&edge.body, &machine.automaton.states));
+    lines.extend(names.block(&edge.body));
     lines.push(match edge.to {
         Target::Stay => "Ok(Move::Stay)".into(),
         Target::End => "Ok(Move::End)".into(),
@@ -79,7 +80,7 @@ impl MachineWriter<'_> {
         });
         let start = state(machine, Some(StateId(0)));
         let memory = construct("Memory", [("state".into(), start.clone())].into_iter().chain(values), "");
-        let setup = self.names.block(&machine.setup, &[]);
+        let setup = self.names.block(&machine.setup);
         let body = if setup.is_empty() {
             vec![format!("Ok({memory})")]
         } else {

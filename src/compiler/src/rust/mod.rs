@@ -7,6 +7,7 @@
 
 mod code;
 mod decoder;
+pub mod emitter;
 mod expr;
 mod lane;
 mod library;
@@ -25,6 +26,7 @@ use std::path::Path;
 use code::{comment, identifier};
 use codegen::{Module, Scope};
 use tracemon_runtime::rules::Site;
+pub use value::Code;
 
 use crate::automata::{EventId, PartKind, Program, Rule, Type, Variable, position_or_push};
 use crate::source::Sources;
@@ -167,13 +169,14 @@ impl<'a> Writer<'a> {
         module.doc(doc.chain([self.source_line(rule.site)]).collect::<Vec<_>>().join("\n")).import("super", "*");
         self.record(module.scope(), "Key", "One instance for each value of this.", &rule.key);
         for (number, part) in rule.parts.iter().enumerate() {
-            if let PartKind::Machine(machine) = &part.kind {
-                self.machine(module.scope(), rule, part, machine);
-            } else {
-                let inner = module.new_module(format!("sentence_{number}")).vis("pub").import("super", "*");
-                let text = comment(&self.sources.condensed(part.span));
-                inner.doc(format!("{}:{}: {text}", self.file_name(part.site.file), part.site.line));
-                self.sentence(inner.scope(), rule, part);
+            match &part.kind {
+                PartKind::Machine(machine) => self.machine(module.scope(), rule, part, machine),
+                PartKind::Sentence(sentence) => {
+                    let inner = module.new_module(format!("sentence_{number}")).vis("pub").import("super", "*");
+                    let text = comment(&self.sources.condensed(part.span));
+                    inner.doc(format!("{}:{}: {text}", self.file_name(part.site.file), part.site.line));
+                    self.sentence(inner.scope(), rule, part, sentence);
+                }
             }
         }
         module

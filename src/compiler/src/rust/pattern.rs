@@ -1,39 +1,51 @@
 //! A sentence, and the automata of its patterns: an enum with a variant for each state, which holds its registers.
 
-use codegen::Scope;
+use codegen::{Impl, Scope};
 
 use super::Writer;
 use super::code::{self, block, construct, hot, identifier, method};
 use super::expr::Names;
 use super::value::{Code, is_copy};
-use crate::automata::{Automaton, Demand, Edge, On, Part, PartKind, Rule, StateId, Target, Triggered};
+use crate::automata::{Automaton, Edge, On, Part, Rule, Sentence, StateId, Target};
 
 impl Writer<'_> {
-    pub fn sentence(&self, scope: &mut Scope, rule: &Rule, part: &Part) {
-        let sentence = match &part.kind {
-            PartKind::Triggered(sentence) => sentence,
-            PartKind::Follows(automaton) => {
-                let mut names = Names::new(self, &rule.key, &[]);
-                self.part(scope, &mut names, part, None);
-                return States { automaton, name: "Stage" }.sequel(scope, &mut names);
-            }
-            PartKind::Machine(_) => return,
-        };
+    /// Implements the runtime's `Sentence` with whichever parts the sentence has.
+    pub fn sentence(&self, scope: &mut Scope, rule: &Rule, part: &Part, sentence: &Sentence) {
         let bound = sentence.bound_variables();
         let mut names = Names::new(self, &rule.key, &bound);
         self.record(scope, "Bound", "What the left side binds.", &bound);
         self.part(scope, &mut names, part, Some(&sentence.description));
-        States { automaton: &sentence.trigger, name: "Run" }.trigger(scope, &mut names, sentence);
-        match &sentence.demand {
-            Demand::Never => {}
-            Demand::Next(automaton) => States { automaton, name: "Stage" }.sequel(scope, &mut names),
-            Demand::Expect(waiting) | Demand::Forbid(waiting) => names.waits(scope, waiting),
-            Demand::Require(recall) => names.recalls(scope, recall),
-            Demand::AtMost { count, window } => {
-                let limit = format!("Ok(({}, {}))", names.owned(count), names.owned(window));
-                hot(scope.new_impl("Logic").impl_trait("Window"), "limit(key: &Key) -> Outcome<(i64, i64)>", [limit]);
+        let (has_trigger, has_history) = (!sentence.trigger.edges.is_empty(), !sentence.history.is_empty());
+        let mut item = Impl::new("Logic");
+        item.impl_trait("Sentence");
+        for (name, is_there) in [("Run", has_trigger), ("Stage", sentence.consequent.is_some()), ("Fact", has_history)]
+        {
+            item.associate_type(name, if is_there { name } else { "()" });
+        }
+        if has_trigger {
+            States { automaton: &sentence.trigger, name: "Run" }.trigger(scope, &mut item, &mut names, sentence);
+        }
+        if let Some(automaton) = &sentence.consequent {
+            States { automaton, name: "Stage" }.consequent(scope, &mut item, &mut names);
+        }
+        if !sentence.obligations.probes.is_empty() {
+            names.obligations(&mut item, &sentence.obligations);
+        }
+        if has_history {
+            names.history(scope, &mut item, &sentence.history);
+        }
+        if let Some(duration) = &sentence.duration {
+            hot(&mut item, "is_timed() -> bool", ["true"]);
+            let signature = "within(key: &Key; bound: &Bound; now: i64) -> Outcome<Option<i64>>";
+            hot(&mut item, signature, [format!("Ok(Some({}))", names.owned(duration))]);
+            if let Some(constant) = duration.as_constant().filter(|_| has_history) {
+                hot(&mut item, "constant_duration() -> Option<i64>", [format!("Some({})", constant.int())]);
             }
         }
+        if let Some(count) = &sentence.count {
+            hot(&mut item, "count(key: &Key) -> Outcome<i64>", [format!("Ok({})", names.owned(count))]);
+        }
+        scope.push_impl(item);
     }
 }
 
@@ -114,7 +126,7 @@ impl States<'_> {
         [block(&format!("match *{subject}"), states.iter().map(arm)), "Ok(())".into()]
     }
 
-    fn trigger(&self, scope: &mut Scope, names: &mut Names, sentence: &Triggered) {
+    fn trigger(&self, scope: &mut Scope, item: &mut Impl, names: &mut Names, sentence: &Sentence) {
         let automaton = self.automaton;
         let going: Vec<usize> =
             (0..automaton.states.len()).filter(|&at| at == 0 || automaton.has_edges(StateId(at))).collect();
@@ -126,15 +138,15 @@ impl States<'_> {
                     .bound
                     .iter()
                     .map(|&at| (identifier(&automaton.registers[at].name), Self::after(names, edge, at)));
-                lines.push(format!("next(Step::Match({}));", construct("Bound", fields, "()")));
+                lines.push(format!("next(Advance::Match({}));", construct("Bound", fields, "()")));
             }
-            lines.extend(going.contains(&to).then(|| format!("next(Step::Run({}));", self.entered(names, edge, to))));
+            lines
+                .extend(going.contains(&to).then(|| format!("next(Advance::Run({}));", self.entered(names, edge, to))));
             lines
         });
-        let item = scope.new_impl("Logic").impl_trait("Trigger").associate_type("Run", "Run");
         hot(
             item,
-            "advance(key: &Key; run: &Run; event: &Event; now: i64; mut next: impl FnMut(Step<Run, Bound>)) -> Outcome",
+            "advance(key: &Key; run: &Run; event: &Event; now: i64; mut next: impl FnMut(Advance<Run, Bound>)) -> Outcome",
             body,
         );
         if sentence.is_instant {
@@ -142,14 +154,13 @@ impl States<'_> {
         }
     }
 
-    fn sequel(&self, scope: &mut Scope, names: &mut Names) {
+    fn consequent(&self, scope: &mut Scope, item: &mut Impl, names: &mut Names) {
         let states = &self.automaton.states;
         let all: Vec<usize> = (0..states.len()).collect();
         self.declare(scope, names, "How far the pattern that must match has come.", &all);
-        let item = scope.new_impl("Logic").impl_trait("Sequel").associate_type("Stage", "Stage");
         let body = self
             .step(names, "stage", &all, |names, edge, to| vec![format!("next({});", self.entered(names, edge, to))]);
-        let arguments = "key: &Key; bound: &Self::Bound; stage: &Stage";
+        let arguments = "key: &Key; bound: &Bound; stage: &Stage";
         hot(
             item,
             &format!("proceed({arguments}; event: &Event; now: i64; mut next: impl FnMut(Stage)) -> Outcome"),

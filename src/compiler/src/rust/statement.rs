@@ -1,61 +1,58 @@
-//! Statements.
+//! How the statements of a rule read and write its values.
 
-use super::code::{self, block};
+use super::code;
+use super::emitter::Emitter;
 use super::expr::Names;
 use super::value::{Code, is_copy};
-use crate::automata::{Access, Change, Slot, State, Stmt, Type};
+use crate::automata::{Access, Change, Expr, ExprKind, Footprint, Function, Slot, State, Stmt, Type};
 
-impl Names<'_> {
-    pub fn block(&mut self, statements: &[Stmt], states: &[State]) -> Vec<String> {
-        let outer = self.locals.len();
-        let lines = statements.iter().map(|statement| self.statement(statement, states)).collect();
-        self.locals.truncate(outer);
-        lines
+impl Emitter for Names<'_> {
+    type Local = Code;
+
+    fn is_plain(ty: &Type) -> bool {
+        is_copy(ty)
     }
 
-    fn statement(&mut self, statement: &Stmt, states: &[State]) -> String {
+    fn plain(&mut self, expr: &Expr) -> Code {
+        self.expr(expr)
+    }
+
+    fn locals(&mut self) -> &mut Vec<Code> {
+        &mut self.locals
+    }
+
+    fn members(&mut self, name: &str, collection: &Expr, body: &[Stmt]) -> (String, String) {
+        let (member, name, all) =
+            (collection.ty.member().unwrap_or(&Type::Int), format!("v_{name}"), self.expr(collection));
+        // A loop walks the value as it was, so it needs a copy if it could change that.
+        let writes = Footprint::of(body).writes;
+        let all =
+            if collection.reads(|slot| writes.contains(&slot)) { format!("({})", all.owned()) } else { all.receiver() };
+        self.locals.push(if is_copy(member) { Code::place(&name, member) } else { Code::behind(&name, member) });
+        (format!("{}{name}", if is_copy(member) { "&" } else { "" }), format!("{all}.iter()"))
+    }
+
+    fn declare(&mut self, name: &str, value: &Expr, _block: &[Stmt]) -> String {
+        let line = format!("let mut v_{name}: {} = {};", self.writer.ty(&value.ty), self.owned(value));
+        self.locals.push(Code::place(format!("v_{name}"), &value.ty));
+        line
+    }
+
+    fn effect(&mut self, statement: &Stmt) -> String {
         match statement {
-            Stmt::Let(name, value) => {
-                let line = format!("let mut v_{name}: {} = {};", self.writer.ty(&value.ty), self.owned(value));
-                self.locals.push(Code::place(format!("v_{name}"), &value.ty));
-                line
-            }
             Stmt::Assign { slot, path, change } => self.assignment(*slot, path, change),
-            Stmt::If(arms, otherwise) => {
-                let mut branches = Vec::new();
-                for (condition, statements) in arms {
-                    let condition = self.all(std::slice::from_ref(condition)).unwrap_or_default();
-                    branches.push(block(&format!("if {condition}"), self.block(statements, states)));
-                }
-                branches
-                    .extend((!otherwise.is_empty()).then(|| block("", self.block(otherwise, states))[1..].to_string()));
-                branches.join(" else ")
-            }
-            Stmt::For(name, over, statements) => {
-                let (member, name, all) =
-                    (over.ty.member().unwrap_or(&Type::Int), format!("v_{name}"), self.expr(over));
-                // The loop walks the value as it was, so it needs a copy if it could change that.
-                let is_changed = over.reads(|slot| assigns(statements, slot));
-                let all = if is_changed { format!("({})", all.owned()) } else { all.receiver() };
-                self.locals.push(if is_copy(member) {
-                    Code::place(&name, member)
-                } else {
-                    Code::behind(&name, member)
-                });
-                let body = self.block(statements, states);
-                self.locals.pop();
-                block(&format!("for {}{name} in {all}.iter()", if is_copy(member) { "&" } else { "" }), body)
-            }
             Stmt::Fail(site, message) => format!("cx.fail({}, {});", code::site(*site), self.message(message)),
-            Stmt::Send(..) => unreachable!("a rule sends nothing"),
             Stmt::Refuse(state) => {
-                let State { name, site, expected, .. } = &states[state.0];
+                let State { name, site, expected, .. } = &self.states[state.0];
                 let expected: Vec<String> = expected.iter().map(|each| self.message(each)).collect();
                 format!("cx.refuse({}, {name:?}, &[{}]);", code::site(*site), expected.join(", "))
             }
+            _ => unreachable!("a rule sends nothing"),
         }
     }
+}
 
+impl Names<'_> {
     fn assignment(&mut self, slot: Slot, path: &[Access], change: &Change) -> String {
         let (mut lines, mut place, mut closing) = (Vec::new(), self.read(slot, &Type::Int).text, String::new());
         let mut opening = String::new();
@@ -71,8 +68,14 @@ impl Names<'_> {
             }
         }
         // `s = t - x` is built where it goes, which reuses that memory and spares a move.
-        if let Some((start, change)) = change.in_place(slot).filter(|_| lines.is_empty()) {
-            let (start, change) = (self.expr(start).borrowed(), change.with((*change.value()).clone()));
+        if let Change::Set(whole) = change
+            && let (ExprKind::Call(function @ (Function::With | Function::Without)), [start, member]) =
+                (&whole.kind, &whole.operands[..])
+            && lines.is_empty()
+            && whole.can_be_built_in(slot)
+        {
+            let change = if *function == Function::With { Change::Insert } else { Change::Remove }(member.clone());
+            let start = self.expr(start).borrowed();
             return format!("{place}.clone_from({start});\n{}", self.assignment(slot, path, &change));
         }
         let mut value = self.expr(change.value());
@@ -88,13 +91,4 @@ impl Names<'_> {
         lines.push(format!("{opening}{change}{closing}"));
         lines.join("\n")
     }
-}
-
-fn assigns(statements: &[Stmt], wanted: Slot) -> bool {
-    statements.iter().any(|statement| match statement {
-        Stmt::Assign { slot, .. } => *slot == wanted,
-        Stmt::If(arms, otherwise) => arms.iter().any(|arm| assigns(&arm.1, wanted)) || assigns(otherwise, wanted),
-        Stmt::For(_, _, body) => assigns(body, wanted),
-        Stmt::Let(..) | Stmt::Fail(..) | Stmt::Refuse(_) | Stmt::Send(..) => false,
-    })
 }

@@ -1,4 +1,4 @@
-//! The right sides of `expect`, `forbid` and `require`: what their rows are filed under, and how events find them.
+//! The obligations and the history of a sentence: how their rows are indexed, and how events find them.
 
 use codegen::{Impl, Scope};
 use tracemon_runtime::rules::Clause;
@@ -6,7 +6,7 @@ use tracemon_runtime::rules::Clause;
 use super::code::{self, block, construct, hashed, hot};
 use super::expr::Names;
 use super::value::Code;
-use crate::automata::{Expr, Fact, Lookup, Pick, Recall, Waiting};
+use crate::automata::{Expr, Fact, Lookup, ObligationTable, Pick};
 
 /// A `match` on the clause, with the lines that `write` gives for each.
 fn by_clause(mut write: impl FnMut(Clause) -> Vec<String>) -> [String; 2] {
@@ -42,37 +42,28 @@ impl Names<'_> {
         }
     }
 
-    fn within(&mut self, item: &mut Impl, within: &Expr) {
-        hot(
-            item,
-            "within(key: &Key; bound: &Bound; now: i64) -> Outcome<Option<i64>>",
-            [format!("Ok(Some({}))", self.owned(within))],
-        );
-    }
-
-    pub fn waits(&mut self, scope: &mut Scope, waiting: &Waiting) {
-        let item = scope.new_impl("Logic").impl_trait("Waits");
+    pub fn obligations(&mut self, item: &mut Impl, table: &ObligationTable) {
         let body = by_clause(|clause| {
-            let probes = waiting.probes.iter().filter(|probe| probe.clause == clause).map(|probe| (probe.event, probe));
+            let probes = table.probes.iter().filter(|probe| probe.clause == clause).map(|probe| (probe.event, probe));
             self.each_matching(probes, |names, probe| {
                 let lookup = names.lookup(&probe.lookup, None, |test| format!("|(key, bound)| Ok({test})"));
                 code::only_if(names.all(&probe.filter), vec![lookup])
             })
         });
-        hot(item, "probe(clause: Clause; event: &Event; now: i64; probe: &mut Probe<(Key, Bound)>) -> Outcome", body);
-        if !waiting.indexes.is_empty() {
+        hot(
+            item,
+            "find_obligations(clause: Clause; event: &Event; now: i64; probe: &mut Probe<(Key, Bound)>) -> Outcome",
+            body,
+        );
+        if !table.indexes.is_empty() {
             let under = |index: &Vec<Expr>| {
                 format!(
-                    "filing.under({});",
+                    "keys.push({});",
                     hashed(&index.iter().map(|value| self.expr(value).compared()).collect::<Vec<_>>())
                 )
             };
-            let body = waiting.indexes.iter().map(under).chain(["Ok(())".into()]);
-            hot(item, "file(key: &Key; bound: &Bound; filing: &mut Filing) -> Outcome", body);
-        }
-        if let Some(within) = &waiting.within {
-            self.within(item, within);
-            hot(item, "is_timed() -> bool", ["true"]);
+            let body = table.indexes.iter().map(under).chain(["Ok(())".into()]);
+            hot(item, "index_obligation(key: &Key; bound: &Bound; keys: &mut IndexKeys) -> Outcome", body);
         }
     }
 
@@ -83,10 +74,13 @@ impl Names<'_> {
         self.lookup(lookup, Some(format!("{number}_u32")), test)
     }
 
-    pub fn recalls(&mut self, scope: &mut Scope, recall: &Recall) {
-        let facts = || recall.facts.iter().enumerate();
-        let declared =
-            scope.new_enum("Fact").vis("pub").doc("What is remembered of earlier events.").derive("PartialEq, Eq");
+    pub fn history(&mut self, scope: &mut Scope, item: &mut Impl, history: &[Fact]) {
+        let facts = || history.iter().enumerate();
+        let declared = scope
+            .new_enum("Fact")
+            .vis("pub")
+            .doc("What is remembered of earlier events.")
+            .derive("Clone, PartialEq, Eq");
         for (number, fact) in facts() {
             let fields =
                 fact.values.iter().enumerate().map(|(at, value)| (format!("v{at}"), self.writer.ty(&value.ty)));
@@ -100,7 +94,6 @@ impl Names<'_> {
         let hash = |number, fact: &Fact| vec![format!("{}.hash(state);", fact_values(number, 0..fact.values.len()))];
         hot(scope.new_impl("Fact").impl_trait("Hash"), "hash<H: Hasher>(state: &mut H)", each_fact(&hash, "self"));
 
-        let item = scope.new_impl("Logic").impl_trait("Recalls").associate_type("Fact", "Fact");
         let mut body =
             self.each_matching(facts().map(|(number, fact)| (fact.event, (number, fact))), |names, (number, fact)| {
                 let name = format!("Fact::F{number}");
@@ -126,29 +119,23 @@ impl Names<'_> {
         let body = by_clause(|clause| {
             facts()
                 .filter(|(_, fact)| fact.clause == clause)
-                .map(|(number, fact)| self.fact_lookup(number, fact, &fact.recall))
+                .map(|(number, fact)| self.fact_lookup(number, fact, &fact.lookup))
                 .collect()
         });
         hot(
             item,
-            "recall(clause: Clause; key: &Key; bound: &Bound; now: i64; probe: &mut Probe<Fact>) -> Outcome",
+            "find_facts(clause: Clause; key: &Key; bound: &Bound; now: i64; probe: &mut Probe<Fact>) -> Outcome",
             body,
         );
 
         // Every row of a table is in every index, if only under its kind.
-        let indexes = recall.facts.iter().map(|fact| fact.indexes.len()).max().unwrap_or(0);
+        let indexes = history.iter().map(|fact| fact.indexes.len()).max().unwrap_or(0);
         let file = |number, fact: &Fact| {
             let places = |index: usize| fact.indexes.get(index).cloned().unwrap_or_default();
-            (0..indexes).map(|index| format!("filing.under({});", fact_values(number, places(index)))).collect()
+            (0..indexes).map(|index| format!("keys.push({});", fact_values(number, places(index)))).collect()
         };
         if indexes > 0 {
-            hot(item, "file(fact: &Fact; filing: &mut Filing)", each_fact(&file, "fact"));
-        }
-        if let Some(within) = &recall.within {
-            self.within(item, within);
-            if let Some(lifetime) = within.as_constant() {
-                hot(item, "lifetime() -> Option<i64>", [format!("Some({})", lifetime.int())]);
-            }
+            hot(item, "index_fact(fact: &Fact; keys: &mut IndexKeys)", each_fact(&file, "fact"));
         }
     }
 }

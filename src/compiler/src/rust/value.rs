@@ -66,6 +66,11 @@ impl Code {
         }
     }
 
+    /// The same, where an operator may stand beside it.
+    pub(super) fn owned_operand(&self) -> String {
+        if self.form == Form::Copy { self.tight() } else { self.owned() }
+    }
+
     /// A reference; for a `str`, its bytes.
     pub fn borrowed(&self) -> String {
         match self.form {

@@ -1,15 +1,11 @@
 //! Expressions in generated code.
 
-use tracemon_compiler::automata::{
-    Arithmetic, Comparison, Datum, Expr, ExprKind, Function, Logic, Quantifier, Question, Slot, Type,
-};
+use tracemon_compiler::automata::{Arithmetic, Comparison, Datum, Expr, ExprKind, Function, Question, Slot, Type};
+use tracemon_compiler::rust::emitter::{Emitter, LONGEST_CHAIN};
 
 use super::host::{Form, Work};
 use super::value::{Code, Writer, form_of, general, literal, offset};
-use crate::state::coding::{Coding, is_number};
-
-/// rustc recurses once for each operator of a chain.
-const LONGEST_CHAIN: usize = 64;
+use crate::state::coding::Coding;
 
 impl Writer<'_> {
     pub fn expr(&mut self, expr: &Expr) -> Code {
@@ -25,15 +21,6 @@ impl Writer<'_> {
                 general(&expr.ty),
             )
         })
-    }
-
-    pub fn joined(&mut self, logic: Logic, conditions: &[Expr]) -> String {
-        let (operator, nothing) = if logic == Logic::And { (" && ", "true") } else { (" || ", "false") };
-        let mut parts: Vec<String> = conditions.iter().map(|each| self.truth(each)).collect();
-        while parts.len() > 1 {
-            parts = parts.chunks(LONGEST_CHAIN).map(|chunk| format!("({})", chunk.join(operator))).collect();
-        }
-        parts.pop().unwrap_or(nothing.into())
     }
 
     /// The form that `expr` would have. It leaves no trace, and looks at no more than it must, since it is asked again
@@ -102,8 +89,11 @@ impl Writer<'_> {
 
     /// `None` if it is left to the explorer.
     fn native(&mut self, expr: &Expr) -> Option<Code> {
-        let (int, truth) = (|text: String| Code::new(text, Form::Int), |text: String| Code::new(text, Form::Bool));
-        let are_numbers = expr.operands.iter().all(|operand| is_number(&operand.ty)) && is_number(&expr.ty);
+        let (int, truth): (fn(_) -> _, fn(_) -> _) =
+            (|text: String| Code::new(text, Form::Int), |text: String| Code::new(text, Form::Bool));
+        if let Some(code) = self.operator(expr) {
+            return Some(if expr.ty == Type::Bool { truth } else { int }(code.tight()));
+        }
         Some(match (&expr.kind, &expr.operands[..]) {
             (ExprKind::Const(value), _) => self.constant(value, &expr.ty),
             (ExprKind::Read(Slot::Key(at)), _) => int(format!("my_{}", self.key[*at].name)),
@@ -111,25 +101,15 @@ impl Writer<'_> {
                 Code::new(format!("its_{}", self.fields[*at].name), general(&expr.ty))
             }
             (ExprKind::Read(Slot::Local(at)), _) => self.locals[*at].clone(),
-            (ExprKind::Not, [inner]) => truth(format!("(!{})", self.truth(inner))),
-            (ExprKind::Logic(logic), parts) => truth(self.joined(*logic, parts)),
-            (ExprKind::Compare(comparison), [a, b])
-                if are_numbers || matches!(comparison, Comparison::Equal | Comparison::NotEqual) =>
-            {
+            (ExprKind::Compare(comparison @ (Comparison::Equal | Comparison::NotEqual)), [a, b]) => {
                 let (a, b) = self.alike(a, b);
                 truth(format!("({} {} {})", a.text, comparison.symbol(), b.text))
-            }
-            (ExprKind::Arithmetic(operator), [a, b]) if are_numbers => {
-                int(arithmetic(*operator, &self.int(a), &self.int(b)))
             }
             (ExprKind::If, [condition, a, b]) => {
                 let (condition, (a, b)) = (self.truth(condition), self.alike(a, b));
                 Code::new(format!("(if {condition} {{ {} }} else {{ {} }})", a.text, b.text), a.form)
             }
-            (ExprKind::Within(Type::Range(low, high)), [value]) => {
-                int(format!("within({}, {low}, {high})?", self.int(value)))
-            }
-            (ExprKind::Quantified(quantifier, name), [over, body]) => self.quantified(*quantifier, name, over, body),
+            (ExprKind::Quantified(_, name), [over, body]) => self.sum_of_floats(name, over, body),
             (ExprKind::Index, _) => self.entry(expr)?,
             (ExprKind::Ask(Question::IsOn(feature)), arguments) => {
                 let (domain, start) = &self.space.system.features[feature.0];
@@ -138,21 +118,6 @@ impl Writer<'_> {
             (ExprKind::Ask(Question::IsIn(process, state)), arguments) => {
                 let bits = self.space.layout.blocks[process.0].state_bits;
                 truth(format!("(get(s, {}, {bits}) == {})", self.instance(process.0, arguments), state.0))
-            }
-            (ExprKind::Call(function @ (Function::Min | Function::Max)), values) if are_numbers => {
-                let values: Vec<String> = values.iter().map(|value| self.int(value)).collect();
-                let name = if *function == Function::Min { "min" } else { "max" };
-                int(format!(
-                    "Iterator::{name}(<[i64; {}]>::into_iter([{}])).unwrap_or(0)",
-                    values.len(),
-                    values.join(", ")
-                ))
-            }
-            (ExprKind::Call(Function::Abs), [value]) if are_numbers => {
-                int(format!("i64::checked_abs({})?", self.int(value)))
-            }
-            (ExprKind::Call(Function::Between), [value, low, high]) => {
-                truth(format!("within({}, {}, {}).is_some()", self.int(value), self.int(low), self.int(high)))
             }
             _ => self.on_bits(expr)?,
         })
@@ -210,7 +175,7 @@ impl Writer<'_> {
     }
 
     /// An iterator over the members of a collection, and their form.
-    pub fn members(&mut self, collection: &Expr) -> Code {
+    pub fn iterator(&mut self, collection: &Expr) -> Code {
         let member = collection.ty.member().map_or(Form::Int, general);
         if let (Some(set @ Datum::Set(all)), Form::Int) = (collection.as_constant(), &member)
             && let Some((low, high)) = set.members().map(Datum::int).min().zip(set.members().map(Datum::int).max())
@@ -238,41 +203,19 @@ impl Writer<'_> {
         format!("l{}_{name}", self.locals.len())
     }
 
-    /// Runs `inside` with one more local in sight. Returns that one's name too.
-    pub fn with_local<T>(&mut self, name: &str, form: Form, inside: impl FnOnce(&mut Self) -> T) -> (String, T) {
-        let (name, outer) = (self.local(name), self.locals.len());
-        self.locals.push(Code::new(&name, form));
-        let made = inside(self);
-        self.locals.truncate(outer);
-        (name, made)
+    fn sum_of_floats(&mut self, name: &str, over: &Expr, body: &Expr) -> Code {
+        let ((name, members), each) = (self.members(name, over, &[]), self.expr_as(body, &Form::Handle));
+        self.locals.pop();
+        let add = Expr::new(
+            Type::Float,
+            ExprKind::Arithmetic(Arithmetic::Add),
+            [0, 1].map(|at| Expr::read(&Type::Float, Slot::Key(at))),
+        );
+        let sum = self.apply(Work::Evaluate(add), &[Code::new("total", Form::Handle), each], Form::Handle).text;
+        let zero = self.constant(&Type::Float.first_value(), &Type::Float).text;
+        Code::new(
+            format!("({{ let mut total = {zero}; for {name} in {members} {{ total = {sum}; }} total }})"),
+            Form::Handle,
+        )
     }
-
-    fn quantified(&mut self, quantifier: Quantifier, name: &str, over: &Expr, body: &Expr) -> Code {
-        let Code { text: members, form } = self.members(over);
-        let result =
-            if matches!(quantifier, Quantifier::All | Quantifier::Some) { Form::Bool } else { general(&body.ty) };
-        let (name, each) = self.with_local(name, form, |this| this.expr_as(body, &result));
-        let (first, step) = match (quantifier, &result) {
-            (Quantifier::All, _) => ("true".into(), format!("if !{} {{ total = false; break; }}", each.text)),
-            (Quantifier::Some, _) => ("false".into(), format!("if {} {{ total = true; break; }}", each.text)),
-            (_, Form::Int) => {
-                ("0_i64".into(), format!("total = {};", arithmetic(Arithmetic::Add, "total", &each.text)))
-            }
-            _ => {
-                let add = Expr::new(
-                    body.ty.clone(),
-                    ExprKind::Arithmetic(Arithmetic::Add),
-                    [0, 1].map(|at| Expr::read(&body.ty, Slot::Key(at))),
-                );
-                let sum = self.apply(Work::Evaluate(add), &[Code::new("total", Form::Handle), each], Form::Handle);
-                (self.constant(&body.ty.first_value(), &body.ty).text, format!("total = {};", sum.text))
-            }
-        };
-        Code::new(format!("({{\nlet mut total = {first};\nfor {name} in {members} {{\n{step}\n}}\ntotal\n}})"), result)
-    }
-}
-
-fn arithmetic(operator: Arithmetic, a: &str, b: &str) -> String {
-    let function = ["i64::checked_add", "i64::checked_sub", "i64::checked_mul", "i64::checked_div", "remainder"];
-    format!("{}({a}, {b})?", function[operator as usize])
 }

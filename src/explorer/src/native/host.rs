@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
-use tracemon_compiler::automata::{Datum, Expr, Stmt};
-use tracemon_compiler::eval::{Env, Frame};
+use tracemon_compiler::automata::{Datum, Enum, Expr, Stmt};
+use tracemon_compiler::eval::{Block, Env, Row, Scope, Value};
 
 use super::rustc::Library;
 use crate::Space;
@@ -71,33 +71,47 @@ pub struct Operation {
     pub output: Form,
 }
 
+/// An operation, prepared for the evaluator.
+pub enum Callback {
+    Evaluate(Value),
+    Assign(Block),
+    Nth,
+    Read(Coding),
+}
+
 impl Operation {
-    fn apply(&self, words: &[i64], space: &Space) -> Option<i64> {
-        let key: Vec<Datum> =
-            self.inputs.iter().zip(words).map(|(form, &word)| form.value(word, &space.values)).collect();
-        let env = Env { enums: &space.system.program.enums, key: &key, ..Env::default() };
-        let value = match &self.work {
-            Work::Evaluate(expr) => env.owned(expr).ok()?,
-            Work::Assign(statement) => {
-                let mut changed = key[0].clone();
-                Frame::new(&env, std::slice::from_mut(&mut changed))
-                    .run(std::slice::from_ref(statement), &mut ())
-                    .ok()?;
-                changed
-            }
-            Work::Nth => key[0].members().nth(key[1].int() as usize)?.clone(),
-            Work::Read(coding) => {
-                coding.read(&words.iter().map(|&word| word as u64).collect::<Vec<_>>(), 0, &space.values)
-            }
+    pub fn prepare(self, enums: &[Enum]) -> (Callback, Self) {
+        let scope = Scope::boxed(enums, self.inputs.len(), 1);
+        let callback = match &self.work {
+            Work::Evaluate(expr) => Callback::Evaluate(scope.value(expr)),
+            Work::Assign(statement) => Callback::Assign(scope.block(std::slice::from_ref(statement))),
+            Work::Nth => Callback::Nth,
+            Work::Read(coding) => Callback::Read(coding.clone()),
         };
-        self.output.word(&value, &space.values)
+        (callback, self)
     }
+}
+
+fn answer((callback, operation): &(Callback, Operation), words: &[i64], values: &Values) -> Option<i64> {
+    let key = &Row::boxed(operation.inputs.iter().zip(words).map(|(form, &word)| form.value(word, values)));
+    let (env, inputs) = (Env { key, ..Env::EMPTY }, key.values());
+    let value = match callback {
+        Callback::Evaluate(value) => value.owned(&env, Row::EMPTY).ok()?,
+        Callback::Assign(block) => {
+            let mut changed = Row::boxed([inputs[0].clone()]);
+            block.run(&env, &mut changed, &mut ()).ok()?;
+            std::mem::take(&mut changed.values_mut()[0])
+        }
+        Callback::Nth => inputs[0].members().nth(inputs[1].int() as usize)?.clone(),
+        Callback::Read(coding) => coding.read(&words.iter().map(|&word| word as u64).collect::<Vec<_>>(), 0, values),
+    };
+    operation.output.word(&value, values)
 }
 
 /// A model's generated code, with what it refers to by number.
 pub struct Native {
     pub library: Arc<Library>,
-    pub operations: Vec<Operation>,
+    pub operations: Vec<(Callback, Operation)>,
     pub constants: Vec<i64>,
 }
 
@@ -120,10 +134,11 @@ unsafe extern "C" fn apply(
     if answers.len() == MAX_ANSWERS {
         answers.clear();
     }
-    let answer =
-        answers.entry((operation, words.into())).or_insert_with(|| native.operations[operation].apply(words, space));
+    let known = answers
+        .entry((operation, words.into()))
+        .or_insert_with(|| answer(&native.operations[operation], words, &space.values));
     // SAFETY: it points to a word of the caller's.
-    answer.map(|word| unsafe { *result = word }).is_some()
+    known.map(|word| unsafe { *result = word }).is_some()
 }
 
 /// One thread's instance of generated code.

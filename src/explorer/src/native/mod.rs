@@ -79,6 +79,7 @@ impl Engines {
             }
         };
         let constants = constants.iter().map(|constant| space.values.number(constant) as i64).collect();
+        let operations = operations.into_iter().map(|each| each.prepare(&space.system.program.enums)).collect();
         Ok(Some(Native { library, operations, constants }))
     }
 }

@@ -67,14 +67,33 @@ fn ones(mut set: u64, low: i64) -> impl Iterator<Item = i64> {
     })
 }
 
-#[inline(always)]
-fn within(value: i64, low: i64, high: i64) -> Option<i64> {
-    (low <= value && value <= high).then_some(value)
-}
+/// The runtime's operations on integers, without the messages of their faults.
+mod ops {
+    macro_rules! checked {
+        ($($name:ident = $method:ident),*) => {
+            $(#[inline(always)]
+            pub fn $name(a: i64, b: i64) -> Option<i64> {
+                a.$method(b)
+            })*
+        };
+    }
 
-#[inline(always)]
-fn remainder(value: i64, divisor: i64) -> Option<i64> {
-    (divisor != 0).then(|| value.wrapping_rem(divisor))
+    checked!(add = checked_add, subtract = checked_sub, multiply = checked_mul, divide = checked_div);
+
+    #[inline(always)]
+    pub fn remainder(a: i64, b: i64) -> Option<i64> {
+        (b != 0).then(|| a.wrapping_rem(b))
+    }
+
+    #[inline(always)]
+    pub fn abs(a: i64) -> Option<i64> {
+        a.checked_abs()
+    }
+
+    #[inline(always)]
+    pub fn within(value: i64, low: i64, high: i64) -> Option<i64> {
+        (low <= value && value <= high).then_some(value)
+    }
 }
 
 /// Gives `?` something to return from.
@@ -131,6 +150,11 @@ impl Engine {
         if has_sent {
             self.sent.clear();
         }
+    }
+
+    /// Takes out the member that this way of the step chooses.
+    fn take_any(&mut self, left: &mut Vec<i64>) -> Option<i64> {
+        (!left.is_empty()).then(|| left.remove(self.choices.pick(left.len())))
     }
 
     /// Whether the step has another way to go.

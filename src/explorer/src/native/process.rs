@@ -1,7 +1,10 @@
 //! The whole of a model's generated code: a function for each process, and for each event that it takes.
 
 use tracemon_compiler::Sources;
-use tracemon_compiler::automata::{Datum, Edge, EventId, ExprKind, Logic, On, Question, Stmt, Target, Variable};
+use tracemon_compiler::automata::{
+    Datum, Edge, EventId, ExprKind, Footprint, Logic, On, Question, Stmt, Target, Variable,
+};
+use tracemon_compiler::rust::emitter::Emitter;
 
 use super::host::Operation;
 use super::statement::shape;
@@ -12,7 +15,8 @@ use crate::state::domain::Domain;
 /// The source, and the operations and constants that it refers to by number.
 pub fn write(space: &Space, sources: &Sources) -> (String, Vec<Operation>, Vec<Datum>) {
     let (operations, constants, locals) = Default::default();
-    let mut writer = Writer { space, operations, constants, process: 0, key: &[], fields: &[], locals };
+    let mut writer =
+        Writer { space, operations, constants, process: 0, key: &[], fields: &[], locals, counts_sends: false };
     let system = space.system;
     let mut own = format!("const WORDS: usize = {};\n", space.layout.model_words);
     own.extend((0..system.channels.len()).map(|number| channel(space, number)));
@@ -41,7 +45,7 @@ fn indented(code: &str) -> String {
         depth += usize::from(line.ends_with('{') && !line.starts_with("//"));
         format!("{:own$}{line}\n", "")
     };
-    code.lines().map(line).collect()
+    code.lines().map(str::trim_start).map(line).collect()
 }
 
 fn comment(text: &str) -> String {
@@ -177,7 +181,7 @@ impl<'a> Writer<'a> {
             _ => self.step(edge, &header) + done,
         };
         let (state, guard) =
-            (edge.from.map(|from| format!("state == {}", from.0)), self.joined(Logic::And, &edge.guard));
+            (edge.from.map(|from| format!("state == {}", from.0)), self.joined(Logic::And, &edge.guard).text);
         let own = (!edge.guard.is_empty() || state.is_none()).then(|| guard.clone());
         let condition = state.into_iter().chain(own).collect::<Vec<_>>().join(" && ");
         let source = format!("{}: {}", edge.site.line, sources.line_text(edge.site.file, edge.site.line).trim());
@@ -198,8 +202,11 @@ impl<'a> Writer<'a> {
             |block: &[Stmt]| Stmt::all(block).iter().filter(|each| matches!(each, Stmt::Send(.., Some(_)))).count();
         let counts_sends =
             sends(&edge.body) > 1 || all.iter().any(|each| matches!(each, Stmt::For(.., body) if sends(body) > 0));
-        let has_trail = all.iter().any(|each| matches!(each, Stmt::Send(..) | Stmt::Fail(..)));
-        let mut code = format!("let s = &mut {{ *s }};\n{}", self.block(&edge.body, counts_sends));
+        let Footprint { sends, reports, .. } = edge.footprint();
+        let has_trail = reports || !sends.is_empty();
+        self.counts_sends = counts_sends;
+        let mut code = "let s = &mut { *s };\n".to_string();
+        code.extend(self.block(&edge.body).into_iter().map(|lines| lines + "\n"));
         if let Target::State(to) = edge.to {
             let block = &self.space.layout.blocks[self.process];
             code += &format!(

@@ -1,85 +1,80 @@
 //! Statements in generated code. They change the state `s` in place.
 
-use tracemon_compiler::automata::{Access, Change, EventId, Expr, ExprKind, ProcessId, Question, Slot, Stmt, Type};
+use tracemon_compiler::automata::{
+    Access, Change, EventId, Expr, ExprKind, Footprint, ProcessId, Question, Slot, Stmt, Type,
+};
+use tracemon_compiler::rust::emitter::Emitter;
+use tracemon_compiler::rust::{self};
 
 use super::host::{Form, Work};
 use super::value::{Code, Writer, form_of, general, offset, write};
 use crate::state::Queues;
 use crate::state::coding::Coding;
 use crate::state::wire::Queue;
-use crate::system::assigns;
-
-/// `lines`, of which the rest is left out once one faults.
-fn guarded(lines: String) -> String {
-    format!("step.is_faulty |= attempt(|| {{\n{lines}Some(())\n}})\n.is_none();\n")
-}
 
 pub fn shape(Queues { shape: Queue { room, slot, tag }, .. }: &Queues) -> String {
     format!("Queue {{ room: {room}, slot: {slot}, tag: {tag} }}")
 }
 
+impl Emitter for Writer<'_> {
+    type Local = Code;
+
+    fn is_plain(ty: &Type) -> bool {
+        ty.is_integral()
+    }
+
+    fn plain(&mut self, expr: &Expr) -> rust::Code {
+        rust::Code::place(if expr.ty == Type::Bool { self.truth(expr) } else { self.int(expr) }, &expr.ty)
+    }
+
+    fn locals(&mut self) -> &mut Vec<Code> {
+        &mut self.locals
+    }
+
+    fn members(&mut self, name: &str, collection: &Expr, _body: &[Stmt]) -> (String, String) {
+        let (Code { text, form }, name) = (self.iterator(collection), self.local(name));
+        self.locals.push(Code::new(&name, form));
+        (name, text)
+    }
+
+    /// A loop that may go in any order asks [`Choices`](crate::state::wire::Choices) for each next member.
+    fn loop_head(&mut self, name: &str, collection: &Expr, body: &[Stmt]) -> String {
+        let ExprKind::Ask(Question::Shuffled(is_filtered)) = collection.kind else {
+            let (name, members) = self.members(name, collection, body);
+            return format!("for {name} in {members}");
+        };
+        let (name, mut members) = self.members(name, &collection.operands[0], body);
+        if let (true, [Stmt::If(arms, _)]) = (is_filtered, body) {
+            members += &format!(".filter(|&{name}| attempt(|| Some({})) != Some(false))", self.truth(&arms[0].0));
+        }
+        format!("let mut left: Vec<i64> = {members}.collect();\nwhile let Some({name}) = self.take_any(&mut left)")
+    }
+
+    fn declare(&mut self, name: &str, value: &Expr, block: &[Stmt]) -> String {
+        let is_assigned = Footprint::of(block).writes.contains(&Slot::Local(self.locals.len()));
+        let Code { text, form } = if is_assigned { self.expr_as(value, &general(&value.ty)) } else { self.expr(value) };
+        let (name, ty) = (self.local(name), if form == Form::Int { ": i64" } else { "" });
+        self.locals.push(Code::new(&name, form));
+        format!("let {}{name}{ty} = {text};", if is_assigned { "mut " } else { "" })
+    }
+
+    fn effect(&mut self, statement: &Stmt) -> String {
+        let lines = match statement {
+            Stmt::Assign { slot, path, change } => self.assignment(*slot, path, change),
+            Stmt::Fail(site, _) => format!("self.trail.push(ASSERTED | {} << 32 | {});", site.file, site.line),
+            Stmt::Send(event, fields, to) => self.send(*event, fields, to.as_ref()),
+            _ => unreachable!("only a rule refuses"),
+        };
+        lines.trim_end().into()
+    }
+
+    /// A fault leaves out only the rest of these lines, since a later `send` may show that the step was not possible.
+    fn catching(&mut self, lines: Vec<String>) -> Vec<String> {
+        vec![format!("step.is_faulty |= attempt(|| {{\n{}\nSome(())\n}})\n.is_none();", lines.join("\n"))]
+    }
+}
+
 impl Writer<'_> {
-    /// `counts_sends` says that the step may send more than one message.
-    pub fn block(&mut self, block: &[Stmt], counts_sends: bool) -> String {
-        let (outer, mut lines, mut can_end) = (self.locals.len(), String::new(), false);
-        for statement in block {
-            let mut inner = Vec::new();
-            let own = match statement {
-                Stmt::Let(name, value) => {
-                    let is_assigned = assigns(block, Slot::Local(self.locals.len()));
-                    let Code { text, form } =
-                        if is_assigned { self.expr_as(value, &general(&value.ty)) } else { self.expr(value) };
-                    let (name, ty) = (self.local(name), if form == Form::Int { ": i64" } else { "" });
-                    lines += &format!("let {}{name}{ty} = {text};\n", if is_assigned { "mut " } else { "" });
-                    can_end |= text.contains('?');
-                    self.locals.push(Code::new(name, form));
-                    continue;
-                }
-                Stmt::Assign { slot, path, change } => self.assignment(*slot, path, change),
-                Stmt::If(arms, otherwise) => {
-                    let mut arm = |(condition, block): &(Expr, Vec<Stmt>)| {
-                        inner.push(self.block(block, counts_sends));
-                        format!("if {} {{\n{HOLE}}}", self.truth(condition))
-                    };
-                    let mut arms: Vec<String> = arms.iter().map(&mut arm).collect();
-                    arms.extend((!otherwise.is_empty()).then(|| format!("{{\n{HOLE}}}")));
-                    inner.push(self.block(otherwise, counts_sends));
-                    arms.join(" else ") + "\n"
-                }
-                Stmt::For(name, over, body) => self.walk(name, over, body, counts_sends, &mut inner),
-                Stmt::Fail(site, _) => format!("self.trail.push(ASSERTED | {} << 32 | {});\n", site.file, site.line),
-                Stmt::Send(event, fields, to) => self.send(*event, fields, to.as_ref(), counts_sends),
-                Stmt::Refuse(_) => unreachable!("only a rule refuses"),
-            };
-            let own = if own.contains('?') { guarded(own) } else { own };
-            lines.extend(
-                own.split(HOLE)
-                    .zip([String::new()].into_iter().chain(inner))
-                    .flat_map(|(own, inner)| [inner, own.into()]),
-            );
-        }
-        self.locals.truncate(outer);
-        if can_end { guarded(lines) } else { lines }
-    }
-
-    fn walk(&mut self, name: &str, over: &Expr, body: &[Stmt], counts_sends: bool, inner: &mut Vec<String>) -> String {
-        let is_shuffled = matches!(over.kind, ExprKind::Ask(Question::Shuffled(_)));
-        let Code { text: mut members, form } = self.members(if is_shuffled { &over.operands[0] } else { over });
-        if let (ExprKind::Ask(Question::Shuffled(true)), [Stmt::If(arms, _)]) = (&over.kind, body) {
-            let (name, condition) = self.with_local(name, form.clone(), |this| this.truth(&arms[0].0));
-            members += &format!(".filter(|&{name}| attempt(|| Some({condition})) != Some(false))");
-        }
-        let (name, lines) = self.with_local(name, form, |this| this.block(body, counts_sends));
-        inner.push(lines);
-        if !is_shuffled {
-            return format!("for {name} in {members} {{\n{HOLE}}}\n");
-        }
-        format!(
-            "let mut left: Vec<i64> = {members}.collect();\nwhile !left.is_empty() {{\n\
-             let {name} = left.remove(self.choices.pick(left.len()));\n{HOLE}}}\n"
-        )
-    }
-
     fn assignment(&mut self, slot: Slot, mut path: &[Access], change: &Change) -> String {
         let register = match slot {
             Slot::Register(register) => register,
@@ -118,13 +113,7 @@ impl Writer<'_> {
         }
     }
 
-    fn send(
-        &mut self,
-        event: EventId,
-        fields: &[Expr],
-        to: Option<&(ProcessId, Vec<Expr>)>,
-        counts_sends: bool,
-    ) -> String {
+    fn send(&mut self, event: EventId, fields: &[Expr], to: Option<&(ProcessId, Vec<Expr>)>) -> String {
         let (system, layout) = (self.space.system, &self.space.layout);
         let values: Vec<String> = fields.iter().map(|field| self.expr_as(field, &general(&field.ty)).text).collect();
         let mut lines = format!("let fields: [i64; {}] = [{}];\n", values.len(), values.join(", "));
@@ -140,7 +129,7 @@ impl Writer<'_> {
                 format!("OUTBOX_{number}[n].iter().find(|queue| queue.0 == to)?.1")
             };
             lines += &format!("let to: usize = {receiver};\nlet queue = {queue};\n");
-            if counts_sends {
+            if self.counts_sends {
                 lines += &format!("self.sent.push((queue, {}));\n", queues.shape.room);
             }
             let kind = channel.events.binary_search(&event).expect("a tag for each event");
@@ -164,6 +153,3 @@ impl Writer<'_> {
             )
     }
 }
-
-/// Stands for an inner block, whose faults are its own, until it is known whether the statement has any.
-const HOLE: char = '\0';

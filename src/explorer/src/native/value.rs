@@ -4,7 +4,7 @@ use tracemon_compiler::automata::{Datum, Expr, ExprKind, Question, Slot, Type, V
 
 use super::host::{Form, Operation, Work};
 use crate::Space;
-use crate::state::coding::{Coding, is_number};
+use crate::state::coding::Coding;
 use crate::state::domain::{Axis, Domain};
 
 /// A Rust expression that needs no parentheses. One that can fault has a `?` in it.
@@ -39,7 +39,7 @@ impl Code {
 
 /// The form that any value of this type can have.
 pub fn general(ty: &Type) -> Form {
-    if is_number(ty) { Form::Int } else { Form::Handle }
+    if ty.is_integral() { Form::Int } else { Form::Handle }
 }
 
 pub fn literal(number: i64) -> String {
@@ -68,6 +68,8 @@ pub struct Writer<'a> {
     pub key: &'a [Variable],
     pub fields: &'a [Variable],
     pub locals: Vec<Code>,
+    /// The current step may send more than one message.
+    pub counts_sends: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -106,7 +108,7 @@ impl<'a> Writer<'a> {
 
     pub fn constant(&mut self, value: &Datum, ty: &Type) -> Code {
         let hull = |member: &Type| {
-            let members = || value.members().filter(|_| is_number(member)).map(Datum::int);
+            let members = || value.members().filter(|_| member.is_integral()).map(Datum::int);
             let (low, high) = members().min().zip(members().max())?;
             let axis = Axis {
                 low,

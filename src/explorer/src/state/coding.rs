@@ -74,17 +74,12 @@ pub fn bits_for(count: usize) -> usize {
     count.next_power_of_two().ilog2() as usize
 }
 
-/// Whether a value of this type is a [`Datum::Int`].
-pub fn is_number(ty: &Type) -> bool {
-    ty.is_scalar() && !matches!(ty, Type::Str | Type::Float)
-}
-
 impl Coding {
     /// `tables` holds the first value of a map, and how many levels of it are never assigned as a whole.
     pub fn new(ty: &Type, owner: &str, tables: Option<(&Datum, usize)>, enums: &[Enum], widths: &Widths) -> Self {
         if let Some(Axis { low, size, symmetric }) = Axis::of(ty, enums).filter(|axis| axis.size <= 1 << 62) {
             Self::Number { low, bits: bits_for(size), symmetric, owner: None }
-        } else if is_number(ty) {
+        } else if ty.is_integral() {
             let bits = widths.of(owner, 8);
             Self::Number { low: -1 << (bits - 2), bits, symmetric: None, owner: Some(owner.into()) }
         } else if let Type::Set(member) = ty

@@ -6,8 +6,9 @@
 use std::cell::RefCell;
 
 use foldhash::HashSet;
-use tracemon_compiler::automata::{Datum, EventId, Expr, ExprKind, Question, Stmt};
-use tracemon_compiler::eval::{Env, Frame, World};
+use tracemon_compiler::automata::{Datum, EventId, ProcessId, Question};
+use tracemon_compiler::eval::{Block, Effects, Env, Loop, Row, World};
+use tracemon_runtime::rules::Site;
 use tracemon_runtime::value::{Fault, Outcome};
 
 use crate::Space;
@@ -69,7 +70,7 @@ pub enum Deed {
 }
 
 /// Where a loop with `other` stands, with all that the rest of the step depends on.
-type Round = (usize, Vec<Vec<Datum>>, Vec<Datum>, Vec<Datum>, Vec<Deed>);
+type Round = (usize, Vec<Vec<Datum>>, Row, Vec<Deed>);
 
 pub struct Run<'a> {
     space: &'a Space<'a>,
@@ -106,62 +107,19 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub fn block(&mut self, block: &[Stmt], frame: &mut Frame) {
-        let outer = frame.locals.len();
-        for statement in block {
-            // A choice after this point would be taken, in the next run, for one of the loop's.
-            if self.is_idle {
-                break;
-            }
-            if let Err(fault) = self.statement(statement, frame) {
-                self.fault.get_or_insert(fault);
-                if let Stmt::Let(..) = statement {
-                    break;
-                }
-            }
-        }
-        frame.locals.truncate(outer);
+    /// Runs `block`. What has come of it is then in the fields.
+    pub fn block(&mut self, block: &Block, env: &Env, registers: &mut Row) {
+        block.run(env, registers, self).expect("`recover` keeps every fault");
     }
 
-    fn statement(&mut self, statement: &Stmt, frame: &mut Frame) -> Outcome {
-        let env = frame.env();
-        match statement {
-            Stmt::Let(_, value) => frame.locals.push(env.owned(value)?),
-            Stmt::Assign { .. } | Stmt::Refuse(_) => frame.run(std::slice::from_ref(statement), &mut ())?,
-            Stmt::If(arms, otherwise) => {
-                let mut taken = otherwise;
-                for (condition, block) in arms {
-                    if env.holds(condition)? {
-                        taken = block;
-                        break;
-                    }
-                }
-                self.block(taken, frame);
-            }
-            Stmt::For(_, over, body) => self.walk(over, body, frame)?,
-            Stmt::Fail(site, message) => {
-                let message = env.message(message).unwrap_or_else(|fault| format!("its message has no value: {fault}"));
-                self.deeds.push(Deed::Failed((*site).into(), message));
-            }
-            Stmt::Send(event, fields, to) => {
-                let all = |exprs: &[Expr]| exprs.iter().map(|each| env.owned(each)).collect::<Outcome<Vec<_>>>();
-                let (fields, system) = (all(fields)?, self.space.system);
-                let receiver = to.as_ref().map(|(process, arguments)| {
-                    let arguments = all(arguments)?;
-                    system.instance(process.0, &arguments).ok_or_else(|| absent(self.space, process.0, &arguments))
-                });
-                self.send(*event, fields, receiver.transpose()?, &env);
-            }
-        }
-        Ok(())
-    }
-
-    fn send(&mut self, event: EventId, fields: Vec<Datum>, receiver: Option<usize>, env: &Env) {
+    fn add_event(&mut self, event: EventId, fields: Vec<Datum>, receiver: Option<usize>, env: &Env) {
         let system = self.space.system;
-        let Some(other) = &system.other else { return self.deeds.push(Deed::Event(event, fields, receiver)) };
+        if system.other.is_none() {
+            return self.deeds.push(Deed::Event(event, fields, receiver));
+        }
         let seen = super::as_fields(&fields).to_vec();
-        let env = Env { fields: &seen, enums: env.enums, world: env.world, ..Env::default() };
-        let broken = other.nevers[event.0].iter().filter(|never| env.holds(&never.1) != Ok(false));
+        let env = Env { fields: &seen, ..*env };
+        let broken = self.space.prepared.nevers[event.0].iter().filter(|never| never.1.get(&env, Row::EMPTY) != Ok(0));
         let broken: Vec<Deed> = broken.map(|never| Deed::Broke(never.0)).collect();
         // Beside `other`, only a message that takes room counts twice.
         let queue = receiver.map(|to| &system.instances[to]).filter(|to| !self.is_abstract && !to.is_abstract);
@@ -176,34 +134,6 @@ impl<'a> Run<'a> {
                 self.deeds.push(deed);
             }
         }
-    }
-
-    fn walk(&mut self, over: &Expr, body: &[Stmt], frame: &mut Frame) -> Outcome {
-        let members =
-            |expr: &Expr, frame: &Frame| Ok::<Vec<_>, Fault>(frame.env().value(expr)?.members().cloned().collect());
-        let (is_shuffled, mut phantoms) =
-            (matches!(over.kind, ExprKind::Ask(Question::Shuffled(_) | Question::Repeated)), Vec::new());
-        let mut left = members(if is_shuffled { &over.operands[0] } else { over }, frame)?;
-        match (&over.kind, body) {
-            (ExprKind::Ask(Question::Repeated), _) => phantoms = members(&over.operands[1], frame)?,
-            (ExprKind::Ask(Question::Shuffled(true)), [Stmt::If(arms, _)]) if self.space.system.other.is_none() => left
-                .retain(|member| {
-                    frame.locals.push(member.clone());
-                    let passes = frame.env().holds(&arms[0].0);
-                    frame.locals.pop();
-                    passes != Ok(false)
-                }),
-            _ if !is_shuffled => left.reverse(),
-            _ => {}
-        }
-        self.loops.push(left);
-        while let Some(member) = self.next(is_shuffled, &phantoms, over, frame) {
-            frame.locals.push(member);
-            self.block(body, frame);
-            frame.locals.pop();
-        }
-        self.loops.pop();
-        Ok(())
     }
 
     /// The deeds that make a difference beside `other`, in an order that only a queue keeps.
@@ -228,11 +158,10 @@ impl<'a> Run<'a> {
     }
 
     /// The member for the next round of the innermost loop.
-    fn next(&mut self, is_shuffled: bool, phantoms: &[Datum], over: &Expr, frame: &Frame) -> Option<Datum> {
+    fn next(&mut self, is_shuffled: bool, phantoms: &[Datum], each: &Loop, registers: &Row) -> Option<Datum> {
         let mut choices = self.choices.borrow_mut();
         if !phantoms.is_empty() && choices.is_new() && !self.is_idle {
-            let (env, place) = (frame.env(), std::ptr::from_ref(over).addr());
-            let round = (place, self.loops.clone(), env.registers.into(), env.locals.into(), self.effects());
+            let round = (std::ptr::from_ref(each).addr(), self.loops.clone(), registers.clone(), self.effects());
             self.is_idle = self.fault.is_some() || self.rounds.is_full() || !self.rounds.0.insert(round);
         }
         let left = self.loops.last_mut().filter(|_| !self.is_idle)?;
@@ -245,6 +174,49 @@ impl<'a> Run<'a> {
             picked if picked >= own => Some(phantoms[picked - own].clone()),
             picked => (!left.is_empty()).then(|| left.remove(picked)),
         }
+    }
+}
+
+impl Effects for Run<'_> {
+    fn fail(&mut self, site: Site, message: Outcome<String>) -> Outcome {
+        let message = message.unwrap_or_else(|fault| format!("its message has no value: {fault}"));
+        self.deeds.push(Deed::Failed(site.into(), message));
+        Ok(())
+    }
+
+    fn send(&mut self, event: EventId, fields: Vec<Datum>, to: Option<(ProcessId, Vec<Datum>)>, env: &Env) -> Outcome {
+        let receiver = to.map(|(process, arguments)| {
+            self.space.system.instance(process.0, &arguments).ok_or_else(|| absent(self.space, process.0, &arguments))
+        });
+        self.add_event(event, fields, receiver.transpose()?, env);
+        Ok(())
+    }
+
+    fn recover(&mut self, fault: Fault) -> Outcome {
+        self.fault.get_or_insert(fault);
+        Ok(())
+    }
+
+    /// A choice after this point would be taken, in the next run, for one of the loop's.
+    fn is_over(&self) -> bool {
+        self.is_idle
+    }
+
+    fn repeat(&mut self, each: &Loop, env: &Env, registers: &mut Row) -> Outcome {
+        let (mut left, phantoms) = (each.members(env, registers)?, each.repeated_members(env, registers)?);
+        match each.order {
+            Some(Question::Shuffled(true)) if self.space.system.other.is_none() => {
+                left.retain(|member| !each.skips(member, env, registers));
+            }
+            Some(_) => {}
+            None => left.reverse(),
+        }
+        self.loops.push(left);
+        while let Some(member) = self.next(each.order.is_some(), &phantoms, each, registers) {
+            each.run(member, env, registers, self)?;
+        }
+        self.loops.pop();
+        Ok(())
     }
 }
 

@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 
 use tracemon_compiler::automata::{Datum, Edge, EventId, On, StateId, Stmt, Target};
-use tracemon_compiler::eval::{Env, Frame, World};
+use tracemon_compiler::eval::{Env, Outer, Row, Scope};
 use tracemon_runtime::value::{Fault, Outcome};
 
 use super::block::{Around, Deed, Rounds, Run};
 use super::pool::Pool;
+use super::prepared::Handlers;
 use super::{BROKE, as_fields};
 use crate::found::Place;
-use crate::state::domain::Domain;
 use crate::state::wire::{self, Choices};
 use crate::{Halt, Space};
 
@@ -45,37 +45,19 @@ pub struct Interpreter<'a> {
     pub held: Vec<(usize, usize)>,
     /// For each process, whether that has happened to one of its queues in any state.
     pub was_full: Vec<bool>,
-    handlers: Vec<Handlers>,
 }
-
-/// Those of one process: the edges of each event, and the `do`s with their choices of arguments.
-type Handlers = (Vec<Vec<usize>>, Vec<(usize, Domain)>);
 
 /// One instance in one state.
 struct Actor<'s> {
     instance: usize,
     state: usize,
-    registers: &'s [Datum],
+    registers: &'s Row,
 }
 
 impl<'a> Interpreter<'a> {
     pub fn new(space: &'a Space<'a>) -> Self {
-        let program = &space.system.program;
-        let handlers = program.model.processes.iter().map(|process| {
-            let (mut by_event, mut actions) = (vec![Vec::new(); program.events.len()], Vec::new());
-            for (at, edge) in process.automaton.edges.iter().enumerate() {
-                match &edge.on {
-                    On::Event(event) | On::Defer(event) => by_event[event.0].push(at),
-                    On::Do(_, parameters) => {
-                        actions.push((at, Domain::of_parameters(parameters, &program.enums, false)))
-                    }
-                    On::Timeout(_) | On::End => {}
-                }
-            }
-            (by_event, actions)
-        });
-        let ((out, told, pool, held), was_full) = (Default::default(), vec![false; program.model.processes.len()]);
-        Self { space, out, told, pool, held, was_full, handlers: handlers.collect() }
+        let ((out, told, pool, held), processes) = (Default::default(), space.system.families.len());
+        Self { space, out, told, pool, held, was_full: vec![false; processes] }
     }
 
     /// The first state, without what rules remember.
@@ -103,18 +85,24 @@ impl<'a> Interpreter<'a> {
         Ok(state)
     }
 
-    fn set_up(&self, setup: &[Stmt], key: &[Datum], registers: &mut [Datum], what: &str) -> Result<(), Halt> {
+    fn set_up(&self, setup: &[Stmt], key: &[Datum], values: &mut [Datum], what: &str) -> Result<(), Halt> {
+        let setup = Scope::boxed(&self.space.system.program.enums, key.len(), values.len()).block(setup);
         let (choices, mut first) = (RefCell::default(), None);
-        let world: &dyn World = &Around { space: self.space, state: &[], choices: &choices };
-        let env = Env { enums: &self.space.system.program.enums, key, world: Some(&world), ..Env::default() };
+        let (key, mut registers) = (&Row::boxed(key.iter().cloned()), Row::boxed(values.iter().cloned()));
+        let env = Env {
+            key,
+            outer: &Outer::World(&Around { space: self.space, state: &[], choices: &choices }),
+            ..Env::EMPTY
+        };
         loop {
-            let made = Frame::new(&env, registers).run(setup, &mut ());
+            let made = setup.run(&env, &mut registers, &mut ());
             made.map_err(|fault| Halt::Refused(format!("{what} has no first value: {fault}")))?;
-            if first.get_or_insert_with(|| registers.to_vec()) != registers {
+            if *first.get_or_insert_with(|| registers.clone()) != registers {
                 return Err(Halt::Refused(format!(
                     "`--for-any` cannot be used: the first value of {what} depends on the number"
                 )));
             } else if !choices.borrow_mut().advance() {
+                values.clone_from_slice(registers.values());
                 return Ok(());
             }
         }
@@ -122,18 +110,17 @@ impl<'a> Interpreter<'a> {
 
     /// The atoms of a property that hold in `state`, whichever way they go.
     pub fn label(&self, state: &[u64], property: usize, key: &[Datum]) -> Outcome<u64> {
-        let Space { system, layout, values, .. } = self.space;
-        let (choices, registers) =
-            (RefCell::default(), layout.shared.iter().map(|cell| cell.read(state, 0, values)).collect::<Vec<_>>());
-        let world: &dyn World = &Around { space: self.space, state, choices: &choices };
+        let Space { layout, values, prepared, .. } = self.space;
+        let (choices, key) = (RefCell::default(), &Row::boxed(key.iter().cloned()));
+        let registers = Row::boxed(layout.shared.iter().map(|cell| cell.read(state, 0, values)));
         let env =
-            Env { enums: &system.program.enums, key, registers: &registers, world: Some(&world), ..Env::default() };
+            Env { key, outer: &Outer::World(&Around { space: self.space, state, choices: &choices }), ..Env::EMPTY };
         let mut label = 0;
-        for (at, atom) in system.program.model.properties[property].atoms.iter().enumerate() {
-            let (mut holds, mut ways) = (env.holds(atom)?, 1..wire::MAX_OUTCOMES);
+        for (at, atom) in prepared.atoms[property].iter().enumerate() {
+            let (mut holds, mut ways) = (atom.get(&env, &registers)? != 0, 1..wire::MAX_OUTCOMES);
             while holds && Choices::advance(&mut choices.borrow_mut()) {
                 ways.next().ok_or_else(|| Fault::new("it can go too many ways to try"))?;
-                holds = env.holds(atom)?;
+                holds = atom.get(&env, &registers)? != 0;
             }
             label |= u64::from(holds) << at;
         }
@@ -145,14 +132,15 @@ impl<'a> Interpreter<'a> {
         self.out.clear();
         self.held.clear();
         self.told.iter_mut().for_each(Vec::clear);
-        let mut registers: Vec<Datum> = layout.shared.iter().map(|cell| cell.read(state, 0, values)).collect();
+        let shared: Vec<Datum> = layout.shared.iter().map(|cell| cell.read(state, 0, values)).collect();
         let (offers, handlers, mut rest) =
-            (self.pool.offers(self.space, state), std::mem::take(&mut self.handlers), state.to_vec());
+            (self.pool.offers(self.space, state), &self.space.prepared.processes, state.to_vec());
         for (number, instance) in system.instances.iter().enumerate().filter(|(_, instance)| !instance.is_abstract) {
-            let (block, (by_event, actions)) = (&layout.blocks[instance.process], &handlers[instance.process]);
+            let (block, Handlers { by_event, actions, .. }) =
+                (&layout.blocks[instance.process], &handlers[instance.process]);
             let base = block.at + instance.number * block.stride;
-            registers.truncate(layout.shared.len());
-            registers.extend(block.own.iter().map(|cell| cell.read(state, base, values)));
+            let registers =
+                Row::boxed(shared.iter().cloned().chain(block.own.iter().map(|cell| cell.read(state, base, values))));
             let actor = &Actor {
                 instance: number,
                 state: wire::get(state, base, block.state_bits) as usize,
@@ -188,9 +176,8 @@ impl<'a> Interpreter<'a> {
                 }
             }
         }
-        self.handlers = handlers;
         self.held.iter().for_each(|&(_, to)| self.was_full[system.instances[to].process] = true);
-        for told in &self.pool.steps(self.space, &registers)?.breaches {
+        for told in &self.pool.steps(self.space, &shared)?.breaches {
             self.record(wire::header(told.instance, 0, 0), Some(state), told.clone());
         }
         Ok(())
@@ -202,19 +189,18 @@ impl<'a> Interpreter<'a> {
         let all = &space.system.process(instance.process).automaton.edges;
         let (Trigger::Message(_, values, _) | Trigger::Action(_, values)) = &trigger else { return Ok(false) };
         let (choices, fields, mut rounds) = (RefCell::default(), as_fields(values), Rounds::default());
-        let world: &dyn World = &Around { space, state, choices: &choices };
+        let (key, prepared) = (&space.prepared.keys[actor.instance], &space.prepared.processes[instance.process].edges);
         let env = Env {
-            enums: &space.system.program.enums,
-            key: &instance.arguments,
+            key,
             fields: &fields,
-            world: Some(&world),
-            ..Env::default()
+            outer: &Outer::World(&Around { space, state, choices: &choices }),
+            ..Env::EMPTY
         };
         let (mut is_deferred, start) = (false, self.out.len());
         for _ in 0..wire::MAX_OUTCOMES {
             space.go_on()?;
             let enabled = edges.iter().filter(|&&at| all[at].leaves(StateId(actor.state)));
-            let guarded = enabled.map(|&at| (at, Env { registers: actor.registers, ..env }.all(&all[at].guard)));
+            let guarded = enabled.map(|&at| (at, prepared[at].0.hold(&env, actor.registers)));
             let chosen = { guarded }.find(|(_, holds)| *holds != Ok(false));
             let header = |edge| {
                 wire::header(actor.instance, actor.state, edge)
@@ -239,12 +225,12 @@ impl<'a> Interpreter<'a> {
                 }
                 (Some((at, _)), _) => {
                     let (mut run, mut registers) =
-                        (Run::new(space, &choices, &mut rounds, false), actor.registers.to_vec());
-                    run.block(&all[at].body, &mut Frame::new(&env, &mut registers));
+                        (Run::new(space, &choices, &mut rounds, false), actor.registers.clone());
+                    run.block(&prepared[at].1, &env, &mut registers);
                     self.held.extend(run.overfilled.map(|to| (actor.instance, to)));
                     if !run.is_idle {
                         let told = Told { deeds: run.deeds, ..told(Some(at), run.fault) };
-                        self.conclude(actor, header(at), state, &registers, &all[at], told)?;
+                        self.conclude(actor, header(at), state, registers.values(), &all[at], told)?;
                     }
                 }
             }
@@ -303,7 +289,9 @@ impl<'a> Interpreter<'a> {
             self.record(header | wire::FAULT, None, told);
             return Ok(());
         }
-        for (register, value) in registers.iter().enumerate().filter(|(at, value)| actor.registers[*at] != **value) {
+        for (register, value) in
+            registers.iter().enumerate().filter(|(at, value)| actor.registers.values()[*at] != **value)
+        {
             let (cell, base) = layout.register(instance.process, instance.number, register);
             cell.write(&mut next, base, value, values)?;
         }
@@ -311,7 +299,7 @@ impl<'a> Interpreter<'a> {
             let block = &layout.blocks[instance.process];
             wire::set(&mut next, block.at + instance.number * block.stride, block.state_bits, to.0 as u64);
         }
-        if registers[..layout.shared.len()] != actor.registers[..layout.shared.len()] {
+        if registers[..layout.shared.len()] != actor.registers.values()[..layout.shared.len()] {
             self.pool.fill(self.space, &mut next, registers)?;
         }
         self.record(header, Some(&next), told);

@@ -5,7 +5,6 @@ use tracemon_compiler::automata::{Datum, On};
 
 use super::{BROKE, Expansion, Fault, Move};
 use crate::found::Place;
-use crate::state::coding::is_number;
 use crate::state::wire;
 use crate::system::Instance;
 use crate::{Halt, Space};
@@ -153,7 +152,7 @@ impl<'a> Judge<'a> {
         self.events.get(words).copied().unwrap_or_else(|| {
             let fields = system.program.events[words[0] as usize].fields.iter().zip(&words[1..]);
             let fields = fields.map(|(field, &word)| {
-                if is_number(&field.ty) { Datum::Int(word as i64) } else { Datum::clone(&values.get(word)) }
+                if field.ty.is_integral() { Datum::Int(word as i64) } else { Datum::clone(&values.get(word)) }
             });
             let number = watch.events.number(&Datum::tuple([Datum::Int(words[0] as i64)].into_iter().chain(fields)));
             self.events.insert(words.into(), number);

@@ -4,13 +4,16 @@ mod block;
 mod interpreter;
 mod judge;
 mod pool;
+mod prepared;
 pub mod rules;
 pub mod tell;
 
 use interpreter::Interpreter;
 use judge::Judge;
+pub use prepared::Prepared;
 use smallvec::SmallVec;
-use tracemon_compiler::automata::{Claim, Datum, Field};
+use tracemon_compiler::automata::{Claim, Datum};
+use tracemon_compiler::eval::Field;
 
 use super::found::Place;
 use super::native::Engine;
@@ -21,14 +24,7 @@ use super::{Halt, Space};
 const BROKE: u64 = 1 << 62;
 
 fn as_fields(values: &[Datum]) -> SmallVec<[Field<'_>; 8]> {
-    fn field(value: &Datum) -> Field<'_> {
-        match value {
-            Datum::Int(number) => Field::Int(*number),
-            Datum::Float(number) => Field::Float(*number),
-            text => Field::Str(text.bytes()),
-        }
-    }
-    values.iter().map(field).collect()
+    values.iter().map(Field::of).collect()
 }
 
 /// Something that is reported once, however often it happens.

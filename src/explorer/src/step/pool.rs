@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use tracemon_compiler::automata::{Datum, EventId};
-use tracemon_compiler::eval::{Env, Frame, World};
+use tracemon_compiler::eval::{Env, Outer, Row};
 
 use super::block::{Around, Deed, Rounds, Run};
 use super::interpreter::{Told, Trigger, too_many_ways};
@@ -86,11 +86,11 @@ impl Pool {
 impl Steps {
     fn add(&mut self, space: &Space, number: usize, handler: usize, shared: &[Datum]) -> Result<(), Halt> {
         let (system, instance) = (space.system, &space.system.instances[number]);
-        let Some(other) = &system.other else { return Ok(()) };
         let (automaton, choices, mut rounds) =
             (&system.process(instance.process).automaton, RefCell::default(), Rounds::default());
-        let world: &dyn World = &Around { space, state: &[], choices: &choices };
-        let env = Env { enums: &system.program.enums, key: &instance.arguments, world: Some(&world), ..Env::default() };
+        let (key, block) =
+            (&space.prepared.keys[number], &space.prepared.processes[instance.process].abstract_blocks[handler]);
+        let env = Env { key, outer: &Outer::World(&Around { space, state: &[], choices: &choices }), ..Env::EMPTY };
         for _ in 0..20 * MAX_OUTCOMES {
             space.go_on()?;
             let (mut run, mut registers) = (Run::new(space, &choices, &mut rounds, true), shared.to_vec());
@@ -98,7 +98,7 @@ impl Steps {
                 automaton.registers.len() + system.fields(&automaton.edges[handler].on).len(),
                 Datum::default(),
             );
-            run.block(&other.handlers[instance.process][handler], &mut Frame::new(&env, &mut registers));
+            run.block(block, &env, &mut Row::boxed(registers));
             for deed in run.deeds.iter().filter(|_| run.fault.is_none() && !run.is_idle) {
                 match deed {
                     Deed::Event(event, fields, Some(to)) if !system.instances[*to].is_abstract => {

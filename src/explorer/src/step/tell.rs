@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tracemon_compiler::automata::{Claim, Datum, EventId, On, Target, Type, Variable};
-use tracemon_runtime::rules::Replayed;
+use tracemon_runtime::rules::replay::Replayed;
 
 use super::block::Deed;
 use super::interpreter::{Told, Trigger};

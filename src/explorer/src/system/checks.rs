@@ -1,10 +1,10 @@
 //! The rules, properties and `must leave` states that a search is to judge.
 
 use tracemon_compiler::automata::{
-    Claim, Datum, Demand, Expr, ExprKind, Formula, On, Part, PartKind, ProcessId, Property, Question, Slot, StateId,
-    Type,
+    Claim, Datum, Expr, ExprKind, Formula, Part, PartKind, ProcessId, Property, Question, Slot, StateId, Type,
 };
 use tracemon_compiler::{Sources, did_you_mean};
+use tracemon_runtime::rules;
 
 use super::System;
 use crate::Scope;
@@ -99,9 +99,9 @@ impl System {
         for check in self.checks.iter_mut().filter(|check| check.is_active()) {
             let Subject::Rule(rule) = check.subject else { continue };
             for (at, part) in self.program.rules[rule].parts.iter_mut().enumerate() {
-                if let PartKind::Triggered(sentence) = &mut part.kind
-                    && let Demand::Expect(waiting) = &mut sentence.demand
-                    && waiting.within.take().is_some()
+                if let PartKind::Sentence(sentence) = &mut part.kind
+                    && sentence.kind == rules::Kind::Expect
+                    && sentence.duration.take().is_some()
                 {
                     check.at_best.get_or_insert(Status::HoldsUntimed);
                 }
@@ -143,25 +143,19 @@ impl System {
 
 /// `stamps` are the places of the `time` fields of its events.
 fn uses_time(part: &Part, stamps: &[usize]) -> bool {
-    let has_duration = match (&part.kind, part.demand()) {
-        (PartKind::Machine(machine), _) => machine.automaton.edges.iter().any(|edge| matches!(edge.on, On::Timeout(_))),
-        (_, Some(Demand::Forbid(waiting))) => waiting.within.is_some(),
-        (_, Some(Demand::Require(recall))) => recall.within.is_some(),
-        (_, demand) => matches!(demand, Some(Demand::AtMost { .. })),
-    };
     let mut is_time = |expr: &Expr| match expr.kind {
         ExprKind::Read(Slot::Field(at)) => expr.ty == Type::Time && stamps.contains(&at),
         _ => expr.kind == ExprKind::Now,
     };
-    has_duration || part.exprs().iter().any(|expr| expr.any(&mut is_time))
+    part.has_duration() || part.exprs().iter().any(|expr| expr.any(&mut is_time))
 }
 
 /// Whether a part can remember anything from one event to the next.
 pub fn remembers(part: &Part) -> bool {
-    let PartKind::Triggered(sentence) = &part.kind else { return true };
+    let Some(sentence) = part.sentence() else { return true };
     let goes_on = sentence.trigger.edges.iter().any(|edge| match edge.to {
         tracemon_compiler::automata::Target::State(to) => sentence.trigger.has_edges(to),
         _ => false,
     });
-    goes_on || part.keeps_instances || !matches!(sentence.demand, Demand::Never)
+    goes_on || part.keeps_instances || sentence.kind != rules::Kind::Never
 }

@@ -5,10 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tracemon_compiler::automata::{Change, Datum, Edge, EventId, Expr, ExprKind, On, Slot, Stmt, Type, Variable};
-use tracemon_compiler::eval::Env;
+use tracemon_compiler::automata::{
+    Change, Datum, Edge, EventId, Expr, ExprKind, Footprint, On, Slot, Stmt, Type, Variable,
+};
+use tracemon_compiler::eval::{Env, Row, Scope};
 
-use super::{System, assigns, declared};
+use super::{System, declared};
 use crate::state::domain::{Domain, all_values};
 
 /// `None` for too many.
@@ -132,7 +134,7 @@ impl<'s> Flow<'s> {
             visit(statement, &sight);
             match statement {
                 Stmt::Let(_, value) => {
-                    let is_kept = !assigns(block, Slot::Local(sight.locals.len()));
+                    let is_kept = !Footprint::of(block).writes.contains(&Slot::Local(sight.locals.len()));
                     let values = if is_kept { self.values(value, &sight) } else { self.of_type(&value.ty) };
                     sight.locals.push(values);
                 }
@@ -175,14 +177,15 @@ impl<'s> Flow<'s> {
             unknowns.iter().position(|each| each.0 == *expr).map(|at| Expr::read(&expr.ty, Slot::Key(at)))
         };
         let exprs: Vec<Expr> = exprs.iter().map(|expr| expr.replaced(&mut |inner| place(inner))).collect();
+        let prepared = Scope::boxed(&[], unknowns.len(), 0).values(&exprs);
         let row = |mut rank: usize| {
             let value = |(_, values): &(Expr, Vec<Datum>)| {
                 let value = values[rank % values.len()].clone();
                 rank /= values.len();
                 value
             };
-            let env = Env { key: &unknowns.iter().map(value).collect::<Vec<_>>(), ..Env::default() };
-            exprs.iter().map(|expr| env.owned(expr).ok()).collect()
+            let env = Env { key: &Row::boxed(unknowns.iter().map(value)), ..Env::EMPTY };
+            prepared.iter().map(|value| value.owned(&env, Row::EMPTY).ok()).collect()
         };
         (count <= MAX_COMBINATIONS).then(|| (0..count).filter_map(row).collect())
     }

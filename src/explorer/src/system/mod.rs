@@ -12,8 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use checks::{Check, Subject, remembers};
 use tracemon_compiler::automata::{Datum, EventId, Expr, ExprKind, On, Process, Slot, Stmt, Type, Variable};
-use tracemon_compiler::eval::Env;
-use tracemon_compiler::{Program, Sources};
+use tracemon_compiler::{Program, Sources, eval};
 
 use super::Scope;
 use super::state::domain::Domain;
@@ -201,9 +200,9 @@ impl System {
                     pairs.extend((0..receivers.size()).map(|receiver| (receiver, sender)));
                     continue;
                 }
-                let env = Env { key: &senders.parts(sender), ..Env::default() };
+                let key = senders.parts(sender);
                 let address =
-                    |exprs: &[Expr]| exprs.iter().map(|each| env.owned(each).ok()).collect::<Option<Vec<_>>>();
+                    |exprs: &[Expr]| exprs.iter().map(|each| eval::once(each, &key).ok()).collect::<Option<Vec<_>>>();
                 pairs.extend(sends.iter().filter_map(|send| Some((receivers.rank_of(&address(send.1)?)?, sender))));
             }
             let events: BTreeSet<EventId> = sends.iter().map(|send| send.0).collect();
@@ -232,9 +231,4 @@ fn declared(expr: &Expr, registers: &[Variable], fields: &[Variable]) -> Type {
         },
         _ => expr.ty.clone(),
     }
-}
-
-/// Whether `block` assigns that slot, or a part of it.
-pub fn assigns(block: &[Stmt], wanted: Slot) -> bool {
-    Stmt::all(block).iter().any(|each| matches!(each, Stmt::Assign { slot, .. } if *slot == wanted))
 }

@@ -3,9 +3,11 @@
 //! Trying them all takes n! runs of the step. Most loops need one, because their rounds cannot feel each other; only
 //! those for which that is not plain to see are marked.
 
-use tracemon_compiler::automata::{Access, Arithmetic, Change, Expr, ExprKind, Function, Question, Slot, Stmt};
+use tracemon_compiler::automata::{
+    Access, Arithmetic, Change, Expr, ExprKind, Footprint, Function, Question, Slot, Stmt,
+};
 
-use super::{System, assigns, remembers};
+use super::{System, remembers};
 
 pub fn shuffle_loops(system: &mut System) {
     let mut is_remembered = vec![false; system.program.events.len()];
@@ -39,7 +41,8 @@ pub fn shuffled(block: &[Stmt], mut locals: usize, is_remembered: &[bool]) -> Ve
 fn is_filtered(body: &[Stmt]) -> bool {
     let [Stmt::If(arms, otherwise)] = body else { return false };
     let [(condition, _)] = &arms[..] else { return false };
-    otherwise.is_empty() && !condition.can_fail() && !condition.reads(|slot| assigns(body, slot))
+    let writes = Footprint::of(body).writes;
+    otherwise.is_empty() && !condition.can_fail() && !condition.reads(|slot| writes.contains(&slot))
 }
 
 /// Whether the rounds of a loop whose variable is local `own` have the same outcome in any order.

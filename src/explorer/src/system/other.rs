@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use tracemon_compiler::automata::{
-    Access, Change, Claim, Comparison, Datum, Demand, Edge, EnumId, Expr, ExprKind, Logic, On, Part, PartKind,
-    Quantifier, Slot, Stmt, Target, Type, Variable,
+    Access, Change, Claim, Comparison, Datum, Edge, EnumId, Expr, ExprKind, Kind, Logic, On, Part, Quantifier, Slot,
+    Stmt, Target, Type, Variable,
 };
 use tracemon_compiler::{Program, Sources};
 
 use super::flow::Flow;
 use super::vague::{Blur, either};
-use super::{Subject, System, assigns, order};
+use super::{Subject, System, order};
 use crate::found::{Place, Status};
 use crate::state::domain::all_values;
 
@@ -36,7 +36,7 @@ pub fn find(program: &Program) -> Option<(EnumId, i64)> {
 /// Whether the part is a `never` of one event that has the whole key.
 fn is_single_never(part: &Part) -> bool {
     let is_whole = part.routes.iter().flat_map(|route| &route.ways).all(|way| way.is_whole());
-    is_whole && matches!(part.demand(), Some(Demand::Never)) && !super::remembers(part)
+    is_whole && part.sentence().is_some_and(|sentence| sentence.kind == Kind::Never) && !super::remembers(part)
 }
 
 /// Leaves only the checks that a proof can cover.
@@ -166,7 +166,8 @@ fn handler(system: &System, flow: &Flow, other: (EnumId, i64), at: usize, edge: 
     // A first value that was computed from variables may be any, since those have changed.
     let is_kept = |register: usize| {
         let is_computed = process.setup[register - shared].exprs()[0].reads(|slot| matches!(slot, Slot::Register(_)));
-        !is_computed && !process.automaton.edges.iter().any(|edge| assigns(&edge.body, Slot::Register(register)))
+        !is_computed
+            && !process.automaton.edges.iter().any(|edge| edge.footprint().writes.contains(&Slot::Register(register)))
     };
     let mut block = Vec::new();
     for (register, Variable { ty, .. }) in registers.iter().enumerate().skip(shared) {
@@ -202,7 +203,7 @@ fn is_under(path: &[Access], change: &Change, key: usize) -> bool {
 /// of them is `other` need not be looked at.
 fn add_nevers(system: &System, other: (EnumId, i64), number: usize, abstraction: &mut Other) -> Result<(), String> {
     let part = system.part(number);
-    let PartKind::Triggered(sentence) = &part.kind else { return Ok(()) };
+    let Some(sentence) = part.sentence() else { return Ok(()) };
     for edge in &sentence.trigger.edges {
         let (On::Event(event), Target::State(to)) = (&edge.on, edge.to) else { continue };
         let ways = part.routes.iter().filter(|route| route.event == *event).flat_map(|route| &route.ways);

@@ -11,7 +11,7 @@ use tracemon_runtime::template::{Stop, example, is_blank};
 use tracemon_runtime::value::Text;
 
 use super::filter::Filter;
-use crate::{Steps, Subject};
+use crate::matcher::{Steps, Subject};
 
 const CLOSING: &[u8] = b".,;:!?";
 
@@ -210,7 +210,7 @@ impl<'p> Template<'p> {
             |(at, piece): &(usize, &Piece)| piece.captures() || is_typed(piece) && strictness <= Strictness::Holes(*at);
         let (capture, mut found) = (self.pieces().enumerate().take(position).filter(captures).count(), None);
         steps.find(Subject { text, cells: &[] }, &mut Stamps::new(format), |_, captures, end, _| {
-            found = Some((captures.get(capture).map_or(text, |capture| capture.0), end));
+            found = Some((captures.get(capture).map_or(text, |capture| capture.text), end));
             true
         });
         found
@@ -255,7 +255,7 @@ impl<'p> Template<'p> {
             .filter(|(_, (piece, _))| matches!(piece, Piece::Regex { is_filter: true, .. }));
         filters.find_map(|(at, (_, field))| {
             let captured = self.capture(text, Strictness::All, at)?.0;
-            crate::is_misshapen(self.program, (*field)?, captured).then(|| self.field(at, captured))
+            crate::decoder::is_misshapen(self.program, (*field)?, captured).then(|| self.field(at, captured))
         })
     }
 

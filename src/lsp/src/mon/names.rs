@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use tracemon_compiler::syntax::{
     self, Declaration, DeclarationKind, Field, Name, Shape, ShapeKind, Template, TypeKind,
 };
-use tracemon_compiler::{FUNCTIONS, Sources, Span, TYPES, files};
+use tracemon_compiler::{Sources, Span, TYPES, files, functions};
 
 use super::mend::{CURSOR, Chunk};
 use crate::index::{Index, Kind, Symbol, comment_above, excerpt};
@@ -44,7 +44,7 @@ impl<'a> Names<'a> {
         let built_in = values.map(|(name, header)| Symbol::built_in(name, Kind::Constant, header)).into_iter();
         let built_in = built_in.chain(TYPES.map(|name| Symbol::built_in(name, Kind::Type, name)));
         built_in
-            .chain(FUNCTIONS.map(|(name, usage)| Symbol::built_in(name, Kind::Function, usage)))
+            .chain(functions().into_iter().map(|(name, usage)| Symbol::built_in(name, Kind::Function, usage)))
             .for_each(|it| _ = names.global(it));
         declarations.iter().for_each(|declaration| names.visit(declaration));
         names

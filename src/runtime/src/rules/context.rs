@@ -11,8 +11,8 @@ use crate::value::{Fault, Outcome};
 const MAX_WAITING: usize = 1 << 14;
 
 /// When something that a rule remembers came about. Line 0 is no line.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Mark {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark {
     pub line: u64,
     /// Smaller is older.
     pub age: u64,
@@ -26,8 +26,8 @@ impl Mark {
 /// A record's line, and the start of its text.
 #[derive(Default)]
 pub(crate) struct Place {
-    line: Option<Line>,
-    record: Option<Box<[u8]>>,
+    pub line: u64,
+    pub record: Option<Box<[u8]>>,
 }
 
 struct Finding {
@@ -125,6 +125,11 @@ impl<'a> Context<'a> {
         Mark { line: self.line, age: self.kept.ages }
     }
 
+    /// Makes all later marks younger than `age`, which is that of something restored.
+    pub(crate) fn resume_after(&mut self, age: u64) {
+        self.kept.ages = self.kept.ages.max(age);
+    }
+
     /// The elapsed time by the current event's own stamp.
     #[inline(always)]
     pub(crate) fn stamp(&self) -> i64 {
@@ -136,7 +141,7 @@ impl<'a> Context<'a> {
         /// No report shows more of a record.
         const LONGEST: usize = 4096;
         let record = self.outlet.record(self.moment).map(|text| text[..text.len().min(LONGEST)].into());
-        Place { line: known(self.line), record }
+        Place { line: self.line, record }
     }
 
     /// Reports a violation at an earlier record.
@@ -149,7 +154,7 @@ impl<'a> Context<'a> {
         message: String,
     ) {
         let (Place { line, record }, names) = (place, part.names(key, bound));
-        let (site, in_silence) = (part.site(), false);
+        let (site, line, in_silence) = (part.site(), known(line), false);
         self.add(
             key,
             since,

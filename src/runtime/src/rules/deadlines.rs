@@ -5,10 +5,10 @@
 //! outnumber the live, so that memory follows the live ones even when the duration is a week.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
-use super::Context;
 use super::table::Id;
+use super::{Context, Timer};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Deadline {
@@ -77,6 +77,29 @@ impl Deadlines {
             if is_live {
                 return Some(first);
             }
+        }
+    }
+
+    /// A function that gives each owner's deadlines, once.
+    pub fn export(&self) -> impl FnMut(Id) -> Vec<Timer> + use<> {
+        let mut timers: BTreeMap<Id, Vec<Timer>> = BTreeMap::new();
+        let all = self.in_order.iter().chain(self.out_of_order.iter().map(|deadline| &deadline.0));
+        for &Deadline { due, serial, owner, timer } in
+            all.filter(|each| each.serial >= self.live_from[each.owner.index()])
+        {
+            timers.entry(owner).or_default().push(Timer { due, serial, number: timer });
+        }
+        timers.values_mut().for_each(|own| own.sort_by_key(|timer| timer.serial));
+        move |owner| timers.remove(&owner).unwrap_or_default()
+    }
+
+    /// Sets deadlines that were exported.
+    pub fn restore(&mut self, owner: Id, timers: &[Timer], cx: &mut Context) {
+        for &Timer { due, serial, number } in timers {
+            self.live_from.resize(self.live_from.len().max(owner.index() + 1), 0);
+            self.next_serial = self.next_serial.max(serial + 1);
+            self.out_of_order.push(Reverse(Deadline { due, serial, owner, timer: number }));
+            cx.wake_at(due);
         }
     }
 

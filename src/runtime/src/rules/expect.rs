@@ -1,15 +1,14 @@
 //! `after P expect E [within D] [by E2] [unless E3]`.
 
 use super::context::{Mark, Place};
-use super::ledger::{Entry, Ledger};
-use super::replay::Replayable;
-use super::search::{Found, Held, Others, Search};
+use super::obligations::{self, Obligations, Row};
+use super::search::{Found, Others, Search};
 use super::table::Id;
-use super::waiting::{self, Obligations, Row};
-use super::{Checker, Clause, Context, Waits};
+use super::timed_table::{Entry, TimedTable};
+use super::{Checker, Clause, Context, Item, ItemKind, Resumable, Sentence, SentenceItem, Snapshot};
 use crate::value::{Outcome, Value};
 
-pub struct Expect<S: Waits> {
+pub struct Expect<S: Sentence> {
     sentence: S,
     search: Search<S>,
     open: Obligations<S>,
@@ -17,8 +16,8 @@ pub struct Expect<S: Waits> {
 }
 
 /// Missed deadlines that an event with a late stamp may yet turn out to have met.
-struct Overdue<S: Waits> {
-    ledger: Obligations<S>,
+struct Overdue<S: Sentence> {
+    rows: Obligations<S>,
     /// By the id of the row.
     misses: Vec<Miss>,
 }
@@ -32,29 +31,33 @@ struct Miss {
     waited: i64,
 }
 
-fn missed<S: Waits>(sentence: &S, (key, bound): &Row<S>, within: i64, waited: i64) -> String {
+fn missed<S: Sentence>(sentence: &S, (key, bound): &Row<S>, within: i64, waited: i64) -> String {
     let (within, waited) = (Value::Duration(within), Value::Duration(waited));
     format!("expected {} within {within}, but {waited} have passed", sentence.describe(key, bound))
 }
 
-impl<S: Waits> Overdue<S> {
+impl<S: Sentence> Overdue<S> {
     /// The clock has just passed the deadline of an obligation that began at `start`.
     #[cold]
     fn add(&mut self, sentence: &S, (row, since): (&Row<S>, Mark), start: i64, due: i64, cx: &mut Context) {
         let (within, waited) = (due.saturating_sub(start), cx.elapsed.saturating_sub(start));
-        let Some(id) = waiting::keep_overdue(sentence, &mut self.ledger, (row, since), due, cx) else {
+        let Some(id) = obligations::keep_overdue(sentence, &mut self.rows, (row, since), due, cx) else {
             return cx.violate(sentence, &row.0, &row.1, since, missed(sentence, row, within, waited));
         };
+        self.note(id, Miss { place: cx.place(), within, waited });
+    }
+
+    fn note(&mut self, id: Id, miss: Miss) {
         self.misses.resize_with(self.misses.len().max(id.index() + 1), Miss::default);
-        self.misses[id.index()] = Miss { place: cx.place(), within, waited };
+        self.misses[id.index()] = miss;
     }
 
     fn report(&mut self, sentence: &S, id: Id, cx: &mut Context) {
-        if let Some(Entry { row, since, .. }) = self.ledger.table.get(id) {
+        if let Some(Entry { row, since, .. }) = self.rows.table.get(id) {
             let Miss { place, within, waited } = std::mem::take(&mut self.misses[id.index()]);
             cx.violate_earlier(place, sentence, row, *since, missed(sentence, row, within, waited));
         }
-        self.ledger.remove(id);
+        self.rows.remove(id);
     }
 
     /// Lets `event` meet or cancel the obligations that were not yet due at its own stamp. After `by`, none can be met.
@@ -67,12 +70,12 @@ impl<S: Waits> Overdue<S> {
             }
             // Here several rows may have the same values, and a search by all values finds only one of them.
             loop {
-                let found = self.ledger.probe_from(earliest, |probe| sentence.probe(clause, event, cx.now, probe))?;
+                let found =
+                    self.rows.probe_from(earliest, |probe| sentence.find_obligations(clause, event, cx.now, probe))?;
                 if found.is_empty() {
                     break;
                 }
-                found
-                    .each(|id| if earliest.is_some() { self.ledger.remove(id) } else { self.report(sentence, id, cx) });
+                found.each(|id| if earliest.is_some() { self.rows.remove(id) } else { self.report(sentence, id, cx) });
             }
         }
         Ok(())
@@ -82,7 +85,7 @@ impl<S: Waits> Overdue<S> {
     fn confirm(&mut self, sentence: &S, cx: &mut Context) {
         let clock = cx.elapsed;
         cx.elapsed = clock.saturating_add(cx.silence.unwrap_or(0));
-        while let Some(deadline) = self.ledger.deadlines.next_missed(cx) {
+        while let Some(deadline) = self.rows.deadlines.next_missed(cx) {
             self.report(sentence, deadline.owner, cx);
         }
         cx.elapsed = clock;
@@ -91,22 +94,22 @@ impl<S: Waits> Overdue<S> {
     /// Whether one with these values was still open at `time`.
     #[inline(always)]
     fn was_open(&self, row: &Row<S>, time: i64) -> bool {
-        let table = &self.ledger.table;
+        let table = &self.rows.table;
         table.find(table.hash(row), |entry| entry.row == *row && entry.time >= time).is_some()
     }
 }
 
 /// Opens an obligation, unless an earlier one with the same values stands for it.
 #[inline(always)]
-fn open<S: Waits>(
+fn open<S: Sentence>(
     sentence: &S,
-    (ledger, overdue): (&mut Obligations<S>, &mut Overdue<S>),
+    (rows, overdue): (&mut Obligations<S>, &mut Overdue<S>),
     row: Row<S>,
     cx: &mut Context,
 ) -> Outcome {
-    let (hash, time, is_late) = (ledger.table.hash(&row), cx.stamp(), sentence.is_timed() && cx.lag > 0);
-    match ledger.table.find(hash, |entry| entry.row == row) {
-        Some(id) if is_late && ledger.table.get(id).is_some_and(|entry| entry.time > time) => ledger.remove(id),
+    let (hash, time, is_late) = (rows.table.hash(&row), cx.stamp(), sentence.is_timed() && cx.lag > 0);
+    match rows.table.find(hash, |entry| entry.row == row) {
+        Some(id) if is_late && rows.table.get(id).is_some_and(|entry| entry.time > time) => rows.remove(id),
         Some(_) => return Ok(()),
         None => {}
     }
@@ -117,36 +120,36 @@ fn open<S: Waits>(
         overdue.add(sentence, (&row, since), time, time + within, cx);
         return Ok(());
     }
-    let id = waiting::insert(sentence, ledger, hash, Entry { row, since, time })?;
+    let id = obligations::insert(sentence, rows, hash, Entry { row, since, time })?;
     if let Some(within) = within {
-        ledger.deadlines.set(id, 0, within - cx.lag, cx);
+        rows.deadlines.set(id, 0, within - cx.lag, cx);
     }
     Ok(())
 }
 
-impl<S: Waits> Expect<S> {
+impl<S: Sentence> Expect<S> {
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
-        let overdue = Overdue { ledger: Ledger::default(), misses: Vec::new() };
-        Self { sentence, search: Search::default(), open: Ledger::default(), overdue }
+        let overdue = Overdue { rows: TimedTable::default(), misses: Vec::new() };
+        Self { sentence, search: Search::default(), open: TimedTable::default(), overdue }
     }
 
     #[inline(always)]
     fn settle(&mut self, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
         let Self { sentence, open, overdue, .. } = self;
-        if sentence.is_timed() && !overdue.ledger.is_empty() {
+        if sentence.is_timed() && !overdue.rows.is_empty() {
             overdue.settle(sentence, event, cx)?;
         }
         open.remove_found(
             #[inline(always)]
-            |probe| sentence.probe(Clause::Target, event, cx.now, probe),
+            |probe| sentence.find_obligations(Clause::Target, event, cx.now, probe),
         )?;
         open.remove_found(
             #[inline(always)]
-            |probe| sentence.probe(Clause::Unless, event, cx.now, probe),
+            |probe| sentence.find_obligations(Clause::Unless, event, cx.now, probe),
         )?;
         open.probe(
             #[inline(always)]
-            |probe| sentence.probe(Clause::Limit, event, cx.now, probe),
+            |probe| sentence.find_obligations(Clause::Limit, event, cx.now, probe),
         )?
         .each(|id| {
             if let Some(Entry { row: (key, bound), since, .. }) = open.table.get(id) {
@@ -159,20 +162,20 @@ impl<S: Waits> Expect<S> {
     }
 }
 
-impl<S: Waits> Checker for Expect<S> {
+impl<S: Sentence> Checker for Expect<S> {
     type Event<'a> = S::Event<'a>;
 
     #[inline(always)]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let settled = self.settle(event, cx);
         cx.settle(&self.sentence, settled);
-        let Self { sentence, search, open: ledger, overdue } = self;
+        let Self { sentence, search, open: rows, overdue } = self;
         search.step(
             sentence,
             event,
             cx,
             #[inline(always)]
-            |Found { key, bound, .. }, cx| open(sentence, (ledger, overdue), (key, bound), cx).map(|()| Others::Wanted),
+            |Found { key, bound, .. }, cx| open(sentence, (rows, overdue), (key, bound), cx).map(|()| Others::Wanted),
         );
     }
 
@@ -191,7 +194,7 @@ impl<S: Waits> Checker for Expect<S> {
         cx.tally(sentence).exercised |= search.has_matched;
         if sentence.is_timed() {
             cx.tally(sentence).pending += open.table.len() as u64;
-            let ids = overdue.ledger.table.ids_by(|entry| entry.since.age);
+            let ids = overdue.rows.table.ids_by(|entry| entry.since.age);
             return ids.into_iter().for_each(|id| overdue.report(sentence, id, cx));
         }
         for Entry { row: (key, bound), since, .. } in open.entries() {
@@ -200,14 +203,37 @@ impl<S: Waits> Checker for Expect<S> {
     }
 }
 
-impl<S: Waits> Replayable for Expect<S> {
-    type Item = Held<S>;
+impl<S: Sentence> Resumable for Expect<S> {
+    type Item = SentenceItem<S>;
 
-    fn items(&self) -> Vec<Self::Item> {
-        waiting::items(&self.search, &self.open, true)
+    fn export(&self) -> Snapshot<Self::Item> {
+        let open =
+            obligations::export::<S>(&self.open, ItemKind::Waiting).map(|(_, item)| Item { is_open: true, ..item });
+        let overdue = obligations::export::<S>(&self.overdue.rows, ItemKind::Overdue).map(|(id, mut item)| {
+            let Miss { place, within, waited } = &self.overdue.misses[id.index()];
+            item.timing.times.extend([*within, *waited]);
+            item.timing.marks.push(Mark { line: place.line, age: 0 });
+            item.timing.record.clone_from(&place.record);
+            item
+        });
+        self.search.export(open.chain(overdue))
     }
 
-    fn restore(&mut self, items: Vec<Self::Item>, cx: &mut Context) {
-        self.open = waiting::restored(&self.sentence, &mut self.search, items, cx);
+    fn restore(&mut self, Snapshot { mut items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {
+        self.search.restore(&self.sentence, &mut items, is_exercised, cx);
+        (self.open, self.overdue.rows) = Default::default();
+        for mut item in items {
+            let (&[_, within, waited], [_, Mark { line, .. }]) = (&item.timing.times[..], &item.timing.marks[..])
+            else {
+                let hash = self.open.table.hash((&item.key, &item.bound));
+                obligations::restore(&self.sentence, &mut self.open, hash, item, cx);
+                continue;
+            };
+            let miss = Miss { place: Place { line: *line, record: item.timing.record.take() }, within, waited };
+            let hash = self.overdue.rows.table.hash((&item.key, &item.bound));
+            if let Some(id) = obligations::restore(&self.sentence, &mut self.overdue.rows, hash, item, cx) {
+                self.overdue.note(id, miss);
+            }
+        }
     }
 }

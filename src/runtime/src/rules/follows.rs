@@ -5,14 +5,15 @@ use smallvec::smallvec;
 use super::context::Mark;
 use super::instances::{Instances, Visit};
 use super::next::{Stages, expected};
-use super::replay::{Item, Remembered, Replayable};
-use super::{Checker, Context, Reach, Sequel, merge_equal};
+use super::{
+    Checker, Context, Item, ItemKind, Point, Reach, Resumable, Sentence, SentenceItem, Snapshot, Timing, merge_equal,
+};
 use crate::value::Outcome;
 
 /// The stages that `event` leads to from `stages`.
 #[inline(always)]
-fn proceed_all<S: Sequel>(
-    sequel: &S,
+fn proceed_all<S: Sentence>(
+    sentence: &S,
     (key, bound): (&S::Key, &S::Bound),
     stages: &[S::Stage],
     event: &S::Event<'_>,
@@ -20,7 +21,7 @@ fn proceed_all<S: Sequel>(
 ) -> Outcome<Stages<S>> {
     let mut next = Stages::<S>::new();
     for stage in stages {
-        sequel.proceed(key, bound, stage, event, now, |stage| next.push(stage))?;
+        sentence.proceed(key, bound, stage, event, now, |stage| next.push(stage))?;
     }
     merge_equal(&mut next, |stage| stage, |_, _| {});
     Ok(next)
@@ -35,14 +36,14 @@ enum Phase {
     Lost,
 }
 
-struct Progress<S: Sequel> {
+struct Progress<S: Sentence> {
     stages: Stages<S>,
     phase: Phase,
     /// The first line of the current round.
     since: u64,
 }
 
-impl<S: Sequel> Progress<S> {
+impl<S: Sentence> Progress<S> {
     fn is_complete(&self, sentence: &S) -> bool {
         self.stages.iter().any(|stage| sentence.is_complete(stage))
     }
@@ -77,19 +78,19 @@ impl<S: Sequel> Progress<S> {
 }
 
 /// `follows P`.
-pub struct Follows<S: Sequel> {
+pub struct Follows<S: Sentence> {
     sentence: S,
     instances: Instances<S::Key, Progress<S>>,
     exercised: bool,
 }
 
-impl<S: Sequel> Follows<S> {
+impl<S: Sentence> Follows<S> {
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
         Self { sentence, instances: Instances::default(), exercised: false }
     }
 }
 
-impl<S: Sequel> Checker for Follows<S> {
+impl<S: Sentence> Checker for Follows<S> {
     type Event<'a> = S::Event<'a>;
 
     #[inline]
@@ -124,31 +125,33 @@ impl<S: Sequel> Checker for Follows<S> {
     }
 }
 
-impl<S: Sequel> Replayable for Follows<S> {
-    type Item = Item<S::Key, S::Bound, S::Stage>;
+impl<S: Sentence> Resumable for Follows<S> {
+    type Item = SentenceItem<S>;
 
-    fn items(&self) -> Vec<Self::Item> {
-        let item = |(key, progress): (S::Key, &Progress<S>)| {
+    fn export(&self) -> Snapshot<Self::Item> {
+        let item = |(_, key, age, progress): (_, S::Key, u64, &Progress<S>)| {
             let kind = match progress.phase {
-                Phase::Fresh => Remembered::Fresh,
-                Phase::Going => Remembered::Going,
-                Phase::Lost => Remembered::Lost,
+                Phase::Fresh => ItemKind::Fresh,
+                Phase::Going => ItemKind::Going,
+                Phase::Lost => ItemKind::Lost,
             };
             let is_open = progress.phase == Phase::Going && !progress.is_complete(&self.sentence);
-            Item { is_open, ..Item::new(kind, key, progress.stages.to_vec()) }
+            let stages = progress.stages.iter().cloned().map(Point::Stage).collect();
+            Item { is_open, ..Item::new(kind, key, stages, Timing::since(progress.since, age)) }
         };
-        self.instances.iter().map(item).collect()
+        Snapshot { items: self.instances.iter().map(item).collect(), is_exercised: self.exercised }
     }
 
-    fn restore(&mut self, items: Vec<Self::Item>, cx: &mut Context) {
-        self.instances = Instances::default();
-        for Item { kind, key, points, .. } in items {
+    fn restore(&mut self, Snapshot { items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {
+        (self.instances, self.exercised) = (Instances::default(), is_exercised);
+        for Item { kind, key, points, timing, .. } in items {
             let phase = match kind {
-                Remembered::Fresh => Phase::Fresh,
-                Remembered::Going => Phase::Going,
+                ItemKind::Fresh => Phase::Fresh,
+                ItemKind::Going => Phase::Going,
                 _ => Phase::Lost,
             };
-            self.instances.set(&self.sentence, key, Progress { stages: points.into(), phase, since: cx.line }, cx);
+            let (stages, since) = (points.into_iter().filter_map(Point::stage).collect(), timing.marks[0].line);
+            self.instances.restore(&self.sentence, key, timing.age, Progress { stages, phase, since }, cx);
         }
     }
 }

@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::ledger::{Entry, Ids, Ledger};
-use super::replay::Replayable;
-use super::search::{Found, Held, Others, Search};
-use super::waiting::{self, Obligations, Row};
-use super::{Checker, Clause, Context, Waits};
+use super::obligations::{self, Obligations, Row};
+use super::search::{Found, Others, Search};
+use super::timed_table::{Entry, Ids, TimedTable};
+use super::{Checker, Clause, Context, ItemKind, Resumable, Sentence, SentenceItem, Snapshot};
 use crate::value::Outcome;
 
-pub struct Forbid<S: Waits> {
+pub struct Forbid<S: Sentence> {
     sentence: S,
     search: Search<S>,
     open: Obligations<S>,
@@ -18,32 +17,32 @@ pub struct Forbid<S: Waits> {
 
 /// Opens an obligation, unless one with the same values stands for it. With `within`, only one as old can.
 #[inline(always)]
-fn open<S: Waits>(
+fn open<S: Sentence>(
     sentence: &S,
-    (ledger, overdue): (&mut Obligations<S>, &mut Obligations<S>),
+    (rows, overdue): (&mut Obligations<S>, &mut Obligations<S>),
     row: Row<S>,
     cx: &mut Context,
 ) -> Outcome {
     let (is_timed, time) = (sentence.is_timed(), cx.stamp());
-    let hash = if is_timed { ledger.table.hash((&row, time)) } else { ledger.table.hash(&row) };
-    if ledger.table.find(hash, |entry| entry.row == row && (!is_timed || entry.time == time)).is_some() {
+    let hash = if is_timed { rows.table.hash((&row, time)) } else { rows.table.hash(&row) };
+    if rows.table.find(hash, |entry| entry.row == row && (!is_timed || entry.time == time)).is_some() {
         return Ok(());
     }
     let (within, since) = (sentence.within(&row.0, &row.1, cx.now)?.map(|within| within.max(0)), cx.mark());
     if let Some(within) = within.filter(|&within| within < cx.lag) {
-        waiting::keep_overdue(sentence, overdue, (&row, since), time + within, cx);
+        obligations::keep_overdue(sentence, overdue, (&row, since), time + within, cx);
         return Ok(());
     }
-    let id = waiting::insert(sentence, ledger, hash, Entry { row, since, time })?;
+    let id = obligations::insert(sentence, rows, hash, Entry { row, since, time })?;
     if let Some(within) = within {
-        ledger.deadlines.set(id, 0, within - cx.lag, cx);
+        rows.deadlines.set(id, 0, within - cx.lag, cx);
     }
     Ok(())
 }
 
-impl<S: Waits> Forbid<S> {
+impl<S: Sentence> Forbid<S> {
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
-        Self { sentence, search: Search::default(), open: Ledger::default(), overdue: Ledger::default() }
+        Self { sentence, search: Search::default(), open: TimedTable::default(), overdue: TimedTable::default() }
     }
 
     #[inline(always)]
@@ -51,12 +50,13 @@ impl<S: Waits> Forbid<S> {
         let Self { sentence, open, overdue, .. } = self;
         let broken = open.probe(
             #[inline(always)]
-            |probe| sentence.probe(Clause::Target, event, cx.now, probe),
+            |probe| sentence.find_obligations(Clause::Target, event, cx.now, probe),
         )?;
         let mut broken_late = Ids::default();
         if sentence.is_timed() && cx.lag > 0 {
-            broken_late =
-                overdue.probe_from(Some(cx.stamp()), |probe| sentence.probe(Clause::Target, event, cx.now, probe))?;
+            broken_late = overdue.probe_from(Some(cx.stamp()), |probe| {
+                sentence.find_obligations(Clause::Target, event, cx.now, probe)
+            })?;
         }
         if !broken.is_empty() || !broken_late.is_empty() {
             let mut entries = Vec::new();
@@ -72,29 +72,29 @@ impl<S: Waits> Forbid<S> {
             }
         }
         if sentence.is_timed() && !overdue.is_empty() {
-            overdue.remove_found(|probe| sentence.probe(Clause::Limit, event, cx.now, probe))?;
+            overdue.remove_found(|probe| sentence.find_obligations(Clause::Limit, event, cx.now, probe))?;
         }
         open.remove_found(
             #[inline(always)]
-            |probe| sentence.probe(Clause::Limit, event, cx.now, probe),
+            |probe| sentence.find_obligations(Clause::Limit, event, cx.now, probe),
         )
     }
 }
 
-impl<S: Waits> Checker for Forbid<S> {
+impl<S: Sentence> Checker for Forbid<S> {
     type Event<'a> = S::Event<'a>;
 
     #[inline(always)]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let settled = self.settle(event, cx);
         cx.settle(&self.sentence, settled);
-        let Self { sentence, search, open: ledger, overdue } = self;
+        let Self { sentence, search, open: rows, overdue } = self;
         search.step(
             sentence,
             event,
             cx,
             #[inline(always)]
-            |Found { key, bound, .. }, cx| open(sentence, (ledger, overdue), (key, bound), cx).map(|()| Others::Wanted),
+            |Found { key, bound, .. }, cx| open(sentence, (rows, overdue), (key, bound), cx).map(|()| Others::Wanted),
         );
     }
 
@@ -103,7 +103,7 @@ impl<S: Waits> Checker for Forbid<S> {
         if sentence.is_timed() {
             overdue.expire(cx, |_, _, _| {});
             open.expire(cx, |Entry { row, since, .. }, deadline, cx| {
-                waiting::keep_overdue(sentence, overdue, (row, *since), deadline.due, cx);
+                obligations::keep_overdue(sentence, overdue, (row, *since), deadline.due, cx);
             });
         }
     }
@@ -113,14 +113,26 @@ impl<S: Waits> Checker for Forbid<S> {
     }
 }
 
-impl<S: Waits> Replayable for Forbid<S> {
-    type Item = Held<S>;
+impl<S: Sentence> Resumable for Forbid<S> {
+    type Item = SentenceItem<S>;
 
-    fn items(&self) -> Vec<Self::Item> {
-        waiting::items(&self.search, &self.open, false)
+    fn export(&self) -> Snapshot<Self::Item> {
+        let open = obligations::export::<S>(&self.open, ItemKind::Waiting);
+        self.search.export(open.chain(obligations::export::<S>(&self.overdue, ItemKind::Overdue)).map(|(_, item)| item))
     }
 
-    fn restore(&mut self, items: Vec<Self::Item>, cx: &mut Context) {
-        self.open = waiting::restored(&self.sentence, &mut self.search, items, cx);
+    fn restore(&mut self, Snapshot { mut items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {
+        self.search.restore(&self.sentence, &mut items, is_exercised, cx);
+        (self.open, self.overdue) = Default::default();
+        for item in items {
+            let table = if item.kind == ItemKind::Overdue { &mut self.overdue } else { &mut self.open };
+            let row = (&item.key, &item.bound);
+            let hash = if self.sentence.is_timed() {
+                table.table.hash((row, item.timing.times[0]))
+            } else {
+                table.table.hash(row)
+            };
+            obligations::restore(&self.sentence, table, hash, item, cx);
+        }
     }
 }

@@ -107,9 +107,9 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
 
     #[inline(always)]
     fn insert(&mut self, part: &impl Part<Key = K>, hash: u64, instance: Instance<K, V>) {
-        let mut filing = self.keyed.filing();
-        (0..part.key_parts()).for_each(|index| filing.under(part.key_part(index, &instance.key)));
-        self.keyed.insert(hash, instance, &filing);
+        let mut keys = self.keyed.index_keys();
+        (0..part.key_parts()).for_each(|index| keys.push(part.key_part(index, &instance.key)));
+        self.keyed.insert(hash, instance, &keys);
     }
 
     /// Runs `step` on each instance that `event` goes to, oldest first, and forgets those for which it returns false.
@@ -225,16 +225,34 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         self.reached = existing;
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
-        let keyed = self.keyed.ids_by(|instance| instance.age).into_iter().filter_map(|id| self.keyed.get(id));
-        keyed
-            .map(|instance| (instance.key.clone(), &instance.value))
-            .chain(self.only.iter().map(|only| (K::default(), only)))
+    /// Each instance with its id, key and age, oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = (Id, K, u64, &V)> {
+        let keyed = self
+            .keyed
+            .ids_by(|instance| instance.age)
+            .into_iter()
+            .filter_map(|id| self.keyed.get(id).map(|Instance { key, age, value }| (id, key.clone(), *age, value)));
+        keyed.chain(self.only.iter().map(|only| (Id(0), K::default(), 0, only)))
     }
 
-    /// Puts `value` in place of what that instance has.
-    pub fn set(&mut self, part: &impl Part<Key = K>, key: K, value: V, cx: &mut Context) {
-        self.add(part, key, cx, value, |value| value, |old, value| *old = value);
+    pub fn get_mut(&mut self, part: &impl Part<Key = K>, key: &K) -> Option<&mut V> {
+        if !part.is_keyed() {
+            return self.only.as_mut();
+        }
+        let id = self.keyed.find(self.keyed.hash(key), |instance| instance.key == *key)?;
+        self.keyed.get_mut(id).map(|instance| &mut instance.value)
+    }
+
+    /// Adds an instance that was exported.
+    pub fn restore(&mut self, part: &impl Part<Key = K>, key: K, age: u64, value: V, cx: &mut Context) -> Id {
+        let id = self.keyed.next_id();
+        cx.resume_after(age);
+        if part.is_keyed() {
+            self.insert(part, self.keyed.hash(&key), Instance { key, age, value });
+        } else {
+            self.only = Some(value);
+        }
+        id
     }
 
     /// Runs `step` on every instance, oldest first.

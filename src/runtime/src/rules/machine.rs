@@ -5,8 +5,8 @@ use std::hash::Hash;
 use super::context::Mark;
 use super::deadlines::{Deadline, Deadlines};
 use super::instances::{Instances, Visit};
-use super::replay::{Item, Remembered, Replayable};
-use super::{Ahead, Checker, Context, Part, Site};
+use super::table::Id;
+use super::{Ahead, Checker, Context, Item, ItemKind, Part, Point, Resumable, Site, Snapshot, Timing};
 use crate::value::Outcome;
 
 /// What became of an instance.
@@ -204,21 +204,26 @@ impl<M: Machine> Checker for Instanced<M> {
     }
 }
 
-impl<M: Machine> Replayable for Instanced<M> {
-    type Item = Item<M::Key, M::Bound, M::Memory>;
+impl<M: Machine> Resumable for Instanced<M> {
+    type Item = Item<M::Key, M::Bound, Point<M::Memory>>;
 
-    fn items(&self) -> Vec<Self::Item> {
-        let item = |(key, running): (M::Key, &Running<M::Memory>)| Item {
-            is_open: self.machine.must_leave(&running.memory).is_some(),
-            ..Item::new(Remembered::Instance, key, vec![running.memory.clone()])
+    fn export(&self) -> Snapshot<Self::Item> {
+        let mut deadlines = self.deadlines.export();
+        let item = |(id, key, age, Running { memory, since }): (Id, M::Key, u64, &Running<M::Memory>)| {
+            let timing = Timing { deadlines: deadlines(id), ..Timing::since(*since, age) };
+            let is_open = self.machine.must_leave(memory).is_some();
+            Item { is_open, ..Item::new(ItemKind::Instance, key, vec![Point::Run(memory.clone())], timing) }
         };
-        self.instances.iter().map(item).collect()
+        Snapshot { items: self.instances.iter().map(item).collect(), is_exercised: self.exercised }
     }
 
-    fn restore(&mut self, items: Vec<Self::Item>, cx: &mut Context) {
-        self.instances = Instances::default();
-        for Item { key, mut points, .. } in items {
-            self.instances.set(&self.machine, key, Running { memory: points.remove(0), since: cx.line }, cx);
+    fn restore(&mut self, Snapshot { items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {
+        (self.instances, self.deadlines, self.exercised) = (Instances::default(), Deadlines::default(), is_exercised);
+        for Item { key, mut points, timing, .. } in items {
+            let Some(Point::Run(memory)) = points.pop() else { continue };
+            let running = Running { memory, since: timing.marks[0].line };
+            let id = self.instances.restore(&self.machine, key, timing.age, running, cx);
+            self.deadlines.restore(id, &timing.deadlines, cx);
         }
     }
 }

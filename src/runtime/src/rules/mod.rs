@@ -6,43 +6,47 @@
 
 mod context;
 mod deadlines;
+mod dynamic;
 mod expect;
 mod findings;
 mod follows;
 mod forbid;
 mod index;
 mod instances;
-mod ledger;
 mod machine;
 mod next;
+mod obligations;
 mod prefetch;
-mod replay;
+pub mod replay;
 mod require;
 mod search;
+mod sentence;
+mod snapshot;
 mod table;
-mod waiting;
+mod timed_table;
 mod window;
 
 use std::hash::Hash;
 
-pub use context::Context;
+pub use context::{Context, Mark};
 pub(crate) use context::{Kept, known};
+pub use dynamic::DynChecker;
 pub use expect::Expect;
 pub(crate) use findings::{Found, Moment, Outlet, Phase};
 pub use findings::{Line, Names, Site, Tally, TraceError, Violation};
 pub use follows::Follows;
 pub use forbid::Forbid;
 pub use instances::Reach;
-pub use ledger::{Clause, Probe};
 pub use machine::{Instanced, Machine, Move};
-pub use next::{Next, Sequel};
+pub use next::Next;
 pub use prefetch::Ahead;
-pub use replay::{Item, Remembered, Replay, Replayable, Replayed};
-pub use require::{Recalls, Require};
-pub use search::{Never, Step, Trigger};
-pub use table::Filing;
-pub use waiting::Waits;
-pub use window::{AtMost, Window};
+pub use require::Require;
+pub use search::Never;
+pub use sentence::{Advance, Kind, Sentence, SentencePoint};
+pub use snapshot::{Item, ItemKind, Point, Resumable, SentenceItem, Snapshot, Timer, Timing};
+pub use table::IndexKeys;
+pub use timed_table::{Clause, Probe};
+pub use window::AtMost;
 
 /// Something that judges events: one part of a rule, or all the rules of a lane.
 pub trait Checker {

@@ -1,54 +1,30 @@
 //! `after P next Q` and `after P immediately Q`, which differ only in the events that reach them.
 
-use std::hash::Hash;
-
 use smallvec::SmallVec;
 
 use super::context::{Mark, one_of};
 use super::instances::{Instances, Visit};
-use super::replay::{Item, Remembered, Replayable};
-use super::search::{Found, Held, Others, Search};
-use super::{Checker, Context, Part, Trigger, merge_equal};
-use crate::value::Outcome;
-
-/// The automaton of a pattern that must match from a given event on: the Q of `next`, or the P of `follows`.
-pub trait Sequel: Part {
-    /// A state with its registers. The default is the start.
-    type Stage: Clone + Default + Eq + Hash;
-
-    /// Takes every edge from `stage` that `event` enables.
-    fn proceed(
-        &self,
-        key: &Self::Key,
-        bound: &Self::Bound,
-        stage: &Self::Stage,
-        event: &Self::Event<'_>,
-        now: i64,
-        next: impl FnMut(Self::Stage),
-    ) -> Outcome;
-
-    fn is_complete(&self, stage: &Self::Stage) -> bool;
-
-    /// The events that `stage` has edges for, for a report.
-    fn expected(&self, key: &Self::Key, bound: &Self::Bound, stage: &Self::Stage) -> Vec<String>;
-}
+use super::search::{Found, Others, Search};
+use super::{
+    Checker, Context, Item, ItemKind, Point, Resumable, Sentence, SentenceItem, Snapshot, Timing, merge_equal,
+};
 
 /// All the states that one attempt to match may be in.
-pub(crate) type Stages<S> = SmallVec<[<S as Sequel>::Stage; 1]>;
+pub(crate) type Stages<S> = SmallVec<[<S as Sentence>::Stage; 1]>;
 
 #[cold]
-pub(crate) fn expected<S: Sequel>(sequel: &S, key: &S::Key, bound: &S::Bound, stages: &[S::Stage]) -> String {
-    one_of(&stages.iter().flat_map(|stage| sequel.expected(key, bound, stage)).collect::<Vec<_>>())
+pub(crate) fn expected<S: Sentence>(sentence: &S, key: &S::Key, bound: &S::Bound, stages: &[S::Stage]) -> String {
+    one_of(&stages.iter().flat_map(|stage| sentence.expected(key, bound, stage)).collect::<Vec<_>>())
 }
 
-struct Obligation<S: Sequel> {
+struct Obligation<S: Sentence> {
     progress: (S::Bound, Stages<S>),
     since: Mark,
     /// Later obligations that have come to the same point. They share its fate, so they are stepped as one.
     twins: Vec<Mark>,
 }
 
-impl<S: Sequel> Obligation<S> {
+impl<S: Sentence> Obligation<S> {
     fn marks(&self) -> impl Iterator<Item = Mark> {
         std::iter::once(self.since).chain(self.twins.iter().copied())
     }
@@ -101,7 +77,7 @@ type Obligations<S> = SmallVec<[Obligation<S>; 1]>;
 
 /// Steps them all. Returns whether any is still open.
 #[inline(always)]
-fn step_all<S: Sequel>(
+fn step_all<S: Sentence>(
     open: &mut Obligations<S>,
     sentence: &S,
     key: &S::Key,
@@ -115,7 +91,7 @@ fn step_all<S: Sequel>(
 }
 
 #[inline(never)]
-fn step_several<S: Sequel>(
+fn step_several<S: Sentence>(
     open: &mut Obligations<S>,
     sentence: &S,
     key: &S::Key,
@@ -128,19 +104,19 @@ fn step_several<S: Sequel>(
 }
 
 /// `after P next Q`.
-pub struct Next<S: Trigger + Sequel> {
+pub struct Next<S: Sentence> {
     sentence: S,
     search: Search<S>,
     open: Instances<S::Key, Obligations<S>>,
 }
 
-impl<S: Trigger + Sequel> Next<S> {
+impl<S: Sentence> Next<S> {
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
         Self { sentence, search: Search::default(), open: Instances::default() }
     }
 }
 
-impl<S: Trigger + Sequel> Checker for Next<S> {
+impl<S: Sentence> Checker for Next<S> {
     type Event<'a> = S::Event<'a>;
 
     #[inline(always)]
@@ -199,24 +175,36 @@ impl<S: Trigger + Sequel> Checker for Next<S> {
     }
 }
 
-impl<S: Trigger + Sequel<Stage = <S as Trigger>::Run>> Replayable for Next<S> {
-    type Item = Held<S>;
+impl<S: Sentence> Resumable for Next<S> {
+    type Item = SentenceItem<S>;
 
-    fn items(&self) -> Vec<Self::Item> {
-        let open = self.open.iter().flat_map(|(key, open)| {
-            open.iter().map(move |Obligation { progress: (bound, stages), since, .. }| {
-                Item::new(Remembered::Sequel, key.clone(), stages.to_vec()).opened(bound.clone(), since.line)
+    fn export(&self) -> Snapshot<Self::Item> {
+        let open = self.open.iter().flat_map(|(_, key, age, open)| {
+            open.iter().map(move |obligation @ Obligation { progress: (bound, stages), .. }| {
+                let timing = Timing { age, marks: obligation.marks().collect(), ..Timing::default() };
+                let item = Item::new(
+                    ItemKind::Consequent,
+                    key.clone(),
+                    stages.iter().cloned().map(Point::Stage).collect(),
+                    timing,
+                );
+                Item { bound: bound.clone(), is_open: true, ..item }
             })
         });
-        self.search.items().chain(open).collect()
+        self.search.export(open)
     }
 
-    fn restore(&mut self, mut items: Vec<Self::Item>, cx: &mut Context) {
-        self.search.restore(&self.sentence, &mut items, cx);
+    fn restore(&mut self, Snapshot { mut items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {
+        self.search.restore(&self.sentence, &mut items, is_exercised, cx);
         self.open = Instances::default();
-        for Item { key, bound, points, .. } in items {
-            let obligation = Obligation { progress: (bound, points.into()), since: cx.mark(), twins: Vec::new() };
-            self.open.add(&self.sentence, key, cx, obligation, |only| SmallVec::from_buf([only]), SmallVec::push);
+        for Item { key, bound, points, timing: Timing { age, mut marks, .. }, .. } in items {
+            marks.iter().for_each(|mark| cx.resume_after(mark.age));
+            let progress = (bound, points.into_iter().filter_map(Point::stage).collect());
+            let obligation = Obligation { progress, since: marks.remove(0), twins: marks };
+            match self.open.get_mut(&self.sentence, &key) {
+                Some(others) => others.push(obligation),
+                None => _ = self.open.restore(&self.sentence, key, age, SmallVec::from_buf([obligation]), cx),
+            }
         }
     }
 }

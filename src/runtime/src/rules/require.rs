@@ -3,64 +3,23 @@
 //! Each E2 is remembered as a fact: the values that a later E will be compared with. An E3 deletes the facts that it
 //! revokes. Where that depends on the later E, the E3 is remembered too, and the newer of the two decides.
 
-use std::hash::Hash;
-
 use super::context::Mark;
-use super::ledger::{Entry, Ledger};
-use super::replay::{Item, Remembered, Replayable};
-use super::search::{Found, Held, Others, Search};
-use super::{Checker, Clause, Context, Filing, Probe, Trigger};
+use super::search::{Found, Others, Search};
+use super::table::Id;
+use super::timed_table::{Entry, TimedTable};
+use super::{Checker, Clause, Context, Item, ItemKind, Point, Resumable, Sentence, SentenceItem, Snapshot};
 use crate::value::Outcome;
 
-/// The right side of `require`.
-pub trait Recalls: Trigger {
-    type Fact: Eq + Hash;
-
-    /// Gives the facts that `event` establishes: those of an E3 first.
-    fn remember(&self, event: &Self::Event<'_>, now: i64, fact: impl FnMut(Self::Fact)) -> Outcome;
-
-    /// Finds the facts that `event` revokes.
-    #[inline(always)]
-    fn revoke(&self, _event: &Self::Event<'_>, _now: i64, _probe: &mut Probe<Self::Fact>) -> Outcome {
-        Ok(())
-    }
-
-    /// Finds the newest facts of that clause which concern this E.
-    fn recall(
-        &self,
-        clause: Clause,
-        key: &Self::Key,
-        bound: &Self::Bound,
-        now: i64,
-        probe: &mut Probe<Self::Fact>,
-    ) -> Outcome;
-
-    /// Files a new fact in each index that the probes use.
-    #[inline(always)]
-    fn file(&self, _fact: &Self::Fact, _filing: &mut Filing) {}
-
-    #[inline(always)]
-    fn within(&self, _key: &Self::Key, _bound: &Self::Bound, _now: i64) -> Outcome<Option<i64>> {
-        Ok(None)
-    }
-
-    /// D, if it is constant: no older fact can matter.
-    #[inline(always)]
-    fn lifetime(&self) -> Option<i64> {
-        None
-    }
-}
-
 /// `before E require E2 [within D] [unless E3]`.
-pub struct Require<S: Recalls> {
+pub struct Require<S: Sentence> {
     sentence: S,
     search: Search<S>,
-    facts: Ledger<S::Fact>,
+    facts: TimedTable<S::Fact>,
 }
 
-impl<S: Recalls> Require<S> {
+impl<S: Sentence> Require<S> {
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
-        Self { sentence, search: Search::default(), facts: Ledger::default() }
+        Self { sentence, search: Search::default(), facts: TimedTable::default() }
     }
 
     #[inline(always)]
@@ -81,25 +40,30 @@ impl<S: Recalls> Require<S> {
 
 /// Makes `fact` the newest. It keeps the latest stamp that it has had.
 #[inline(always)]
-fn enter<S: Recalls>(sentence: &S, facts: &mut Ledger<S::Fact>, fact: S::Fact, cx: &mut Context) {
+fn enter<S: Sentence>(sentence: &S, facts: &mut TimedTable<S::Fact>, fact: S::Fact, cx: &mut Context) {
     let (hash, mut time) = (facts.table.hash(&fact), cx.stamp());
     if let Some(older) = facts.table.find(hash, |entry| entry.row == fact) {
         time = facts.table.get(older).map_or(time, |older| older.time.max(time));
         facts.remove(older);
     }
-    let mut filing = facts.table.filing();
-    sentence.file(&fact, &mut filing);
-    let id = facts.table.insert(hash, Entry { row: fact, since: cx.mark(), time }, &filing);
-    if let Some(duration) = sentence.lifetime() {
+    let id = insert(sentence, facts, hash, Entry { row: fact, since: cx.mark(), time });
+    if let Some(duration) = sentence.constant_duration() {
         facts.deadlines.set(id, 0, duration.saturating_add(cx.kept.skew), cx);
     }
 }
 
+#[inline(always)]
+fn insert<S: Sentence>(sentence: &S, facts: &mut TimedTable<S::Fact>, hash: u64, entry: Entry<S::Fact>) -> Id {
+    let mut keys = facts.table.index_keys();
+    sentence.index_fact(&entry.row, &mut keys);
+    facts.table.insert(hash, entry, &keys)
+}
+
 /// The newest fact of that clause which concerns this E, and whose stamp is not before `earliest`.
 #[inline(always)]
-fn newest<'f, S: Recalls>(
+fn newest<'f, S: Sentence>(
     sentence: &S,
-    facts: &'f Ledger<S::Fact>,
+    facts: &'f TimedTable<S::Fact>,
     clause: Clause,
     found: &Found<S>,
     earliest: Option<i64>,
@@ -110,7 +74,7 @@ fn newest<'f, S: Recalls>(
         .probe_from(
             earliest,
             #[inline(always)]
-            |probe| sentence.recall(clause, &found.key, &found.bound, now, probe),
+            |probe| sentence.find_facts(clause, &found.key, &found.bound, now, probe),
         )?
         .each(|id| {
             newest = facts
@@ -123,7 +87,12 @@ fn newest<'f, S: Recalls>(
 }
 
 #[inline(always)]
-fn is_permitted<S: Recalls>(sentence: &S, facts: &Ledger<S::Fact>, found: &Found<S>, cx: &Context) -> Outcome<bool> {
+fn is_permitted<S: Sentence>(
+    sentence: &S,
+    facts: &TimedTable<S::Fact>,
+    found: &Found<S>,
+    cx: &Context,
+) -> Outcome<bool> {
     let Some(mut grant) = newest(sentence, facts, Clause::Target, found, None, cx.now)? else { return Ok(false) };
     if let Some(within) = sentence.within(&found.key, &found.bound, cx.now)?
         && let earliest = cx.stamp().saturating_sub(within)
@@ -139,9 +108,9 @@ fn is_permitted<S: Recalls>(sentence: &S, facts: &Ledger<S::Fact>, found: &Found
 /// A fact with a stamp from `earliest` on, though the newest has the earlier stamp `newest_time`. The newest may have
 /// been late, by as much as the skew.
 #[cold]
-fn late_grant<'f, S: Recalls>(
+fn late_grant<'f, S: Sentence>(
     sentence: &S,
-    facts: &'f Ledger<S::Fact>,
+    facts: &'f TimedTable<S::Fact>,
     found: &Found<S>,
     (newest_time, earliest): (i64, i64),
     cx: &Context,
@@ -152,7 +121,7 @@ fn late_grant<'f, S: Recalls>(
     newest(sentence, facts, Clause::Target, found, Some(earliest), cx.now)
 }
 
-impl<S: Recalls> Checker for Require<S> {
+impl<S: Sentence> Checker for Require<S> {
     type Event<'a> = S::Event<'a>;
 
     #[inline(always)]
@@ -186,21 +155,24 @@ impl<S: Recalls> Checker for Require<S> {
     }
 }
 
-impl<S: Recalls<Fact = <S as Trigger>::Run>> Replayable for Require<S> {
-    type Item = Held<S>;
+impl<S: Sentence> Resumable for Require<S> {
+    type Item = SentenceItem<S>;
 
-    fn items(&self) -> Vec<Self::Item> {
-        let facts =
-            self.facts.entries().map(|entry| Item::new(Remembered::Fact, S::Key::default(), vec![entry.row.clone()]));
-        self.search.items().chain(facts).collect()
+    fn export(&self) -> Snapshot<Self::Item> {
+        let item = |(_, fact, timing): (_, &S::Fact, _)| {
+            Item::new(ItemKind::Fact, S::Key::default(), vec![Point::Fact(fact.clone())], timing)
+        };
+        self.search.export(self.facts.export().map(item))
     }
 
-    fn restore(&mut self, mut items: Vec<Self::Item>, cx: &mut Context) {
-        self.search.restore(&self.sentence, &mut items, cx);
-        self.facts = Ledger::default();
-        items
-            .into_iter()
-            .flat_map(|item| item.points)
-            .for_each(|fact| enter(&self.sentence, &mut self.facts, fact, cx));
+    fn restore(&mut self, Snapshot { mut items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {
+        self.search.restore(&self.sentence, &mut items, is_exercised, cx);
+        self.facts = TimedTable::default();
+        for Item { mut points, timing, .. } in items {
+            let Some(Point::Fact(fact)) = points.pop() else { continue };
+            let hash = self.facts.table.hash(&fact);
+            let id = insert(&self.sentence, &mut self.facts, hash, Entry::restored(fact, &timing, cx));
+            self.facts.deadlines.restore(id, &timing.deadlines, cx);
+        }
     }
 }

@@ -1,54 +1,17 @@
 //! Finding the matches of a sentence's left side, which may start at any event; and `never`, which is only that.
 
-use std::hash::Hash;
-
 use smallvec::SmallVec;
 
 use super::context::Mark;
 use super::instances::{Instances, Visit};
-use super::replay::{Item, Remembered, Replayable};
-use super::{Checker, Context, Part, Reach, merge_equal};
+use super::{
+    Advance, Checker, Context, Item, ItemKind, Point, Reach, Resumable, Sentence, SentenceItem, Snapshot, Timing,
+    merge_equal,
+};
 use crate::value::Outcome;
 
-/// Where an edge of a [`Trigger`] leads.
-pub enum Step<R, B> {
-    /// The match goes on from this state.
-    Run(R),
-    /// The match is complete, with these names bound.
-    Match(B),
-}
-
-/// The automaton of a sentence's left side.
-pub trait Trigger: Part {
-    /// A state with its registers. The default is the start.
-    type Run: Clone + Default + Eq + Hash;
-
-    /// Takes every edge from `run` that `event` enables.
-    fn advance(
-        &self,
-        key: &Self::Key,
-        run: &Self::Run,
-        event: &Self::Event<'_>,
-        now: i64,
-        next: impl FnMut(Step<Self::Run, Self::Bound>),
-    ) -> Outcome;
-
-    /// Whether each match is one event, which enables at most one edge and goes to one instance. Then there is
-    /// nothing to remember.
-    #[inline(always)]
-    fn is_instant(&self) -> bool {
-        false
-    }
-
-    /// False only if no edge is for the kind of `event`.
-    #[inline(always)]
-    fn may_take(&self, _event: &Self::Event<'_>) -> bool {
-        true
-    }
-}
-
 /// One match of a left side.
-pub(crate) struct Found<T: Trigger> {
+pub(crate) struct Found<T: Sentence> {
     pub key: T::Key,
     pub bound: T::Bound,
     /// The line on which it started.
@@ -65,34 +28,38 @@ pub(crate) enum Others {
 /// The matches under way in one instance, each with its first line, oldest first.
 type Runs<R> = SmallVec<[(R, u64); 1]>;
 
-pub(crate) struct Search<T: Trigger> {
+pub(crate) struct Search<T: Sentence> {
     instances: Instances<T::Key, Runs<T::Run>>,
     pub has_matched: bool,
 }
 
-impl<T: Trigger> Default for Search<T> {
+impl<T: Sentence> Default for Search<T> {
     fn default() -> Self {
         Self { instances: Instances::default(), has_matched: false }
     }
 }
 
-/// What a sentence with a left side remembers.
-pub(crate) type Held<T> = Item<<T as Part>::Key, <T as Part>::Bound, <T as Trigger>::Run>;
-
-impl<T: Trigger> Search<T> {
-    pub fn items(&self) -> impl Iterator<Item = Held<T>> {
-        self.instances
-            .iter()
-            .map(|(key, runs)| Item::new(Remembered::Search, key, runs.iter().map(|run| run.0.clone()).collect()))
+impl<T: Sentence> Search<T> {
+    /// The partial matches, followed by the sentence's `other` items.
+    pub fn export(&self, other: impl Iterator<Item = SentenceItem<T>>) -> Snapshot<SentenceItem<T>> {
+        let item = |(_, key, age, runs): (_, T::Key, u64, &Runs<T::Run>)| {
+            let (points, marks) =
+                runs.iter().map(|(run, line)| (Point::Run(run.clone()), Mark { line: *line, age })).unzip();
+            Item::new(ItemKind::Search, key, points, Timing { age, marks, ..Timing::default() })
+        };
+        Snapshot { items: self.instances.iter().map(item).chain(other).collect(), is_exercised: self.has_matched }
     }
 
-    /// Takes its own out of `items`.
-    pub fn restore(&mut self, trigger: &T, items: &mut Vec<Held<T>>, cx: &mut Context) {
-        self.instances = Instances::default();
-        for Item { key, points, .. } in items.extract_if(.., |item| item.kind == Remembered::Search) {
-            self.instances.set(trigger, key, points.into_iter().map(|run| (run, cx.line)).collect(), cx);
+    /// Takes the partial matches out of `items`.
+    pub fn restore(&mut self, trigger: &T, items: &mut Vec<SentenceItem<T>>, has_matched: bool, cx: &mut Context) {
+        *self = Self { instances: Instances::default(), has_matched };
+        for Item { key, points, timing, .. } in items.extract_if(.., |item| item.kind == ItemKind::Search) {
+            let lines = timing.marks.iter().map(|mark| mark.line).cycle();
+            let runs = points.into_iter().filter_map(Point::run).zip(lines).collect();
+            self.instances.restore(trigger, key, timing.age, runs, cx);
         }
     }
+
     /// Calls `on_match` for each match that `event` completes, oldest first. Those with the same values are one.
     #[inline(always)]
     pub fn step(
@@ -105,13 +72,10 @@ impl<T: Trigger> Search<T> {
         if !trigger.is_instant() {
             return self.step_runs(trigger, event, cx, on_match);
         }
-        if !trigger.may_take(event) {
-            return;
-        }
         let Reach::One(key) = trigger.reach(event) else { return };
         let mut matched = None;
         let advanced = trigger.advance(&key, &T::Run::default(), event, cx.now, |step| {
-            if let Step::Match(bound) = step {
+            if let Advance::Match(bound) = step {
                 matched = Some(bound);
             }
         });
@@ -138,8 +102,8 @@ impl<T: Trigger> Search<T> {
             let mut matches = Runs::new();
             for (run, start) in std::mem::take(runs).into_iter().chain([(T::Run::default(), cx.line)]) {
                 let advanced = trigger.advance(key, &run, event, cx.now, |step| match step {
-                    Step::Run(run) => runs.push((run, start)),
-                    Step::Match(bound) => matches.push((bound, start)),
+                    Advance::Run(run) => runs.push((run, start)),
+                    Advance::Match(bound) => matches.push((bound, start)),
                 });
                 cx.settle(trigger, advanced);
             }
@@ -158,18 +122,18 @@ impl<T: Trigger> Search<T> {
 }
 
 /// `never P`.
-pub struct Never<T: Trigger> {
+pub struct Never<T: Sentence> {
     sentence: T,
     search: Search<T>,
 }
 
-impl<T: Trigger> Never<T> {
+impl<T: Sentence> Never<T> {
     pub fn new(sentence: T, _cx: &mut Context) -> Self {
         Self { sentence, search: Search::default() }
     }
 }
 
-impl<T: Trigger> Checker for Never<T> {
+impl<T: Sentence> Checker for Never<T> {
     type Event<'a> = T::Event<'a>;
 
     #[inline(always)]
@@ -182,14 +146,14 @@ impl<T: Trigger> Checker for Never<T> {
     }
 }
 
-impl<T: Trigger> Replayable for Never<T> {
-    type Item = Held<T>;
+impl<S: Sentence> Resumable for Never<S> {
+    type Item = SentenceItem<S>;
 
-    fn items(&self) -> Vec<Self::Item> {
-        self.search.items().collect()
+    fn export(&self) -> Snapshot<Self::Item> {
+        self.search.export([].into_iter())
     }
 
-    fn restore(&mut self, mut items: Vec<Self::Item>, cx: &mut Context) {
-        self.search.restore(&self.sentence, &mut items, cx);
+    fn restore(&mut self, Snapshot { mut items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {
+        self.search.restore(&self.sentence, &mut items, is_exercised, cx);
     }
 }

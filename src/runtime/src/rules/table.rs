@@ -50,15 +50,15 @@ pub(crate) struct Table<R> {
 }
 
 /// The values under which a new row goes into each index of its table.
-pub struct Filing {
+pub struct IndexKeys {
     state: RandomState,
     hashes: SmallVec<[u32; 4]>,
 }
 
-impl Filing {
+impl IndexKeys {
     /// Files the row in the next index.
     #[inline(always)]
-    pub fn under(&mut self, values: impl Hash) {
+    pub fn push(&mut self, values: impl Hash) {
         self.hashes.push(self.state.hash_one(values) as u32);
     }
 }
@@ -77,8 +77,8 @@ impl<R> Table<R> {
     }
 
     #[inline(always)]
-    pub fn filing(&self) -> Filing {
-        Filing { state: self.state.clone(), hashes: SmallVec::new() }
+    pub fn index_keys(&self) -> IndexKeys {
+        IndexKeys { state: self.state.clone(), hashes: SmallVec::new() }
     }
 
     #[inline(always)]
@@ -150,7 +150,7 @@ impl<R> Table<R> {
 
     /// Adds a row that is not there yet. Every row of a table is filed in the same number of indexes.
     #[inline(always)]
-    pub fn insert(&mut self, hash: u64, row: R, filing: &Filing) -> Id {
+    pub fn insert(&mut self, hash: u64, row: R, keys: &IndexKeys) -> Id {
         if self.free == NONE {
             self.grow();
         }
@@ -159,9 +159,9 @@ impl<R> Table<R> {
         self.free = slot.next;
         *slot = Slot { hash: hash as u32, next: std::mem::replace(&mut self.buckets[bucket], id.0), row: Some(row) };
         self.len += 1;
-        if !filing.hashes.is_empty() {
-            self.indexes.resize_with(filing.hashes.len(), Index::default);
-            self.indexes.iter_mut().zip(&filing.hashes).for_each(|(index, &hash)| index.link(id, hash));
+        if !keys.hashes.is_empty() {
+            self.indexes.resize_with(keys.hashes.len(), Index::default);
+            self.indexes.iter_mut().zip(&keys.hashes).for_each(|(index, &hash)| index.link(id, hash));
         }
         id
     }

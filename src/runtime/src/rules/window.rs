@@ -6,14 +6,9 @@ use super::context::Mark;
 use super::deadlines::Deadlines;
 use super::instances::{Instances, Visit};
 use super::search::{Found, Others, Search};
-use super::{Checker, Context, Reach, Trigger};
-use crate::value::{Outcome, Value};
-
-/// The numbers of `at most`.
-pub trait Window: Trigger {
-    /// N and D.
-    fn limit(&self, key: &Self::Key) -> Outcome<(i64, i64)>;
-}
+use super::table::Id;
+use super::{Checker, Context, Item, ItemKind, Reach, Resumable, Sentence, SentenceItem, Snapshot, Timing};
+use crate::value::Value;
 
 /// Stamps in ascending order. It needs no allocation while it is short, as that of most keys is.
 #[derive(Default)]
@@ -52,7 +47,7 @@ impl Times {
 }
 
 /// `at most N E per D`.
-pub struct AtMost<S: Window> {
+pub struct AtMost<S: Sentence> {
     sentence: S,
     search: Search<S>,
     windows: Instances<S::Key, Times>,
@@ -60,14 +55,14 @@ pub struct AtMost<S: Window> {
     exercised: bool,
 }
 
-impl<S: Window> AtMost<S> {
+impl<S: Sentence> AtMost<S> {
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
         let (windows, deadlines) = Default::default();
         Self { sentence, search: Search::default(), windows, deadlines, exercised: false }
     }
 }
 
-impl<S: Window> Checker for AtMost<S> {
+impl<S: Sentence> Checker for AtMost<S> {
     type Event<'a> = S::Event<'a>;
 
     #[inline]
@@ -75,7 +70,7 @@ impl<S: Window> Checker for AtMost<S> {
         let Self { sentence, search, windows, deadlines, exercised } = self;
         *exercised = *exercised || sentence.sees(event) && !matches!(sentence.reach(event), Reach::Nobody);
         search.step(sentence, event, cx, |Found { key, bound, .. }, cx| {
-            let (most, duration) = sentence.limit(&key)?;
+            let (most, duration) = (sentence.count(&key)?, sentence.within(&key, &bound, cx.now)?.unwrap_or(0));
             let create = |_: &S::Key| Ok(Some(Times::default()));
             windows.visit_key(sentence, key, cx, create, |Visit { id, key, age, value: times, .. }, cx| {
                 let (allowed, skew) = (usize::try_from(most).ok(), cx.kept.skew);
@@ -102,5 +97,27 @@ impl<S: Window> Checker for AtMost<S> {
 
     fn finish(&mut self, cx: &mut Context) {
         cx.tally(&self.sentence).exercised |= self.exercised;
+    }
+}
+
+impl<S: Sentence> Resumable for AtMost<S> {
+    type Item = SentenceItem<S>;
+
+    fn export(&self) -> Snapshot<Self::Item> {
+        let mut deadlines = self.deadlines.export();
+        let window = |(id, key, age, Times { all, gone }): (Id, S::Key, u64, &Times)| {
+            let timing = Timing { times: all[*gone..].into(), deadlines: deadlines(id), ..Timing::since(0, age) };
+            Item::new(ItemKind::Window, key, Vec::new(), timing)
+        };
+        Snapshot { is_exercised: self.exercised, ..self.search.export(self.windows.iter().map(window)) }
+    }
+
+    fn restore(&mut self, Snapshot { mut items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {
+        self.search.restore(&self.sentence, &mut items, is_exercised, cx);
+        (self.windows, self.deadlines, self.exercised) = (Instances::default(), Deadlines::default(), is_exercised);
+        for Item { key, timing: Timing { age, times, deadlines, .. }, .. } in items {
+            let id = self.windows.restore(&self.sentence, key, age, Times { all: times.into(), gone: 0 }, cx);
+            self.deadlines.restore(id, &deadlines, cx);
+        }
     }
 }

@@ -150,8 +150,9 @@ pub enum Stop {
 }
 
 impl Stop {
+    /// The first position `among` these at which the `str` can end.
     #[inline(always)]
-    fn find(self, text: &[u8], among: Range<usize>) -> Option<usize> {
+    pub fn find(self, text: &[u8], among: Range<usize>) -> Option<usize> {
         let stretch = text.get(among.start..among.end.min(text.len()))?;
         let found = match self {
             Self::Anywhere => return (!among.is_empty()).then_some(among.start),

@@ -109,7 +109,15 @@ impl Arguments {
                 Some(_) if events.len() == most => next = Some(record.line),
                 Some(event) => events.push((
                     record.line,
-                    Happening::new(program, event.kind, event.fields.iter().map(|field| field.to_datum())),
+                    Happening::new(
+                        program,
+                        event.kind,
+                        event
+                            .fields
+                            .iter()
+                            .zip(&program.events[event.kind].fields)
+                            .map(|(value, field)| value.to_datum(&field.ty)),
+                    ),
                 )),
                 None => {}
             }

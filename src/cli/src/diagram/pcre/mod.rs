@@ -13,8 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use line::{Lines, Stored, Test};
 use tracemon_compiler::automata::{
-    Automaton, Comparison, Datum, Demand, Edge, Expr, ExprKind, On, Part, PartKind, Rule, Slot, StateId, Target,
-    Triggered,
+    Automaton, Comparison, Datum, Edge, Expr, ExprKind, Kind, On, Part, PartKind, Rule, Sentence, Slot, StateId, Target,
 };
 use tracemon_runtime::read::Form;
 
@@ -30,7 +29,7 @@ type Written<T = String> = Result<T, String>;
 
 pub fn of_rule(spec: Spec, rule: &Rule) -> Written {
     let schema = &spec.program.outline.schema;
-    let sentences: Vec<&Triggered> = rule.parts.iter().map(sentence_of).collect::<Written<_>>()?;
+    let sentences: Vec<&Sentence> = rule.parts.iter().map(sentence_of).collect::<Written<_>>()?;
     if schema.form != Form::Text {
         return Err("its trace is CSV, JSON or plain events, which can spell one value in many ways".into());
     } else if schema.has_continuation {
@@ -62,17 +61,15 @@ fn within_limit(text: String) -> Written {
     Ok(text)
 }
 
-fn sentence_of(part: &Part) -> Written<&Triggered> {
+fn sentence_of(part: &Part) -> Written<&Sentence> {
     let cause = match &part.kind {
         PartKind::Machine(_) => "it is a machine, whose variables and timers no expression can keep",
-        PartKind::Follows(_) => "`follows` depends on all of the trace so far",
-        PartKind::Triggered(sentence) => match sentence.demand {
-            Demand::Never | Demand::Next(_) => return Ok(sentence),
-            Demand::Expect(_) | Demand::Forbid(_) => {
-                "`expect` and `forbid` keep a table of obligations, and may need the clock"
-            }
-            Demand::Require(_) => "`require` looks back without bound, and an expression only looks ahead",
-            Demand::AtMost { .. } => "`at most` needs the clock",
+        PartKind::Sentence(sentence) => match sentence.kind {
+            Kind::Never | Kind::Next => return Ok(sentence),
+            Kind::Expect | Kind::Forbid => "`expect` and `forbid` keep a table of obligations, and may need the clock",
+            Kind::Require => "`require` looks back without bound, and an expression only looks ahead",
+            Kind::AtMost => "`at most` needs the clock",
+            Kind::Follows => "`follows` depends on all of the trace so far",
         },
     };
     Err(format!("{cause}; only `never`, `next` and `immediately` have one"))
@@ -121,7 +118,7 @@ struct Visit {
 struct Writer<'a, 'p> {
     rule: &'a Rule,
     part: &'a Part,
-    sentence: &'a Triggered,
+    sentence: &'a Sentence,
     lines: &'a mut Lines<'p>,
     path: Vec<Visit>,
     /// The match starts anew on each line of the left side.
@@ -185,16 +182,16 @@ impl<'a> Writer<'a, '_> {
         } else if left.states.len() > MAX_DEPTH {
             return Err(format!("its pattern has more than the limit of {MAX_DEPTH} states"));
         }
-        let reach = match &self.sentence.demand {
-            Demand::Next(right) if is_one_event(left) => {
+        let reach = match &self.sentence.consequent {
+            Some(right) if is_one_event(left) => {
                 if is_alone && is_one_event(right) {
                     Reach::NextLine
                 } else {
                     Reach::FirstLine
                 }
             }
-            Demand::Next(_) if is_alone && are_apart(left) && ends_once() && is_decided() => Reach::LastOfLeft,
-            Demand::Next(_) => {
+            Some(_) if is_alone && are_apart(left) && ends_once() && is_decided() => Reach::LastOfLeft,
+            Some(_) => {
                 return Err("matches of its left side may overlap, and those of an expression cannot".into());
             }
             _ if can_end_together(left) => {
@@ -217,8 +214,8 @@ impl<'a> Writer<'a, '_> {
     }
 
     fn automaton(&self, side: Side) -> &'a Automaton {
-        match (&self.sentence.demand, side) {
-            (Demand::Next(right), Side::Right) => right,
+        match (&self.sentence.consequent, side) {
+            (Some(right), Side::Right) => right,
             _ => &self.sentence.trigger,
         }
     }
@@ -253,7 +250,7 @@ impl<'a> Writer<'a, '_> {
         let (automaton, mut tests) = (self.automaton(side), self.key_tests(event, values)?);
         tests.extend(edge.guard.iter().map(|guard| test(guard, values)).collect::<Written<Vec<_>>>()?);
         // What no later line compares needs no group.
-        let goes_on = side == Side::Left && matches!(self.sentence.demand, Demand::Next(_)) || automaton.has_edges(to);
+        let goes_on = side == Side::Left && self.sentence.consequent.is_some() || automaton.has_edges(to);
         let key = if goes_on && values.key.is_empty() { self.key_fields(event)? } else { Vec::new() };
         let matters = |at: &usize| goes_on && automaton.states[to.0].live.contains(at) && self.is_compared(side, *at);
         let bound = |at| Some((at, field(edge.binding(at)?)?));
@@ -304,7 +301,7 @@ impl<'a> Writer<'a, '_> {
     fn after(&mut self, side: Side, state: StateId, mut values: Values, takes_gap: bool) -> Written {
         if !self.automaton(side).states[state.0].is_accepting {
             return Ok(self.gap(&values)? + &self.state(side, state, values)?);
-        } else if side == Side::Right || matches!(self.sentence.demand, Demand::Never) {
+        } else if side == Side::Right || self.sentence.consequent.is_none() {
             return Ok(String::new());
         } else if self.automaton(Side::Right).states[0].is_accepting {
             return Ok("(?!)".into());

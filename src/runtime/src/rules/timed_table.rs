@@ -2,10 +2,10 @@
 
 use std::hash::Hash;
 
-use super::Context;
 use super::context::Mark;
 use super::deadlines::{Deadline, Deadlines};
 use super::table::{Id, Table};
+use super::{Context, Timing};
 use crate::value::Outcome;
 
 /// The parts of a sentence that name events to look for.
@@ -26,18 +26,24 @@ pub(crate) struct Entry<R> {
 }
 
 impl<R> Entry<R> {
+    /// The entry of a row that was exported with this `timing`.
+    pub fn restored(row: R, timing: &Timing, cx: &mut Context) -> Self {
+        cx.resume_after(timing.age);
+        Self { row, since: timing.marks[0], time: timing.times.first().copied().unwrap_or(0) }
+    }
+
     #[inline(always)]
     fn is_from(&self, earliest: Option<i64>) -> bool {
         earliest.is_none_or(|earliest| self.time >= earliest)
     }
 }
 
-pub(crate) struct Ledger<R> {
+pub(crate) struct TimedTable<R> {
     pub table: Table<Entry<R>>,
     pub deadlines: Deadlines,
 }
 
-impl<R> Default for Ledger<R> {
+impl<R> Default for TimedTable<R> {
     fn default() -> Self {
         Self { table: Table::default(), deadlines: Deadlines::default() }
     }
@@ -70,11 +76,24 @@ impl Ids {
     }
 }
 
-impl<R> Ledger<R> {
+impl<R> TimedTable<R> {
     /// Oldest first.
     pub fn entries(&self) -> impl Iterator<Item = &Entry<R>> {
         self.table.ids_by(|entry| entry.since.age).into_iter().filter_map(|id| self.table.get(id))
     }
+    /// Each row with its id and timing, oldest first.
+    pub fn export(&self) -> impl Iterator<Item = (Id, &R, Timing)> {
+        let mut deadlines = self.deadlines.export();
+        self.table.ids_by(|entry| entry.since.age).into_iter().filter_map(move |id| {
+            let Entry { row, since, time } = self.table.get(id)?;
+            Some((
+                id,
+                row,
+                Timing { times: vec![*time], deadlines: deadlines(id), ..Timing::since(since.line, since.age) },
+            ))
+        })
+    }
+
     /// The rows that `search` finds, perhaps with repeats.
     #[inline(always)]
     pub fn probe(&self, search: impl FnOnce(&mut Probe<R>) -> Outcome) -> Outcome<Ids> {

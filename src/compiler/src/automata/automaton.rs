@@ -1,0 +1,108 @@
+//! States, typed registers and guarded edges: the form of every machine, pattern, process and Scribble role.
+
+use tracemon_runtime::rules::Site;
+
+use super::{Change, EventId, Expr, Footprint, Slot, StateId, Stmt, Variable};
+
+/// Which of a state's enabled edges are taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    First,
+    All,
+    /// Any one. Of the edges that could take the same message, only the first counts.
+    Any,
+}
+
+/// It starts in its first state.
+#[derive(Clone, Debug)]
+pub struct Automaton {
+    pub choice: Choice,
+    pub registers: Vec<Variable>,
+    pub states: Vec<State>,
+    /// In order of priority.
+    pub edges: Vec<Edge>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct State {
+    pub name: String,
+    pub site: Site,
+    /// Under [`Choice::All`], the registers that still matter here. A machine keeps them all.
+    pub live: Vec<usize>,
+    /// In a process, it is `final`.
+    pub is_accepting: bool,
+    pub must_leave: bool,
+    /// What can come next, for a report.
+    pub expected: Vec<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Edge {
+    /// `None` for every state.
+    pub from: Option<StateId>,
+    pub on: On,
+    /// Conditions that must all hold, tried in order.
+    pub guard: Vec<Expr>,
+    /// Under [`Choice::All`], it only assigns the event's fields to registers.
+    pub body: Vec<Stmt>,
+    pub to: Target,
+    pub site: Site,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum On {
+    Event(EventId),
+    /// The state has lasted longer than this.
+    Timeout(Expr),
+    End,
+    /// A process leaves this message in its queue.
+    Defer(EventId),
+    /// A process needs no message. The edge has a name, and parameters that it reads as [`Slot::Field`]s.
+    Do(String, Vec<Variable>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Stay,
+    State(StateId),
+    End,
+}
+
+impl Edge {
+    /// Those of its guard and of its block.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.guard.iter().chain(Stmt::all(&self.body).into_iter().flat_map(Stmt::exprs))
+    }
+    /// What taking it may read, change and send.
+    pub fn footprint(&self) -> Footprint {
+        let mut footprint = Footprint::of(&self.body);
+        self.guard.iter().for_each(|condition| footprint.add_reads(condition));
+        footprint
+    }
+
+    pub fn leaves(&self, state: StateId) -> bool {
+        self.from.is_none_or(|from| from == state)
+    }
+
+    /// The value that a pattern's edge gives `register`, if it binds it.
+    pub fn binding(&self, register: usize) -> Option<&Expr> {
+        self.body.iter().find_map(|statement| match statement {
+            Stmt::Assign { slot, change: Change::Set(value), .. } if *slot == Slot::Register(register) => Some(value),
+            _ => None,
+        })
+    }
+}
+
+impl Automaton {
+    /// One that never matches.
+    pub fn empty() -> Self {
+        Self { choice: Choice::All, registers: Vec::new(), states: vec![State::default()], edges: Vec::new() }
+    }
+
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.edges.iter().flat_map(Edge::exprs)
+    }
+    pub fn has_edges(&self, state: StateId) -> bool {
+        self.edges.iter().any(|edge| edge.leaves(state))
+    }
+}

@@ -1,0 +1,157 @@
+//! The built-in functions, and the operators that are lowered to calls.
+//!
+//! All that the checker, the evaluator, the code generators and the diagrams know of a function is its row here. To add
+//! one, add a row and, unless Rust has it already, the function in the runtime's `ops` that the row calls.
+
+use tracemon_runtime::value::{Map, Outcome, ops};
+
+use super::{Datum, Operand, Type};
+
+/// How a call is written in a `.mon` file.
+#[derive(Clone, Copy)]
+pub enum Notation {
+    /// A name, a call that shows its arguments, and their types.
+    Named(&'static str, &'static str, Arguments),
+    /// Between its operands.
+    Infix(&'static str),
+    /// The checker puts it in.
+    Implicit,
+}
+
+/// What a function takes, and the type of its result.
+#[derive(Clone, Copy)]
+pub enum Arguments {
+    /// So many texts.
+    Texts(usize, &'static Type),
+    /// A text or a collection. The result is an `int`.
+    Sized,
+    /// An `int`, a `float` or a `duration`, and the result is the same.
+    Number,
+    /// Two or more values of one type that has an order, and the result is the same.
+    Ordered,
+    /// A collection of such values, and the result is a member.
+    OrderedMembers,
+    /// Two sets of one type, and the result is the same.
+    Sets,
+}
+
+struct Row {
+    notation: Notation,
+    /// See [`Function::rust`].
+    rust: &'static str,
+    apply: fn(&[Operand]) -> Outcome<Datum>,
+}
+
+macro_rules! functions {
+    ($($(#[$doc:meta])* $name:ident: $notation:expr, $rust:literal, $apply:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Function {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Function {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+        }
+
+        static ROWS: &[Row] = {
+            use Arguments::*;
+            use Notation::*;
+            &[$(Row { notation: $notation, rust: $rust, apply: $apply }),*]
+        };
+    };
+}
+
+const MIN: &str = "min(a, b, ...) or min(collection)";
+const MAX: &str = "max(a, b, ...) or max(collection)";
+
+functions! {
+    Len: Named("len", "len(text or collection)", Sized),
+        "({.0}.len() as i64)",
+        |a| Ok(Datum::Int(a[0].count() as i64));
+    Min: Named("min", MIN, Ordered),
+        "[{all}].into_iter().min().expect(\"several values\")",
+        |a| ops::extreme(a.iter().map(Operand::to_datum).min());
+    Least: Named("min", MIN, OrderedMembers),
+        "ops::extreme({.0}.iter().min())?.clone()",
+        |a| ops::extreme(a[0].datum().members().min()).cloned();
+    Max: Named("max", MAX, Ordered),
+        "[{all}].into_iter().max().expect(\"several values\")",
+        |a| ops::extreme(a.iter().map(Operand::to_datum).max());
+    Greatest: Named("max", MAX, OrderedMembers),
+        "ops::extreme({.0}.iter().max())?.clone()",
+        |a| ops::extreme(a[0].datum().members().max()).cloned();
+    Abs: Named("abs", "abs(number)", Number),
+        "{ops}::abs({0})?",
+        |a| match a[0].datum() {
+            Datum::Float(number) => ops::float::abs(*number).map(Datum::Float),
+            number => ops::abs(number.int()).map(Datum::Int),
+        };
+    Contains: Named("contains", "contains(text, part)", Texts(2, &Type::Bool)),
+        "ops::contains({&0}, {&1})",
+        |a| Ok(ops::contains(a[0].bytes(), a[1].bytes()).into());
+    StartsWith: Named("starts_with", "starts_with(text, start)", Texts(2, &Type::Bool)),
+        "{.0}.starts_with({&1})",
+        |a| Ok(a[0].bytes().starts_with(a[1].bytes()).into());
+    EndsWith: Named("ends_with", "ends_with(text, end)", Texts(2, &Type::Bool)),
+        "{.0}.ends_with({&1})",
+        |a| Ok(a[0].bytes().ends_with(a[1].bytes()).into());
+    Lower: Named("lower", "lower(text)", Texts(1, &Type::Str)),
+        "ops::lower({&0})",
+        |a| Ok(Datum::Str(Box::new(ops::lower(a[0].bytes()))));
+    Union: Named("union", "union(set, set)", Sets),
+        "ops::union({&0}, {&1})",
+        |a| Ok(Datum::Set(Box::new(ops::union(a[0].datum().set(), a[1].datum().set()))));
+    Intersection: Named("intersection", "intersection(set, set)", Sets),
+        "ops::intersection({&0}, {&1})",
+        |a| Ok(Datum::Set(Box::new(ops::intersection(a[0].datum().set(), a[1].datum().set()))));
+    /// Of two texts.
+    Join: Infix("+"),
+        "ops::join({&0}, {&1})?",
+        |a| Ok(Datum::Str(Box::new(ops::join(a[0].bytes(), a[1].bytes())?)));
+    /// A member, and a collection.
+    In: Infix("in"),
+        "{.1}.contains({&0})",
+        |a| Ok(a[1].datum().contains(&a[0].as_datum()).into());
+    /// A value, and the bounds of a range.
+    Between: Infix("in"),
+        "({1}..={2}).contains({&0})",
+        |a| Ok((a[1].datum().int()..=a[2].datum().int()).contains(&a[0].datum().int()).into());
+    /// A set or a list, and a member.
+    With: Infix("+"),
+        "{ let mut all = {0}; all.insert({1}); all }",
+        |a| Ok(a[0].changed(|all| all.insert(a[1].to_datum())));
+    Without: Infix("-"),
+        "{ let mut all = {0}; all.remove({&1}); all }",
+        |a| Ok(a[0].changed(|all| all.remove(&a[1].as_datum())));
+    /// The map in which every key has this value.
+    Everywhere: Implicit,
+        "<{type}>::new({0})",
+        |a| Ok(Datum::Map(Box::new(Map::new(a[0].to_datum()))));
+    ToFloat: Implicit,
+        "ops::to_float({0})",
+        |a| Ok(Datum::Float(ops::to_float(a[0].datum().int())));
+    Round: Implicit,
+        "ops::round({0})?",
+        |a| ops::round(a[0].datum().float()).map(Datum::Int);
+}
+
+impl Function {
+    pub fn notation(self) -> Notation {
+        ROWS[self as usize].notation
+    }
+
+    /// The call in generated code. `{0}` stands for the first operand as a value of its own, `{&0}` for a reference to
+    /// it, and `{.0}` for it as a method's receiver. `{all}` is all the values, `{type}` the type of the result, and
+    /// `{ops}` the module with the arithmetic of that type.
+    pub fn rust(self) -> &'static str {
+        ROWS[self as usize].rust
+    }
+
+    pub fn can_fail(self) -> bool {
+        self.rust().contains('?')
+    }
+
+    pub fn apply(self, operands: &[Operand]) -> Outcome<Datum> {
+        (ROWS[self as usize].apply)(operands)
+    }
+}

@@ -1,0 +1,109 @@
+//! A sentence, as automata and lookups in tables.
+
+use tracemon_runtime::rules::{Clause, Kind};
+
+use super::{Automaton, EventId, Expr, Variable};
+
+/// All kinds of sentence have this one form, and leave empty what they do not need. An engine translates the parts, and
+/// hands them to the runtime's checker for the `kind`, which gives them their meaning.
+#[derive(Clone, Debug)]
+pub struct Sentence {
+    pub kind: Kind,
+    /// The left side, which may match from any event on.
+    pub trigger: Automaton,
+    /// The trigger's registers that the right side sees, as [`Slot::Bound`](super::Slot::Bound)s.
+    pub bound: Vec<usize>,
+    /// Each match of the trigger is one event, which enables at most one edge in one instance.
+    pub is_instant: bool,
+    /// A pattern that must match from a given event on: the Q of `next`, or the P of `follows`.
+    pub consequent: Option<Automaton>,
+    pub obligations: ObligationTable,
+    /// What is remembered of earlier events.
+    pub history: Vec<Fact>,
+    /// The D of `within` or `per`.
+    pub duration: Option<Expr>,
+    /// The N of `at most`.
+    pub count: Option<Expr>,
+    /// What a report says was wanted, or forbidden.
+    pub description: Expr,
+}
+
+impl Sentence {
+    /// A sentence with none of the parts.
+    pub fn new(kind: Kind) -> Self {
+        let (bound, is_instant, consequent, obligations, history, duration, count) = Default::default();
+        let (trigger, description) = (Automaton::empty(), Expr::text(""));
+        Self { kind, trigger, bound, is_instant, consequent, obligations, history, duration, count, description }
+    }
+
+    pub fn bound_variables(&self) -> Vec<Variable> {
+        self.bound.iter().map(|&register| self.trigger.registers[register].clone()).collect()
+    }
+
+    /// The events that look for obligations or revoke facts.
+    pub(super) fn probes(&self) -> impl Iterator<Item = &Probe> {
+        self.obligations.probes.iter().chain(self.history.iter().flat_map(|fact| &fact.revocations))
+    }
+
+    /// Every expression in it but those that only describe it.
+    pub(super) fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let automata = [&self.trigger].into_iter().chain(&self.consequent).flat_map(Automaton::exprs);
+        let probes = self.probes().flat_map(|probe| [&probe.filter, &probe.lookup.values, &probe.lookup.test]);
+        let facts =
+            self.history.iter().flat_map(|fact| [&fact.filter, &fact.values, &fact.lookup.values, &fact.lookup.test]);
+        automata.chain(probes.chain(facts).flatten()).chain(&self.count).chain(&self.duration)
+    }
+}
+
+/// The obligations of `expect` or `forbid`: a table with a row for each key and bound values.
+#[derive(Clone, Debug, Default)]
+pub struct ObligationTable {
+    /// What each index files a row under, in terms of the key and the bound names.
+    pub indexes: Vec<Vec<Expr>>,
+    pub probes: Vec<Probe>,
+}
+
+/// An event that looks for rows.
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub clause: Clause,
+    pub event: EventId,
+    /// What the event itself must satisfy.
+    pub filter: Vec<Expr>,
+    pub lookup: Lookup,
+}
+
+/// How rows are found: by `values`, which the row does not enter into; and then by `test`, which it does.
+#[derive(Clone, Debug)]
+pub struct Lookup {
+    pub pick: Pick,
+    pub values: Vec<Expr>,
+    pub test: Vec<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pick {
+    /// The values are the whole row.
+    Exact,
+    /// The values are what this index files under.
+    All(usize),
+    Oldest(usize),
+    Newest(usize),
+}
+
+/// One kind of fact in the history, from one event of the E2 or E3 of `require`. A lookup reads its values as
+/// [`Slot::Register`](super::Slot::Register)s.
+#[derive(Clone, Debug)]
+pub struct Fact {
+    pub clause: Clause,
+    pub event: EventId,
+    pub filter: Vec<Expr>,
+    /// What is remembered, in terms of the event.
+    pub values: Vec<Expr>,
+    /// For each index, the values that it files under.
+    pub indexes: Vec<Vec<usize>>,
+    /// How an E finds it.
+    pub lookup: Lookup,
+    /// The events that delete it.
+    pub revocations: Vec<Probe>,
+}

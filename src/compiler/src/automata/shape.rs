@@ -1,0 +1,56 @@
+//! How records become events.
+
+use std::collections::BTreeSet;
+
+use super::{Datum, EventId, Matcher, Piece, Variable};
+use crate::source::Span;
+
+/// Each matcher's leaves are positions in the list beside it.
+#[derive(Clone, Debug, Default)]
+pub struct Shapes {
+    pub ignore: Option<Matcher>,
+    pub continuation: Option<Matcher>,
+    pub prefix_fields: Vec<Variable>,
+    pub prefix: Option<(Matcher, Vec<Shape>)>,
+    pub events: Option<(Matcher, Vec<Shape>)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Shape {
+    /// `None` in the prefix.
+    pub event: Option<EventId>,
+    pub pieces: Vec<Piece>,
+    /// Where each of the event's own fields comes from.
+    pub fills: Vec<Fill>,
+    pub span: Span,
+}
+
+impl Shape {
+    /// The pieces of its template, or of each key's template after the number of that key.
+    pub fn templates(&self) -> impl Iterator<Item = (Option<usize>, &[Piece])> {
+        self.pieces.chunk_by(|_, next| !matches!(next, Piece::Cell(_))).map(|pieces| match pieces {
+            [Piece::Cell(key), template @ ..] => (Some(*key), template),
+            template => (None, template),
+        })
+    }
+
+    /// The keys that it lists, and those that it reads by name.
+    pub fn keys(&self) -> BTreeSet<usize> {
+        let by_name = self.fills.iter().filter_map(|fill| if let Fill::Key(key) = fill { Some(*key) } else { None });
+        self.templates().filter_map(|(key, _)| key).chain(by_name).collect()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Fill {
+    /// What the shape's nth capturing piece has matched: an [`Piece::Int`], a [`Piece::Time`], or text.
+    Digits(usize),
+    Stamp(usize),
+    Text {
+        capture: usize,
+        any_case: bool,
+    },
+    /// The key or column with this number.
+    Key(usize),
+    Fixed(Datum),
+}

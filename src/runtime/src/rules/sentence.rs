@@ -1,0 +1,179 @@
+//! What an engine supplies for a sentence, and which checker gives each kind of sentence its meaning.
+//!
+//! Every sentence is made of the same few things: an automaton for its left side, perhaps one for its right side,
+//! lookups in a table, and bounds. An engine translates whichever of them a sentence has, and need not know its kind.
+
+use std::hash::Hash;
+
+use super::{
+    AtMost, Clause, Context, DynChecker, Expect, Follows, Forbid, IndexKeys, Never, Next, Part, Point, Probe, Require,
+};
+use crate::value::Outcome;
+
+/// The kinds of sentence. Each has the name of its checker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Never,
+    Follows,
+    /// `next` or `immediately`, which differ only in the events that they see.
+    Next,
+    Expect,
+    Forbid,
+    Require,
+    AtMost,
+}
+
+/// A state of one of a sentence's automata, or a fact.
+pub type SentencePoint<S> = Point<<S as Sentence>::Run, <S as Sentence>::Stage, <S as Sentence>::Fact>;
+
+impl Kind {
+    /// The checker for a sentence whose kind is known only at run time.
+    pub fn checker<'s, S>(self, sentence: S, cx: &mut Context) -> Box<dyn DynChecker<S, SentencePoint<S>> + 's>
+    where
+        S: Sentence<Key: Send, Bound: Send, Run: Send, Stage: Send, Fact: Send> + Send + 's,
+    {
+        match self {
+            Self::Never => Box::new(Never::new(sentence, cx)),
+            Self::Follows => Box::new(Follows::new(sentence, cx)),
+            Self::Next => Box::new(Next::new(sentence, cx)),
+            Self::Expect => Box::new(Expect::new(sentence, cx)),
+            Self::Forbid => Box::new(Forbid::new(sentence, cx)),
+            Self::Require => Box::new(Require::new(sentence, cx)),
+            Self::AtMost => Box::new(AtMost::new(sentence, cx)),
+        }
+    }
+}
+
+/// Where an edge of the trigger leads.
+pub enum Advance<R, B> {
+    /// The match goes on from this state.
+    Run(R),
+    /// The match is complete, with these names bound.
+    Match(B),
+}
+
+/// The automata, lookups and bounds of one sentence. The defaults are for what it does not have.
+#[allow(unused_variables)]
+pub trait Sentence: Part {
+    /// A state of the *trigger*, the automaton of the left side, with its registers. The default is the start.
+    type Run: Clone + Default + Eq + Hash;
+    /// The same for the *consequent*, a pattern that must match from a given event on: the Q of `next`, or the P of
+    /// `follows`.
+    type Stage: Clone + Default + Eq + Hash;
+    /// What the history holds of one earlier event.
+    type Fact: Clone + Eq + Hash;
+
+    /// Takes every edge of the trigger that leaves `run` and that `event` enables.
+    #[inline(always)]
+    fn advance(
+        &self,
+        key: &Self::Key,
+        run: &Self::Run,
+        event: &Self::Event<'_>,
+        now: i64,
+        next: impl FnMut(Advance<Self::Run, Self::Bound>),
+    ) -> Outcome {
+        Ok(())
+    }
+
+    /// Whether each match of the trigger is one event, which enables at most one edge and goes to one instance. Then
+    /// there are no partial matches to remember.
+    #[inline(always)]
+    fn is_instant(&self) -> bool {
+        false
+    }
+
+    /// Takes every edge of the consequent that leaves `stage` and that `event` enables.
+    #[inline(always)]
+    fn proceed(
+        &self,
+        key: &Self::Key,
+        bound: &Self::Bound,
+        stage: &Self::Stage,
+        event: &Self::Event<'_>,
+        now: i64,
+        next: impl FnMut(Self::Stage),
+    ) -> Outcome {
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn is_complete(&self, stage: &Self::Stage) -> bool {
+        false
+    }
+
+    /// The events that `stage` has edges for, for a report.
+    fn expected(&self, key: &Self::Key, bound: &Self::Bound, stage: &Self::Stage) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Finds the open obligations for which `event` is what that clause names.
+    #[inline(always)]
+    fn find_obligations(
+        &self,
+        clause: Clause,
+        event: &Self::Event<'_>,
+        now: i64,
+        probe: &mut Probe<(Self::Key, Self::Bound)>,
+    ) -> Outcome {
+        Ok(())
+    }
+
+    /// Gives a new obligation's key for each index that [`Self::find_obligations`] uses.
+    #[inline(always)]
+    fn index_obligation(&self, key: &Self::Key, bound: &Self::Bound, keys: &mut IndexKeys) -> Outcome {
+        Ok(())
+    }
+
+    /// Gives the facts that `event` adds to the history: those of an `unless` first.
+    #[inline(always)]
+    fn remember(&self, event: &Self::Event<'_>, now: i64, fact: impl FnMut(Self::Fact)) -> Outcome {
+        Ok(())
+    }
+
+    /// Finds the facts that `event` takes out of the history.
+    #[inline(always)]
+    fn revoke(&self, event: &Self::Event<'_>, now: i64, probe: &mut Probe<Self::Fact>) -> Outcome {
+        Ok(())
+    }
+
+    /// Finds the newest facts of that clause which concern a match of the trigger.
+    #[inline(always)]
+    fn find_facts(
+        &self,
+        clause: Clause,
+        key: &Self::Key,
+        bound: &Self::Bound,
+        now: i64,
+        probe: &mut Probe<Self::Fact>,
+    ) -> Outcome {
+        Ok(())
+    }
+
+    /// Gives a new fact's key for each index of the history.
+    #[inline(always)]
+    fn index_fact(&self, fact: &Self::Fact, keys: &mut IndexKeys) {}
+
+    /// Whether it has a duration: the D of `within` or `per`.
+    #[inline(always)]
+    fn is_timed(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn within(&self, key: &Self::Key, bound: &Self::Bound, now: i64) -> Outcome<Option<i64>> {
+        Ok(None)
+    }
+
+    /// That duration, if it is a constant.
+    #[inline(always)]
+    fn constant_duration(&self) -> Option<i64> {
+        None
+    }
+
+    /// The N of `at most`.
+    #[inline(always)]
+    fn count(&self, key: &Self::Key) -> Outcome<i64> {
+        Ok(0)
+    }
+}
