@@ -2,7 +2,7 @@
 
 mod allocator;
 
-static MONITORS: &[tracemon_runtime::Compiled] = include!(concat!(env!("OUT_DIR"), "/monitors.rs"));
+include!(concat!(env!("OUT_DIR"), "/monitors.rs"));
 
 fn main() -> std::process::ExitCode {
     tracemon_cli::commands::main(MONITORS)

@@ -89,7 +89,8 @@ fn try_build_library(path: &Path) -> Result<(), String> {
 }
 
 /// For the command's build script: compiles the `.mon` files directly in `folders` to `file` in `OUT_DIR`, and fails the
-/// build with the diagnostics if one has an error. The file is an expression: a slice of [`tracemon_runtime::Compiled`].
+/// build with the diagnostics if one has an error. The file has a module for each, and `MONITORS`, a slice of
+/// [`tracemon_runtime::Compiled`].
 pub fn build(folders: &[PathBuf], file: &str, warnings: Warnings) {
     fail_on(try_build(folders, file, warnings));
 }
@@ -120,7 +121,10 @@ fn try_build(folders: &[PathBuf], file: &str, warnings: Warnings) -> Result<(), 
             sources.uses
         );
     }
-    write(&out_dir()?.join(file), &format!("{{\n{modules}&[\n{entries}]\n}}\n"))
+    write(
+        &out_dir()?.join(file),
+        &format!("{modules}\nstatic MONITORS: &[tracemon_runtime::Compiled] = &[\n{entries}];\n"),
+    )
 }
 
 /// Compiles a file, and tells cargo of its diagnostics and of all that it was made from.

@@ -81,6 +81,8 @@ impl Sentence for Prepared<'_> {
     type Stage = Tagged;
     type Fact = Tagged;
 
+    const HAS_DURATION: bool = true;
+
     #[inline(always)]
     fn advance(
         &self,

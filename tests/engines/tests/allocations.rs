@@ -5,12 +5,11 @@ use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 
 use tracemon_compiler::{Source, compile, files};
-use tracemon_runtime::Compiled;
 use tracemon_runtime::check::{Job, Sink};
 use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::{TraceError, Violation};
 
-static MONITORS: &[Compiled] = include!(concat!(env!("OUT_DIR"), "/steady.rs"));
+include!(concat!(env!("OUT_DIR"), "/steady.rs"));
 
 thread_local! {
     static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };

@@ -35,7 +35,7 @@ impl Writer<'_> {
             names.history(scope, &mut item, &sentence.history);
         }
         if let Some(duration) = &sentence.duration {
-            hot(&mut item, "is_timed() -> bool", ["true"]);
+            item.associate_const("HAS_DURATION", "bool", "true", "");
             let signature = "within(key: &Key; bound: &Bound; now: i64) -> Outcome<Option<i64>>";
             hot(&mut item, signature, [format!("Ok(Some({}))", names.owned(duration))]);
             if let Some(constant) = duration.as_constant().filter(|_| has_history) {
@@ -150,7 +150,7 @@ impl States<'_> {
             body,
         );
         if sentence.is_instant {
-            hot(item, "is_instant() -> bool", ["true"]);
+            item.associate_const("IS_INSTANT", "bool", "true", "");
         }
     }
 

@@ -11,6 +11,7 @@ use super::lines::{Line, Lines};
 use super::plain::{Kinds, Picked, Row};
 use super::table::{PlainRows, for_each_row};
 use super::{Audit, Decoded, Decoder, Form, NO_PREFIX, NO_STAMP, Reading, Record, Schema, Stamps, Unreadable, Zones};
+use crate::out_of_line::OutOfLine;
 use crate::template::{is_blank, trim, trim_end, trim_start};
 
 /// What one thread keeps from chunk to chunk.
@@ -56,6 +57,7 @@ struct Decoding<'a, 'd, D: Decoder> {
 }
 
 /// Decodes the records of `chunk`.
+#[inline]
 pub fn decode<'a, D: Decoder>(
     decoder: &D,
     format: &dyn Format,
@@ -133,6 +135,7 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     }
 
     #[cold]
+    #[inline]
     fn add_problem(&mut self, item: Item<D::Event<'a>>, problem: Unreadable) {
         self.batch.problems.push((self.batch.items.len(), problem));
         self.tick(item);
@@ -176,48 +179,52 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
         source.audit.misfit(&source.record(text), self.audit_buffer)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn audit_taken(&mut self, line: usize, text: &[u8], taker: usize) -> Option<Unreadable> {
-        let record = self.source.record(text);
-        self.overlaps[taker].retain(|&event| {
-            let is_hidden = !self.batch.seen[event] && self.source.audit.hides(taker, event, &record);
-            self.batch.hidden.extend(is_hidden.then_some(Hidden { line: line as u32, event, taker }));
-            !is_hidden
-        });
-        if self.source.near_keys.is_empty() { None } else { self.source.audit.blocked(taker, &record) }
+        self.decoder.out_of_line(move || {
+            let record = self.source.record(text);
+            self.overlaps[taker].retain(|&event| {
+                let is_hidden = !self.batch.seen[event] && self.source.audit.hides(taker, event, &record);
+                self.batch.hidden.extend(is_hidden.then_some(Hidden { line: line as u32, event, taker }));
+                !is_hidden
+            });
+            if self.source.near_keys.is_empty() { None } else { self.source.audit.blocked(taker, &record) }
+        })
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn text(&mut self, mut lines: Lines<'a>) {
-        while let Some(line) = lines.next() {
-            let whole = trim_start(line.text);
-            let record = trim_end(whole);
-            if self.is_dropped(record) {
-                continue;
-            }
-            let mut joined = None;
-            if D::JOINS && self.source.schema.has_continuation {
-                let mut ahead = lines.clone();
-                joined = self.join(line, &mut ahead);
-                lines = ahead;
-            }
-            let decoded = match joined {
-                Some(joined) => self.joined(line.number, trim_start(joined), whole),
-                None => {
-                    let (record, mut decoded) = self.shaped(whole, record);
-                    self.audit(line.number, record, &mut decoded);
-                    decoded
+        self.decoder.out_of_line(move || {
+            while let Some(line) = lines.next() {
+                let whole = trim_start(line.text);
+                let record = trim_end(whole);
+                if self.is_dropped(record) {
+                    continue;
                 }
-            };
-            match decoded {
-                // Most lines of a log are no event, so this way is as short as that of an event.
-                Ok(None) => {
-                    let (item, end) = (self.item(line.number, line.start, None), line.end() as u32);
-                    self.add_skipped(item, end);
+                let mut joined = None;
+                if D::JOINS && self.source.schema.has_continuation {
+                    let mut ahead = lines.clone();
+                    joined = self.join(line, &mut ahead);
+                    lines = ahead;
                 }
-                decoded => self.add(line.number, line.start..line.end(), decoded),
+                let decoded = match joined {
+                    Some(joined) => self.joined(line.number, trim_start(joined), whole),
+                    None => {
+                        let (record, mut decoded) = self.shaped(whole, record);
+                        self.audit(line.number, record, &mut decoded);
+                        decoded
+                    }
+                };
+                match decoded {
+                    // Most lines of a log are no event, so this way is as short as that of an event.
+                    Ok(None) => {
+                        let (item, end) = (self.item(line.number, line.start, None), line.end() as u32);
+                        self.add_skipped(item, end);
+                    }
+                    decoded => self.add(line.number, line.start..line.end(), decoded),
+                }
             }
-        }
+        })
     }
 
     /// Decodes a text `record`, which is `whole` without its trailing blanks. Returns it as it was matched.
@@ -239,32 +246,36 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     }
 
     /// Decodes a record of several lines. A shape that does not match all of them is tried on the `first`.
-    #[inline(never)]
+    #[inline(always)]
     fn joined(&mut self, line: usize, all: &'a [u8], first: &'a [u8]) -> Decoded<D::Event<'a>> {
-        let mut attempts = [all, first].map(|whole| {
-            let (record, decoded) = self.shaped(whole, trim_end(whole));
-            (record, decoded, self.source.reading.rest, std::mem::replace(&mut self.source.reading.stamp, NO_STAMP))
-        });
-        let takes_first = match (&attempts[0].1, &attempts[1].1) {
-            (Ok(None), first) => !matches!(first, Ok(None)),
-            (Ok(Some(of_all)), Ok(Some(of_first))) => {
-                let kind = self.decoder.kind(of_first);
-                kind < self.decoder.kind(of_all) && !self.source.schema.multiline_events.contains(&kind)
+        self.decoder.out_of_line(move || {
+            let mut attempt = |whole| {
+                let (record, decoded) = self.decoder.out_of_line(|| self.shaped(whole, trim_end(whole)));
+                (record, decoded, self.source.reading.rest, std::mem::replace(&mut self.source.reading.stamp, NO_STAMP))
+            };
+            let mut attempts = [attempt(all), attempt(first)];
+            let takes_first = match (&attempts[0].1, &attempts[1].1) {
+                (Ok(None), first) => !matches!(first, Ok(None)),
+                (Ok(Some(of_all)), Ok(Some(of_first))) => {
+                    let kind = self.decoder.kind(of_first);
+                    kind < self.decoder.kind(of_all) && !self.source.schema.multiline_events.contains(&kind)
+                }
+                _ => false,
+            };
+            attempts.swap(0, takes_first.into());
+            let [(record, mut decoded, rest, stamp), (other, _, other_rest, _)] = attempts;
+            (self.source.reading.rest, self.source.reading.stamp) = (rest, stamp);
+            self.audit(line, record, &mut decoded);
+            if let Ok(None) = decoded {
+                self.source.reading.rest = other_rest;
+                self.audit(line, other, &mut decoded);
             }
-            _ => false,
-        };
-        attempts.rotate_left(takes_first.into());
-        let [(record, mut decoded, rest, stamp), (other, _, other_rest, _)] = attempts;
-        (self.source.reading.rest, self.source.reading.stamp) = (rest, stamp);
-        self.audit(line, record, &mut decoded);
-        if let Ok(None) = decoded {
-            self.source.reading.rest = other_rest;
-            self.audit(line, other, &mut decoded);
-        }
-        decoded
+            decoded
+        })
     }
 
     /// The record that starts with `first`, if any lines continue it.
+    #[inline]
     fn join(&self, first: Line<'a>, lines: &mut Lines<'a>) -> Option<&'a [u8]> {
         let without_cr = |line: &'a [u8]| line.strip_suffix(b"\r").unwrap_or(line);
         let (mut joined, mut ahead) = (ArenaVec::new_in(self.source.reading.arena), lines.clone());
@@ -294,33 +305,36 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
         Ok(Some(()))
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn plain_rows(&mut self, lines: Lines<'a>, format: &PlainRows) {
-        let Source { chunk, schema, names, reading: Reading { arena, .. }, .. } = self.source;
-        let separator = format.separator;
-        for_each_row(
-            self,
-            lines,
-            None,
-            #[inline(always)]
-            |this, line, end| {
-                let end = end - usize::from(end > line.start && chunk[end - 1] == b'\r');
-                let decoded = match Row::new(chunk, line.start..end, separator, names, arena) {
-                    Some((kind, mut row)) => this.decoder.plain(kind, &mut row, &mut this.source.reading),
-                    None => {
-                        let Some(problem) = format.other_row(schema, &chunk[line.start..end]) else { return };
-                        problem.map_or(Ok(None), Err)
+        self.decoder.out_of_line(move || {
+            let Source { chunk, schema, names, reading: Reading { arena, .. }, .. } = self.source;
+            let separator = format.separator;
+            for_each_row(
+                self,
+                lines,
+                None,
+                #[inline(always)]
+                |this, line, end| {
+                    let end = end - usize::from(end > line.start && chunk[end - 1] == b'\r');
+                    let decoded = match Row::new(chunk, line.start..end, separator, names, arena) {
+                        Some((kind, mut row)) => this.decoder.plain(kind, &mut row, &mut this.source.reading),
+                        None => {
+                            let Some(problem) = format.other_row(schema, &chunk[line.start..end]) else { return };
+                            problem.map_or(Ok(None), Err)
+                        }
+                    };
+                    if decoded.is_err() {
+                        this.source.reading.stamp = NO_STAMP;
                     }
-                };
-                if decoded.is_err() {
-                    this.source.reading.stamp = NO_STAMP;
-                }
-                this.add(line.number, line.start..end, decoded);
-            },
-        )
+                    this.add(line.number, line.start..end, decoded);
+                },
+            )
+        })
     }
 
     /// Decodes a plain event from the record's cells, the first of which has its name.
+    #[inline]
     fn plain_by_key(&mut self, line: usize, place: Range<usize>) -> Decoded<()> {
         let Some(name) = self.source.cells[0] else {
             let is_near = self.source.near_keys.iter().any(|near| near.0 == 0);
@@ -355,6 +369,7 @@ impl<'a, D: Decoder> Records<'a> for Decoding<'a, '_, D> {
         self.decoder.ignores(text)
     }
 
+    #[inline]
     fn add_keyed(&mut self, line: usize, place: Range<usize>) -> Decoded<()> {
         if const { D::READS_PLAIN } && matches!(self.source.schema.form, Form::Plain(_)) {
             self.plain_by_key(line, place)
@@ -368,6 +383,7 @@ impl<'a, D: Decoder> Records<'a> for Decoding<'a, '_, D> {
         }
     }
 
+    #[inline]
     fn add_named(&mut self, line: usize, place: Range<usize>, name: &[u8], mut fields: Picked<'a, '_>) -> Decoded<()> {
         if const { !D::READS_PLAIN } {
             return Ok(None);
@@ -377,27 +393,32 @@ impl<'a, D: Decoder> Records<'a> for Decoding<'a, '_, D> {
         self.add_event(line, place.start, decoded)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn add_no_event(&mut self, line: usize, place: Range<usize>, problem: Option<Unreadable>) {
-        let item = self.item(line, place.start, None);
-        match problem {
-            Some(problem) => self.add_problem(item, problem),
-            None => self.add_skipped(item, place.end as u32),
-        }
+        self.decoder.out_of_line(move || {
+            let item = self.item(line, place.start, None);
+            match problem {
+                Some(problem) => self.add_problem(item, problem),
+                None => self.add_skipped(item, place.end as u32),
+            }
+        })
     }
 
+    #[inline]
     fn add_stamp(&mut self, line: usize, start: usize, stamp: i64) {
         self.source.reading.stamped(stamp);
         let item = self.item(line, start, None);
         self.tick(item);
     }
 
+    #[inline]
     fn add_text_lines(&mut self, lines: Lines<'a>) {
         if const { D::READS_TEXT } {
             self.text(lines);
         }
     }
 
+    #[inline]
     fn add_plain_rows(&mut self, lines: Lines<'a>, format: &PlainRows) {
         if const { D::READS_PLAIN } {
             self.plain_rows(lines, format);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash};
 
 use super::{Line, Moment, Outlet, Part, Site, Tally, TraceError, Violation};
+use crate::out_of_line::OutOfLine;
 use crate::read::Affects;
 use crate::value::{Fault, Outcome};
 
@@ -145,6 +146,7 @@ impl<'a> Context<'a> {
     }
 
     /// Reports a violation at an earlier record.
+    #[inline]
     pub(crate) fn violate_earlier<P: Part>(
         &mut self,
         place: Place,
@@ -168,12 +170,14 @@ impl<'a> Context<'a> {
     }
 
     /// Has `expire` fire the deadlines that have passed, during which each checker names its next one again.
+    #[inline]
     pub(crate) fn fire(&mut self, expire: impl FnOnce(&mut Self)) {
         self.kept.next_due = i64::MAX;
         expire(self);
         self.flush();
     }
 
+    #[inline]
     pub(crate) fn tally(&mut self, part: &impl Part) -> &mut Tally {
         self.tally_of(part.site().rule as usize)
     }
@@ -185,11 +189,13 @@ impl<'a> Context<'a> {
 
     /// Reports a violation of a whole sentence.
     #[cold]
+    #[inline]
     pub(crate) fn violate<P: Part>(&mut self, part: &P, key: &P::Key, bound: &P::Bound, since: Mark, message: String) {
         self.violate_at(part.site(), part, key, bound, since, message);
     }
 
     #[cold]
+    #[inline(always)]
     pub(crate) fn violate_at<P: Part>(
         &mut self,
         site: Site,
@@ -199,15 +205,18 @@ impl<'a> Context<'a> {
         since: Mark,
         message: String,
     ) {
-        let (line, names) = (known(self.line), part.names(key, bound));
-        let (record, in_silence) = (None, self.silence.is_some());
-        self.add(
-            key,
-            since,
-            Violation { site, line, record, in_silence, since: known(since.line), key: names, message },
-        );
+        part.out_of_line(move || {
+            let (line, names) = (known(self.line), part.names(key, bound));
+            let (record, in_silence) = (None, self.silence.is_some());
+            self.add(
+                key,
+                since,
+                Violation { site, line, record, in_silence, since: known(since.line), key: names, message },
+            );
+        })
     }
 
+    #[inline]
     fn add(&mut self, key: &impl Hash, since: Mark, violation: Violation) {
         self.has_news = true;
         let instance = foldhash::quality::FixedState::default().hash_one(key);
@@ -218,6 +227,7 @@ impl<'a> Context<'a> {
     }
 
     /// An obligation is still open at the end of the trace.
+    #[inline]
     pub(crate) fn left_open<P: Part>(
         &mut self,
         part: &P,

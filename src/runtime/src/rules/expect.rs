@@ -6,6 +6,7 @@ use super::search::{Found, Others, Search};
 use super::table::Id;
 use super::timed_table::{Entry, TimedTable};
 use super::{Checker, Clause, Context, Item, ItemKind, Resumable, Sentence, SentenceItem, Snapshot};
+use crate::out_of_line::OutOfLine;
 use crate::value::{Outcome, Value};
 
 pub struct Expect<S: Sentence> {
@@ -31,6 +32,7 @@ struct Miss {
     waited: i64,
 }
 
+#[inline]
 fn missed<S: Sentence>(sentence: &S, (key, bound): &Row<S>, within: i64, waited: i64) -> String {
     let (within, waited) = (Value::Duration(within), Value::Duration(waited));
     format!("expected {} within {within}, but {waited} have passed", sentence.describe(key, bound))
@@ -39,19 +41,24 @@ fn missed<S: Sentence>(sentence: &S, (key, bound): &Row<S>, within: i64, waited:
 impl<S: Sentence> Overdue<S> {
     /// The clock has just passed the deadline of an obligation that began at `start`.
     #[cold]
+    #[inline(always)]
     fn add(&mut self, sentence: &S, (row, since): (&Row<S>, Mark), start: i64, due: i64, cx: &mut Context) {
-        let (within, waited) = (due.saturating_sub(start), cx.elapsed.saturating_sub(start));
-        let Some(id) = obligations::keep_overdue(sentence, &mut self.rows, (row, since), due, cx) else {
-            return cx.violate(sentence, &row.0, &row.1, since, missed(sentence, row, within, waited));
-        };
-        self.note(id, Miss { place: cx.place(), within, waited });
+        sentence.out_of_line(move || {
+            let (within, waited) = (due.saturating_sub(start), cx.elapsed.saturating_sub(start));
+            let Some(id) = obligations::keep_overdue(sentence, &mut self.rows, (row, since), due, cx) else {
+                return cx.violate(sentence, &row.0, &row.1, since, missed(sentence, row, within, waited));
+            };
+            self.note(id, Miss { place: cx.place(), within, waited });
+        })
     }
 
+    #[inline]
     fn note(&mut self, id: Id, miss: Miss) {
         self.misses.resize_with(self.misses.len().max(id.index() + 1), Miss::default);
         self.misses[id.index()] = miss;
     }
 
+    #[inline]
     fn report(&mut self, sentence: &S, id: Id, cx: &mut Context) {
         if let Some(Entry { row, since, .. }) = self.rows.table.get(id) {
             let Miss { place, within, waited } = std::mem::take(&mut self.misses[id.index()]);
@@ -62,26 +69,33 @@ impl<S: Sentence> Overdue<S> {
 
     /// Lets `event` meet or cancel the obligations that were not yet due at its own stamp. After `by`, none can be met.
     #[cold]
+    #[inline(always)]
     fn settle(&mut self, sentence: &S, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
-        for clause in [Clause::Target, Clause::Unless, Clause::Limit] {
-            let earliest = (clause != Clause::Limit).then(|| cx.stamp());
-            if earliest.is_some() && cx.lag == 0 {
-                continue;
-            }
-            // Here several rows may have the same values, and a search by all values finds only one of them.
-            loop {
-                let found =
-                    self.rows.probe_from(earliest, |probe| sentence.find_obligations(clause, event, cx.now, probe))?;
-                if found.is_empty() {
-                    break;
+        sentence.out_of_line(move || {
+            for clause in [Clause::Target, Clause::Unless, Clause::Limit] {
+                let earliest = (clause != Clause::Limit).then(|| cx.stamp());
+                if earliest.is_some() && cx.lag == 0 {
+                    continue;
                 }
-                found.each(|id| if earliest.is_some() { self.rows.remove(id) } else { self.report(sentence, id, cx) });
+                // Here several rows may have the same values, and a search by all values finds only one of them.
+                loop {
+                    let found = self
+                        .rows
+                        .probe_from(earliest, |probe| sentence.find_obligations(clause, event, cx.now, probe))?;
+                    if found.is_empty() {
+                        break;
+                    }
+                    found.each(
+                        |id| if earliest.is_some() { self.rows.remove(id) } else { self.report(sentence, id, cx) },
+                    );
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Reports those that no event can meet any more.
+    #[inline]
     fn confirm(&mut self, sentence: &S, cx: &mut Context) {
         let clock = cx.elapsed;
         cx.elapsed = clock.saturating_add(cx.silence.unwrap_or(0));
@@ -116,7 +130,9 @@ fn open<S: Sentence>(
     let (within, since) = (sentence.within(&row.0, &row.1, cx.now)?.map(|within| within.max(0)), cx.mark());
     if is_late && overdue.was_open(&row, time) {
         return Ok(());
-    } else if let Some(within) = within.filter(|&within| within < cx.lag) {
+    } else if const { S::HAS_DURATION }
+        && let Some(within) = within.filter(|&within| within < cx.lag)
+    {
         overdue.add(sentence, (&row, since), time, time + within, cx);
         return Ok(());
     }
@@ -128,6 +144,7 @@ fn open<S: Sentence>(
 }
 
 impl<S: Sentence> Expect<S> {
+    #[inline]
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
         let overdue = Overdue { rows: TimedTable::default(), misses: Vec::new() };
         Self { sentence, search: Search::default(), open: TimedTable::default(), overdue }
@@ -136,7 +153,7 @@ impl<S: Sentence> Expect<S> {
     #[inline(always)]
     fn settle(&mut self, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
         let Self { sentence, open, overdue, .. } = self;
-        if sentence.is_timed() && !overdue.rows.is_empty() {
+        if const { S::HAS_DURATION } && sentence.is_timed() && !overdue.rows.is_empty() {
             overdue.settle(sentence, event, cx)?;
         }
         open.remove_found(
@@ -179,9 +196,10 @@ impl<S: Sentence> Checker for Expect<S> {
         );
     }
 
+    #[inline]
     fn expire(&mut self, cx: &mut Context) {
         let Self { sentence, open, overdue, .. } = self;
-        if sentence.is_timed() {
+        if const { S::HAS_DURATION } && sentence.is_timed() {
             overdue.confirm(sentence, cx);
             open.expire(cx, |Entry { row, since, time }, deadline, cx| {
                 overdue.add(sentence, (row, *since), *time, deadline.due, cx);
@@ -189,10 +207,11 @@ impl<S: Sentence> Checker for Expect<S> {
         }
     }
 
+    #[inline]
     fn finish(&mut self, cx: &mut Context) {
         let Self { sentence, search, open, overdue } = self;
         cx.tally(sentence).exercised |= search.has_matched;
-        if sentence.is_timed() {
+        if const { S::HAS_DURATION } && sentence.is_timed() {
             cx.tally(sentence).pending += open.table.len() as u64;
             let ids = overdue.rows.table.ids_by(|entry| entry.since.age);
             return ids.into_iter().for_each(|id| overdue.report(sentence, id, cx));

@@ -44,14 +44,17 @@ struct Progress<S: Sentence> {
 }
 
 impl<S: Sentence> Progress<S> {
+    #[inline]
     fn is_complete(&self, sentence: &S) -> bool {
         self.stages.iter().any(|stage| sentence.is_complete(stage))
     }
 
+    #[inline]
     fn is_at_start(&self) -> bool {
         self.stages.as_slice() == [S::Stage::default()]
     }
 
+    #[inline]
     fn step(&mut self, sentence: &S, key: &S::Key, age: u64, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
         let bound = S::Bound::default();
         let mut next = proceed_all(sentence, (key, &bound), &self.stages, event, cx.now)?;
@@ -85,6 +88,7 @@ pub struct Follows<S: Sentence> {
 }
 
 impl<S: Sentence> Follows<S> {
+    #[inline]
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
         Self { sentence, instances: Instances::default(), exercised: false }
     }
@@ -113,6 +117,7 @@ impl<S: Sentence> Checker for Follows<S> {
         });
     }
 
+    #[inline]
     fn finish(&mut self, cx: &mut Context) {
         let (sentence, bound) = (&self.sentence, &S::Bound::default());
         cx.tally(sentence).exercised |= self.exercised;

@@ -1,11 +1,13 @@
 //! `after P forbid E [within D] [until E2]`.
 
-use std::collections::HashSet;
+use smallvec::SmallVec;
 
 use super::obligations::{self, Obligations, Row};
 use super::search::{Found, Others, Search};
+use super::table::{Id, sort_by_age};
 use super::timed_table::{Entry, Ids, TimedTable};
-use super::{Checker, Clause, Context, ItemKind, Resumable, Sentence, SentenceItem, Snapshot};
+use super::{Checker, Clause, Context, ItemKind, Resumable, Sentence, SentenceItem, Snapshot, merge_equal};
+use crate::out_of_line::OutOfLine;
 use crate::value::Outcome;
 
 pub struct Forbid<S: Sentence> {
@@ -29,7 +31,9 @@ fn open<S: Sentence>(
         return Ok(());
     }
     let (within, since) = (sentence.within(&row.0, &row.1, cx.now)?.map(|within| within.max(0)), cx.mark());
-    if let Some(within) = within.filter(|&within| within < cx.lag) {
+    if const { S::HAS_DURATION }
+        && let Some(within) = within.filter(|&within| within < cx.lag)
+    {
         obligations::keep_overdue(sentence, overdue, (&row, since), time + within, cx);
         return Ok(());
     }
@@ -40,7 +44,23 @@ fn open<S: Sentence>(
     Ok(())
 }
 
+/// Reports the oldest of the `broken` obligations for each key.
+#[inline]
+fn report<S: Sentence>(sentence: &S, broken: [(&Obligations<S>, Ids); 2], cx: &mut Context) {
+    let mut entries = Vec::new();
+    broken.iter().for_each(|(rows, ids)| ids.each(|id| entries.extend(rows.table.get(id))));
+    let mut order: Vec<Id> = (0..entries.len() as u32).map(Id).collect();
+    sort_by_age(&mut order, &|at| Some(entries[at.index()].since.age));
+    let mut oldest: SmallVec<[_; 1]> = order.iter().map(|at| entries[at.index()]).collect();
+    merge_equal(&mut oldest, |entry| &entry.row.0, |_, _| {});
+    for Entry { row: (key, bound), since, .. } in oldest {
+        let message = format!("{} is forbidden {}", cx.event_name(), sentence.describe(key, bound));
+        cx.violate(sentence, key, bound, *since, message);
+    }
+}
+
 impl<S: Sentence> Forbid<S> {
+    #[inline]
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
         Self { sentence, search: Search::default(), open: TimedTable::default(), overdue: TimedTable::default() }
     }
@@ -53,25 +73,15 @@ impl<S: Sentence> Forbid<S> {
             |probe| sentence.find_obligations(Clause::Target, event, cx.now, probe),
         )?;
         let mut broken_late = Ids::default();
-        if sentence.is_timed() && cx.lag > 0 {
+        if const { S::HAS_DURATION } && sentence.is_timed() && cx.lag > 0 {
             broken_late = overdue.probe_from(Some(cx.stamp()), |probe| {
                 sentence.find_obligations(Clause::Target, event, cx.now, probe)
             })?;
         }
         if !broken.is_empty() || !broken_late.is_empty() {
-            let mut entries = Vec::new();
-            broken.each(|id| entries.extend(open.table.get(id)));
-            broken_late.each(|id| entries.extend(overdue.table.get(id)));
-            entries.sort_by_key(|entry| entry.since.age);
-            let mut reported = HashSet::new();
-            for Entry { row: (key, bound), since, .. } in entries {
-                if reported.insert(key) {
-                    let message = format!("{} is forbidden {}", cx.event_name(), sentence.describe(key, bound));
-                    cx.violate(sentence, key, bound, *since, message);
-                }
-            }
+            sentence.out_of_line(|| report(sentence, [(open, broken), (overdue, broken_late)], cx));
         }
-        if sentence.is_timed() && !overdue.is_empty() {
+        if const { S::HAS_DURATION } && sentence.is_timed() && !overdue.is_empty() {
             overdue.remove_found(|probe| sentence.find_obligations(Clause::Limit, event, cx.now, probe))?;
         }
         open.remove_found(
@@ -98,9 +108,10 @@ impl<S: Sentence> Checker for Forbid<S> {
         );
     }
 
+    #[inline]
     fn expire(&mut self, cx: &mut Context) {
         let Self { sentence, open, overdue, .. } = self;
-        if sentence.is_timed() {
+        if const { S::HAS_DURATION } && sentence.is_timed() {
             overdue.expire(cx, |_, _, _| {});
             open.expire(cx, |Entry { row, since, .. }, deadline, cx| {
                 obligations::keep_overdue(sentence, overdue, (row, *since), deadline.due, cx);
@@ -108,6 +119,7 @@ impl<S: Sentence> Checker for Forbid<S> {
         }
     }
 
+    #[inline]
     fn finish(&mut self, cx: &mut Context) {
         cx.tally(&self.sentence).exercised |= self.search.has_matched;
     }

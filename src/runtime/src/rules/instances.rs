@@ -3,8 +3,9 @@
 use smallvec::SmallVec;
 
 use super::prefetch::{Coming, Sought};
-use super::table::{Id, Table};
+use super::table::{Id, Table, sort_by_age};
 use super::{Ahead, Context, Part};
+use crate::out_of_line::OutOfLine;
 use crate::value::Outcome;
 
 /// The instances that an event goes to.
@@ -44,6 +45,7 @@ pub(crate) struct Instances<K, V> {
 }
 
 impl<K, V> Default for Instances<K, V> {
+    #[inline]
     fn default() -> Self {
         Self { keyed: Table::default(), only: None, reached: Vec::new(), coming: Coming::default() }
     }
@@ -55,6 +57,7 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         if part.is_keyed() { self.keyed.len() == 0 } else { self.only.is_none() }
     }
 
+    #[inline]
     pub fn is_large(&self) -> bool {
         self.keyed.is_large()
     }
@@ -92,7 +95,7 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         create: impl FnOnce(T) -> V,
         give: impl FnOnce(&mut V, T),
     ) {
-        if !part.is_keyed() {
+        if const { size_of::<K>() == 0 } || !part.is_keyed() {
             return match &mut self.only {
                 Some(value) => give(value, item),
                 none => *none = Some(create(item)),
@@ -126,7 +129,11 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         match part.reach(event) {
             Reach::Nobody => {}
             Reach::One(key) => self.visit_key(part, key, cx, create, step),
-            several => self.visit_several(part, (several, event), cx, &mut create, &mut step),
+            several => {
+                if const { size_of::<K>() > 0 } {
+                    self.visit_several(part, (several, event), cx, &mut create, &mut step);
+                }
+            }
         }
     }
 
@@ -145,7 +152,7 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
                 None
             })
         };
-        if !part.is_keyed() {
+        if const { size_of::<K>() == 0 } || !part.is_keyed() {
             let is_new = self.only.is_none();
             if is_new {
                 self.only = create(&key, cx);
@@ -177,7 +184,7 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         cx: &mut Context,
         mut step: impl FnMut(Visit<K, V>, &mut Context) -> bool,
     ) {
-        if !part.is_keyed() {
+        if const { size_of::<K>() == 0 } || !part.is_keyed() {
             if let Some(value) = &mut self.only
                 && !step(Visit { id, key: &K::default(), age: 0, is_new: false, value }, cx)
             {
@@ -190,8 +197,8 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         }
     }
 
-    #[inline(never)]
     #[allow(clippy::type_complexity)]
+    #[inline(always)]
     fn visit_several<P: Part<Key = K>>(
         &mut self,
         part: &P,
@@ -200,32 +207,37 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         create: &mut dyn FnMut(&K) -> Outcome<Option<V>>,
         step: &mut dyn FnMut(Visit<K, V>, &mut Context) -> bool,
     ) {
-        let (mut existing, mut new) = (std::mem::take(&mut self.reached), SmallVec::<[K; 4]>::new());
-        let mut collect = |reach| match reach {
-            Reach::One(key) => match self.keyed.find(self.keyed.hash(&key), |instance| instance.key == key) {
-                Some(id) => existing.push(id),
-                None if new.contains(&key) => {}
-                None => new.push(key),
-            },
-            Reach::Part(index, wanted) => {
-                let filed = self.keyed.among(index, self.keyed.hash(&wanted));
-                filed.filter(|(_, row)| part.key_part(index, &row.key) == wanted).for_each(|(id, _)| existing.push(id));
+        part.out_of_line(move || {
+            let (mut existing, mut new) = (std::mem::take(&mut self.reached), SmallVec::<[K; 4]>::new());
+            let mut collect = |reach| match reach {
+                Reach::One(key) => match self.keyed.find(self.keyed.hash(&key), |instance| instance.key == key) {
+                    Some(id) => existing.push(id),
+                    None if new.contains(&key) => {}
+                    None => new.push(key),
+                },
+                Reach::Part(index, wanted) => {
+                    let filed = self.keyed.among(index, self.keyed.hash(&wanted));
+                    filed
+                        .filter(|(_, row)| part.key_part(index, &row.key) == wanted)
+                        .for_each(|(id, _)| existing.push(id));
+                }
+                Reach::Nobody | Reach::Several => {}
+            };
+            if let Reach::Several = reach {
+                part.ways(event, collect);
+                sort_by_age(&mut existing, &|id| self.keyed.get(id).map(|instance| instance.age));
+                existing.dedup();
+            } else {
+                collect(reach);
             }
-            Reach::Nobody | Reach::Several => {}
-        };
-        if let Reach::Several = reach {
-            part.ways(event, collect);
-            existing.sort_unstable_by_key(|&id| self.keyed.get(id).map(|instance| instance.age));
-            existing.dedup();
-        } else {
-            collect(reach);
-        }
-        existing.drain(..).for_each(|id| self.visit_id(part, id, cx, &mut *step));
-        new.into_iter().for_each(|key| self.visit_key(part, key, cx, &mut *create, &mut *step));
-        self.reached = existing;
+            existing.drain(..).for_each(|id| self.visit_id(part, id, cx, &mut *step));
+            new.into_iter().for_each(|key| self.visit_key(part, key, cx, &mut *create, &mut *step));
+            self.reached = existing;
+        })
     }
 
     /// Each instance with its id, key and age, oldest first.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (Id, K, u64, &V)> {
         let keyed = self
             .keyed
@@ -235,8 +247,9 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         keyed.chain(self.only.iter().map(|only| (Id(0), K::default(), 0, only)))
     }
 
+    #[inline]
     pub fn get_mut(&mut self, part: &impl Part<Key = K>, key: &K) -> Option<&mut V> {
-        if !part.is_keyed() {
+        if const { size_of::<K>() == 0 } || !part.is_keyed() {
             return self.only.as_mut();
         }
         let id = self.keyed.find(self.keyed.hash(key), |instance| instance.key == *key)?;
@@ -256,13 +269,18 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
     }
 
     /// Runs `step` on every instance, oldest first.
+    #[inline]
     pub fn visit_all(
         &mut self,
         part: &impl Part<Key = K>,
         cx: &mut Context,
         mut step: impl FnMut(Visit<K, V>, &mut Context),
     ) {
-        for id in if part.is_keyed() { self.keyed.ids_by(|instance| instance.age) } else { vec![Id(0)] } {
+        for id in if const { size_of::<K>() > 0 } && part.is_keyed() {
+            self.keyed.ids_by(|instance| instance.age)
+        } else {
+            vec![Id(0)]
+        } {
             self.visit_id(part, id, cx, |visit, cx| {
                 step(visit, cx);
                 true

@@ -7,6 +7,7 @@ use super::deadlines::{Deadline, Deadlines};
 use super::instances::{Instances, Visit};
 use super::table::Id;
 use super::{Ahead, Checker, Context, Item, ItemKind, Part, Point, Resumable, Site, Snapshot, Timing};
+use crate::out_of_line::OutOfLine;
 use crate::value::Outcome;
 
 /// What became of an instance.
@@ -52,6 +53,7 @@ pub trait Machine: Part {
     }
 
     /// Calls `start` with the number and the duration of each timer of the current state.
+    #[inline]
     fn timers(&self, _key: &Self::Key, _m: &Self::Memory, _now: i64, _start: impl FnMut(u32, i64)) -> Outcome {
         Ok(())
     }
@@ -92,6 +94,7 @@ pub struct Instanced<M: Machine> {
 type Instance<'a, M> = Visit<'a, <M as Part>::Key, Running<<M as Machine>::Memory>>;
 
 impl<M: Machine> Instanced<M> {
+    #[inline]
     pub fn new(machine: M, cx: &mut Context) -> Self {
         let (mut instances, mut deadlines) = (Instances::default(), Deadlines::default());
         if !machine.is_keyed() {
@@ -137,10 +140,13 @@ fn conclude<M: Machine>(
 }
 
 #[cold]
+#[inline(always)]
 fn report_failures<M: Machine>(machine: &M, key: &M::Key, since: Mark, cx: &mut Context) {
-    for (site, message) in std::mem::take(&mut cx.failures) {
-        cx.violate_at(site, machine, key, &M::Bound::default(), since, message);
-    }
+    machine.out_of_line(move || {
+        for (site, message) in std::mem::take(&mut cx.failures) {
+            cx.violate_at(site, machine, key, &M::Bound::default(), since, message);
+        }
+    })
 }
 
 impl<M: Machine> Checker for Instanced<M> {
@@ -164,6 +170,7 @@ impl<M: Machine> Checker for Instanced<M> {
         );
     }
 
+    #[inline]
     fn is_large(&self) -> bool {
         self.instances.is_large()
     }
@@ -173,6 +180,7 @@ impl<M: Machine> Checker for Instanced<M> {
         self.instances.prefetch(&self.machine, event, number, ahead);
     }
 
+    #[inline]
     fn expire(&mut self, cx: &mut Context) {
         let Self { machine, instances, deadlines, .. } = self;
         while let Some(Deadline { owner: id, timer, .. }) = deadlines.next_missed(cx) {
@@ -183,6 +191,7 @@ impl<M: Machine> Checker for Instanced<M> {
         }
     }
 
+    #[inline]
     fn finish(&mut self, cx: &mut Context) {
         let machine = &self.machine;
         cx.tally(machine).exercised |= self.exercised;

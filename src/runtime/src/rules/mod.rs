@@ -26,7 +26,7 @@ mod table;
 mod timed_table;
 mod window;
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
 pub use context::{Context, Mark};
 pub(crate) use context::{Kept, known};
@@ -176,26 +176,33 @@ fn merge_equal<T, I: Eq + Hash, A: smallvec::Array<Item = T>>(
     identity: impl Fn(&T) -> &I,
     mut absorb: impl FnMut(&mut T, T),
 ) {
-    use std::hash::BuildHasher;
-
     const FEW: usize = 8;
     if items.len() < 2 {
         return;
     }
-    let (all, state) = (std::mem::take(items), foldhash::fast::RandomState::default());
-    let mut places = (all.len() > FEW).then(|| hashbrown::HashTable::with_capacity(all.len()));
-    for item in all {
-        let is_same = |&place: &usize| identity(&items[place]) == identity(&item);
-        let place = match &mut places {
-            None => (0..items.len()).find(is_same).unwrap_or(items.len()),
-            Some(places) => {
-                let rehash = |&place: &usize| state.hash_one(identity(&items[place]));
-                *places.entry(state.hash_one(identity(&item)), is_same, rehash).or_insert(items.len()).get()
-            }
-        };
-        match items.get_mut(place) {
+    let all = std::mem::take(items);
+    let ranks = (all.len() > FEW).then(|| distinct_ranks(&all, &identity));
+    for (at, item) in all.into_iter().enumerate() {
+        let known = || items.iter().position(|other| identity(other) == identity(&item));
+        match ranks.as_ref().map_or_else(known, |ranks| Some(ranks[at])).and_then(|rank| items.get_mut(rank)) {
             Some(first) => absorb(first, item),
             None => items.push(item),
         }
     }
+}
+
+/// For each item, how many different identities come before the first that is the same as its own.
+#[inline]
+fn distinct_ranks<T, I: Eq + Hash>(items: &[T], identity: impl Fn(&T) -> &I) -> Vec<usize> {
+    /// It is not generic, so that it is not compiled again for each sentence.
+    fn rank(len: usize, hash: &dyn Fn(usize) -> u64, are_same: &dyn Fn(usize, usize) -> bool) -> Vec<usize> {
+        let mut firsts = hashbrown::HashTable::<(usize, usize)>::with_capacity(len);
+        let rank = |at: usize| {
+            let next = firsts.len();
+            firsts.entry(hash(at), |first| are_same(first.0, at), |first| hash(first.0)).or_insert((at, next)).get().1
+        };
+        (0..len).map(rank).collect()
+    }
+    let state = foldhash::fast::RandomState::default();
+    rank(items.len(), &|at| state.hash_one(identity(&items[at])), &|a, b| identity(&items[a]) == identity(&items[b]))
 }

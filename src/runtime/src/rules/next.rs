@@ -8,11 +8,13 @@ use super::search::{Found, Others, Search};
 use super::{
     Checker, Context, Item, ItemKind, Point, Resumable, Sentence, SentenceItem, Snapshot, Timing, merge_equal,
 };
+use crate::out_of_line::OutOfLine;
 
 /// All the states that one attempt to match may be in.
 pub(crate) type Stages<S> = SmallVec<[<S as Sentence>::Stage; 1]>;
 
 #[cold]
+#[inline]
 pub(crate) fn expected<S: Sentence>(sentence: &S, key: &S::Key, bound: &S::Bound, stages: &[S::Stage]) -> String {
     one_of(&stages.iter().flat_map(|stage| sentence.expected(key, bound, stage)).collect::<Vec<_>>())
 }
@@ -25,6 +27,7 @@ struct Obligation<S: Sentence> {
 }
 
 impl<S: Sentence> Obligation<S> {
+    #[inline]
     fn marks(&self) -> impl Iterator<Item = Mark> {
         std::iter::once(self.since).chain(self.twins.iter().copied())
     }
@@ -53,18 +56,21 @@ impl<S: Sentence> Obligation<S> {
         !is_met && self.go_on(next, sentence, key, cx)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn go_on(&mut self, mut next: Stages<S>, sentence: &S, key: &S::Key, cx: &mut Context) -> bool {
-        if next.is_empty() {
-            self.breach(sentence, key, cx);
-            return false;
-        }
-        merge_equal(&mut next, |stage| stage, |_, _| {});
-        self.progress.1 = next;
-        true
+        sentence.out_of_line(move || {
+            if next.is_empty() {
+                self.breach(sentence, key, cx);
+                return false;
+            }
+            merge_equal(&mut next, |stage| stage, |_, _| {});
+            self.progress.1 = next;
+            true
+        })
     }
 
     #[cold]
+    #[inline]
     fn breach(&self, sentence: &S, key: &S::Key, cx: &mut Context) {
         let (bound, stages) = &self.progress;
         let message = format!("expected {}, but got {}", expected(sentence, key, bound, stages), cx.event_name());
@@ -90,7 +96,7 @@ fn step_all<S: Sentence>(
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 fn step_several<S: Sentence>(
     open: &mut Obligations<S>,
     sentence: &S,
@@ -98,9 +104,11 @@ fn step_several<S: Sentence>(
     event: &S::Event<'_>,
     cx: &mut Context,
 ) -> bool {
-    open.retain(|obligation| obligation.step(sentence, key, event, cx));
-    merge_equal(open, |obligation| &obligation.progress, |first, later| first.twins.extend(later.marks()));
-    !open.is_empty()
+    sentence.out_of_line(move || {
+        open.retain(|obligation| obligation.step(sentence, key, event, cx));
+        merge_equal(open, |obligation| &obligation.progress, |first, later| first.twins.extend(later.marks()));
+        !open.is_empty()
+    })
 }
 
 /// `after P next Q`.
@@ -111,6 +119,7 @@ pub struct Next<S: Sentence> {
 }
 
 impl<S: Sentence> Next<S> {
+    #[inline]
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
         Self { sentence, search: Search::default(), open: Instances::default() }
     }
@@ -161,6 +170,7 @@ impl<S: Sentence> Checker for Next<S> {
         self.sentence.is_instant() && self.open.is_empty(&self.sentence)
     }
 
+    #[inline]
     fn finish(&mut self, cx: &mut Context) {
         let sentence = &self.sentence;
         cx.tally(sentence).exercised |= self.search.has_matched;

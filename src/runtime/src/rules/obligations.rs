@@ -29,6 +29,7 @@ pub(super) fn insert<S: Sentence>(
 }
 
 /// Keeps an obligation that was `due` until no event can have a stamp that early. `None` if that is so already.
+#[inline]
 pub(super) fn keep_overdue<S: Sentence>(
     sentence: &S,
     overdue: &mut Obligations<S>,

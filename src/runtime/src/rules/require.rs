@@ -8,6 +8,7 @@ use super::search::{Found, Others, Search};
 use super::table::Id;
 use super::timed_table::{Entry, TimedTable};
 use super::{Checker, Clause, Context, Item, ItemKind, Point, Resumable, Sentence, SentenceItem, Snapshot};
+use crate::out_of_line::OutOfLine;
 use crate::value::Outcome;
 
 /// `before E require E2 [within D] [unless E3]`.
@@ -18,6 +19,7 @@ pub struct Require<S: Sentence> {
 }
 
 impl<S: Sentence> Require<S> {
+    #[inline]
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
         Self { sentence, search: Search::default(), facts: TimedTable::default() }
     }
@@ -108,6 +110,7 @@ fn is_permitted<S: Sentence>(
 /// A fact with a stamp from `earliest` on, though the newest has the earlier stamp `newest_time`. The newest may have
 /// been late, by as much as the skew.
 #[cold]
+#[inline(always)]
 fn late_grant<'f, S: Sentence>(
     sentence: &S,
     facts: &'f TimedTable<S::Fact>,
@@ -115,10 +118,12 @@ fn late_grant<'f, S: Sentence>(
     (newest_time, earliest): (i64, i64),
     cx: &Context,
 ) -> Outcome<Option<&'f Entry<S::Fact>>> {
-    if newest_time.saturating_add(cx.kept.skew) < earliest {
-        return Ok(None);
-    }
-    newest(sentence, facts, Clause::Target, found, Some(earliest), cx.now)
+    sentence.out_of_line(move || {
+        if newest_time.saturating_add(cx.kept.skew) < earliest {
+            return Ok(None);
+        }
+        newest(sentence, facts, Clause::Target, found, Some(earliest), cx.now)
+    })
 }
 
 impl<S: Sentence> Checker for Require<S> {
@@ -146,10 +151,12 @@ impl<S: Sentence> Checker for Require<S> {
         cx.settle(&self.sentence, learnt);
     }
 
+    #[inline]
     fn expire(&mut self, cx: &mut Context) {
         self.facts.expire(cx, |_, _, _| {});
     }
 
+    #[inline]
     fn finish(&mut self, cx: &mut Context) {
         cx.tally(&self.sentence).exercised |= self.search.has_matched;
     }

@@ -8,6 +8,7 @@ use super::{
     Advance, Checker, Context, Item, ItemKind, Point, Reach, Resumable, Sentence, SentenceItem, Snapshot, Timing,
     merge_equal,
 };
+use crate::out_of_line::OutOfLine;
 use crate::value::Outcome;
 
 /// One match of a left side.
@@ -34,6 +35,7 @@ pub(crate) struct Search<T: Sentence> {
 }
 
 impl<T: Sentence> Default for Search<T> {
+    #[inline]
     fn default() -> Self {
         Self { instances: Instances::default(), has_matched: false }
     }
@@ -69,7 +71,7 @@ impl<T: Sentence> Search<T> {
         cx: &mut Context,
         mut on_match: impl FnMut(Found<T>, &mut Context) -> Outcome<Others>,
     ) {
-        if !trigger.is_instant() {
+        if const { !T::IS_INSTANT } && !trigger.is_instant() {
             return self.step_runs(trigger, event, cx, on_match);
         }
         let Reach::One(key) = trigger.reach(event) else { return };
@@ -87,6 +89,7 @@ impl<T: Sentence> Search<T> {
         }
     }
 
+    #[inline(always)]
     fn step_runs(
         &mut self,
         trigger: &T,
@@ -94,30 +97,32 @@ impl<T: Sentence> Search<T> {
         cx: &mut Context,
         mut on_match: impl FnMut(Found<T>, &mut Context) -> Outcome<Others>,
     ) {
-        let create = |_: &T::Key| Ok(Some(Runs::new()));
-        self.instances.visit(trigger, event, cx, create, |Visit { key, age, value: runs, .. }, cx| {
-            if !trigger.sees(event) {
-                return true;
-            }
-            let mut matches = Runs::new();
-            for (run, start) in std::mem::take(runs).into_iter().chain([(T::Run::default(), cx.line)]) {
-                let advanced = trigger.advance(key, &run, event, cx.now, |step| match step {
-                    Advance::Run(run) => runs.push((run, start)),
-                    Advance::Match(bound) => matches.push((bound, start)),
-                });
-                cx.settle(trigger, advanced);
-            }
-            merge_equal(runs, |(run, _)| run, |_, _| {});
-            merge_equal(&mut matches, |(bound, _)| bound, |_, _| {});
-            for (bound, line) in matches {
-                self.has_matched = true;
-                match on_match(Found { key: key.clone(), bound, start: Mark { line, age } }, cx) {
-                    Ok(Others::Unwanted) => break,
-                    taken => cx.settle(trigger, taken.map(drop)),
+        trigger.out_of_line(move || {
+            let create = |_: &T::Key| Ok(Some(Runs::new()));
+            self.instances.visit(trigger, event, cx, create, |Visit { key, age, value: runs, .. }, cx| {
+                if !trigger.sees(event) {
+                    return true;
                 }
-            }
-            !runs.is_empty() || trigger.keeps_instances()
-        });
+                let mut matches = Runs::new();
+                for (run, start) in std::mem::take(runs).into_iter().chain([(T::Run::default(), cx.line)]) {
+                    let advanced = trigger.advance(key, &run, event, cx.now, |step| match step {
+                        Advance::Run(run) => runs.push((run, start)),
+                        Advance::Match(bound) => matches.push((bound, start)),
+                    });
+                    cx.settle(trigger, advanced);
+                }
+                merge_equal(runs, |(run, _)| run, |_, _| {});
+                merge_equal(&mut matches, |(bound, _)| bound, |_, _| {});
+                for (bound, line) in matches {
+                    self.has_matched = true;
+                    match on_match(Found { key: key.clone(), bound, start: Mark { line, age } }, cx) {
+                        Ok(Others::Unwanted) => break,
+                        taken => cx.settle(trigger, taken.map(drop)),
+                    }
+                }
+                !runs.is_empty() || trigger.keeps_instances()
+            });
+        })
     }
 }
 
@@ -128,6 +133,7 @@ pub struct Never<T: Sentence> {
 }
 
 impl<T: Sentence> Never<T> {
+    #[inline]
     pub fn new(sentence: T, _cx: &mut Context) -> Self {
         Self { sentence, search: Search::default() }
     }

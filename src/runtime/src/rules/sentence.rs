@@ -63,6 +63,11 @@ pub trait Sentence: Part {
     /// What the history holds of one earlier event.
     type Fact: Clone + Eq + Hash;
 
+    /// Generated code knows these when it is compiled, which spares rustc the code that they rule out. An interpreter
+    /// gives the values that rule out nothing, and answers in [`Self::is_instant`] and [`Self::is_timed`].
+    const IS_INSTANT: bool = false;
+    const HAS_DURATION: bool = false;
+
     /// Takes every edge of the trigger that leaves `run` and that `event` enables.
     #[inline(always)]
     fn advance(
@@ -80,7 +85,7 @@ pub trait Sentence: Part {
     /// there are no partial matches to remember.
     #[inline(always)]
     fn is_instant(&self) -> bool {
-        false
+        Self::IS_INSTANT
     }
 
     /// Takes every edge of the consequent that leaves `stage` and that `event` enables.
@@ -157,7 +162,7 @@ pub trait Sentence: Part {
     /// Whether it has a duration: the D of `within` or `per`.
     #[inline(always)]
     fn is_timed(&self) -> bool {
-        false
+        Self::HAS_DURATION
     }
 
     #[inline(always)]

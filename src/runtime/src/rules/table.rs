@@ -64,6 +64,7 @@ impl IndexKeys {
 }
 
 impl<R> Default for Table<R> {
+    #[inline]
     fn default() -> Self {
         let state = RandomState::default();
         Self { buckets: vec![NONE], slots: Vec::new(), free: NONE, len: 0, indexes: Vec::new(), state }
@@ -167,7 +168,8 @@ impl<R> Table<R> {
     }
 
     /// Adds a free slot.
-    #[inline(never)]
+    #[cold]
+    #[inline]
     fn grow(&mut self) {
         let rows = self.slots.len() + 1;
         assert!(rows < NONE as usize, "a table holds fewer than 2^32 rows");
@@ -200,13 +202,8 @@ impl<R> Table<R> {
         }
         (*link, self.free, self.len) = (after, id.0, self.len - 1);
         if !self.indexes.is_empty() {
-            self.unlink(id);
+            unlink(&mut self.indexes, id);
         }
-    }
-
-    #[inline(never)]
-    fn unlink(&mut self, id: Id) {
-        self.indexes.iter_mut().for_each(|index| index.unlink(id));
     }
 
     /// The rows filed under `hash` in that index, oldest first.
@@ -217,9 +214,11 @@ impl<R> Table<R> {
     }
 
     /// The id of every row, in ascending order of `age`.
+    #[inline]
     pub fn ids_by(&self, age: impl Fn(&R) -> u64) -> Vec<Id> {
-        let mut ids: Vec<Id> = (0..self.slots.len() as u32).map(Id).filter(|&id| self.get(id).is_some()).collect();
-        ids.sort_unstable_by_key(|&id| self.get(id).map(&age));
+        let mut ids = Vec::with_capacity(self.len);
+        (0..self.slots.len() as u32).map(Id).filter(|&id| self.get(id).is_some()).for_each(|id| ids.push(id));
+        sort_by_age(&mut ids, &|id| self.get(id).map(&age));
         ids
     }
 
@@ -227,4 +226,13 @@ impl<R> Table<R> {
     pub fn len(&self) -> usize {
         self.len
     }
+}
+
+/// It is not generic, since a sort is much code to compile again for each sentence.
+pub(super) fn sort_by_age(ids: &mut [Id], age: &dyn Fn(Id) -> Option<u64>) {
+    ids.sort_unstable_by_key(|&id| age(id));
+}
+
+fn unlink(indexes: &mut [Index], id: Id) {
+    indexes.iter_mut().for_each(|index| index.unlink(id));
 }

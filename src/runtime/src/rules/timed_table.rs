@@ -44,6 +44,7 @@ pub(crate) struct TimedTable<R> {
 }
 
 impl<R> Default for TimedTable<R> {
+    #[inline]
     fn default() -> Self {
         Self { table: Table::default(), deadlines: Deadlines::default() }
     }
@@ -78,6 +79,7 @@ impl Ids {
 
 impl<R> TimedTable<R> {
     /// Oldest first.
+    #[inline]
     pub fn entries(&self) -> impl Iterator<Item = &Entry<R>> {
         self.table.ids_by(|entry| entry.since.age).into_iter().filter_map(|id| self.table.get(id))
     }
@@ -166,6 +168,7 @@ impl<R> Probe<'_, R> {
     }
 
     /// Finds all the rows filed under `values` in that index.
+    #[inline]
     pub fn all(&mut self, index: usize, values: impl Hash, mut test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
         for (id, entry) in self.table.among(index, self.table.hash(values)) {
             if entry.is_from(self.earliest) && test(&entry.row)? {
@@ -176,6 +179,7 @@ impl<R> Probe<'_, R> {
     }
 
     /// Finds only the oldest of them.
+    #[inline]
     pub fn oldest(&mut self, index: usize, values: impl Hash, test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
         if self.earliest.is_some() {
             return self.newest(index, values, test);
@@ -185,11 +189,13 @@ impl<R> Probe<'_, R> {
     }
 
     /// Finds only the newest of them.
+    #[inline]
     pub fn newest(&mut self, index: usize, values: impl Hash, test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
         let table = self.table;
         self.first_of(table.among(index, table.hash(values)).rev(), test)
     }
 
+    #[inline]
     fn first_of<'a>(
         &mut self,
         entries: impl Iterator<Item = (Id, &'a Entry<R>)>,

@@ -56,6 +56,7 @@ pub struct AtMost<S: Sentence> {
 }
 
 impl<S: Sentence> AtMost<S> {
+    #[inline]
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
         let (windows, deadlines) = Default::default();
         Self { sentence, search: Search::default(), windows, deadlines, exercised: false }
@@ -89,12 +90,14 @@ impl<S: Sentence> Checker for AtMost<S> {
         });
     }
 
+    #[inline]
     fn expire(&mut self, cx: &mut Context) {
         while let Some(deadline) = self.deadlines.next_missed(cx) {
             self.windows.visit_id(&self.sentence, deadline.owner, cx, |_, _| false);
         }
     }
 
+    #[inline]
     fn finish(&mut self, cx: &mut Context) {
         cx.tally(&self.sentence).exercised |= self.exercised;
     }

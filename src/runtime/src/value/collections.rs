@@ -33,10 +33,12 @@ impl<T: Ord> Set<T> {
         self.0.len()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.0.iter().map(|entry| entry.0)
     }
@@ -64,12 +66,14 @@ impl<T: Ord> Set<T> {
 }
 
 impl<T: Ord> Default for Set<T> {
+    #[inline]
     fn default() -> Self {
         Self::new()
     }
 }
 
 impl<T: Ord> FromIterator<T> for Set<T> {
+    #[inline]
     fn from_iter<I: IntoIterator<Item = T>>(members: I) -> Self {
         let mut set = Self::new();
         members.into_iter().for_each(|member| set.insert(member));
@@ -82,28 +86,34 @@ impl<T: Ord> FromIterator<T> for Set<T> {
 pub struct List<T>(VecDeque<T>);
 
 impl<T> List<T> {
+    #[inline]
     pub fn new() -> Self {
         Self(VecDeque::new())
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.0.iter()
     }
 
     /// Appends `item`.
+    #[inline]
     pub fn insert(&mut self, item: T) {
         self.0.push_back(item);
     }
 
     /// Drops the first item equal to `item`.
+    #[inline]
     pub fn remove<Q: PartialEq + ?Sized>(&mut self, item: &Q)
     where
         T: Borrow<Q>,
@@ -113,6 +123,7 @@ impl<T> List<T> {
         }
     }
 
+    #[inline]
     pub fn contains<Q: PartialEq + ?Sized>(&self, item: &Q) -> bool
     where
         T: Borrow<Q>,
@@ -120,16 +131,19 @@ impl<T> List<T> {
         self.iter().any(|each| each.borrow() == item)
     }
 
+    #[inline]
     pub fn get(&self, index: i64) -> Outcome<&T> {
         Ok(&self.0[self.position(index)?])
     }
 
     /// Changes the item at `index` in place.
+    #[inline]
     pub fn update(&mut self, index: i64, change: impl FnOnce(&mut T) -> Outcome) -> Outcome {
         let position = self.position(index)?;
         change(&mut self.0[position])
     }
 
+    #[inline]
     fn position(&self, index: i64) -> Outcome<usize> {
         let position = usize::try_from(index).ok().filter(|&position| position < self.len());
         position.ok_or_else(|| Fault::new(format_args!("no item {index} in a list of {}", self.len())))
@@ -137,12 +151,14 @@ impl<T> List<T> {
 }
 
 impl<T> Default for List<T> {
+    #[inline]
     fn default() -> Self {
         Self::new()
     }
 }
 
 impl<T> FromIterator<T> for List<T> {
+    #[inline]
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         Self(items.into_iter().collect())
     }
@@ -157,31 +173,38 @@ pub struct Map<K, V> {
 
 impl<K: Ord, V: Clone + PartialEq> Map<K, V> {
     /// A map in which every key has the value `first`.
+    #[inline]
     pub fn new(first: V) -> Self {
         Self { entries: Sorted::new(), first }
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.entries.len()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
     /// The keys whose value is not the first.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &K> {
         self.entries.iter().map(|entry| entry.0)
     }
 
+    #[inline]
     pub fn entries(&self) -> impl Iterator<Item = (&K, &V)> {
         self.entries.iter()
     }
 
+    #[inline]
     pub fn first_value(&self) -> &V {
         &self.first
     }
 
+    #[inline]
     pub fn contains<Q: Ord + ?Sized>(&self, key: &Q) -> bool
     where
         K: Borrow<Q>,
@@ -197,6 +220,7 @@ impl<K: Ord, V: Clone + PartialEq> Map<K, V> {
         self.entries.get(key).unwrap_or(&self.first)
     }
 
+    #[inline]
     pub fn set(&mut self, key: K, value: V) {
         self.entries.update(
             key,
@@ -209,6 +233,7 @@ impl<K: Ord, V: Clone + PartialEq> Map<K, V> {
     }
 
     /// Changes the value of `key` in place.
+    #[inline]
     pub fn update(&mut self, key: K, change: impl FnOnce(&mut V) -> Outcome) -> Outcome {
         let mut outcome = Ok(());
         self.entries.update(

@@ -120,18 +120,21 @@ impl<K: PartialEq, V: PartialEq, const INLINE: usize> PartialEq for Sorted<K, V,
 impl<K: Eq, V: Eq, const INLINE: usize> Eq for Sorted<K, V, INLINE> {}
 
 impl<K: PartialOrd, V: PartialOrd, const INLINE: usize> PartialOrd for Sorted<K, V, INLINE> {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         self.iter().partial_cmp(other.iter())
     }
 }
 
 impl<K: Ord, V: Ord, const INLINE: usize> Ord for Sorted<K, V, INLINE> {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         self.iter().cmp(other.iter())
     }
 }
 
 impl<K: Hash, V: Hash, const INLINE: usize> Hash for Sorted<K, V, INLINE> {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.len().hash(state);
         self.iter().for_each(|entry| entry.hash(state));

@@ -20,7 +20,7 @@ use tracemon_runtime::check::{Job, Sink};
 use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::{Tally, TraceError, Violation};
 
-static MONITORS: &[Compiled] = include!(concat!(env!("OUT_DIR"), "/monitors.rs"));
+include!(concat!(env!("OUT_DIR"), "/monitors.rs"));
 
 /// All that a check gives.
 #[derive(Debug, Default, PartialEq)]
