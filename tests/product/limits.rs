@@ -146,7 +146,7 @@ fn hundreds_of_rules_that_fail_in_reverse_order() {
 }
 
 #[test]
-fn more_rules_than_lanes_and_more_parts_than_bits() {
+fn more_rules_than_groups_and_more_parts_than_bits() {
     let apart = numbered(600, "\n", |n| format!("event e{n} rule r{n} {{ never e{n} }}"));
     let together = numbered(150, "\n", |n| format!("rule s{n} {{ after a(x: {n}) immediately a(x: {n} + 1) }}"));
     let trace = "e599\na,63\na,64\na,128\ne1\n";
@@ -157,7 +157,7 @@ fn more_rules_than_lanes_and_more_parts_than_bits() {
 }
 
 #[test]
-fn an_event_that_goes_to_every_lane_takes_little_memory() {
+fn an_event_that_goes_to_every_group_takes_little_memory() {
     let rule = |n| format!("event e{n}(time) rule r{n} {{ after e{n} expect a within 1s }}");
     let rules = format!("event a\n{}", numbered(100, "\n", rule));
     let trace = format!("{0}e99,0\ne7,2\n{0}e50,3\ne1,3\ne2,5\na\n", "a\n".repeat(15_000));

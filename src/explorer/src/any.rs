@@ -8,7 +8,7 @@ use tracemon_runtime::display::Plain;
 
 use super::found::{Exploration, Finding, Heading, Kind, Status};
 use super::system::System;
-use super::{INTERRUPTED, Means, Scope, explore};
+use super::{INTERRUPTED, Resources, Scope, explore};
 
 /// Compiles a variant of the file. The error is its diagnostics, rendered.
 pub fn variant(compilation: &Compilation, variant: &Variant) -> Result<Program, String> {
@@ -37,7 +37,7 @@ pub fn prove(
     with: &[String],
     name: &str,
     scope: &Scope,
-    means: &Means,
+    resources: &Resources,
 ) -> Result<Exploration, String> {
     let (sources, scope) = (&compilation.sources, &Scope { is_proof: true, ..scope.clone() });
     let declared = declared_size(&variant(compilation, &Variant::default())?, name)?;
@@ -73,7 +73,7 @@ pub fn prove(
     let spoken = System::new(sized(named.max(1), true)?, sources, scope)?.other.map_or(0, |other| other.spoken);
     let (least, concrete) = (named.max(1), (named + spoken).max(1));
 
-    let mut all = explore(sized(concrete, true)?, sources, scope, means)?;
+    let mut all = explore(sized(concrete, true)?, sources, scope, resources)?;
     all.obstacles = std::mem::take(&mut all.findings);
     for (_, status) in &mut all.checks {
         *status = match *status {
@@ -88,11 +88,11 @@ pub fn prove(
         |all: &Exploration| may_fault && !all.is_cut || all.checks.iter().any(|check| check.1 == Status::NotProved);
     let mut size = least;
     while size < concrete || size <= declared || is_open(&all) && size <= concrete + 1 {
-        if means.interrupted.load(Relaxed) {
+        if resources.interrupted.load(Relaxed) {
             all.stopped = Some(INTERRUPTED.into());
             break;
         }
-        let mut own = explore(sized(size, false)?, sources, scope, means)?;
+        let mut own = explore(sized(size, false)?, sources, scope, resources)?;
         // A model need not be meant to run with fewer: one process alone may have nobody to talk to.
         own.findings.retain(|finding| finding.heading.kind != Kind::Deadlock || size >= declared);
         own.findings.iter_mut().for_each(|finding| finding.message += &format!(", with `{name}` of size {size}"));

@@ -11,7 +11,7 @@ use tracemon_compiler::{Compilation, Program, Resized, Variant, eval};
 use super::found::{Exploration, Finding, Heading, Status, Verdict};
 use super::queues::FullQueues;
 use super::state::domain::Domain;
-use super::{INTERRUPTED, Means, Scope, any, explore};
+use super::{INTERRUPTED, Resources, Scope, any, explore};
 
 /// The most configurations that are tried.
 const MAX_CONFIGURATIONS: usize = 100_000;
@@ -101,7 +101,7 @@ pub fn interactions(
     compilation: &Compilation,
     for_any: Option<&str>,
     scope: &Scope,
-    means: &Means,
+    resources: &Resources,
     progress: &(dyn Fn(usize, usize) + Sync),
 ) -> Result<Matrix, String> {
     let declared = any::variant(compilation, &Variant::default())?;
@@ -125,18 +125,18 @@ pub fn interactions(
     let spelled = |switches: &[Switch]| {
         switches.iter().map(|each| each.spelled(&model.features, &program.enums)).collect::<Vec<_>>()
     };
-    let results = in_parallel(all.len(), means, progress, |number, means| {
+    let results = in_parallel(all.len(), resources, progress, |number, resources| {
         let with = spelled(&all[number]);
         match for_any {
-            _ if means.interrupted.load(Relaxed) => {
+            _ if resources.interrupted.load(Relaxed) => {
                 Ok(Exploration { stopped: Some(INTERRUPTED.into()), ..Exploration::default() })
             }
-            Some(name) => any::prove(compilation, &with, name, scope, means),
+            Some(name) => any::prove(compilation, &with, name, scope, resources),
             None => explore(
                 any::variant(compilation, &Variant { with, resized: None })?,
                 &compilation.sources,
                 scope,
-                means,
+                resources,
             ),
         }
     })?;
@@ -210,12 +210,12 @@ pub fn interactions(
 /// The searches are many and mostly small, so each gets one thread.
 fn in_parallel(
     count: usize,
-    means: &Means,
+    resources: &Resources,
     progress: &(dyn Fn(usize, usize) + Sync),
-    search: impl Fn(usize, &Means) -> Result<Exploration, String> + Sync,
+    search: impl Fn(usize, &Resources) -> Result<Exploration, String> + Sync,
 ) -> Result<Vec<Exploration>, String> {
     let (next, done, each) =
-        (AtomicUsize::new(0), Mutex::new(Vec::new()), Means { threads: 1, progress: &|_, _, _| {}, ..*means });
+        (AtomicUsize::new(0), Mutex::new(Vec::new()), Resources { threads: 1, progress: &|_, _, _| {}, ..*resources });
     let work = || {
         for number in std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&number| number < count) {
             let result = search(number, &each);
@@ -226,7 +226,7 @@ fn in_parallel(
         }
     };
     std::thread::scope(|scope| {
-        (1..means.threads).for_each(|_| _ = scope.spawn(work));
+        (1..resources.threads).for_each(|_| _ = scope.spawn(work));
         work();
     });
     let mut done = done.into_inner().expect("no thread panics");

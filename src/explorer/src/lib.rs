@@ -47,7 +47,7 @@ pub struct Scope {
 
 /// What a search may use.
 #[derive(Clone, Copy)]
-pub struct Means<'a> {
+pub struct Resources<'a> {
     pub threads: usize,
     pub max_memory: u64,
     /// How many bytes the process has allocated.
@@ -58,7 +58,7 @@ pub struct Means<'a> {
     pub progress: &'a (dyn Fn(u64, usize, bool) + Sync),
 }
 
-impl Means<'_> {
+impl Resources<'_> {
     fn go_on(&self) -> Result<(), Halt> {
         unless_interrupted(self.interrupted)?;
         if (self.used_memory)() > self.max_memory {
@@ -143,16 +143,22 @@ fn persist<T>(widths: &mut Widths, mut attempt: impl FnMut(&Widths) -> Result<T,
 }
 
 /// Checks every run of a model. The error is why it cannot be done.
-pub fn explore(program: Program, sources: &Sources, scope: &Scope, means: &Means) -> Result<Exploration, String> {
+pub fn explore(
+    program: Program,
+    sources: &Sources,
+    scope: &Scope,
+    resources: &Resources,
+) -> Result<Exploration, String> {
     let system = System::new(program, sources, scope)?;
     persist(&mut Widths::default(), |widths| {
         let mut space = Space::new(&system, widths)?;
         if !scope.no_reduce && system.other.is_none() {
             space.symmetry = Symmetry::new(&system, &space.layout);
         }
-        space.interrupted = system.other.as_ref().map(|_| means.interrupted);
-        space.native = means.engines.native(&space, sources)?;
-        let mut searched = search::search(&space, means, space.native.is_none() && means.engines.can_compile(&system))?;
+        space.interrupted = system.other.as_ref().map(|_| resources.interrupted);
+        space.native = resources.engines.native(&space, sources)?;
+        let mut searched =
+            search::search(&space, resources, space.native.is_none() && resources.engines.can_compile(&system))?;
         let found = match counterexamples(&space, &searched) {
             Err(Halt::Stopped(cause)) => {
                 searched.stopped = Some(cause);
@@ -160,7 +166,7 @@ pub fn explore(program: Program, sources: &Sources, scope: &Scope, means: &Means
             }
             found => found?,
         };
-        let mut exploration = conclude(&space, searched, found, sources, means)?;
+        let mut exploration = conclude(&space, searched, found, sources, resources)?;
         let grown = widths.0.keys().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
         if exploration.stopped.is_some() && !grown.is_empty() {
             exploration.notes.push((
@@ -173,9 +179,10 @@ pub fn explore(program: Program, sources: &Sources, scope: &Scope, means: &Means
 }
 
 fn counterexamples(space: &Space, searched: &Searched) -> Result<Vec<(Fault, Finding)>, Halt> {
-    let told =
-        |(fault, records, is_step): search::path::Path| Ok((fault, step::tell::tell(space, &records, fault, is_step)?));
-    search::path::paths(space, searched)?.into_iter().map(told).collect()
+    let transition = |(fault, records, is_step): search::path::Path| {
+        Ok((fault, step::render::render(space, &records, fault, is_step)?))
+    };
+    search::path::paths(space, searched)?.into_iter().map(transition).collect()
 }
 
 /// Judges endless runs if that is called for, and gives each check its status.
@@ -184,7 +191,7 @@ fn conclude(
     searched: Searched,
     mut found: Vec<(Fault, Finding)>,
     sources: &Sources,
-    means: &Means,
+    resources: &Resources,
 ) -> Result<Exploration, Halt> {
     let Searched { shards, transitions, depth, faults, taken, full_queues, mut stopped } = searched;
     let (system, states, is_whole) =
@@ -193,7 +200,7 @@ fn conclude(
     let mut open: Vec<usize> = live::checks(space).into_iter().filter(|&check| !is_decided(check)).collect();
     let (uses_fairness, mut vacuous) = (!open.is_empty(), Vec::new());
     if is_whole && uses_fairness {
-        match live::judge(space, &mut open, means, &mut found, &mut vacuous) {
+        match live::check(space, &mut open, resources, &mut found, &mut vacuous) {
             Err(Halt::Stopped(cause)) => stopped = Some(cause),
             judged => judged?,
         }
@@ -209,7 +216,7 @@ fn conclude(
         };
         let is_met = faults.contains_key(&Fault::Met(number));
         if is_possibly && check.is_active() && is_whole && !is_met && !is_cut && !full_queues.has_undeclared() {
-            let finding = step::tell::tell(space, &[], Fault::Violated(number), false)?;
+            let finding = step::render::render(space, &[], Fault::Violated(number), false)?;
             found.push((Fault::Violated(number), Finding { end: Vec::new(), ..finding }));
         }
         let is_exercised = space.watch.parts.iter().any(|part| part.check == number && part.is_exercised.load(Relaxed));

@@ -5,7 +5,7 @@ use tracemon_compiler::{Program, Sources};
 use super::found::{Finding, Step};
 use super::state::coding::Widths;
 use super::step::Fault;
-use super::step::tell::Teller;
+use super::step::render::Renderer;
 use super::system::System;
 use super::{Halt, Scope, Space, persist};
 
@@ -41,9 +41,9 @@ pub fn walk(
     let (system, mut shown) = (System::new(program, sources, &Scope::default())?, 0);
     persist(&mut Widths::default(), |widths| {
         let space = Space::new(&system, widths)?;
-        let (mut teller, mut seed) = (Teller::new(&space)?, seed);
+        let (mut renderer, mut seed) = (Renderer::new(&space)?, seed);
         for number in 1..=steps {
-            let found = teller.found();
+            let found = renderer.found();
             let mut records: Vec<u32> =
                 found.moves.iter().filter(|each| !each.is_twin).map(|each| each.record).collect();
             records.extend(
@@ -54,16 +54,16 @@ pub fn walk(
             }
             let record = records[(random(&mut seed) % records.len() as u64) as usize];
             let fault = found.faults.iter().find(|fault| fault.1 == Some(record)).map(|fault| fault.0);
-            let step = teller.step(record)?;
+            let step = renderer.step(record)?;
             // With more bits the run starts again, and goes the same way.
             if number > shown && !visit(std::mem::replace(&mut shown, number) + 1, &step) {
                 return Ok(End::Cut);
             } else if let Some(fault) = fault {
-                return Ok(End::Failed(Box::new(teller.finding(fault, true, vec![step]))));
+                return Ok(End::Failed(Box::new(renderer.finding(fault, true, vec![step]))));
             }
         }
-        Ok::<_, Halt>(match (teller.found().is_end(), teller.found().faults.contains(&(Fault::Deadlock, None))) {
-            (true, true) => End::Failed(Box::new(teller.finding(Fault::Deadlock, false, Vec::new()))),
+        Ok::<_, Halt>(match (renderer.found().is_end(), renderer.found().faults.contains(&(Fault::Deadlock, None))) {
+            (true, true) => End::Failed(Box::new(renderer.finding(Fault::Deadlock, false, Vec::new()))),
             (true, false) => End::Finished,
             (false, _) => End::Cut,
         })

@@ -1,4 +1,4 @@
-//! The rules of one lane, and which of their parts each event goes to.
+//! The rules of one group, and which of their parts each event goes to.
 
 use tracemon_compiler::Program;
 use tracemon_compiler::automata::{On, Sentence};
@@ -6,7 +6,7 @@ use tracemon_runtime::rules::{Ahead, Checker, Context};
 
 use crate::{Coverage, Event, Taken, part};
 
-/// The rules of one lane.
+/// The rules of one group.
 pub struct Rules<'p> {
     parts: Vec<part::Checker<'p>>,
     /// A bit for each part that is not idle, 64 to a word.

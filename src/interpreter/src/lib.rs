@@ -21,7 +21,7 @@ pub use decoder::{Event, Shapes};
 use group::Rules;
 pub use part::{Checker, Tagged, checker};
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::Lane;
+use tracemon_compiler::automata::RuleGroup;
 use tracemon_runtime::check::{self, Job, Summary};
 
 /// Runs `job` on the interpreter.
@@ -31,10 +31,10 @@ pub fn run(program: &Program, job: Job) -> Summary {
 
 /// The same, and adds the edges that the trace takes to `coverage`.
 pub fn run_covering(program: &Program, job: Job, coverage: Option<&Coverage>) -> Summary {
-    check::run(&Shapes::new(program), job, |lanes| {
-        for Lane { rules, events } in program.lanes() {
+    check::run(&Shapes::new(program), job, |groups| {
+        for RuleGroup { rules, events } in program.groups() {
             let events: Vec<usize> = events.iter().map(|event| event.0).collect();
-            lanes.add(rules.clone(), &events, |chosen, cx| {
+            groups.add(rules.clone(), &events, |chosen, cx| {
                 Rules::new(program, rules.filter(|&rule| chosen[rule]), coverage, cx)
             });
         }

@@ -15,13 +15,13 @@ const FEW_CAPTURES: usize = 6;
 
 #[derive(Default)]
 pub struct Steps {
-    steps: Vec<Step>,
+    steps: Vec<Instruction>,
     /// The most that one shape has.
     captures: usize,
 }
 
 /// It passes over the literal, then over whitespace if it is to, and then does the action.
-struct Step {
+struct Instruction {
     literal: Literal,
     then_blanks: bool,
     action: Action,
@@ -180,12 +180,12 @@ impl Steps {
         Action::Switch { low: low as u8, takes, targets: targets[low..=high].into() }
     }
 
-    fn current(&mut self) -> &mut Step {
+    fn current(&mut self) -> &mut Instruction {
         self.steps.last_mut().expect("a step has begun")
     }
 
     fn begin_step(&mut self) {
-        self.steps.push(Step { literal: Literal::default(), then_blanks: false, action: Action::None });
+        self.steps.push(Instruction { literal: Literal::default(), then_blanks: false, action: Action::None });
     }
 
     fn end_step(&mut self, action: Action) {
@@ -203,7 +203,7 @@ impl Steps {
         if self.current().literal.len + usize::from(self.current().then_blanks) >= 8 {
             self.end_step(Action::None);
         }
-        let Step { literal, then_blanks, .. } = self.current();
+        let Instruction { literal, then_blanks, .. } = self.current();
         if std::mem::take(then_blanks) {
             literal.push(b' ');
             literal.has_blanks = true;
@@ -247,7 +247,7 @@ pub fn reach_of(pieces: &[Piece], subject: Subject, format: &StampFormat) -> (us
 
 /// One attempt to match.
 struct Attempt<'a, 'w, F> {
-    steps: &'w [Step],
+    steps: &'w [Instruction],
     cells: &'w [Option<&'a [u8]>],
     stamps: &'w mut Stamps,
     captures: &'w mut [Field<'a>],
@@ -281,7 +281,7 @@ impl<'a, 'w, F: Accept<'a>> Attempt<'a, 'w, F> {
     ) -> Option<Result<(usize, usize), bool>> {
         let steps = self.steps;
         loop {
-            let Step { literal, then_blanks, action } = &steps[next];
+            let Instruction { literal, then_blanks, action } = &steps[next];
             next += 1;
             if literal.len > 0 {
                 at = literal.end(text, at)?;

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use tracemon_compiler::{Compilation, Program, Resized, Source, Variant, compile, files};
 use tracemon_engine_tests::{models, rules};
 use tracemon_explorer::found::{Exploration, Status};
-use tracemon_explorer::{Engines, Means, Scope, any, explore};
+use tracemon_explorer::{Engines, Resources, Scope, any, explore};
 use tracemon_runtime::check::{Job, Sink, Verdict};
 use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::{TraceError, Violation};
@@ -42,7 +42,7 @@ impl Way {
     fn run(
         &self,
         text: &str,
-        search: impl FnOnce(&Compilation, &Scope, &Means) -> Result<Exploration, String>,
+        search: impl FnOnce(&Compilation, &Scope, &Resources) -> Result<Exploration, String>,
     ) -> Exploration {
         let (compilation, interrupted) = (compiled(text), AtomicBool::new(false));
         assert!(
@@ -50,7 +50,7 @@ impl Way {
             "{text}\n{}",
             compilation.diagnostics.render(&compilation.sources, false)
         );
-        let means = Means {
+        let resources = Resources {
             threads: self.threads,
             max_memory: u64::MAX,
             used_memory: || 0,
@@ -59,12 +59,12 @@ impl Way {
             progress: &|states, _, _| interrupted.store(states > self.most, Relaxed),
         };
         let scope = Scope { no_reduce: self.no_reduce, ..Scope::default() };
-        search(&compilation, &scope, &means).unwrap_or_else(|cause| panic!("{text}\n{cause}"))
+        search(&compilation, &scope, &resources).unwrap_or_else(|cause| panic!("{text}\n{cause}"))
     }
 
     fn explore(&self, text: &str, variant: &Variant) -> Exploration {
-        self.run(text, |compilation, scope, means| {
-            explore(any::variant(compilation, variant)?, &compilation.sources, scope, means)
+        self.run(text, |compilation, scope, resources| {
+            explore(any::variant(compilation, variant)?, &compilation.sources, scope, resources)
         })
     }
 }
@@ -134,7 +134,7 @@ fn what_is_proved_for_any_number_holds_for_two_to_five() {
     for seed in seeds(8) {
         let (text, with) = (models::protocol(seed, true), special(seed).with);
         let proof = Way { most: 1000, ..SIMPLY }
-            .run(&text, |compilation, scope, means| any::prove(compilation, &with, "C", scope, means));
+            .run(&text, |compilation, scope, resources| any::prove(compilation, &with, "C", scope, resources));
         let is_proved = |at: &usize| [Status::Proved, Status::Cut].contains(&proof.checks[*at].1);
         refuted += proof.checks.iter().filter(|check| matches!(check.1, Status::Violated | Status::NotProved)).count();
         proved += (0..proof.checks.len()).filter(is_proved).count();

@@ -6,7 +6,7 @@ use tracemon_compiler::Program;
 use tracemon_runtime::Compiled;
 
 use super::load::{self, Monitor, Settings};
-use super::scribble::{Judging, Target, files_below};
+use super::scribble::{Target, Validation, files_below};
 use super::{Failure, Out, Status};
 use crate::style::{GOOD, Plain, STRONG, counted};
 
@@ -46,7 +46,7 @@ pub struct Validate {
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
-    judging: Judging,
+    validation: Validation,
 }
 
 /// One file to validate.
@@ -57,7 +57,7 @@ enum Subject {
 
 impl Validate {
     fn subjects(&self, path: &Path) -> Result<Vec<Subject>, String> {
-        let (import_path, name) = (&self.judging.import_path, path.to_string_lossy());
+        let (import_path, name) = (&self.validation.import_path, path.to_string_lossy());
         let is_qualified = !name.contains(std::path::is_separator) && path.extension().is_some_and(|it| it != "mon");
         if path.is_dir() {
             let rules = tracemon_compiler::files::mon_files(path)?.into_iter().map(Subject::Rules);
@@ -83,8 +83,8 @@ impl Validate {
                     [(program.events.len(), "event"), (program.rules.len(), "rule"), (program.tests.len(), "test")];
                 (file, counts.map(|(count, noun)| counted(count as u64, noun)).join(", "))
             }
-            Subject::Scribble(target) => match self.judging.validate(target)? {
-                (analysis, Status::Fine) => (&target.path, self.judging.summary(&analysis)),
+            Subject::Scribble(target) => match self.validation.validate(target)? {
+                (analysis, Status::Fine) => (&target.path, self.validation.summary(&analysis)),
                 (_, status) => return Ok(status),
             },
         };

@@ -4,7 +4,7 @@ use tracemon_compiler::automata::{
     Automaton, Comparison, Edge, EventId, Expr, ExprKind, ObligationTable, On, Part, PartKind, Rule, Sentence, Slot,
     StateId, Target, Variable,
 };
-use tracemon_compiler::syntax::{self, Demand, Pattern};
+use tracemon_compiler::syntax::{self, Obligation, Pattern};
 use tracemon_interpreter::{Mark, Taken};
 use tracemon_runtime::rules::Clause;
 
@@ -139,13 +139,13 @@ impl Drawing<'_> {
 
     fn sentence(&mut self, sentence: &Sentence, source: &syntax::Sentence) -> String {
         self.bound = sentence.bound_variables();
-        let matched = match (&source.demand, &sentence.consequent) {
-            (Demand::Follows, Some(automaton)) => return self.follows(automaton),
-            (Demand::Require(required), _) => return self.require(sentence, source, required),
-            (Demand::AtMost(count, window), _) => return self.at_most(sentence, source, count, window),
+        let matched = match (&source.obligation, &sentence.consequent) {
+            (Obligation::Follows, Some(automaton)) => return self.follows(automaton),
+            (Obligation::Require(required), _) => return self.require(sentence, source, required),
+            (Obligation::AtMost(count, window), _) => return self.at_most(sentence, source, count, window),
             (_, Some(consequent)) => self.next(consequent),
-            (Demand::Expect(_), _) => self.expect(&sentence.obligations, source),
-            (Demand::Forbid(_), _) => self.forbid(&sentence.obligations, source),
+            (Obligation::Expect(_), _) => self.expect(&sentence.obligations, source),
+            (Obligation::Forbid(_), _) => self.forbid(&sentence.obligations, source),
             _ => violation(&mut self.graph),
         };
         let trigger = &sentence.trigger;

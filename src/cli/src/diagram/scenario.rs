@@ -1,7 +1,9 @@
 //! Rules and processes as UML sequence diagrams. `assert` frames what must happen, and `neg` what must not.
 
 use tracemon_compiler::automata::{Party, Process, Rule};
-use tracemon_compiler::syntax::{self, Atom, Demand, Handler, On, Pattern, PatternKind, Repeat, Sentence, StmtKind};
+use tracemon_compiler::syntax::{
+    self, Atom, Handler, Obligation, On, Pattern, PatternKind, Repeat, Sentence, StmtKind,
+};
 
 use super::parties::{self, Parties};
 use super::sequence::COLUMNS;
@@ -114,7 +116,7 @@ impl Scenario<'_> {
     fn sentence(&mut self, sentence: &Sentence) -> Vec<Item> {
         let spec = self.spec;
         let within = sentence.within.as_ref().map(|within| format!("within {}", spec.text(within.span)));
-        if let Demand::Require(required) = &sentence.demand {
+        if let Obligation::Require(required) = &sentence.obligation {
             let mut items =
                 vec![Item::framed("assert", listed([Some("earlier".into()), within]), self.pattern(required))];
             items
@@ -123,16 +125,18 @@ impl Scenario<'_> {
             return items;
         }
         let mut items = self.pattern(&sentence.left);
-        match &sentence.demand {
-            Demand::Never => return vec![Item::framed("neg", "", items)],
-            Demand::Follows | Demand::Require(_) => return vec![Item::framed("assert", "in this order", items)],
-            Demand::AtMost(count, window) => {
+        match &sentence.obligation {
+            Obligation::Never => return vec![Item::framed("neg", "", items)],
+            Obligation::Follows | Obligation::Require(_) => {
+                return vec![Item::framed("assert", "in this order", items)];
+            }
+            Obligation::AtMost(count, window) => {
                 let burst = Item::framed("loop", format!("more than {} times", spec.text(count.span)), items);
                 return vec![Item::framed("neg", format!("within {}", spec.text(window.span)), vec![burst])];
             }
-            Demand::Immediately(right) => items.push(Item::framed("assert", "at once", self.pattern(right))),
-            Demand::Next(right) => items.push(Item::framed("assert", "next of these events", self.pattern(right))),
-            Demand::Expect(right) => {
+            Obligation::Immediately(right) => items.push(Item::framed("assert", "at once", self.pattern(right))),
+            Obligation::Next(right) => items.push(Item::framed("assert", "next of these events", self.pattern(right))),
+            Obligation::Expect(right) => {
                 let mut wanted = self.pattern(right);
                 if let Some(unless) = &sentence.unless {
                     let cancelled = unless.atoms().into_iter().map(|atom| ("cancels it".into(), self.atom(atom, true)));
@@ -143,7 +147,7 @@ impl Scenario<'_> {
                 );
                 items.push(Item::framed("assert", within.unwrap_or("sooner or later".into()), wanted));
             }
-            Demand::Forbid(right) => {
+            Obligation::Forbid(right) => {
                 let until = sentence.limit.as_ref().map(|_| "until it is lifted".into());
                 let guard = Some(listed([within, until])).filter(|guard| !guard.is_empty());
                 items.push(Item::framed("neg", guard.unwrap_or("ever after".into()), self.pattern(right)));

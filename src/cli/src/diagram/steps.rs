@@ -14,7 +14,7 @@ use super::{Item, Label, Sequence, Tone, spelling};
 const LONGEST: usize = 40;
 
 /// An event that no longer depends on the trace's text.
-pub struct Happening {
+pub struct OwnedEvent {
     kind: usize,
     values: Vec<String>,
 }
@@ -31,7 +31,7 @@ fn brief(value: &Value, is_party: bool) -> String {
     }
 }
 
-impl Happening {
+impl OwnedEvent {
     pub fn new(program: &Program, kind: usize, values: impl IntoIterator<Item = Datum>) -> Self {
         let event = &program.events[kind];
         let shown = |(at, value): (usize, Datum)| {
@@ -71,7 +71,7 @@ impl<'a> Steps<'a> {
         self.sequence.items.push(Item::margin(text, tone));
     }
 
-    pub fn event(&mut self, happening: &Happening, tone: Tone) {
+    pub fn event(&mut self, happening: &OwnedEvent, tone: Tone) {
         let parties = self.parties.only(happening.kind);
         let lifeline =
             |party: &Party| spelling::call(&party.name, party.fields.iter().map(|&at| happening.values[at].clone()));

@@ -23,7 +23,7 @@ const ATTENTIVE: Duration = Duration::from_secs(1);
 
 /// From the line after the first `after` that were read, lines come from the `file`th file, which had `before` before.
 #[derive(Clone, Copy, Default)]
-struct Stretch {
+struct LineRange {
     after: u64,
     file: u64,
     before: u64,
@@ -31,7 +31,7 @@ struct Stretch {
 
 #[derive(Default)]
 struct Events {
-    stretches: Vec<Stretch>,
+    ranges: Vec<LineRange>,
     /// The number of the file that has the name.
     newest: u64,
     /// Why lines may have been lost, for each time that is not yet reported.
@@ -49,9 +49,8 @@ impl History {
 
     /// The `number`th line read as a line of its own file, and whether that file still has the log's name.
     pub fn locate(&self, number: u64) -> (u64, bool) {
-        let Events { stretches, newest, .. } = &*self.lock();
-        let own =
-            stretches[..stretches.partition_point(|each| each.after < number)].last().copied().unwrap_or_default();
+        let Events { ranges, newest, .. } = &*self.lock();
+        let own = ranges[..ranges.partition_point(|each| each.after < number)].last().copied().unwrap_or_default();
         (number - own.after + own.before, own.file == *newest)
     }
 
@@ -280,9 +279,9 @@ impl Growing {
     }
 
     fn accept(&mut self, at: usize, lines: Vec<u8>) {
-        let (file, stretches) = (&mut self.files[at], &mut self.history.lock().stretches);
-        if stretches.last().map_or(0, |last| last.file) != file.number {
-            stretches.push(Stretch { after: self.lines, file: file.number, before: file.lines });
+        let (file, ranges) = (&mut self.files[at], &mut self.history.lock().ranges);
+        if ranges.last().map_or(0, |last| last.file) != file.number {
+            ranges.push(LineRange { after: self.lines, file: file.number, before: file.lines });
         }
         let count = memchr::memchr_iter(b'\n', &lines).count() as u64;
         (self.lines, file.lines, self.ready) = (self.lines + count, file.lines + count, Cursor::new(lines));

@@ -8,7 +8,7 @@ use tracemon_runtime::read::Reader;
 use super::case::{Case, Diagram, Record};
 use super::history::{self, Row, Watch};
 use super::timeline::Strip;
-use super::{Declaration, Destination, Head, Judged, plain};
+use super::{Badge, Declaration, Destination, Head, plain};
 use crate::diagram::parties::Parties;
 use crate::diagram::steps::Steps;
 use crate::diagram::{Spec, Tone, automaton};
@@ -25,7 +25,7 @@ const MOST_TRACES: usize = 20;
 
 struct TraceEntry {
     name: String,
-    result: Judged,
+    result: Badge,
     counts: String,
     errors: Vec<String>,
 }
@@ -50,7 +50,7 @@ struct Group {
 struct RuleEntry {
     number: usize,
     declaration: Declaration,
-    verdict: Judged,
+    verdict: Badge,
     violations: String,
     covered: String,
     strips: Vec<Strip>,
@@ -95,7 +95,7 @@ pub struct Page<'a> {
     has_unread_trace: bool,
 }
 
-impl Judged {
+impl Badge {
     fn of((mood, text): (Mood, String)) -> Self {
         Self { text, look: super::LOOKS[mood as usize] }
     }
@@ -121,7 +121,7 @@ impl<'a> Page<'a> {
 
     /// Adds a trace that was not checked at all.
     pub fn add_unjudged(&mut self, name: &str, cause: &str) {
-        let result = Judged::of((Mood::Bad, "not judged".into()));
+        let result = Badge::of((Mood::Bad, "not judged".into()));
         self.traces.push(TraceEntry { name: plain(name), result, counts: String::new(), errors: vec![plain(cause)] });
         self.is_partly_judged = true;
         self.rules.iter_mut().for_each(|rule| rule.verdicts.push(Verdict::Unknown));
@@ -140,7 +140,7 @@ impl<'a> Page<'a> {
         let more = summary.errors.saturating_sub(errors.len() as u64);
         errors.extend((more > 0).then(|| format!("and {} more errors", Count(more))));
         let (name, counts) = (plain(&subject.name()), format!("({})", subject.counts(summary)));
-        self.traces.push(TraceEntry { name, result: Judged::of(subject.result(summary)), counts, errors });
+        self.traces.push(TraceEntry { name, result: Badge::of(subject.result(summary)), counts, errors });
         self.is_partly_judged |= summary.errors > 0 || summary.is_cut_short;
         self.has_unread_trace |= !summary.has_familiar_record;
         self.has_shown_something |= !subject.shows_nothing(summary);
@@ -213,7 +213,7 @@ impl<'a> Page<'a> {
                     steps.note(&format!("{} not shown", counted(*count, "earlier event")), Tone::Faint);
                     continue;
                 }
-                Row::Step(step, tone) => (step, *tone),
+                Row::Entry(step, tone) => (step, *tone),
                 Row::Deadline(step) => (step, Tone::Bad),
             };
             let line = subject.short_place(step.place().0, step.place().1);
@@ -235,13 +235,13 @@ impl<'a> Page<'a> {
         Case { diagram: Diagram::of(&steps.sequence, &case.message), records, ..case }
     }
 
-    fn verdict(&self, rule: &RuleFindings) -> Judged {
+    fn verdict(&self, rule: &RuleFindings) -> Badge {
         let order = [Verdict::Violated, Verdict::Unknown, Verdict::Pending, Verdict::Holds, Verdict::Unexercised];
         let Some(verdict) = order.into_iter().find(|verdict| rule.verdicts.contains(verdict)) else {
-            return Judged::of((Mood::Unsure, "not judged".into()));
+            return Badge::of((Mood::Unsure, "not judged".into()));
         };
         let open = if rule.pending > 0 { format!(", {} open", Count(rule.pending)) } else { String::new() };
-        Judged::of(match verdict {
+        Badge::of(match verdict {
             Verdict::Violated => (Mood::Bad, format!("{verdict}{open}")),
             Verdict::Holds => (Mood::Good, verdict.to_string()),
             _ => (Mood::Unsure, format!("{verdict}{open}")),
@@ -269,7 +269,7 @@ impl<'a> Page<'a> {
 
     pub fn write(mut self) -> Result<(), String> {
         let violations: u64 = self.rules.iter().map(|rule| rule.violations).sum();
-        let result = Judged::of(match violations {
+        let result = Badge::of(match violations {
             _ if self.is_partly_judged => {
                 (Mood::Bad, format!("Not fully judged: {}", counted(violations, "violation")))
             }

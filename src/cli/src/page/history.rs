@@ -17,7 +17,7 @@ use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::{Line, Violation};
 use tracemon_runtime::value::Value;
 
-use crate::diagram::steps::Happening;
+use crate::diagram::steps::OwnedEvent;
 use crate::diagram::{Spec, Tone, handler_atoms};
 use crate::report::Subject;
 use crate::style;
@@ -31,13 +31,13 @@ const LONGEST: usize = 4096;
 /// The order of records: the clock if traces are merged, then the trace and the line.
 type Position = (i64, usize, u64);
 
-pub struct Step {
+pub struct Entry {
     position: Position,
     event: Option<(usize, Vec<Datum>)>,
     text: Vec<u8>,
 }
 
-impl Step {
+impl Entry {
     fn new(program: &Program, position: Position, record: &Record) -> Self {
         let start = |text: &[u8]| text[..text.len().min(LONGEST)].to_vec();
         let kept = |(field, Variable { ty, .. }): (&Field, &Variable)| {
@@ -58,8 +58,8 @@ impl Step {
         style::excerpt(&self.text)
     }
 
-    pub fn happening(&self, program: &Program) -> Option<Happening> {
-        self.event.as_ref().map(|(kind, values)| Happening::new(program, *kind, values.clone()))
+    pub fn happening(&self, program: &Program) -> Option<OwnedEvent> {
+        self.event.as_ref().map(|(kind, values)| OwnedEvent::new(program, *kind, values.clone()))
     }
 }
 
@@ -76,18 +76,18 @@ pub struct Watch<'v> {
     has_deadline: bool,
     until: Position,
     /// One of each for each trace.
-    own: Vec<VecDeque<Rc<Step>>>,
-    around: Vec<VecDeque<Rc<Step>>>,
+    own: Vec<VecDeque<Rc<Entry>>>,
+    around: Vec<VecDeque<Rc<Entry>>>,
     /// The records at `since` and at the violation, each with whether it is an own event.
-    pinned: Vec<(Rc<Step>, bool)>,
+    pinned: Vec<(Rc<Entry>, bool)>,
     own_count: u64,
 }
 
 /// One row of a history.
 pub enum Row {
-    Step(Rc<Step>, Tone),
+    Entry(Rc<Entry>, Tone),
     /// The record whose stamp shows that a deadline has passed.
-    Deadline(Rc<Step>),
+    Deadline(Rc<Entry>),
     /// This many earlier own events are not shown.
     LeftOut(u64),
 }
@@ -158,7 +158,7 @@ impl<'v> Watch<'v> {
         program: &Program,
         position: Position,
         event: Option<&Event>,
-        mut step: impl FnMut() -> Rc<Step>,
+        mut step: impl FnMut() -> Rc<Entry>,
     ) {
         let fits = |way: &Wanted, event: &Event| {
             way.iter().all(|&(at, value)| match (event.fields[at], &program.events[event.kind].fields[at].ty, value) {
@@ -186,12 +186,12 @@ impl<'v> Watch<'v> {
 
     /// The history, in order. `None` if the second reading did not find `record` at the violation's line.
     pub fn rows(self, record: Option<&str>) -> Option<Vec<Row>> {
-        let is_failing = |step: &Step| Some(step.place()) == place(self.violation.line);
+        let is_failing = |step: &Entry| Some(step.place()) == place(self.violation.line);
         if record.is_some_and(|record| !self.pinned.iter().any(|(step, _)| is_failing(step) && step.text() == record)) {
             return None;
         }
-        let last = |rings: Vec<VecDeque<Rc<Step>>>, most: usize| {
-            let mut all: Vec<Rc<Step>> = rings.into_iter().flatten().collect();
+        let last = |rings: Vec<VecDeque<Rc<Entry>>>, most: usize| {
+            let mut all: Vec<Rc<Entry>> = rings.into_iter().flatten().collect();
             all.sort_by_key(|step| step.position);
             all.split_off(all.len().saturating_sub(most))
         };
@@ -200,14 +200,14 @@ impl<'v> Watch<'v> {
         let left_out = self.own_count - (own.len() + self.pinned.iter().filter(|each| each.1).count()) as u64;
         let mut rows: Vec<(Position, Row)> = Vec::new();
         rows.extend(own.first().filter(|_| left_out > 0).map(|first| (first.position, Row::LeftOut(left_out))));
-        rows.extend(own.into_iter().map(|step| (step.position, Row::Step(step, Tone::Plain))));
-        rows.extend(around.into_iter().map(|step| (step.position, Row::Step(step, Tone::Faint))));
+        rows.extend(own.into_iter().map(|step| (step.position, Row::Entry(step, Tone::Plain))));
+        rows.extend(around.into_iter().map(|step| (step.position, Row::Entry(step, Tone::Faint))));
         rows.extend(self.pinned.into_iter().map(|(step, is_own)| {
             let (position, is_event) = (step.position, step.event.is_some() && (is_own || !self.has_deadline));
             match is_failing(&step) {
-                true if is_event => (position, Row::Step(step, Tone::Bad)),
+                true if is_event => (position, Row::Entry(step, Tone::Bad)),
                 true => (position, Row::Deadline(step)),
-                false => (position, Row::Step(step, Tone::Plain)),
+                false => (position, Row::Entry(step, Tone::Plain)),
             }
         }));
         rows.sort_by_key(|row| row.0);
@@ -246,7 +246,8 @@ pub fn gather<'p>(subject: &Subject, watches: &mut [Watch], reader: impl Fn(usiz
                 let mut step = None;
                 open.retain(|watch| position <= watch.until);
                 for watch in &mut open {
-                    let step = || Rc::clone(step.get_or_insert_with(|| Rc::new(Step::new(program, position, &record))));
+                    let step =
+                        || Rc::clone(step.get_or_insert_with(|| Rc::new(Entry::new(program, position, &record))));
                     watch.see(program, position, record.event, step);
                 }
                 !open.is_empty()

@@ -26,7 +26,7 @@ const LOOKS: [&str; 3] = ["good", "unsure", "bad"];
 
 /// A few words, and the class that colours them.
 #[derive(Clone)]
-struct Judged {
+struct Badge {
     text: String,
     look: &'static str,
 }
@@ -34,7 +34,7 @@ struct Judged {
 /// What every page starts with.
 struct Head {
     title: String,
-    result: Judged,
+    result: Badge,
 }
 
 #[derive(Template)]

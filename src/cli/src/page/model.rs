@@ -5,7 +5,7 @@ use tracemon_explorer::found::{Cause, Exploration, Finding, Kind, Message, Statu
 use tracemon_explorer::interactions::{Configuration, Matrix};
 
 use super::case::{Case, Diagram, Record};
-use super::{Declaration, Destination, Head, Judged, plain};
+use super::{Badge, Declaration, Destination, Head, plain};
 use crate::diagram::{Item, Label, Sequence, Spec, Tone, automaton};
 use crate::report::exploration::{self, matrix};
 use crate::style::{Count, clipped, counted};
@@ -22,7 +22,7 @@ const STEPS_SHOWN: usize = 100;
 )]
 struct Check {
     name: String,
-    verdict: Judged,
+    verdict: Badge,
     remark: String,
     run: Option<usize>,
 }
@@ -45,8 +45,8 @@ struct Html {
     parts: Vec<Declaration>,
 }
 
-fn judged(verdict: Verdict, text: impl Into<String>) -> Judged {
-    Judged { text: text.into(), look: super::LOOKS[verdict as usize] }
+fn badge(verdict: Verdict, text: impl Into<String>) -> Badge {
+    Badge { text: text.into(), look: super::LOOKS[verdict as usize] }
 }
 
 /// A message is an arrow where it is sent, and a box where it is taken, which may be much later.
@@ -106,7 +106,7 @@ fn case(spec: Spec, heading: String, finding: &Finding) -> Case {
 }
 
 impl Html {
-    fn new(spec: Spec, title: String, result: Judged, notes: &[(&str, String)], runs: Vec<(String, &Finding)>) -> Self {
+    fn new(spec: Spec, title: String, result: Badge, notes: &[(&str, String)], runs: Vec<(String, &Finding)>) -> Self {
         let (program, sources) = (spec.program, spec.sources);
         let processes = program.model.processes.iter().map(|process| {
             Declaration::new(
@@ -159,7 +159,7 @@ pub fn write_exploration(spec: Spec, name: &str, found: &Exploration, to: &Desti
     let runs: Vec<(String, &Finding)> = real.chain(unreal).collect();
     let check = |(name, status): (String, Status)| {
         let (word, remark) = status.words();
-        let verdict = judged(if status == Status::LeftOut { Verdict::Incomplete } else { status.verdict() }, word);
+        let verdict = badge(if status == Status::LeftOut { Verdict::Incomplete } else { status.verdict() }, word);
         let run = runs.iter().take(MOST_RUNS).position(|run| run.1.heading.to_string() == name);
         Check { name, verdict, remark: remark.into(), run }
     };
@@ -177,7 +177,7 @@ pub fn write_exploration(spec: Spec, name: &str, found: &Exploration, to: &Desti
     to.write(&Html {
         counts,
         checks,
-        ..Html::new(spec, format!("Every run of {name}"), judged(found.verdict(), result), &notes, runs)
+        ..Html::new(spec, format!("Every run of {name}"), badge(found.verdict(), result), &notes, runs)
     })
 }
 
@@ -190,13 +190,13 @@ pub fn write_matrix(spec: Spec, name: &str, found: &Matrix, to: &Destination) ->
         let remarks = each.findings.iter().map(|finding| finding.heading.to_string()).chain(each.open.iter().cloned());
         let remark = plain(&remarks.collect::<Vec<_>>().join("; "));
         first_runs.extend(run.map(|run| (&each.numbers, run)));
-        checks.push(Check { name, verdict: judged(each.verdict(), each.verdict().to_string()), remark, run });
+        checks.push(Check { name, verdict: badge(each.verdict(), each.verdict().to_string()), remark, run });
     }
     let cell = |numbers: Vec<usize>| {
         let (marks, verdict) = matrix::marks(found, &numbers);
         let name = numbers.iter().map(|&number| &*found.features[number]).collect::<Vec<_>>().join(" with ");
         let run = first_runs.iter().find(|first| *first.0 == numbers).map(|first| first.1);
-        Check { name, verdict: judged(verdict, marks), remark: String::new(), run }
+        Check { name, verdict: badge(verdict, marks), remark: String::new(), run }
     };
     let row = |(row, feature): (usize, &String)| {
         let pairs = (0..found.features.len()).map(|column| vec![row.min(column), row.max(column)]);
@@ -213,7 +213,7 @@ pub fn write_matrix(spec: Spec, name: &str, found: &Matrix, to: &Destination) ->
         others.iter().filter(|other| other.0 > 0).map(|(count, what)| format!(", {count} {what}")).collect();
     let counts =
         format!("{}, {}", counted(found.configurations.len() as u64, "configuration"), counted(found.states, "state"));
-    let result = judged(found.verdict(), interactions + &others);
+    let result = badge(found.verdict(), interactions + &others);
     to.write(&Html {
         counts,
         grid,

@@ -6,7 +6,7 @@ pub mod trace;
 use std::collections::HashMap;
 
 use monitor::Monitor;
-use trace::{Role, Step, Trace};
+use trace::{Role, Trace, TraceStep};
 use tracemon_compiler::scribble::{Action, RoleMachine};
 
 /// What a monitored role could have done.
@@ -65,7 +65,7 @@ impl<'a> Cast<'a> {
     }
 
     /// A wrong answer from the sender keeps the step from its receivers.
-    fn step(&mut self, step: &'a Step) -> Outcome<'a> {
+    fn step(&mut self, step: &'a TraceStep) -> Outcome<'a> {
         let mut outcome = self.offer(step, &step.from_role, true);
         if !outcome.is_failure() {
             for receiver in &step.to_roles {
@@ -78,7 +78,7 @@ impl<'a> Cast<'a> {
         outcome
     }
 
-    fn offer(&mut self, step: &'a Step, name: &'a str, sends: bool) -> Outcome<'a> {
+    fn offer(&mut self, step: &'a TraceStep, name: &'a str, sends: bool) -> Outcome<'a> {
         let Some(&(role, _)) = self.0.get(name) else { return Outcome::Unseen };
         let peers = if sends { &step.to_roles[..] } else { std::slice::from_ref(&step.from_role) };
         let peers = peers.iter().map(|peer| self.renamed(role, peer)).collect();

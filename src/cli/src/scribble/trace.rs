@@ -22,7 +22,7 @@ pub struct Trace {
     #[serde(default)]
     pub roles: Vec<Role>,
     #[serde(default)]
-    pub steps: Vec<Step>,
+    pub steps: Vec<TraceStep>,
 }
 
 #[derive(Deserialize)]
@@ -50,9 +50,9 @@ enum SimulatorKind {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Step {
+pub struct TraceStep {
     #[serde(rename = "type")]
-    _kind: StepKind,
+    _kind: TraceStepKind,
     pub from_role: String,
     pub to_roles: Vec<String>,
     pub message: Message,
@@ -66,7 +66,7 @@ fn yes() -> bool {
 }
 
 #[derive(Deserialize)]
-enum StepKind {
+enum TraceStepKind {
     MessageTransfer,
 }
 
@@ -108,7 +108,7 @@ impl Trace {
 }
 
 /// As Scribble prints it: `label("type"="value") from A to B,C;`.
-impl fmt::Display for Step {
+impl fmt::Display for TraceStep {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Message { operator, types, values } = &self.message;
         let element = |(at, ty): (usize, &String)| match values.get(at) {

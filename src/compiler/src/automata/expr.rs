@@ -15,7 +15,7 @@ pub enum Slot {
     /// A name that the left side of the sentence has bound.
     Bound(usize),
     Register(usize),
-    /// A `let`, or the variable of a loop, numbered from the outermost that is in sight.
+    /// A `let`, or the variable of a loop, numbered from the outermost that is in scope.
     Local(usize),
 }
 

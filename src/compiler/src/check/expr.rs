@@ -240,9 +240,9 @@ impl Checker<'_> {
             return None;
         }
         let is_field = self.program.events.iter().flat_map(|event| &event.fields).any(|field| field.name == *text);
-        let in_sight = self.scope.names.iter().map(|binding| binding.name.as_str());
+        let in_scope = self.scope.names.iter().map(|binding| binding.name.as_str());
         let diagnostic = self.diagnostics.error(*span, format!("there is no value `{text}`"));
-        diagnostic.suggest(text, in_sight.chain(self.globals.names(Global::is_value)));
+        diagnostic.suggest(text, in_scope.chain(self.globals.names(Global::is_value)));
         if is_field {
             diagnostic.help(format!("to read a field, name it in the pattern, as in `EVENT({text})`"));
         }

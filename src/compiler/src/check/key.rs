@@ -29,7 +29,7 @@ impl Key {
 }
 
 /// Which events a sentence or a machine sees.
-pub struct Sight {
+pub struct SeenEvents {
     pub named: BTreeSet<EventId>,
     /// It has `any` or `immediately`.
     pub sees_all: bool,
@@ -144,19 +144,19 @@ impl Checker<'_> {
         Way(key.variables.iter().zip(&key.is_mixed).map(part).collect())
     }
 
-    pub fn sight(&self, atoms: &[&Atom], is_immediate: bool) -> Sight {
+    pub fn seen_events(&self, atoms: &[&Atom], is_immediate: bool) -> SeenEvents {
         let named = atoms.iter().filter_map(|atom| self.event_of(atom)).collect();
-        Sight { named, sees_all: is_immediate || atoms.iter().any(|atom| atom.is_any()), only_whole: is_immediate }
+        SeenEvents { named, sees_all: is_immediate || atoms.iter().any(|atom| atom.is_any()), only_whole: is_immediate }
     }
 
     /// The routes of a sentence or a machine with these `atoms`.
-    pub fn routes(&self, key: &Key, sight: &Sight, atoms: &[&Atom]) -> Vec<Route> {
+    pub fn routes(&self, key: &Key, seen_events: &SeenEvents, atoms: &[&Atom]) -> Vec<Route> {
         let route = |event: EventId| {
-            let sees_part = sight.named.contains(&event) && !sight.only_whole;
+            let sees_part = seen_events.named.contains(&event) && !seen_events.only_whole;
             let mut ways: Vec<Way> = key.ways.get(&event).cloned().unwrap_or_default();
-            if sight.sees_all {
+            if seen_events.sees_all {
                 let anys = atoms.iter().filter(|atom| atom.is_any()).map(|atom| Some(*atom));
-                let implied = (sight.only_whole && ways.is_empty()).then_some(None);
+                let implied = (seen_events.only_whole && ways.is_empty()).then_some(None);
                 for way in anys.chain(implied).map(|atom| self.way(key, event, atom)).filter(Way::is_whole) {
                     ways.extend((!ways.contains(&way)).then_some(way));
                 }
@@ -164,17 +164,17 @@ impl Checker<'_> {
             ways.retain(|way| sees_part || way.is_whole());
             (!ways.is_empty()).then_some(Route { event, ways, only_creates: false })
         };
-        if sight.sees_all {
+        if seen_events.sees_all {
             (0..self.program.events.len()).map(EventId).filter_map(route).collect()
         } else {
-            sight.named.iter().copied().filter_map(route).collect()
+            seen_events.named.iter().copied().filter_map(route).collect()
         }
     }
 
     /// Adds the events that only the rule's other sentences see, since they make an instance exist. `atoms` are the
     /// whole rule's.
     pub fn add_creating_routes(&self, key: &Key, atoms: &[&Atom], routes: &mut Vec<Route>) {
-        for Route { event, mut ways, .. } in self.routes(key, &self.sight(atoms, false), atoms) {
+        for Route { event, mut ways, .. } in self.routes(key, &self.seen_events(atoms, false), atoms) {
             ways.retain(Way::is_whole);
             if !ways.is_empty() && routes.iter().all(|route| route.event != event) {
                 routes.push(Route { event, ways, only_creates: true });

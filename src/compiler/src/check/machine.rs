@@ -33,8 +33,8 @@ pub fn of_processes(rule: &Rule) -> Option<Span> {
 impl Checker<'_> {
     pub fn machine(&mut self, rule: &Rule, key: &Key, span: Span) -> Option<Part> {
         let all_atoms: Vec<&Atom> = rule.handlers.iter().flat_map(atoms).collect();
-        let sight = self.sight(&all_atoms, false);
-        let routes = self.routes(key, &sight, &all_atoms);
+        let seen_events = self.seen_events(&all_atoms, false);
+        let routes = self.routes(key, &seen_events, &all_atoms);
         let setting = Setting { key, routes: &routes, is_probe: false, shows_names: false };
 
         self.refuse_repeats(rule.key.iter().chain(rule.variables.iter().map(|variable| &variable.name)), "name");
@@ -55,7 +55,8 @@ impl Checker<'_> {
         let waits = automaton.edges.iter().any(|edge| edge.leaves(StateId(0)) && !matches!(edge.on, On::Event(_)));
         // Nothing could tell that a machine without states or key had been forgotten.
         let rests = !waits && !automaton.states[0].must_leave && (has_states || !rule.key.is_empty());
-        let machine = Machine { automaton, has_states, first, setup, named: sight.named.into_iter().collect(), rests };
+        let machine =
+            Machine { automaton, has_states, first, setup, named: seen_events.named.into_iter().collect(), rests };
         let (site, key_parts) = (self.site(span), key_parts(&routes));
         Some(Part { site, span, routes, key_parts, keeps_instances: false, kind: PartKind::Machine(machine) })
     }

@@ -1,4 +1,4 @@
-//! Patterns: which names are in sight after each part, and the registers that hold them.
+//! Patterns: which names are in scope after each part, and the registers that hold them.
 
 use super::Checker;
 use super::atom::Setting;
@@ -11,7 +11,7 @@ use crate::syntax::{Conversation, Pattern, PatternKind, Repeat};
 /// What is wanted of a pattern's match.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// The names that are in sight at its end.
+    /// The names that are in scope at its end.
     Names,
     /// Only whether events keep to it.
     Language,
@@ -19,7 +19,7 @@ pub enum Purpose {
 }
 
 impl Checker<'_> {
-    /// The automaton of `pattern`. For [`Purpose::Names`], also the registers of the names that are then in sight,
+    /// The automaton of `pattern`. For [`Purpose::Names`], also the registers of the names that are then in scope,
     /// which from now on are read as [`Slot::Bound`].
     pub fn automaton(
         &mut self,
@@ -100,7 +100,7 @@ impl Checker<'_> {
 }
 
 /// Makes `binding` read a register, and returns that with the field that fills it. Names that are spelled and typed
-/// alike share one: no two of them are in sight at once.
+/// alike share one: no two of them are in scope at once.
 fn into_register(binding: &mut Binding, registers: &mut Vec<Variable>) -> Option<(usize, Expr)> {
     let value = binding.value.as_mut()?;
     let variable = Variable { name: binding.name.clone(), ty: value.ty.clone() };

@@ -33,15 +33,15 @@ impl Checker<'_> {
         }
         self.scope = Scope { place: Place::Process, ..Scope::default() };
         (self.program.model.shared, self.program.model.setup) = self.variables(shared.iter().copied(), 0);
-        let in_sight = std::mem::take(&mut self.scope.names);
+        let in_scope = std::mem::take(&mut self.scope.names);
         for (at, process) in processes.into_iter().enumerate() {
-            self.scope = Scope { place: Place::Process, names: in_sight.clone(), ..Scope::default() };
+            self.scope = Scope { place: Place::Process, names: in_scope.clone(), ..Scope::default() };
             let own = process.parameters.iter().map(|each| &each.name);
             let variables = shared.iter().copied().chain(&process.machine.variables).map(|each| &each.name);
             self.refuse_repeats(variables.chain(own), "name");
             self.define_process(process, at);
         }
-        self.check_properties(declarations, &in_sight);
+        self.check_properties(declarations, &in_scope);
     }
 
     /// The registers from `start` on, and what gives them their first values. One with an error has no type.
@@ -127,7 +127,7 @@ impl Checker<'_> {
         self.refuse_misplaced_in_process(machine)?;
         let named: Vec<&Atom> = machine.handlers.iter().flat_map(atoms).collect();
         let key = self.key_of(&machine.name, &[], &named)?;
-        let routes = self.routes(&key, &self.sight(&named, false), &named);
+        let routes = self.routes(&key, &self.seen_events(&named, false), &named);
         let edges =
             self.handlers(machine, Setting { key: &key, routes: &routes, is_probe: false, shows_names: false })?;
         let process = &mut self.program.model.processes[at];

@@ -10,7 +10,7 @@ use super::scope::{Binding, Place, Role, Scope};
 use super::{Checker, machine, sentence};
 use crate::automata::{Expr, Part, Rule, Slot, Type, Variable};
 use crate::source::Span;
-use crate::syntax::{self, Atom, Declaration, Demand};
+use crate::syntax::{self, Atom, Declaration, Obligation};
 
 /// The most states in a rule, and the most variables.
 pub const MAX_NAMES: usize = 1000;
@@ -38,13 +38,14 @@ impl Checker<'_> {
         let clock = self.scope.clock_use.map(|span| {
             self.require_stamps(span);
             let names_all = |each: &syntax::Sentence| {
-                matches!(each.demand, Demand::Immediately(_)) || sentence::atoms(each).iter().any(|atom| atom.is_any())
+                matches!(each.obligation, Obligation::Immediately(_))
+                    || sentence::atoms(each).iter().any(|atom| atom.is_any())
             };
             let all = source.sentences.iter().any(names_all).then(|| (0..self.program.events.len()).collect());
             ClockUse { events: all.unwrap_or(events.clone()), shortest: self.scope.shortest }
         });
-        let needs_exercise =
-            source.sentences.is_empty() || source.sentences.iter().any(|each| !matches!(each.demand, Demand::Never));
+        let needs_exercise = source.sentences.is_empty()
+            || source.sentences.iter().any(|each| !matches!(each.obligation, Obligation::Never));
         let (name, site) = (source.name.text.clone(), self.site(declaration.span));
         let seen = parts.iter().flat_map(Part::events).map(|event| event.0).chain(events.iter().copied());
         self.program.outline.rules.push(RuleOutline {

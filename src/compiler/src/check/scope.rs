@@ -1,4 +1,4 @@
-//! The names that are in sight within a rule, and whether each new one is used.
+//! The names that are in scope within a rule, and whether each new one is used.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -51,7 +51,7 @@ pub struct Scope {
     /// Later ones hide earlier ones.
     pub names: Vec<Binding>,
     pub locals: usize,
-    /// Bound names that have gone out of sight, with the reason.
+    /// Bound names that have gone out of scope, with the reason.
     pub hidden: Vec<(Binding, &'static str)>,
     /// `None` once it is used.
     pub unused: BTreeMap<Span, Option<Unused>>,
@@ -86,7 +86,7 @@ impl Scope {
         self.hidden.extend(self.names.drain(start..).map(|binding| (binding, reason)));
     }
 
-    /// The names that every one of `alternatives` binds with the same type. The others go out of sight.
+    /// The names that every one of `alternatives` binds with the same type. The others go out of scope.
     pub fn common(&mut self, alternatives: &[Vec<Binding>]) -> Vec<Binding> {
         let ty = |binding: &Binding| binding.value.as_ref().map(|value| value.ty.clone());
         let mut common: Vec<Binding> = Vec::new();
@@ -141,7 +141,7 @@ impl Checker<'_> {
                 return;
             }
             let values = self.globals.names(Global::is_value);
-            let in_sight = self.scope.names.iter().map(|binding| &binding.name).chain(&bound).map(String::as_str);
+            let in_scope = self.scope.names.iter().map(|binding| &binding.name).chain(&bound).map(String::as_str);
             let diagnostic = self.diagnostics.error(span, format!("`{name}` is a new name, and nothing uses it"));
             if is_short {
                 diagnostic.help(format!(
@@ -149,7 +149,7 @@ impl Checker<'_> {
                 ));
             } else {
                 diagnostic.help("it compares nothing: a new name only binds the field; a text needs quotes");
-                diagnostic.suggest(&name, in_sight.chain(values));
+                diagnostic.suggest(&name, in_scope.chain(values));
             }
         }
     }

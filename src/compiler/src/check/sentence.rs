@@ -18,14 +18,15 @@ pub fn atoms(sentence: &syntax::Sentence) -> Vec<&Atom> {
 
 impl Checker<'_> {
     pub fn sentence(&mut self, source: &syntax::Sentence, key: &Key, rule_atoms: &[&Atom]) -> Option<Part> {
-        use syntax::Demand::{Follows, Immediately};
+        use syntax::Obligation::{Follows, Immediately};
         let atoms = atoms(source);
-        let mut routes = self.routes(key, &self.sight(&atoms, matches!(source.demand, Immediately(_))), &atoms);
+        let mut routes =
+            self.routes(key, &self.seen_events(&atoms, matches!(source.obligation, Immediately(_))), &atoms);
         let setting = Setting { key, routes: &routes, is_probe: false, shows_names: false };
         self.refuse_partial_keys(source, key);
         self.warn_of_forgotten_key(source, key);
         let has_partial = source.left.atoms().iter().any(|atom| self.lacks(atom, key).is_some());
-        let (sentence, keeps_instances) = if let Follows = source.demand {
+        let (sentence, keeps_instances) = if let Follows = source.obligation {
             let (automaton, _) = self.automaton(&source.left, setting, Purpose::Language)?;
             self.warn_of_back_references(&automaton, &[], source, key);
             (Sentence { consequent: Some(automaton), ..Sentence::new(Kind::Follows) }, has_partial)
@@ -58,7 +59,9 @@ impl Checker<'_> {
 
     /// Without a key, any one `done` meets the obligations of all jobs, and the rule holds though most have none.
     fn warn_of_forgotten_key(&mut self, source: &syntax::Sentence, key: &Key) -> Option<()> {
-        let (syntax::Demand::Expect(right) | syntax::Demand::Require(right)) = &source.demand else { return None };
+        let (syntax::Obligation::Expect(right) | syntax::Obligation::Require(right)) = &source.obligation else {
+            return None;
+        };
         let is_bare = right.atoms().iter().all(|atom| atom.arguments.is_empty() && atom.conditions.is_empty());
         let own = |atom: &&Atom| {
             Some(&self.program.events[self.event_of(atom)?.0].fields[self.program.shapes.prefix_fields.len()..])
@@ -74,20 +77,20 @@ impl Checker<'_> {
     }
 
     fn triggered(&mut self, source: &syntax::Sentence, setting: Setting) -> Option<Sentence> {
-        use syntax::Demand as Source;
-        let limit = match &source.demand {
+        use syntax::Obligation as Source;
+        let limit = match &source.obligation {
             Source::AtMost(count, window) => self.limit(count, window),
             _ => None,
         };
-        if matches!(source.demand, Source::Require(_) | Source::AtMost(..)) {
+        if matches!(source.obligation, Source::Require(_) | Source::AtMost(..)) {
             self.refuse_sequence(&source.left)?;
         }
-        let shows_names = !matches!(source.demand, Source::AtMost(..));
+        let shows_names = !matches!(source.obligation, Source::AtMost(..));
         let (trigger, bound) = self.automaton(&source.left, Setting { shows_names, ..setting }, Purpose::Names)?;
         let names: Vec<String> = bound.iter().map(|&register| trigger.registers[register].name.clone()).collect();
         let left = self.sources.condensed(source.left.span);
         self.warn_of_back_references(&trigger, &[], source, setting.key);
-        let right = match &source.demand {
+        let right = match &source.obligation {
             Source::Never | Source::Follows => {
                 Sentence { description: Expr::text(&format!("{left} must never happen")), ..Sentence::new(Kind::Never) }
             }
@@ -161,12 +164,12 @@ impl Checker<'_> {
         let duration = |word| {
             source.within.as_ref().map_or(String::new(), |d| format!("{word}{} ", self.sources.condensed(d.span)))
         };
-        let sentence = match source.demand {
-            syntax::Demand::Expect(_) => {
+        let sentence = match source.obligation {
+            syntax::Obligation::Expect(_) => {
                 let obligations = lookup::obligations(row, &letters, within.is_some(), false);
                 Sentence { obligations, description: shown("", Clause::Target, ""), ..Sentence::new(Kind::Expect) }
             }
-            syntax::Demand::Forbid(_) => {
+            syntax::Obligation::Forbid(_) => {
                 let after =
                     Expr::text(&format!("{}after {}", duration("for "), self.sources.condensed(source.left.span)));
                 let description = Expr::concatenated([after, shown(", until ", Clause::Limit, "")]);
@@ -207,7 +210,7 @@ impl Checker<'_> {
     }
 
     fn refuse_partial_keys(&mut self, source: &syntax::Sentence, key: &Key) {
-        use syntax::Demand::{Expect, Forbid, Immediately, Next, Require};
+        use syntax::Obligation::{Expect, Forbid, Immediately, Next, Require};
         let mut report = |pattern: &Pattern, is_error: bool, consequence: &str| {
             for (atom, name) in
                 pattern.atoms().into_iter().filter_map(|a| Some((a, self.lacks(a, key)?))).collect::<Vec<_>>()
@@ -224,14 +227,14 @@ impl Checker<'_> {
                 ));
             }
         };
-        match &source.demand {
+        match &source.obligation {
             Require(required) => report(required, true, "it cannot be required"),
             Next(_) | Immediately(_) | Expect(_) | Forbid(_) => {
                 report(&source.left, true, "it cannot open an obligation")
             }
             _ => {}
         }
-        if let Immediately(right) = &source.demand {
+        if let Immediately(right) = &source.obligation {
             report(right, false, "`immediately` never sees it");
         }
     }
@@ -255,7 +258,9 @@ impl Checker<'_> {
         let loops = |edge: &crate::automata::Edge| {
             edge.from.is_some_and(|from| edge.to == Target::State(from) && edge.guard.is_empty())
         };
-        let Some(name) = compared.filter(|_| !matches!(source.demand, syntax::Demand::Immediately(_))) else { return };
+        let Some(name) = compared.filter(|_| !matches!(source.obligation, syntax::Obligation::Immediately(_))) else {
+            return;
+        };
         if key.variables.is_empty() {
             let message = format!("this compares `{name}` with the very next event, whatever its `{name}`");
             self.diagnostics

@@ -70,12 +70,12 @@ impl Checker<'_> {
     /// The message of an `assert` that has none: the condition, and the value of each name in it but the key's.
     fn unmet(&self, source: &syntax::Expr, checked: &Expr) -> Expr {
         let mut parts = vec![Expr::text(&format!("expected {}", self.sources.condensed(source.span)))];
-        let in_sight = self
+        let in_scope = self
             .scope
             .names
             .iter()
             .filter(|each| self.scope.find(&each.name).is_some_and(|top| std::ptr::eq(top, *each)));
-        for binding in in_sight.filter(|binding| binding.role != Role::Key) {
+        for binding in in_scope.filter(|binding| binding.role != Role::Key) {
             if let Some(value) = binding.value.as_ref().filter(|value| checked.any(&mut |inner| inner == *value)) {
                 parts.push(Expr::text(&format!(
                     "{} {} is ",

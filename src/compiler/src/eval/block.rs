@@ -1,6 +1,6 @@
 //! Statements.
 //!
-//! A `let` and the variable of a loop live at the end of the registers' row while they are in sight.
+//! A `let` and the variable of a loop live at the end of the registers' row while they are in scope.
 
 use smallvec::SmallVec;
 use tracemon_runtime::rules::Site;

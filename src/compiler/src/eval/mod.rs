@@ -113,7 +113,7 @@ pub struct Scope<'a> {
     enums: &'a [Enum],
     key: Layout,
     bound: Layout,
-    /// Its last values are the `let`s and loop variables in sight, and `locals` is their number.
+    /// Its last values are the `let`s and loop variables in scope, and `locals` is their number.
     registers: Layout,
     locals: usize,
     /// The number of quantifiers around the expression.

@@ -21,7 +21,7 @@ pub trait Emitter {
     /// Any expression of such a type. One of type `bool` is a Rust `bool`.
     fn plain(&mut self, expr: &Expr) -> Code;
 
-    /// The `let`s, and the variables of loops and quantifiers, that are in sight.
+    /// The `let`s, and the variables of loops and quantifiers, that are in scope.
     fn locals(&mut self) -> &mut Vec<Self::Local>;
 
     /// Adds a local for each member of `collection` in turn. Returns its pattern, and the iterator. `body` is that of a

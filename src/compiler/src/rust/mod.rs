@@ -1,7 +1,7 @@
 //! Writes a [`Program`] as a Rust module.
 //!
 //! The module has an enum of the events, with the fields that rules read; a decoder, in which templates are byte
-//! matching; a struct for each lane; and a module for each rule, whose automata implement the runtime's traits. Items
+//! matching; a struct for each group; and a module for each rule, whose automata implement the runtime's traits. Items
 //! are built with the codegen crate, and function bodies as text. No name or text from the source is written without
 //! going through `code`, so whatever passes the checker compiles.
 
@@ -9,7 +9,7 @@ mod code;
 mod decoder;
 pub mod emitter;
 mod expr;
-mod lane;
+mod group;
 mod library;
 mod machine;
 mod matcher;
@@ -81,7 +81,7 @@ impl<'a> Writer<'a> {
         if !self.is_library {
             self.decoder(&mut scope);
         }
-        self.lanes(&mut scope);
+        self.groups(&mut scope);
         rules.into_iter().for_each(|rule| _ = scope.push_module(rule));
         for (number, (ty, value)) in self.statics.borrow().iter().enumerate() {
             scope.raw(format!("static STATIC_{number}: LazyLock<{ty}> = LazyLock::new(|| {value});"));

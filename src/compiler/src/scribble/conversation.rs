@@ -13,7 +13,7 @@ use super::budget::{Budget, Stop};
 use super::flow::{Inlined, View};
 use super::machine::{Arrow, Point, explore};
 use super::modules::{Loading, ProtocolId};
-use super::validate::Judge;
+use super::validate::Validator;
 use crate::automata::construct::{MAX_EDGES, Node};
 use crate::diagnostic::Diagnostics;
 use crate::source::{Loader, Sources};
@@ -37,10 +37,10 @@ pub(crate) fn follow(
         }
     };
     let is_loaded = diagnostics.error_count() == errors;
-    let mut judge = Judge { modules: &modules, sources, diagnostics, budget: Budget::default() };
+    let mut validator = Validator { modules: &modules, sources, diagnostics, budget: Budget::default() };
     // A log is finite, so nothing in it can depend on whether choices are fair. Every check waits for this, so it is brief.
-    judge.validate(is_loaded, &Options { is_fair: true, is_brief: true, ..Options::default() });
-    if judge.diagnostics.error_count() > errors {
+    validator.validate(is_loaded, &Options { is_fair: true, is_brief: true, ..Options::default() });
+    if validator.diagnostics.error_count() > errors {
         return None;
     }
     let Some(id) = modules.protocols(0).find(|&id| modules.protocol(id).name.text == name.text) else {
@@ -50,16 +50,16 @@ pub(crate) fn follow(
         diagnostic.suggest(&name.text, known);
         return None;
     };
-    judge.attempt(id, |judge| conversation(judge, id))
+    validator.attempt(id, |validator| conversation(validator, id))
 }
 
-fn conversation(judge: &mut Judge, id: ProtocolId) -> Result<Conversation, Stop> {
-    let (inlined, mut graphs) = (judge.inline(id)?, BTreeMap::new());
-    for role in judge.described(id)? {
-        graphs.insert(role, judge.graph(&inlined, role, View::Joint)?);
+fn conversation(validator: &mut Validator, id: ProtocolId) -> Result<Conversation, Stop> {
+    let (inlined, mut graphs) = (validator.inline(id)?, BTreeMap::new());
+    for role in validator.described(id)? {
+        graphs.insert(role, validator.graph(&inlined, role, View::Joint)?);
     }
-    let points = together(&inlined, &graphs, &mut judge.budget)?;
-    let points = without_silent_moves(&inlined, &points, &mut judge.budget)?;
+    let points = together(&inlined, &graphs, &mut validator.budget)?;
+    let points = without_silent_moves(&inlined, &points, &mut validator.budget)?;
 
     let (mut conversation, mut letters) = (Conversation::default(), HashMap::new());
     for point in &points {
@@ -68,7 +68,10 @@ fn conversation(judge: &mut Judge, id: ProtocolId) -> Result<Conversation, Stop>
             let act = &inlined.interactions[arrow.act];
             let (label, span) = (&act.message.label, act.label_span);
             if label.is_empty() {
-                judge.diagnostics.error(span, "this message has no label, so no event can be it").help("give it one");
+                validator
+                    .diagnostics
+                    .error(span, "this message has no label, so no event can be it")
+                    .help("give it one");
                 return Err(Stop::Reported);
             }
             let needs_mark = label.starts_with(|c: char| c.is_ascii_digit()) || label == "any";

@@ -41,7 +41,7 @@ use modules::Loading;
 pub use modules::{Modules, ProtocolId, module_file};
 pub use names::Reference;
 pub use project::{Projection, is_projection};
-use validate::Judge;
+use validate::Validator;
 
 use crate::diagnostic::Diagnostics;
 use crate::source::{Loader, Source, Sources, Span};
@@ -90,7 +90,7 @@ impl Analysis {
         let Self { sources, diagnostics, modules, .. } = &mut self;
         let is_loaded = !diagnostics.has_errors();
         (self.references, self.safety) =
-            Judge { modules, sources, diagnostics, budget: Budget::default() }.validate(is_loaded, options);
+            Validator { modules, sources, diagnostics, budget: Budget::default() }.validate(is_loaded, options);
         self
     }
 
@@ -123,7 +123,7 @@ impl Analysis {
 
     fn machines_in(&self, id: ProtocolId, view: View) -> Result<Vec<RoleMachine>, Diagnostics> {
         let (Self { sources, modules, .. }, mut diagnostics) = (self, Diagnostics::default());
-        let mut judge = Judge { modules, sources, diagnostics: &mut diagnostics, budget: Budget::default() };
-        judge.attempt(id, |judge| judge.machines(id, view)).ok_or(diagnostics)
+        let mut validator = Validator { modules, sources, diagnostics: &mut diagnostics, budget: Budget::default() };
+        validator.attempt(id, |validator| validator.machines(id, view)).ok_or(diagnostics)
     }
 }

@@ -36,45 +36,46 @@ impl Modules {
 
     /// The modules on which the first one's verdict depends, each with whether the old rules judge it. The new rules
     /// take in all imports, and the old ones only those that are called.
-    fn judged(&self) -> Vec<(usize, bool)> {
-        let (mut judged, mut seen, mut todo) = (Vec::new(), BTreeSet::from([0]), vec![0]);
+    fn checked_modules(&self) -> Vec<(usize, bool)> {
+        let (mut checked_modules, mut seen, mut todo) = (Vec::new(), BTreeSet::from([0]), vec![0]);
         while let Some(module) = todo.pop() {
             let is_old = self.old_construct(module).is_some();
             let imports =
                 self.all[module].imports.iter().filter(|_| !is_old).filter_map(|it| self.named(&it.module.text));
             let called = self.reached(module).into_iter().map(|id| id.module);
             todo.extend(imports.chain(called).filter(|&other| seen.insert(other)));
-            judged.push((module, is_old));
+            checked_modules.push((module, is_old));
         }
-        judged
+        checked_modules
     }
 }
 
-pub(super) struct Judge<'a> {
+pub(super) struct Validator<'a> {
     pub modules: &'a Modules,
     pub sources: &'a Sources,
     pub diagnostics: &'a mut Diagnostics,
     pub budget: Budget,
 }
 
-impl Judge<'_> {
+impl Validator<'_> {
     /// Judges modules that `is_loaded` without an error. Of any others, it only finds the references.
     pub fn validate(&mut self, is_loaded: bool, options: &Options) -> (Vec<Reference>, Vec<(ProtocolId, Safety)>) {
-        let (errors, judged) = (self.diagnostics.error_count(), self.modules.judged());
+        let (errors, checked_modules) = (self.diagnostics.error_count(), self.modules.checked_modules());
         let (mut references, mut unheard) = (Vec::new(), Diagnostics::default());
-        self.check_module_name(options.found_as.as_ref().filter(|_| judged[0].1));
+        self.check_module_name(options.found_as.as_ref().filter(|_| checked_modules[0].1));
         // While a declaration is missing, every use of it would be a second error.
         let diagnostics = if is_loaded { &mut *self.diagnostics } else { &mut unheard };
         let mut names = Names { modules: self.modules, diagnostics, references: &mut references };
-        judged.iter().for_each(|&(module, is_old)| names.check(module, is_old));
+        checked_modules.iter().for_each(|&(module, is_old)| names.check(module, is_old));
         // Longer queues have a budget of their own, so that they never make a later protocol too large to be judged.
         let (mut safety, mut spare) = (Vec::new(), if options.is_brief { Budget::BRIEF } else { Budget::default() });
         if is_loaded && self.diagnostics.error_count() == errors {
             for (id, is_old) in
-                judged.iter().flat_map(|&(it, is_old)| self.modules.protocols(it).map(move |id| (id, is_old)))
+                checked_modules.iter().flat_map(|&(it, is_old)| self.modules.protocols(it).map(move |id| (id, is_old)))
             {
                 if !self.budget.is_spent() && !self.diagnostics.is_full() {
-                    let checked = self.attempt(id, |judge| judge.protocol(id, is_old, options.is_fair, &mut spare));
+                    let checked =
+                        self.attempt(id, |validator| validator.protocol(id, is_old, options.is_fair, &mut spare));
                     safety.extend(checked.flatten().map(|checked| (id, checked)));
                 }
             }
@@ -105,7 +106,7 @@ impl Judge<'_> {
         let errors = self.diagnostics.error_count();
         if let Stop::Name = stop {
             let mut names = Names { modules: self.modules, diagnostics: self.diagnostics, references: &mut Vec::new() };
-            self.modules.judged().into_iter().for_each(|(module, _)| names.check(module, false));
+            self.modules.checked_modules().into_iter().for_each(|(module, _)| names.check(module, false));
         }
         if self.diagnostics.error_count() == errors {
             stop.report(&self.modules.protocol(id).name, self.diagnostics);

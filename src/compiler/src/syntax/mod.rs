@@ -144,7 +144,7 @@ pub struct Rule {
 pub struct Sentence {
     /// The first pattern.
     pub left: Pattern,
-    pub demand: Demand,
+    pub obligation: Obligation,
     pub within: Option<Expr>,
     /// `by` or `until`.
     pub limit: Option<Pattern>,
@@ -153,7 +153,7 @@ pub struct Sentence {
 }
 
 #[derive(Clone, Debug)]
-pub enum Demand {
+pub enum Obligation {
     Never,
     Follows,
     Next(Pattern),
@@ -167,11 +167,13 @@ pub enum Demand {
 
 impl Sentence {
     pub fn patterns(&self) -> impl Iterator<Item = &Pattern> {
-        let right = match &self.demand {
-            Demand::Next(p) | Demand::Immediately(p) | Demand::Expect(p) | Demand::Forbid(p) | Demand::Require(p) => {
-                Some(p)
-            }
-            Demand::Never | Demand::Follows | Demand::AtMost(..) => None,
+        let right = match &self.obligation {
+            Obligation::Next(p)
+            | Obligation::Immediately(p)
+            | Obligation::Expect(p)
+            | Obligation::Forbid(p)
+            | Obligation::Require(p) => Some(p),
+            Obligation::Never | Obligation::Follows | Obligation::AtMost(..) => None,
         };
         [&self.left].into_iter().chain(right).chain(&self.limit).chain(&self.unless)
     }

@@ -4,7 +4,7 @@ use tracemon_grammar::mon::Rule;
 
 use super::node::{Builder, Children, Node};
 use super::{
-    Arithmetic, Atom, Demand, Expr, Handler, On, Pattern, PatternKind, Repeat, Sentence, State, Stmt, StmtKind,
+    Arithmetic, Atom, Expr, Handler, Obligation, On, Pattern, PatternKind, Repeat, Sentence, State, Stmt, StmtKind,
     Variable,
 };
 
@@ -55,20 +55,29 @@ impl Builder<'_> {
         } else {
             kind
         };
-        let demand = match (kind, self.maybe(children.optional(Rule::pattern), Self::pattern)?) {
-            (Rule::next, Some(right)) => Demand::Next(right),
-            (Rule::immediately, Some(right)) => Demand::Immediately(right),
-            (Rule::expect, Some(right)) => Demand::Expect(right),
-            (Rule::forbid, Some(right)) => Demand::Forbid(right),
-            (_, Some(right)) => Demand::Require(right),
-            (Rule::never, None) => Demand::Never,
-            (Rule::follows, None) => Demand::Follows,
-            (_, None) => <[Expr; 2]>::try_from(amounts).map(|[count, window]| Demand::AtMost(count, window)).ok()?,
+        let obligation = match (kind, self.maybe(children.optional(Rule::pattern), Self::pattern)?) {
+            (Rule::next, Some(right)) => Obligation::Next(right),
+            (Rule::immediately, Some(right)) => Obligation::Immediately(right),
+            (Rule::expect, Some(right)) => Obligation::Expect(right),
+            (Rule::forbid, Some(right)) => Obligation::Forbid(right),
+            (_, Some(right)) => Obligation::Require(right),
+            (Rule::never, None) => Obligation::Never,
+            (Rule::follows, None) => Obligation::Follows,
+            (_, None) => {
+                <[Expr; 2]>::try_from(amounts).map(|[count, window]| Obligation::AtMost(count, window)).ok()?
+            }
         };
         let mut clause = |rule| children.optional(rule).and_then(|clause| clause.into_inner().next_back());
         let within = self.maybe(clause(Rule::within), Self::expr)?;
         let limit = self.maybe(clause(Rule::by).or_else(|| clause(Rule::until)), Self::pattern)?;
-        Some(Sentence { left, demand, within, limit, unless: self.maybe(clause(Rule::unless), Self::pattern)?, span })
+        Some(Sentence {
+            left,
+            obligation,
+            within,
+            limit,
+            unless: self.maybe(clause(Rule::unless), Self::pattern)?,
+            span,
+        })
     }
 
     fn protocol(&mut self, node: Node) -> Option<Pattern> {

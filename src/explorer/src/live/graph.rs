@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::search::store::{Table, hash};
 use crate::step::Worker;
-use crate::{Halt, Means};
+use crate::{Halt, Resources};
 
 pub const NONE: u32 = u32::MAX;
 
@@ -31,7 +31,7 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn new(worker: &mut Worker, means: &Means) -> Result<Self, Halt> {
+    pub fn new(worker: &mut Worker, resources: &Resources) -> Result<Self, Halt> {
         let (first, mut trails) = (worker.first()?, HashMap::<Vec<u64>, u32>::default());
         let mut graph = Self { table: Table::new(first.len()), starts: vec![0], arcs: Vec::new(), trails: Vec::new() };
         graph.table.insert(hash(&first), &first);
@@ -58,7 +58,7 @@ impl Graph {
             }));
             graph.arcs.extend(found.may_end().then_some(Arc { to: own, instance: NONE, record: NONE, trail: NONE }));
             graph.starts.push(graph.arcs.len() as u32);
-            means.go_on_within(graph.arcs.len().max(graph.table.len()))?;
+            resources.go_on_within(graph.arcs.len().max(graph.table.len()))?;
         }
         Ok(graph)
     }

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use tracemon_compiler::automata::position_or_push;
 
 use super::graph::{Arc, Graph, NONE};
-use crate::{Halt, Means};
+use crate::{Halt, Resources};
 
 /// An automaton that reads a run. It starts in its state 0.
 pub trait Observer {
@@ -52,12 +52,12 @@ struct Product<'g> {
 
 /// Whether there is such a run. A small part of the product mostly has one, so ever larger parts are tried. They grow depth
 /// first, which closes cycles sooner.
-pub fn exists(graph: &Graph, observer: &mut impl Observer, means: &Means) -> Result<bool, Halt> {
+pub fn exists(graph: &Graph, observer: &mut impl Observer, resources: &Resources) -> Result<bool, Halt> {
     let mut product = Product::new(graph);
     while !product.frontier.is_empty() {
         let mut turns = 0..2 * product.nodes.len();
         let mut is_found =
-            product.grow(|frontier| turns.next().and_then(|_| frontier.pop_back()), observer, means)?.is_some();
+            product.grow(|frontier| turns.next().and_then(|_| frontier.pop_back()), observer, resources)?.is_some();
         product.components(|component, is_inside| is_found = is_found || product.is_fair(component, is_inside));
         if is_found {
             return Ok(true);
@@ -67,9 +67,9 @@ pub fn exists(graph: &Graph, observer: &mut impl Observer, means: &Means) -> Res
 }
 
 /// Such a run, whose cycle is the nearest to the first state.
-pub fn find(graph: &Graph, observer: &mut impl Observer, means: &Means) -> Result<Option<Lasso>, Halt> {
+pub fn find(graph: &Graph, observer: &mut impl Observer, resources: &Resources) -> Result<Option<Lasso>, Halt> {
     let mut product = Product::new(graph);
-    if let Some(node) = product.grow(VecDeque::pop_front, observer, means)? {
+    if let Some(node) = product.grow(VecDeque::pop_front, observer, resources)? {
         return Ok(Some(Lasso { stem: product.stem(node), cycle: Vec::new() }));
     }
     product.numbers = HashMap::default();
@@ -85,13 +85,13 @@ pub fn find(graph: &Graph, observer: &mut impl Observer, means: &Means) -> Resul
 
 /// What a cycle has yet to show: the promises that it has put off on every edge, and the processes that could have
 /// stepped in every state and have not.
-struct Owed {
+struct Unfulfilled {
     promises: u128,
     instances: Vec<u32>,
     has_edge: bool,
 }
 
-impl Owed {
+impl Unfulfilled {
     fn is_paid(&self) -> bool {
         self.has_edge && self.promises == 0 && self.instances.is_empty()
     }
@@ -117,7 +117,7 @@ impl<'g> Product<'g> {
         &mut self,
         mut pick: impl FnMut(&mut VecDeque<u32>) -> Option<u32>,
         observer: &mut impl Observer,
-        means: &Means,
+        resources: &Resources,
     ) -> Result<Option<u32>, Halt> {
         let (graph, mut next) = (self.graph, Vec::new());
         while let Some(node) = pick(&mut self.frontier) {
@@ -139,7 +139,7 @@ impl<'g> Product<'g> {
             }
             self.ranges.resize(self.nodes.len(), (0, 0));
             self.ranges[node as usize] = (start, self.edges.len() as u32);
-            means.go_on_within(self.edges.len())?;
+            resources.go_on_within(self.edges.len())?;
         }
         Ok(None)
     }
@@ -192,17 +192,17 @@ impl<'g> Product<'g> {
         }
     }
 
-    fn owed_at(&self, node: u32) -> Owed {
+    fn owed_at(&self, node: u32) -> Unfulfilled {
         let instances = self.graph.from(self.state(node)).map(|arc| self.graph.arcs[arc as usize].instance);
         let instances: BTreeSet<u32> = instances.filter(|&instance| instance != NONE).collect();
-        Owed { promises: !0, instances: instances.into_iter().collect(), has_edge: false }
+        Unfulfilled { promises: !0, instances: instances.into_iter().collect(), has_edge: false }
     }
 
     fn settles(&self, edge: &Edge, instance: u32) -> bool {
         self.graph.arcs[edge.arc as usize].instance == instance || !self.graph.enables(self.state(edge.to), instance)
     }
 
-    fn pay(&self, owed: &mut Owed, edge: &Edge) {
+    fn pay(&self, owed: &mut Unfulfilled, edge: &Edge) {
         (owed.promises, owed.has_edge) = (owed.promises & self.promises[edge.put_off as usize], true);
         owed.instances.retain(|&instance| !self.settles(edge, instance));
     }

@@ -16,10 +16,10 @@ use tracemon_compiler::Span;
 use tracemon_compiler::automata::{Claim, Property, position_or_push};
 
 use super::found::Finding;
+use super::step::render::render;
 use super::step::rules::Watched;
-use super::step::tell::tell;
 use super::step::{Fault, Worker};
-use super::{Halt, Means, Space};
+use super::{Halt, Resources, Space};
 
 /// The checks that an endless run could break.
 pub fn checks(space: &Space) -> Vec<usize> {
@@ -32,15 +32,15 @@ pub fn checks(space: &Space) -> Vec<usize> {
 
 /// Judges `open` checks, from the last; each that has been judged leaves the list. Of those that hold, `vacuous` gets
 /// each premise that no run makes true.
-pub fn judge(
+pub fn check(
     space: &Space,
     open: &mut Vec<usize>,
-    means: &Means,
+    resources: &Resources,
     found: &mut Vec<(Fault, Finding)>,
     vacuous: &mut Vec<(usize, Span)>,
 ) -> Result<(), Halt> {
     let mut worker = Worker::new(space);
-    let graph = Graph::new(&mut worker, means)?;
+    let graph = Graph::new(&mut worker, resources)?;
     while let Some(&check) = open.last() {
         let mut lassos = Vec::new();
         for (_, property, arguments) in space.system.claims().filter(|claim| claim.0 == check) {
@@ -51,25 +51,25 @@ pub fn judge(
                 Ok(labels) => {
                     let (opposite, acceptor) =
                         (formula.negated(), |formula| Acceptor { tableau: Tableau::new(formula), labels: &labels });
-                    let lasso = lasso::find(&graph, &mut acceptor(&opposite), means)?;
+                    let lasso = lasso::find(&graph, &mut acceptor(&opposite), resources)?;
                     for premise in premises.iter().filter(|_| lasso.is_none()) {
-                        if !lasso::exists(&graph, &mut acceptor(&premise.witness), means)? {
+                        if !lasso::exists(&graph, &mut acceptor(&premise.witness), resources)? {
                             vacuous.push((check, premise.span));
                         }
                     }
                     lassos.extend(lasso.map(|lasso| (Fault::Violated(check), lasso.tightened())));
                 }
                 Err(state) => {
-                    let lasso = lasso::find(&graph, &mut Arrival(state), means)?;
+                    let lasso = lasso::find(&graph, &mut Arrival(state), resources)?;
                     lassos.extend(lasso.map(|lasso| (Fault::Error(check), lasso)));
                 }
             }
         }
         for (number, part) in space.watch.parts.iter().enumerate().filter(|(_, part)| part.check == check) {
             let (open, kept, obligations) = Default::default();
-            let mut keeper = Keeper { space, graph: &graph, part, number, open, kept, obligations };
+            let mut keeper = ObligationAcceptor { space, graph: &graph, part, number, open, kept, obligations };
             let lasso =
-                if part.has_obligations.load(Relaxed) { lasso::find(&graph, &mut keeper, means)? } else { None };
+                if part.has_obligations.load(Relaxed) { lasso::find(&graph, &mut keeper, resources)? } else { None };
             lassos.extend(lasso.map(|lasso| (Fault::Violated(check), lasso)));
         }
         if let Some((fault, lasso)) = lassos.into_iter().min_by_key(|(_, lasso)| lasso.stem.len() + lasso.cycle.len()) {
@@ -85,7 +85,7 @@ fn finding(space: &Space, graph: &Graph, fault: Fault, lasso: &Lasso) -> Result<
         arcs.iter().map(|&arc| graph.arcs[arc as usize].record).filter(|&record| record != NONE).collect::<Vec<_>>()
     };
     let (stem, cycle) = (records(&lasso.stem), records(&lasso.cycle));
-    let mut finding = tell(space, &[&stem[..], &cycle].concat(), fault, false)?;
+    let mut finding = render(space, &[&stem[..], &cycle].concat(), fault, false)?;
     finding.loop_start = (!cycle.is_empty()).then_some(stem.len());
     let is_rule = finding.heading.kind == super::found::Kind::Rule;
     finding.message = match (lasso.cycle.is_empty(), cycle.is_empty()) {
@@ -151,7 +151,7 @@ impl Observer for Arrival {
 
 /// Accepts the runs that keep one obligation of a part for ever. It waits in its state 0, picks an obligation at any
 /// time, and follows that very one: a step that meets it and opens its like does not keep it.
-struct Keeper<'a> {
+struct ObligationAcceptor<'a> {
     space: &'a Space<'a>,
     graph: &'a Graph,
     part: &'a Watched<'a>,
@@ -164,7 +164,7 @@ struct Keeper<'a> {
     obligations: Vec<u64>,
 }
 
-impl Observer for Keeper<'_> {
+impl Observer for ObligationAcceptor<'_> {
     fn next(&mut self, own: u32, _state: u32, arc: Arc, next: &mut Vec<(u32, u128)>) {
         let Self { space, graph, part, number, open, kept, obligations } = self;
         // The first search has judged the ends of runs.

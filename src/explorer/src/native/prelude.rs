@@ -103,7 +103,7 @@ fn attempt<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
 }
 
 #[derive(Default)]
-struct Step {
+struct Firing {
     header: u64,
     ways: usize,
     is_faulty: bool,
@@ -130,7 +130,7 @@ impl Engine {
 
     /// Records the step, unless a queue had no room for it.
     #[inline(always)]
-    fn finish(&mut self, step: &mut Step, next: &State, has_trail: bool, has_sent: bool) {
+    fn finish(&mut self, step: &mut Firing, next: &State, has_trail: bool, has_sent: bool) {
         if !step.is_blocked || has_sent && overfills(&self.sent) {
             let is_lost = step.is_faulty || step.is_blocked;
             let has_trail = has_trail && !self.trail.is_empty();
@@ -158,8 +158,8 @@ impl Engine {
     }
 
     /// Whether the step has another way to go.
-    fn again(&mut self, step: &mut Step) -> bool {
-        *step = Step { header: step.header, ways: step.ways + 1, ..Step::default() };
+    fn again(&mut self, step: &mut Firing) -> bool {
+        *step = Firing { header: step.header, ways: step.ways + 1, ..Firing::default() };
         let has_more = self.choices.advance();
         if has_more && step.ways == MAX_OUTCOMES {
             (self.choices, self.gives_up) = (Choices::default(), true);

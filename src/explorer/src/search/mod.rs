@@ -17,7 +17,7 @@ use store::{SHARDS, Shard, Table, hash, same, shard_of};
 
 use super::queues::FullQueues;
 use super::step::{Fault, Worker};
-use super::{Halt, Means, Space, unless_interrupted};
+use super::{Halt, Resources, Space, unless_interrupted};
 
 /// The states that a thread takes at a time, and those that it gathers for one table.
 const PIECE: usize = 512;
@@ -36,7 +36,7 @@ pub struct Searched {
 }
 
 struct Shared<'a> {
-    means: &'a Means<'a>,
+    resources: &'a Resources<'a>,
     words: usize,
     shards: Vec<Mutex<Shard>>,
     transitions: AtomicU64,
@@ -56,10 +56,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("no thread panics")
 }
 
-pub fn search(space: &Space, means: &Means, is_on_trial: bool) -> Result<Searched, Halt> {
+pub fn search(space: &Space, resources: &Resources, is_on_trial: bool) -> Result<Searched, Halt> {
     let words = space.layout.words;
     let shards = (0..SHARDS).map(|_| Mutex::new(Shard { table: Table::new(words), depths: Vec::new() })).collect();
-    let shared = Shared { means, words, shards, transitions: AtomicU64::new(0), halt: Mutex::new(None), is_on_trial };
+    let shared =
+        Shared { resources, words, shards, transitions: AtomicU64::new(0), halt: Mutex::new(None), is_on_trial };
     let searcher = || Searcher {
         worker: Worker::new(space),
         batches: vec![Vec::new(); SHARDS],
@@ -78,7 +79,8 @@ pub fn search(space: &Space, means: &Means, is_on_trial: bool) -> Result<Searche
     }
     while let (pieces, count @ 1..) = shared.close(depth) {
         states += count as u64;
-        let (threads, next) = (if is_on_trial { 1 } else { means.threads.min(1 + count / PIECE) }, AtomicUsize::new(0));
+        let (threads, next) =
+            (if is_on_trial { 1 } else { resources.threads.min(1 + count / PIECE) }, AtomicUsize::new(0));
         searchers.extend((searchers.len()..threads).map(|_| searcher()));
         let work = |searcher: &mut Searcher| {
             let done = match words {
@@ -112,7 +114,7 @@ pub fn search(space: &Space, means: &Means, is_on_trial: bool) -> Result<Searche
         }
         let violated =
             searchers.iter().any(|searcher| searcher.faults.keys().any(|fault| !matches!(fault, Fault::Met(_))));
-        (means.progress)(states, depth, violated && !is_abstract);
+        (resources.progress)(states, depth, violated && !is_abstract);
     }
     let (mut faults, mut taken) = (BTreeMap::new(), searchers[0].worker.taken().to_vec());
     for searcher in &searchers {
@@ -157,12 +159,12 @@ impl Shared<'_> {
     /// Counts the transitions of one piece, and looks whether the search must end.
     fn count(&self, transitions: u64, largest: usize, depth: usize) -> Result<(), Halt> {
         self.transitions.fetch_add(transitions, Relaxed);
-        if self.is_on_trial && !self.means.engines.may_interpret(transitions) {
+        if self.is_on_trial && !self.resources.engines.may_interpret(transitions) {
             return Err(Halt::Slow);
         } else if largest > Table::MOST / 2 || depth >= u32::MAX as usize {
             return Err(Halt::Stopped("the search has outgrown its tables".into()));
         }
-        self.means.go_on()
+        self.resources.go_on()
     }
 }
 
@@ -183,7 +185,7 @@ impl Searcher<'_> {
             let mut transitions = 0;
             // One state can take long, so Ctrl-C does not wait for the end of the piece.
             for state in self.piece.chunks_exact(words) {
-                unless_interrupted(shared.means.interrupted)?;
+                unless_interrupted(shared.resources.interrupted)?;
                 self.worker.expand_sized::<WORDS>(state)?;
                 self.worker.canonise_found(state)?;
                 let found = self.worker.found();

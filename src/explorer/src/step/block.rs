@@ -16,13 +16,13 @@ use crate::found::Place;
 use crate::state::wire::{self, Choices};
 
 /// A state, as expressions ask about it.
-pub struct Around<'a> {
+pub struct StateView<'a> {
     pub space: &'a Space<'a>,
     pub state: &'a [u64],
     pub choices: &'a RefCell<Choices>,
 }
 
-impl World for Around<'_> {
+impl World for StateView<'_> {
     fn answer(&self, question: Question, operands: &[Datum]) -> Outcome<Datum> {
         let Space { system, layout, values, .. } = self.space;
         let number = |process: usize| {
@@ -61,7 +61,7 @@ fn absent(space: &Space, process: usize, arguments: &[Datum]) -> Fault {
 
 /// Something that a block has done, beside assigning.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Deed {
+pub enum Effect {
     /// An event, and the instance that it goes to.
     Event(EventId, Vec<Datum>, Option<usize>),
     Failed(Place, String),
@@ -70,17 +70,17 @@ pub enum Deed {
 }
 
 /// Where a loop with `other` stands, with all that the rest of the step depends on.
-type Round = (usize, Vec<Vec<Datum>>, Row, Vec<Deed>);
+type LoopState = (usize, Vec<Vec<Datum>>, Row, Vec<Effect>);
 
 pub struct Run<'a> {
     space: &'a Space<'a>,
     choices: &'a RefCell<Choices>,
-    rounds: &'a mut Rounds,
+    rounds: &'a mut LoopStates,
     /// The members that each loop around the statement has left.
     loops: Vec<Vec<Datum>>,
     /// The sender is `other`, whose messages count once however often it sends them.
     is_abstract: bool,
-    pub deeds: Vec<Deed>,
+    pub effects: Vec<Effect>,
     pub fault: Option<Fault>,
     /// It has come to where another way has been, or to nothing.
     pub is_idle: bool,
@@ -90,17 +90,22 @@ pub struct Run<'a> {
 
 /// The rounds that the ways of one step have come to.
 #[derive(Default)]
-pub struct Rounds(HashSet<Round>);
+pub struct LoopStates(HashSet<LoopState>);
 
 impl<'a> Run<'a> {
-    pub fn new(space: &'a Space<'a>, choices: &'a RefCell<Choices>, rounds: &'a mut Rounds, is_abstract: bool) -> Self {
+    pub fn new(
+        space: &'a Space<'a>,
+        choices: &'a RefCell<Choices>,
+        rounds: &'a mut LoopStates,
+        is_abstract: bool,
+    ) -> Self {
         Self {
             space,
             choices,
             rounds,
             loops: Vec::new(),
             is_abstract,
-            deeds: Vec::new(),
+            effects: Vec::new(),
             fault: None,
             is_idle: false,
             overfilled: None,
@@ -115,44 +120,44 @@ impl<'a> Run<'a> {
     fn add_event(&mut self, event: EventId, fields: Vec<Datum>, receiver: Option<usize>, env: &Env) {
         let system = self.space.system;
         if system.other.is_none() {
-            return self.deeds.push(Deed::Event(event, fields, receiver));
+            return self.effects.push(Effect::Event(event, fields, receiver));
         }
         let seen = super::as_fields(&fields).to_vec();
         let env = Env { fields: &seen, ..*env };
         let broken = self.space.prepared.nevers[event.0].iter().filter(|never| never.1.get(&env, Row::EMPTY) != Ok(0));
-        let broken: Vec<Deed> = broken.map(|never| Deed::Broke(never.0)).collect();
+        let broken: Vec<Effect> = broken.map(|never| Effect::Broke(never.0)).collect();
         // Beside `other`, only a message that takes room counts twice.
         let queue = receiver.map(|to| &system.instances[to]).filter(|to| !self.is_abstract && !to.is_abstract);
-        let is_to = |deed: &&Deed| matches!(deed, Deed::Event(.., to) if *to == receiver);
+        let is_to = |effect: &&Effect| matches!(effect, Effect::Event(.., to) if *to == receiver);
         let is_full =
-            queue.is_some_and(|to| self.deeds.iter().filter(is_to).count() >= system.process(to.process).room());
+            queue.is_some_and(|to| self.effects.iter().filter(is_to).count() >= system.process(to.process).room());
         if is_full {
             (self.is_idle, self.overfilled) = (true, receiver);
         }
-        for deed in [Deed::Event(event, fields, receiver)].into_iter().chain(broken) {
-            if !is_full && (queue.is_some() && matches!(deed, Deed::Event(..)) || !self.deeds.contains(&deed)) {
-                self.deeds.push(deed);
+        for effect in [Effect::Event(event, fields, receiver)].into_iter().chain(broken) {
+            if !is_full && (queue.is_some() && matches!(effect, Effect::Event(..)) || !self.effects.contains(&effect)) {
+                self.effects.push(effect);
             }
         }
     }
 
     /// The deeds that make a difference beside `other`, in an order that only a queue keeps.
-    fn effects(&self) -> Vec<Deed> {
-        let receiver = |deed: &Deed| {
-            if let Deed::Event(.., to) = deed {
+    fn effects(&self) -> Vec<Effect> {
+        let receiver = |effect: &Effect| {
+            if let Effect::Event(.., to) = effect {
                 to.filter(|&to| !self.space.system.instances[to].is_abstract)
             } else {
                 None
             }
         };
-        let mut effects: Vec<Deed> = self
-            .deeds
+        let mut effects: Vec<Effect> = self
+            .effects
             .iter()
-            .filter(|deed| !matches!(deed, Deed::Event(..)) || receiver(deed).is_some())
+            .filter(|effect| !matches!(effect, Effect::Event(..)) || receiver(effect).is_some())
             .cloned()
             .collect();
-        effects.sort_by_cached_key(|deed| {
-            (receiver(deed), (self.is_abstract || receiver(deed).is_none()).then(|| deed.clone()))
+        effects.sort_by_cached_key(|effect| {
+            (receiver(effect), (self.is_abstract || receiver(effect).is_none()).then(|| effect.clone()))
         });
         effects
     }
@@ -180,7 +185,7 @@ impl<'a> Run<'a> {
 impl Effects for Run<'_> {
     fn fail(&mut self, site: Site, message: Outcome<String>) -> Outcome {
         let message = message.unwrap_or_else(|fault| format!("its message has no value: {fault}"));
-        self.deeds.push(Deed::Failed(site.into(), message));
+        self.effects.push(Effect::Failed(site.into(), message));
         Ok(())
     }
 
@@ -220,7 +225,7 @@ impl Effects for Run<'_> {
     }
 }
 
-impl Rounds {
+impl LoopStates {
     /// Whether a loop with `other` seems to have no end of different rounds.
     pub fn is_full(&self) -> bool {
         self.0.len() > wire::MAX_OUTCOMES / 10

@@ -6,7 +6,7 @@ use tracemon_compiler::automata::{Datum, Edge, EventId, On, StateId, Stmt, Targe
 use tracemon_compiler::eval::{Env, Outer, Row, Scope};
 use tracemon_runtime::value::{Fault, Outcome};
 
-use super::block::{Around, Deed, Rounds, Run};
+use super::block::{Effect, LoopStates, Run, StateView};
 use super::pool::Pool;
 use super::prepared::Handlers;
 use super::{BROKE, as_fields};
@@ -27,11 +27,11 @@ pub enum Trigger {
 
 /// All about one record, for a counterexample.
 #[derive(Clone, Debug)]
-pub struct Told {
+pub struct Transition {
     pub instance: usize,
     pub trigger: Trigger,
     pub edge: Option<usize>,
-    pub deeds: Vec<Deed>,
+    pub effects: Vec<Effect>,
     pub fault: Option<Fault>,
 }
 
@@ -39,7 +39,7 @@ pub struct Interpreter<'a> {
     pub space: &'a Space<'a>,
     pub out: Vec<u64>,
     /// If it is wanted, an entry for each record.
-    pub told: Option<Vec<Told>>,
+    pub transitions: Option<Vec<Transition>>,
     pub pool: Pool,
     /// The sender and the receiver of each message that has found no room in the last state.
     pub held: Vec<(usize, usize)>,
@@ -56,8 +56,8 @@ struct Actor<'s> {
 
 impl<'a> Interpreter<'a> {
     pub fn new(space: &'a Space<'a>) -> Self {
-        let ((out, told, pool, held), processes) = (Default::default(), space.system.families.len());
-        Self { space, out, told, pool, held, was_full: vec![false; processes] }
+        let ((out, transitions, pool, held), processes) = (Default::default(), space.system.families.len());
+        Self { space, out, transitions, pool, held, was_full: vec![false; processes] }
     }
 
     /// The first state, without what rules remember.
@@ -91,7 +91,7 @@ impl<'a> Interpreter<'a> {
         let (key, mut registers) = (&Row::boxed(key.iter().cloned()), Row::boxed(values.iter().cloned()));
         let env = Env {
             key,
-            outer: &Outer::World(&Around { space: self.space, state: &[], choices: &choices }),
+            outer: &Outer::World(&StateView { space: self.space, state: &[], choices: &choices }),
             ..Env::EMPTY
         };
         loop {
@@ -114,7 +114,7 @@ impl<'a> Interpreter<'a> {
         let (choices, key) = (RefCell::default(), &Row::boxed(key.iter().cloned()));
         let registers = Row::boxed(layout.shared.iter().map(|cell| cell.read(state, 0, values)));
         let env =
-            Env { key, outer: &Outer::World(&Around { space: self.space, state, choices: &choices }), ..Env::EMPTY };
+            Env { key, outer: &Outer::World(&StateView { space: self.space, state, choices: &choices }), ..Env::EMPTY };
         let mut label = 0;
         for (at, atom) in prepared.atoms[property].iter().enumerate() {
             let (mut holds, mut ways) = (atom.get(&env, &registers)? != 0, 1..wire::MAX_OUTCOMES);
@@ -131,7 +131,7 @@ impl<'a> Interpreter<'a> {
         let Space { system, layout, values, .. } = self.space;
         self.out.clear();
         self.held.clear();
-        self.told.iter_mut().for_each(Vec::clear);
+        self.transitions.iter_mut().for_each(Vec::clear);
         let shared: Vec<Datum> = layout.shared.iter().map(|cell| cell.read(state, 0, values)).collect();
         let (offers, handlers, mut rest) =
             (self.pool.offers(self.space, state), &self.space.prepared.processes, state.to_vec());
@@ -177,8 +177,8 @@ impl<'a> Interpreter<'a> {
             }
         }
         self.held.iter().for_each(|&(_, to)| self.was_full[system.instances[to].process] = true);
-        for told in &self.pool.steps(self.space, &shared)?.breaches {
-            self.record(wire::header(told.instance, 0, 0), Some(state), told.clone());
+        for transition in &self.pool.steps(self.space, &shared)?.breaches {
+            self.record(wire::header(transition.instance, 0, 0), Some(state), transition.clone());
         }
         Ok(())
     }
@@ -188,12 +188,12 @@ impl<'a> Interpreter<'a> {
         let (space, instance) = (self.space, &self.space.system.instances[actor.instance]);
         let all = &space.system.process(instance.process).automaton.edges;
         let (Trigger::Message(_, values, _) | Trigger::Action(_, values)) = &trigger else { return Ok(false) };
-        let (choices, fields, mut rounds) = (RefCell::default(), as_fields(values), Rounds::default());
+        let (choices, fields, mut rounds) = (RefCell::default(), as_fields(values), LoopStates::default());
         let (key, prepared) = (&space.prepared.keys[actor.instance], &space.prepared.processes[instance.process].edges);
         let env = Env {
             key,
             fields: &fields,
-            outer: &Outer::World(&Around { space, state, choices: &choices }),
+            outer: &Outer::World(&StateView { space, state, choices: &choices }),
             ..Env::EMPTY
         };
         let (mut is_deferred, start) = (false, self.out.len());
@@ -206,22 +206,24 @@ impl<'a> Interpreter<'a> {
                 wire::header(actor.instance, actor.state, edge)
                     | if self.out.len() > start { wire::IS_VARIANT } else { 0 }
             };
-            let told = |edge, fault| Told {
+            let transition = |edge, fault| Transition {
                 instance: actor.instance,
                 trigger: trigger.clone(),
                 edge,
-                deeds: Vec::new(),
+                effects: Vec::new(),
                 fault,
             };
             match (chosen, &trigger) {
                 (None, Trigger::Message(event, _, Some(_))) => {
-                    self.record(header(event.0) | wire::UNHANDLED, None, told(None, None))
+                    self.record(header(event.0) | wire::UNHANDLED, None, transition(None, None))
                 }
                 (None, _) => {}
-                (Some((at, Err(fault))), _) => self.record(header(at) | wire::FAULT, None, told(Some(at), Some(fault))),
+                (Some((at, Err(fault))), _) => {
+                    self.record(header(at) | wire::FAULT, None, transition(Some(at), Some(fault)))
+                }
                 (Some((at, _)), _) if matches!(all[at].on, On::Defer(_)) => {
                     is_deferred = true;
-                    self.record(header(at) | wire::DEFERRED, None, told(Some(at), None));
+                    self.record(header(at) | wire::DEFERRED, None, transition(Some(at), None));
                 }
                 (Some((at, _)), _) => {
                     let (mut run, mut registers) =
@@ -229,8 +231,8 @@ impl<'a> Interpreter<'a> {
                     run.block(&prepared[at].1, &env, &mut registers);
                     self.held.extend(run.overfilled.map(|to| (actor.instance, to)));
                     if !run.is_idle {
-                        let told = Told { deeds: run.deeds, ..told(Some(at), run.fault) };
-                        self.conclude(actor, header(at), state, registers.values(), &all[at], told)?;
+                        let transition = Transition { effects: run.effects, ..transition(Some(at), run.fault) };
+                        self.conclude(actor, header(at), state, registers.values(), &all[at], transition)?;
                     }
                 }
             }
@@ -251,13 +253,13 @@ impl<'a> Interpreter<'a> {
         state: &[u64],
         registers: &[Datum],
         edge: &Edge,
-        mut told: Told,
+        mut transition: Transition,
     ) -> Result<(), Halt> {
         let Space { system, layout, values, .. } = self.space;
         let (instance, mut next, mut sent, mut is_blocked) =
             (&system.instances[actor.instance], state.to_vec(), Vec::new(), false);
-        for deed in &told.deeds {
-            let Deed::Event(event, fields, Some(receiver)) = deed else { continue };
+        for effect in &transition.effects {
+            let Effect::Event(event, fields, Some(receiver)) = effect else { continue };
             let to = &system.instances[*receiver];
             let Some(number) = system.channel(instance.process, to.process).filter(|_| !to.is_abstract) else {
                 continue;
@@ -281,12 +283,12 @@ impl<'a> Interpreter<'a> {
         if is_blocked && !wire::overfills(&sent) {
             return Ok(());
         } else if is_blocked {
-            told.fault.get_or_insert(Fault::new(
+            transition.fault.get_or_insert(Fault::new(
                 "this step sends more to one queue than it can hold; give the receiver a longer `queue`",
             ));
         }
-        if told.fault.is_some() {
-            self.record(header | wire::FAULT, None, told);
+        if transition.fault.is_some() {
+            self.record(header | wire::FAULT, None, transition);
             return Ok(());
         }
         for (register, value) in
@@ -302,32 +304,32 @@ impl<'a> Interpreter<'a> {
         if registers[..layout.shared.len()] != actor.registers.values()[..layout.shared.len()] {
             self.pool.fill(self.space, &mut next, registers)?;
         }
-        self.record(header, Some(&next), told);
+        self.record(header, Some(&next), transition);
         Ok(())
     }
 
-    fn record(&mut self, header: u64, next: Option<&[u64]>, told: Told) {
+    fn record(&mut self, header: u64, next: Option<&[u64]>, transition: Transition) {
         let (space, mut trail) = (self.space, Vec::new());
-        for deed in &told.deeds {
-            match deed {
-                Deed::Event(event, fields, _) if space.system.is_watched[event.0] => {
+        for effect in &transition.effects {
+            match effect {
+                Effect::Event(event, fields, _) if space.system.is_watched[event.0] => {
                     trail.push(event.0 as u64);
                     let word = |field: &Datum| {
                         if let Datum::Int(number) = field { *number as u64 } else { space.values.number(field) }
                     };
                     trail.extend(fields.iter().map(word));
                 }
-                Deed::Event(..) => {}
-                Deed::Failed(Place { file, line }, _) => {
+                Effect::Event(..) => {}
+                Effect::Failed(Place { file, line }, _) => {
                     trail.push(wire::ASSERTED | u64::from(*file) << 32 | u64::from(*line))
                 }
-                Deed::Broke(check) => trail.push(BROKE | *check as u64),
+                Effect::Broke(check) => trail.push(BROKE | *check as u64),
             }
         }
         self.out.push(header | if trail.is_empty() { 0 } else { wire::HAS_TRAIL });
         self.out.extend(next.map_or(&[][..], |next| &next[..space.layout.model_words]));
         self.out.extend((!trail.is_empty()).then_some(trail.len() as u64).into_iter().chain(trail));
-        self.told.iter_mut().zip([told]).for_each(|(all, told)| all.push(told));
+        self.transitions.iter_mut().zip([transition]).for_each(|(all, transition)| all.push(transition));
     }
 }
 

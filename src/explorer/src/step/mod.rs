@@ -1,15 +1,15 @@
 //! From one state to the next ones: an engine makes the processes' steps, and the rules see their events.
 
 mod block;
+mod evaluator;
 mod interpreter;
-mod judge;
 mod pool;
 mod prepared;
+pub mod render;
 pub mod rules;
-pub mod tell;
 
+use evaluator::Evaluator;
 use interpreter::Interpreter;
-use judge::Judge;
 pub use prepared::Prepared;
 use smallvec::SmallVec;
 use tracemon_compiler::automata::{Claim, Datum};
@@ -88,7 +88,7 @@ pub struct Worker<'a> {
     renamer: Renamer,
     /// The first state, once it has been needed.
     first: Vec<u64>,
-    judge: Judge<'a>,
+    evaluator: Evaluator<'a>,
     /// The properties that one state can decide: a check, a property, its arguments, and whether it is a `possibly`.
     claims: Vec<(usize, usize, &'a [Datum], bool)>,
 }
@@ -108,7 +108,7 @@ impl<'a> Worker<'a> {
             engine: space.native.as_ref().map(|native| Engine::new(native, space)),
             renamer: Renamer::default(),
             first: Vec::new(),
-            judge: Judge::new(space),
+            evaluator: Evaluator::new(space),
             claims: claims.collect(),
         }
     }
@@ -127,11 +127,11 @@ impl<'a> Worker<'a> {
     }
 
     pub fn found(&self) -> &Expansion {
-        &self.judge.found
+        &self.evaluator.found
     }
 
     pub fn taken(&self) -> &[bool] {
-        &self.judge.taken
+        &self.evaluator.taken
     }
 
     /// Whether a queue of this process has held a step back in any state so far.
@@ -147,17 +147,17 @@ impl<'a> Worker<'a> {
     #[inline]
     pub fn expand_sized<const WORDS: usize>(&mut self, state: &[u64]) -> Result<(), Halt> {
         match self.engine.as_mut().and_then(|engine| engine.expand(state)) {
-            Some(records) => self.judge.read::<WORDS>(state, records)?,
+            Some(records) => self.evaluator.read::<WORDS>(state, records)?,
             None => {
                 self.interpreter.expand(state)?;
-                self.judge.read::<0>(state, &self.interpreter.out)?;
+                self.evaluator.read::<0>(state, &self.interpreter.out)?;
             }
         }
-        if self.judge.found.may_end() {
+        if self.evaluator.found.may_end() {
             if self.first.is_empty() {
                 self.first = self.interpreter.first()?;
             }
-            self.judge.end(state, &self.first);
+            self.evaluator.end(state, &self.first);
         }
         for at in 0..self.claims.len() {
             let (check, property, arguments, is_possibly) = self.claims[at];
@@ -167,11 +167,11 @@ impl<'a> Worker<'a> {
                 Some(0) if !is_possibly => Fault::Violated(check),
                 Some(_) => continue,
             };
-            self.judge.found.faults.push((fault, None));
+            self.evaluator.found.faults.push((fault, None));
         }
         // `other` does what no process would, and has no state that could be stuck.
         if self.space.system.other.is_some() {
-            self.judge.found.faults.retain(|fault| !matches!(fault.0, Fault::Deadlock | Fault::Assert(..)));
+            self.evaluator.found.faults.retain(|fault| !matches!(fault.0, Fault::Deadlock | Fault::Assert(..)));
         }
         Ok(())
     }
@@ -184,7 +184,7 @@ impl<'a> Worker<'a> {
     /// The same for each state that [`Self::expand`] has found, but for `source` itself.
     pub fn canonise_found(&mut self, source: &[u64]) -> Result<(), Halt> {
         let Some(symmetry) = &self.space.symmetry else { return Ok(()) };
-        let mut others = self.judge.found.states.chunks_mut(source.len()).filter(|state| *state != source);
+        let mut others = self.evaluator.found.states.chunks_mut(source.len()).filter(|state| *state != source);
         others.try_for_each(|state| self.renamer.canonise(symmetry, self.space, state))
     }
 }

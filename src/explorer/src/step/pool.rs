@@ -11,26 +11,26 @@ use foldhash::HashMap;
 use tracemon_compiler::automata::{Datum, EventId};
 use tracemon_compiler::eval::{Env, Outer, Row};
 
-use super::block::{Around, Deed, Rounds, Run};
-use super::interpreter::{Told, Trigger, too_many_ways};
+use super::block::{Effect, LoopStates, Run, StateView};
+use super::interpreter::{Transition, Trigger, too_many_ways};
 use crate::state::wire::MAX_OUTCOMES;
 use crate::{Halt, Space};
 
 /// All that `other` can do while the shared variables have certain values.
 #[derive(Default)]
-pub struct Steps {
+pub struct OtherSteps {
     /// Each is a receiver, an event and its fields.
     messages: BTreeSet<Datum>,
     /// For each check that it can break by itself, one step that does.
-    pub breaches: Vec<Told>,
+    pub breaches: Vec<Transition>,
 }
 
 #[derive(Default)]
 pub struct Pool {
-    steps: HashMap<Vec<Datum>, Arc<Steps>>,
+    steps: HashMap<Vec<Datum>, Arc<OtherSteps>>,
     /// The pool that an earlier one becomes with those steps.
     filled: HashMap<(u64, usize), u64>,
-    nothing: Arc<Steps>,
+    nothing: Arc<OtherSteps>,
 }
 
 pub struct Offers(Option<Arc<Datum>>);
@@ -67,14 +67,14 @@ impl Pool {
         cell.coding.write_word(state, cell.at, *after)
     }
 
-    pub fn steps(&mut self, space: &Space, registers: &[Datum]) -> Result<Arc<Steps>, Halt> {
+    pub fn steps(&mut self, space: &Space, registers: &[Datum]) -> Result<Arc<OtherSteps>, Halt> {
         let (system, shared) = (space.system, &registers[..space.layout.shared.len()]);
         let Some(other) = &system.other else { return Ok(self.nothing.clone()) };
         let read: Vec<Datum> = other.reads.iter().map(|&at| shared[at].clone()).collect();
         if let Some(steps) = self.steps.get(&read) {
             return Ok(steps.clone());
         }
-        let mut steps = Steps::default();
+        let mut steps = OtherSteps::default();
         for (number, instance) in system.instances.iter().enumerate().filter(|(_, instance)| instance.is_abstract) {
             (0..other.handlers[instance.process].len())
                 .try_for_each(|handler| steps.add(space, number, handler, shared))?;
@@ -83,14 +83,14 @@ impl Pool {
     }
 }
 
-impl Steps {
+impl OtherSteps {
     fn add(&mut self, space: &Space, number: usize, handler: usize, shared: &[Datum]) -> Result<(), Halt> {
         let (system, instance) = (space.system, &space.system.instances[number]);
         let (automaton, choices, mut rounds) =
-            (&system.process(instance.process).automaton, RefCell::default(), Rounds::default());
+            (&system.process(instance.process).automaton, RefCell::default(), LoopStates::default());
         let (key, block) =
             (&space.prepared.keys[number], &space.prepared.processes[instance.process].abstract_blocks[handler]);
-        let env = Env { key, outer: &Outer::World(&Around { space, state: &[], choices: &choices }), ..Env::EMPTY };
+        let env = Env { key, outer: &Outer::World(&StateView { space, state: &[], choices: &choices }), ..Env::EMPTY };
         for _ in 0..20 * MAX_OUTCOMES {
             space.go_on()?;
             let (mut run, mut registers) = (Run::new(space, &choices, &mut rounds, true), shared.to_vec());
@@ -99,15 +99,21 @@ impl Steps {
                 Datum::default(),
             );
             run.block(block, &env, &mut Row::boxed(registers));
-            for deed in run.deeds.iter().filter(|_| run.fault.is_none() && !run.is_idle) {
-                match deed {
-                    Deed::Event(event, fields, Some(to)) if !system.instances[*to].is_abstract => {
+            for effect in run.effects.iter().filter(|_| run.fault.is_none() && !run.is_idle) {
+                match effect {
+                    Effect::Event(event, fields, Some(to)) if !system.instances[*to].is_abstract => {
                         let address = [*to, event.0].map(|number| Datum::Int(number as i64));
                         self.messages.insert(Datum::tuple(address.into_iter().chain(fields.iter().cloned())));
                     }
-                    Deed::Broke(_) if self.breaches.iter().all(|told| !told.deeds.contains(deed)) => {
-                        let (trigger, deeds) = (Trigger::Other(handler), run.deeds.clone());
-                        self.breaches.push(Told { instance: number, trigger, edge: Some(handler), deeds, fault: None });
+                    Effect::Broke(_) if self.breaches.iter().all(|transition| !transition.effects.contains(effect)) => {
+                        let (trigger, effects) = (Trigger::Other(handler), run.effects.clone());
+                        self.breaches.push(Transition {
+                            instance: number,
+                            trigger,
+                            edge: Some(handler),
+                            effects,
+                            fault: None,
+                        });
                     }
                     _ => {}
                 }

@@ -34,9 +34,9 @@ pub struct Flow<'s> {
     is_abstract: bool,
 }
 
-/// The names in sight of a statement.
+/// The names in scope of a statement.
 #[derive(Clone)]
-pub struct Sight<'s> {
+pub struct Environment<'s> {
     process: Option<usize>,
     key: Vec<Possible>,
     on: &'s On,
@@ -48,35 +48,35 @@ impl<'s> Flow<'s> {
         let mut flow = Self { system, held: BTreeMap::new(), is_abstract };
         loop {
             let mut given: Vec<(Holder, Possible)> = Vec::new();
-            let mut note = |statement: &Stmt, sight: &Sight| match statement {
+            let mut note = |statement: &Stmt, environment: &Environment| match statement {
                 Stmt::Send(event, fields, _) => {
                     given.extend(
                         fields
                             .iter()
                             .enumerate()
-                            .map(|(at, each)| (Holder::Field(*event, at), flow.values(each, sight))),
+                            .map(|(at, each)| (Holder::Field(*event, at), flow.values(each, environment))),
                     );
                 }
                 Stmt::Assign { slot: Slot::Register(at), path, change } => {
                     let is_whole = path.is_empty() && matches!(change, Change::Set(_));
-                    if flow.of_type(&flow.registers(sight)[*at].ty).is_none() {
+                    if flow.of_type(&flow.registers(environment)[*at].ty).is_none() {
                         given.push((
-                            flow.register(sight, *at),
-                            is_whole.then(|| flow.values(change.value(), sight)).flatten(),
+                            flow.register(environment, *at),
+                            is_whole.then(|| flow.values(change.value(), environment)).flatten(),
                         ));
                     }
                 }
                 _ => {}
             };
-            let outside = Sight { process: None, key: Vec::new(), on: &On::End, locals: Vec::new() };
+            let outside = Environment { process: None, key: Vec::new(), on: &On::End, locals: Vec::new() };
             flow.walk(&system.program.model.setup, outside, &mut note);
             for (at, process) in system.program.model.processes.iter().enumerate() {
-                flow.walk(&process.setup, flow.sight(at, None, &On::End), &mut note);
+                flow.walk(&process.setup, flow.environment(at, None, &On::End), &mut note);
                 process
                     .automaton
                     .edges
                     .iter()
-                    .for_each(|edge| flow.walk(&edge.body, flow.sight(at, None, &edge.on), &mut note));
+                    .for_each(|edge| flow.walk(&edge.body, flow.environment(at, None, &edge.on), &mut note));
             }
             let before = flow.held.clone();
             for (holder, values) in given {
@@ -94,12 +94,12 @@ impl<'s> Flow<'s> {
         all_values(ty, &self.system.program.enums)
     }
 
-    fn registers(&self, sight: &Sight) -> &'s [Variable] {
-        sight.process.map_or(&self.system.program.model.shared, |at| &self.system.process(at).automaton.registers)
+    fn registers(&self, environment: &Environment) -> &'s [Variable] {
+        environment.process.map_or(&self.system.program.model.shared, |at| &self.system.process(at).automaton.registers)
     }
 
-    fn register(&self, sight: &Sight, at: usize) -> Holder {
-        Holder::Register(sight.process.filter(|_| at >= self.system.program.model.shared.len()), at)
+    fn register(&self, environment: &Environment, at: usize) -> Holder {
+        Holder::Register(environment.process.filter(|_| at >= self.system.program.model.shared.len()), at)
     }
 
     fn held(&self, holder: Holder) -> Possible {
@@ -115,45 +115,46 @@ impl<'s> Flow<'s> {
         parameters.iter().map(choices).collect()
     }
 
-    fn sight(&self, process: usize, arguments: Option<&[Datum]>, on: &'s On) -> Sight<'s> {
+    fn environment(&self, process: usize, arguments: Option<&[Datum]>, on: &'s On) -> Environment<'s> {
         let key = match arguments {
             Some(arguments) => arguments.iter().map(|value| Some([value.clone()].into())).collect(),
             None => self.parameters(&self.system.process(process).parameters),
         };
-        Sight { process: Some(process), key, on, locals: Vec::new() }
+        Environment { process: Some(process), key, on, locals: Vec::new() }
     }
 
     /// Shows each statement of a handler of one instance to `visit`.
-    pub fn visit(&self, instance: usize, edge: &'s Edge, visit: &mut impl FnMut(&Stmt, &Sight)) {
+    pub fn visit(&self, instance: usize, edge: &'s Edge, visit: &mut impl FnMut(&Stmt, &Environment)) {
         let instance = &self.system.instances[instance];
-        self.walk(&edge.body, self.sight(instance.process, Some(&instance.arguments), &edge.on), visit);
+        self.walk(&edge.body, self.environment(instance.process, Some(&instance.arguments), &edge.on), visit);
     }
 
-    fn walk(&self, block: &[Stmt], mut sight: Sight, visit: &mut impl FnMut(&Stmt, &Sight)) {
+    fn walk(&self, block: &[Stmt], mut environment: Environment, visit: &mut impl FnMut(&Stmt, &Environment)) {
         for statement in block {
-            visit(statement, &sight);
+            visit(statement, &environment);
             match statement {
                 Stmt::Let(_, value) => {
-                    let is_kept = !Footprint::of(block).writes.contains(&Slot::Local(sight.locals.len()));
-                    let values = if is_kept { self.values(value, &sight) } else { self.of_type(&value.ty) };
-                    sight.locals.push(values);
+                    let is_kept = !Footprint::of(block).writes.contains(&Slot::Local(environment.locals.len()));
+                    let values = if is_kept { self.values(value, &environment) } else { self.of_type(&value.ty) };
+                    environment.locals.push(values);
                 }
                 Stmt::If(arms, otherwise) => {
                     arms.iter()
                         .map(|arm| &arm.1)
                         .chain([otherwise])
-                        .for_each(|block| self.walk(block, sight.clone(), visit));
+                        .for_each(|block| self.walk(block, environment.clone(), visit));
                 }
                 Stmt::For(_, over, body) => {
-                    let ty = declared(over, self.registers(&sight), self.system.fields(sight.on));
-                    let members =
-                        self.values(over, &sight).map(|all| all.iter().flat_map(Datum::members).cloned().collect());
+                    let ty = declared(over, self.registers(&environment), self.system.fields(environment.on));
+                    let members = self
+                        .values(over, &environment)
+                        .map(|all| all.iter().flat_map(Datum::members).cloned().collect());
                     let by_type = || {
                         Some(
                             Domain::of(ty.member()?, &self.system.program.enums, MAX_COMBINATIONS)?.members().collect(),
                         )
                     };
-                    let mut inner = sight.clone();
+                    let mut inner = environment.clone();
                     inner.locals.push(members.or_else(by_type));
                     self.walk(body, inner, visit);
                 }
@@ -162,16 +163,16 @@ impl<'s> Flow<'s> {
         }
     }
 
-    pub fn values(&self, expr: &Expr, sight: &Sight) -> Possible {
-        let together = self.together(std::slice::from_ref(expr), sight);
-        let by_type = || self.of_type(&declared(expr, self.registers(sight), self.system.fields(sight.on)));
+    pub fn values(&self, expr: &Expr, environment: &Environment) -> Possible {
+        let together = self.together(std::slice::from_ref(expr), environment);
+        let by_type = || self.of_type(&declared(expr, self.registers(environment), self.system.fields(environment.on)));
         together.map(|rows| rows.into_iter().flatten().collect()).or_else(by_type)
     }
 
     /// The values that `exprs` can have at one time.
-    pub fn together(&self, exprs: &[Expr], sight: &Sight) -> Option<BTreeSet<Vec<Datum>>> {
+    pub fn together(&self, exprs: &[Expr], environment: &Environment) -> Option<BTreeSet<Vec<Datum>>> {
         let mut unknowns = Vec::new();
-        exprs.iter().try_for_each(|expr| self.unknowns(expr, sight, &mut unknowns))?;
+        exprs.iter().try_for_each(|expr| self.unknowns(expr, environment, &mut unknowns))?;
         let count = unknowns.iter().try_fold(1_usize, |count, each| count.checked_mul(each.1.len()))?;
         let place = |expr: &Expr| {
             unknowns.iter().position(|each| each.0 == *expr).map(|at| Expr::read(&expr.ty, Slot::Key(at)))
@@ -191,26 +192,28 @@ impl<'s> Flow<'s> {
     }
 
     /// Adds the parts of `expr` that must be given values, each with those that it may have.
-    fn unknowns(&self, expr: &Expr, sight: &Sight, unknowns: &mut Vec<(Expr, Vec<Datum>)>) -> Option<()> {
-        let (start, registers) = (unknowns.len(), self.registers(sight));
-        let is_blurred = self.is_abstract && expr.operands.iter().any(|operand| operand.ty.has_symmetric());
-        let values = match (&expr.kind, sight.on) {
+    fn unknowns(&self, expr: &Expr, environment: &Environment, unknowns: &mut Vec<(Expr, Vec<Datum>)>) -> Option<()> {
+        let (start, registers) = (unknowns.len(), self.registers(environment));
+        let is_abstracted = self.is_abstract && expr.operands.iter().any(|operand| operand.ty.has_symmetric());
+        let values = match (&expr.kind, environment.on) {
             _ if unknowns.iter().any(|known| known.0 == *expr) => return Some(()),
-            (ExprKind::Read(Slot::Key(at)), _) => sight.key[*at].clone(),
-            (ExprKind::Read(Slot::Local(at)), _) => sight.locals[*at].clone(),
+            (ExprKind::Read(Slot::Key(at)), _) => environment.key[*at].clone(),
+            (ExprKind::Read(Slot::Local(at)), _) => environment.locals[*at].clone(),
             (ExprKind::Read(Slot::Field(at)), On::Event(event)) => self.field(*event, *at),
             (ExprKind::Read(Slot::Field(at)), on) => self.parameters(self.system.fields(on)).swap_remove(*at),
             (ExprKind::Read(Slot::Register(at)), _) => {
-                self.of_type(&registers[*at].ty).or_else(|| self.held(self.register(sight, *at)))
+                self.of_type(&registers[*at].ty).or_else(|| self.held(self.register(environment, *at)))
             }
             (ExprKind::Quantified(..) | ExprKind::Ask(_), _) => None,
-            _ if !is_blurred && expr.operands.iter().all(|each| self.unknowns(each, sight, unknowns).is_some()) => {
+            _ if !is_abstracted
+                && expr.operands.iter().all(|each| self.unknowns(each, environment, unknowns).is_some()) =>
+            {
                 return Some(());
             }
             _ => None,
         };
         unknowns.truncate(start);
-        let values = values.or_else(|| self.of_type(&declared(expr, registers, self.system.fields(sight.on))))?;
+        let values = values.or_else(|| self.of_type(&declared(expr, registers, self.system.fields(environment.on))))?;
         unknowns.push((expr.clone(), values.into_iter().collect()));
         Some(())
     }

@@ -7,7 +7,7 @@ use tracemon_compiler::automata::{
 };
 use tracemon_compiler::{Sources, did_you_mean};
 
-use super::flow::{Flow, Sight};
+use super::flow::{Environment, Flow};
 use super::{Subject, System};
 use crate::found::{Place, Status};
 
@@ -47,11 +47,11 @@ fn edges(system: &System, flow: &Flow, mock: usize, kept: usize, sources: &Sourc
         let mut seen = BTreeSet::new();
         for source in &process.automaton.edges {
             let mut found = Vec::new();
-            flow.visit(instance, source, &mut |statement, sight| {
+            flow.visit(instance, source, &mut |statement, environment| {
                 if let Stmt::Send(event, fields, Some((to, arguments))) = statement
                     && to.0 == kept
                 {
-                    found.push((*event, messages(system, flow, sight, fields, (kept, arguments))));
+                    found.push((*event, messages(system, flow, environment, fields, (kept, arguments))));
                 }
             });
             for (event, rows) in found {
@@ -84,7 +84,7 @@ fn edges(system: &System, flow: &Flow, mock: usize, kept: usize, sources: &Sourc
 fn messages(
     system: &System,
     flow: &Flow,
-    sight: &Sight,
+    environment: &Environment,
     fields: &[Expr],
     (to, arguments): (usize, &[Expr]),
 ) -> Option<Vec<Vec<Datum>>> {
@@ -92,14 +92,14 @@ fn messages(
     let apart = || {
         let mut rows = vec![Vec::new()];
         for field in fields {
-            let values = flow.values(field, sight).filter(|values| values.len() * rows.len() <= MAX_MESSAGES)?;
+            let values = flow.values(field, environment).filter(|values| values.len() * rows.len() <= MAX_MESSAGES)?;
             rows =
                 rows.iter().flat_map(|row| values.iter().map(|value| [row, &[value.clone()][..]].concat())).collect();
         }
         let addresses = || (0..receivers.size()).map(|rank| receivers.parts(rank));
         Some(rows.iter().flat_map(|row| addresses().map(|address| [&row[..], &address[..]].concat())).collect())
     };
-    let rows = flow.together(&[fields, arguments].concat(), sight).or_else(apart)?;
+    let rows = flow.together(&[fields, arguments].concat(), environment).or_else(apart)?;
     Some(rows.into_iter().filter(|row| receivers.rank_of(&row[fields.len()..]).is_some()).collect())
 }
 

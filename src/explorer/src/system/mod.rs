@@ -1,12 +1,12 @@
 //! A model made ready for one search: its instances, the queues between them, and what is to be checked.
 
+mod abstraction;
 mod checks;
 mod flow;
 mod mock;
 mod notes;
 mod order;
 pub mod other;
-mod vague;
 
 use std::collections::{BTreeMap, BTreeSet};
 

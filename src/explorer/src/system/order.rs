@@ -19,7 +19,7 @@ pub fn shuffle_loops(system: &mut System) {
     }
 }
 
-/// `locals` is how many are in sight.
+/// `locals` is how many are in scope.
 pub fn shuffled(block: &[Stmt], mut locals: usize, is_remembered: &[bool]) -> Vec<Stmt> {
     let mut marked = Vec::new();
     for statement in block {

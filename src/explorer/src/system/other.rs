@@ -8,8 +8,8 @@ use tracemon_compiler::automata::{
 };
 use tracemon_compiler::{Program, Sources};
 
+use super::abstraction::{Abstraction, either};
 use super::flow::Flow;
-use super::vague::{Blur, either};
 use super::{Subject, System, order};
 use crate::found::{Place, Status};
 use crate::state::domain::all_values;
@@ -64,25 +64,25 @@ pub fn abstract_away(system: &mut System, sources: &Sources) -> Result<(), Strin
     };
     let (mut model, flow) = (system.program.model.clone(), Flow::new(system, true));
     let mut abstraction = Other { handlers: Vec::new(), nevers: Vec::new(), spoken: 0, reads: Vec::new() };
-    let mut blur = Blur::new(system, other, &system.program.model.shared, &[]);
-    model.setup = blur.block(&model.setup);
-    blur.finish().map_err(|cause| refusal(Place::of(model.processes[0].span, sources), cause))?;
+    let mut rewriter = Abstraction::new(system, other, &system.program.model.shared, &[]);
+    model.setup = rewriter.block(&model.setup);
+    rewriter.finish().map_err(|cause| refusal(Place::of(model.processes[0].span, sources), cause))?;
     for (at, process) in model.processes.iter_mut().enumerate() {
         let source = system.process(at);
         let concrete = |on| {
-            let mut blur = Blur::new(system, other, &source.automaton.registers, system.fields(on));
-            blur.concrete.extend((0..source.parameters.len()).map(|at| ExprKind::Read(Slot::Key(at))));
-            blur
+            let mut rewriter = Abstraction::new(system, other, &source.automaton.registers, system.fields(on));
+            rewriter.concrete.extend((0..source.parameters.len()).map(|at| ExprKind::Read(Slot::Key(at))));
+            rewriter
         };
-        let mut blur = concrete(&On::End);
-        process.setup = blur.block(&source.setup);
-        blur.finish().map_err(|cause| refusal(Place::of(source.span, sources), cause))?;
+        let mut rewriter = concrete(&On::End);
+        process.setup = rewriter.block(&source.setup);
+        rewriter.finish().map_err(|cause| refusal(Place::of(source.span, sources), cause))?;
         let mut handlers = Vec::new();
         for (edge, source_edge) in process.automaton.edges.iter_mut().zip(&source.automaton.edges) {
-            let mut blur = concrete(&source_edge.on);
-            edge.guard = source_edge.guard.iter().map(|condition| blur.condition(condition)).collect();
-            edge.body = blur.block(&source_edge.body);
-            blur.finish().map_err(|cause| refusal(edge.site.into(), cause))?;
+            let mut rewriter = concrete(&source_edge.on);
+            edge.guard = source_edge.guard.iter().map(|condition| rewriter.condition(condition)).collect();
+            edge.body = rewriter.block(&source_edge.body);
+            rewriter.finish().map_err(|cause| refusal(edge.site.into(), cause))?;
             if source.parameters.iter().any(|parameter| parameter.ty == Type::Symmetric(other.0)) {
                 let handler = handler(system, &flow, other, at, source_edge);
                 handlers.push(handler.map_err(|cause| refusal(edge.site.into(), cause))?);
@@ -96,18 +96,18 @@ pub fn abstract_away(system: &mut System, sources: &Sources) -> Result<(), Strin
         add_nevers(system, other, part, &mut abstraction).map_err(|cause| refusal(place, cause))?;
     }
     for property in system.claims().map(|claim| claim.1).collect::<BTreeSet<_>>() {
-        let (source, mut blur) =
-            (&system.program.model.properties[property], Blur::new(system, other, &model.shared, &[]));
-        blur.concrete.extend(
+        let (source, mut rewriter) =
+            (&system.program.model.properties[property], Abstraction::new(system, other, &model.shared, &[]));
+        rewriter.concrete.extend(
             source
                 .feature
                 .iter()
                 .flat_map(|id| 0..model.features[id.0].parameters.len())
                 .map(|at| ExprKind::Read(Slot::Key(at))),
         );
-        blur.is_check = true;
-        let (atom, spoken) = spoken_of(&mut blur, &source.atoms[0], true);
-        blur.finish().map_err(|cause| refusal(Place::of(source.span, sources), cause))?;
+        rewriter.is_check = true;
+        let (atom, spoken) = spoken_of(&mut rewriter, &source.atoms[0], true);
+        rewriter.finish().map_err(|cause| refusal(Place::of(source.span, sources), cause))?;
         (model.properties[property].atoms, abstraction.spoken) = (vec![atom], abstraction.spoken.max(spoken));
     }
     let exprs: Vec<&Expr> =
@@ -162,7 +162,7 @@ fn handler(system: &System, flow: &Flow, other: (EnumId, i64), at: usize, edge: 
             .any(|expr| expr.reads(|slot| slot == Slot::Register(register)))
     };
 
-    let mut blur = Blur::new(system, other, &registers, &[]);
+    let mut rewriter = Abstraction::new(system, other, &registers, &[]);
     // A first value that was computed from variables may be any, since those have changed.
     let is_kept = |register: usize| {
         let is_computed = process.setup[register - shared].exprs()[0].reads(|slot| matches!(slot, Slot::Register(_)));
@@ -173,7 +173,7 @@ fn handler(system: &System, flow: &Flow, other: (EnumId, i64), at: usize, edge: 
     for (register, Variable { ty, .. }) in registers.iter().enumerate().skip(shared) {
         let values = match (register.checked_sub(start), &edge.on) {
             (None, _) if is_kept(register) => {
-                block.extend(blur.block(&process.setup[register - shared..][..1]));
+                block.extend(rewriter.block(&process.setup[register - shared..][..1]));
                 continue;
             }
             (Some(_), On::Do(..)) => ty.choices(enums).map(|choices| choices.map(Datum::Int).collect()),
@@ -182,11 +182,11 @@ fn handler(system: &System, flow: &Flow, other: (EnumId, i64), at: usize, edge: 
         };
         match values.filter(|_| is_read(register)) {
             Some(values) => block.push(Stmt::set(Slot::Register(register), either(&ty.plain(), values))),
-            None => blur.unknown.push(register),
+            None => rewriter.unknown.push(register),
         }
     }
-    block.extend(blur.block(&guarded));
-    blur.finish().map(|()| order::shuffled(&block, 0, &vec![false; system.program.events.len()]))
+    block.extend(rewriter.block(&guarded));
+    rewriter.finish().map(|()| order::shuffled(&block, 0, &vec![false; system.program.events.len()]))
 }
 
 /// Whether an assignment changes only what is stored under the process's parameter `key`.
@@ -230,13 +230,13 @@ fn add_nevers(system: &System, other: (EnumId, i64), number: usize, abstraction:
             let declared = &system.program.events[event.0].fields;
             fields.retain(|at| declared[*at].ty == Type::Symmetric(other.0) && !named.contains(at));
             abstraction.spoken = abstraction.spoken.max(fields.len());
-            let mut blur = Blur::new(system, other, &[], declared);
-            blur.is_check = true;
+            let mut rewriter = Abstraction::new(system, other, &[], declared);
+            rewriter.is_check = true;
             let reads: Vec<Expr> = fields.iter().map(|&at| Expr::read(&declared[at].ty, Slot::Field(at))).collect();
-            let mut conditions: Vec<Expr> = reads.iter().map(|read| not(blur.has_other(read))).collect();
-            blur.concrete.extend(reads.into_iter().map(|read| read.kind));
-            conditions.extend(guard.iter().map(|condition| blur.condition(condition)));
-            blur.finish()?;
+            let mut conditions: Vec<Expr> = reads.iter().map(|read| not(rewriter.has_other(read))).collect();
+            rewriter.concrete.extend(reads.into_iter().map(|read| read.kind));
+            conditions.extend(guard.iter().map(|condition| rewriter.condition(condition)));
+            rewriter.finish()?;
             let condition = Expr::new(Type::Bool, ExprKind::Logic(Logic::And), conditions);
             abstraction.nevers[event.0].push((system.check_of(number), condition));
         }
@@ -250,15 +250,15 @@ pub fn not(condition: Expr) -> Expr {
 
 /// An invariant in which the quantifiers whose members are the witnesses of a violation take only concrete ones; and
 /// how many such witnesses there are at once. `must_hold` is false under a `not`.
-fn spoken_of(blur: &mut Blur, expr: &Expr, must_hold: bool) -> (Expr, usize) {
+fn spoken_of(rewriter: &mut Abstraction, expr: &Expr, must_hold: bool) -> (Expr, usize) {
     match &expr.kind {
         ExprKind::Not => {
-            let (inner, spoken) = spoken_of(blur, &expr.operands[0], !must_hold);
+            let (inner, spoken) = spoken_of(rewriter, &expr.operands[0], !must_hold);
             (not(inner), spoken)
         }
         ExprKind::Logic(logic) => {
             let (parts, counts): (Vec<Expr>, Vec<usize>) =
-                expr.operands.iter().map(|part| spoken_of(blur, part, must_hold)).unzip();
+                expr.operands.iter().map(|part| spoken_of(rewriter, part, must_hold)).unzip();
             let one_is_enough = (*logic == Logic::And) == must_hold;
             let spoken = if one_is_enough { counts.into_iter().max().unwrap_or(0) } else { counts.into_iter().sum() };
             (Expr::new(Type::Bool, expr.kind.clone(), parts), spoken)
@@ -266,11 +266,14 @@ fn spoken_of(blur: &mut Blur, expr: &Expr, must_hold: bool) -> (Expr, usize) {
         ExprKind::Quantified(quantifier, _)
             if *quantifier == if must_hold { Quantifier::All } else { Quantifier::Some } =>
         {
-            let Some((over, own)) = blur.known_members(&expr.operands[0]) else { return (blur.condition(expr), 0) };
-            let (body, spoken) = blur.with_local(true, |blur| spoken_of(blur, &expr.operands[1], must_hold));
+            let Some((over, own)) = rewriter.known_members(&expr.operands[0]) else {
+                return (rewriter.condition(expr), 0);
+            };
+            let (body, spoken) =
+                rewriter.with_local(true, |rewriter| spoken_of(rewriter, &expr.operands[1], must_hold));
             (Expr::new(Type::Bool, expr.kind.clone(), [over, body]), own + spoken)
         }
 
-        _ => (blur.condition(expr), 0),
+        _ => (rewriter.condition(expr), 0),
     }
 }

@@ -1,11 +1,11 @@
 //! The names within rules and processes: in patterns, statements and expressions.
 
 use tracemon_compiler::syntax::{
-    Atom, Demand, Expr, ExprKind, Handler, MessagePart, Name, On, Pattern, Rule, Stmt, StmtKind, Variable,
+    Atom, Expr, ExprKind, Handler, MessagePart, Name, Obligation, On, Pattern, Rule, Stmt, StmtKind, Variable,
 };
 
-use super::mend::CURSOR;
 use super::names::Names;
+use super::recovery::CURSOR;
 use crate::index::Kind;
 
 /// What a name in an expression can be, beside a local one.
@@ -42,7 +42,7 @@ impl Names<'_> {
         for sentence in &rule.sentences {
             let outer = self.scope.len();
             sentence.patterns().for_each(|pattern| self.pattern(pattern));
-            if let Demand::AtMost(count, window) = &sentence.demand {
+            if let Obligation::AtMost(count, window) = &sentence.obligation {
                 self.exprs([count, window]);
             }
             self.exprs(&sentence.within);
@@ -94,7 +94,7 @@ impl Names<'_> {
         pattern.atoms().into_iter().for_each(|atom| self.atom(atom, true));
     }
 
-    /// In a pattern, which `binds`, a name that is not in sight takes the field's value.
+    /// In a pattern, which `binds`, a name that is not in scope takes the field's value.
     fn atom(&mut self, atom: &Atom, binds: bool) {
         let event = self.resolve(&atom.event, &[], &[Kind::Event]);
         let mut fields = self.members_of(event, &[Kind::Field]);

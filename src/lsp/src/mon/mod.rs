@@ -1,13 +1,13 @@
 //! `.mon` files in an editor.
 
 mod bodies;
-mod mend;
 mod names;
+mod recovery;
 
 use std::path::Path;
 
-use mend::{CURSOR, Chunk};
 use names::Names;
+use recovery::{CURSOR, Chunk};
 use tracemon_compiler::syntax::Declaration;
 use tracemon_compiler::{Compilation, Diagnostic, Severity, Source, Span, compile, files};
 
@@ -17,7 +17,7 @@ use super::lex::{self, Class};
 use super::workspace::{Analysis, Tree, Workspace};
 
 /// How many broken declarations of one file are mended.
-const MAX_MENDED: usize = 20;
+const MAX_RECOVERED: usize = 20;
 
 pub fn analyse(source: &Source, workspace: &Workspace) -> Analysis {
     let mut own = compile(source.clone(), &mut &*workspace, &[]);
@@ -34,9 +34,9 @@ pub fn analyse(source: &Source, workspace: &Workspace) -> Analysis {
         |chunk: &Chunk| declarations.iter().any(|it| it.span.file == file && it.span.start as usize == chunk.start);
     let errors = diagnostics.iter().filter(|it| it.severity == Severity::Error).filter_map(|it| it.span);
     let errors: Vec<usize> = errors.filter(|span| span.file == file).map(|span| span.start as usize).collect();
-    let chunks = if errors.is_empty() { Vec::new() } else { mend::chunks(text) };
+    let chunks = if errors.is_empty() { Vec::new() } else { recovery::chunks(text) };
     let broken: Vec<Chunk> =
-        chunks.into_iter().filter(|chunk| chunk.keyword() != "use" && !is_parsed(chunk)).take(MAX_MENDED).collect();
+        chunks.into_iter().filter(|chunk| chunk.keyword() != "use" && !is_parsed(chunk)).take(MAX_RECOVERED).collect();
     if file == 0 {
         diagnostics.extend(
             beside(&broken, source, workspace)
@@ -44,7 +44,7 @@ pub fn analyse(source: &Source, workspace: &Workspace) -> Analysis {
                 .filter(|more| !errors.contains(&more.span.map_or(0, |it| it.start as usize))),
         );
     }
-    declarations.extend(broken.iter().filter_map(|chunk| chunk.mended(file)));
+    declarations.extend(broken.iter().filter_map(|chunk| chunk.recovered(file)));
 
     let mut names = Names::walk(&declarations, &sources);
     names.guess(file, &broken);
@@ -86,7 +86,7 @@ fn beside(broken: &[Chunk], source: &Source, workspace: &Workspace) -> Vec<Diagn
 pub fn complete(analysis: &Analysis, declarations: &[Declaration], offset: usize) -> Vec<Symbol> {
     let (text, file) = (analysis.text(), analysis.file);
     let word = lex::word_at(text, offset);
-    let chunk = mend::chunks(text).into_iter().take_while(|chunk| chunk.start < word.start).last();
+    let chunk = recovery::chunks(text).into_iter().take_while(|chunk| chunk.start < word.start).last();
     let chunk = chunk.unwrap_or(Chunk { start: 0, text });
     let (before, after) =
         (&text[chunk.start..word.start], chunk.text.get(word.end - chunk.start..).unwrap_or_default());
@@ -94,13 +94,13 @@ pub fn complete(analysis: &Analysis, declarations: &[Declaration], offset: usize
     let Some(last) = Mon.code(&marked).and_then(|mut tokens| tokens.pop()) else { return Vec::new() };
 
     let mut offers = Vec::new();
-    if let Some(mended) = mend::around(chunk.start, file, &marked, after) {
+    if let Some(recovered) = recovery::around(chunk.start, file, &marked, after) {
         let mut all: Vec<Declaration> = declarations
             .iter()
-            .filter(|it| (it.span.file, it.span.start) != (file, mended.span.start))
+            .filter(|it| (it.span.file, it.span.start) != (file, recovered.span.start))
             .cloned()
             .collect();
-        all.push(mended);
+        all.push(recovered);
         offers = Names::walk(&all, &analysis.sources).offers;
     }
     if last.class == Class::Word {
@@ -113,7 +113,7 @@ pub fn complete(analysis: &Analysis, declarations: &[Declaration], offset: usize
 
 /// The keywords that can follow `before`, which starts a declaration: those that get the parser further than a name does.
 fn keywords(before: &str) -> Vec<&'static str> {
-    let reach = |word: &str| mend::failure(&format!("{before}{word} \0")).saturating_sub(before.len());
+    let reach = |word: &str| recovery::failure(&format!("{before}{word} \0")).saturating_sub(before.len());
     if reach(CURSOR) == 0 {
         return Mon.keywords().iter().map(String::as_str).filter(|word| reach(word) > 0).collect();
     }

@@ -10,7 +10,7 @@ use tracemon_compiler::syntax::{
 };
 use tracemon_compiler::{Sources, Span, TYPES, files, functions};
 
-use super::mend::{CURSOR, Chunk};
+use super::recovery::{CURSOR, Chunk};
 use crate::index::{Index, Kind, Symbol, comment_above, excerpt};
 use crate::lex::Language::Mon;
 use crate::lex::{Class, Token, is_letter};
@@ -24,7 +24,7 @@ pub struct Names<'a> {
     /// The fields of an event, the parameters of a feature, and all that a process declares.
     pub members: HashMap<usize, Vec<usize>>,
     pub types: HashMap<usize, String>,
-    /// The local names in sight. Later ones hide earlier ones.
+    /// The local names in scope. Later ones hide earlier ones.
     pub scope: Vec<usize>,
 }
 

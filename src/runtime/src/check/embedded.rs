@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use self_cell::{MutBorrow, self_cell};
 
 use super::clock::Clock;
-use super::exit::Counts;
+use super::collector::Counts;
 use super::report::{Finding, FindingKind, Report};
 use super::{Outline, Summary};
 use crate::read::{Affects, Unreadable};

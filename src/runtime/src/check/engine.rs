@@ -1,8 +1,8 @@
 //! The border between code that is compiled once and code that is compiled for each `.mon` file. It is crossed a few
-//! times for each chunk and lane, so the calls through trait objects cost nothing that matters.
+//! times for each chunk and group, so the calls through trait objects cost nothing that matters.
 
 use super::clock::Clock;
-use super::lane::{Lane, Stint};
+use super::group::{RuleGroup, WorkItem};
 use crate::read::{
     Audit, Batch, Calendar, Decoder, Format, Hidden, Item, LineTests, NO_STAMP, Schema, Scratch, Unreadable, Zones,
     decode,
@@ -19,9 +19,9 @@ pub(super) trait Engine: Sync {
     /// Decodes `text`, and lends the result to `take`.
     fn decode(&self, format: &dyn Format, text: &[u8], scratch: &mut Scratch, take: &mut dyn FnMut(&mut dyn Events));
 
-    fn expire(&self, lane: usize, cx: &mut Context);
+    fn expire(&self, group: usize, cx: &mut Context);
 
-    fn finish(&self, lane: usize, cx: &mut Context);
+    fn finish(&self, group: usize, cx: &mut Context);
 }
 
 /// A [`Batch`], whatever the type of its events.
@@ -32,31 +32,31 @@ pub(super) trait Events: Sync {
     fn item(&self, position: usize) -> Item<usize>;
 
     /// All of the batch but its items.
-    fn rest(&self) -> Rest<'_>;
+    fn counts(&self) -> BatchCounts<'_>;
 
     /// Settles which moment each time stands for.
     fn place(&mut self, calendar: &mut Calendar);
 
     /// Moves `clock` through the items, and stamps each with it. The chunk starts at `first_line`.
-    fn time(&mut self, clock: &mut Clock, first_line: u64) -> Late;
+    fn time(&mut self, clock: &mut Clock, first_line: u64) -> LateStamps;
 
-    /// Adds the position of each event from `start` on to the hands of the lanes that listen to its kind, until that has
-    /// made the `most`. Returns where it has stopped.
-    fn deal(&self, start: usize, most: usize, listeners: &[Vec<usize>], hands: &mut [Vec<u32>]) -> usize;
+    /// Adds the position of each event from `start` on to the queues of the groups that listen to its kind, until
+    /// the queues together hold the `most`. Returns where it has stopped.
+    fn route(&self, start: usize, most: usize, listeners: &[Vec<usize>], queues: &mut [Vec<u32>]) -> usize;
 
-    fn run(&self, lane: usize, stint: Stint, cx: &mut Context);
+    fn run(&self, group: usize, work: WorkItem, cx: &mut Context);
 }
 
 /// The items of a chunk whose stamps are behind the clock.
 #[derive(Default)]
-pub(super) struct Late {
+pub(super) struct LateStamps {
     /// For each item up to the last that is within the skew, how far behind it is.
     pub lags: Vec<i64>,
     /// The errors for those that are too far behind, each with its item's position.
     pub errors: Vec<(usize, TraceError)>,
 }
 
-pub(super) struct Rest<'b> {
+pub(super) struct BatchCounts<'b> {
     pub records: u64,
     pub events: u64,
     pub line_feeds: u64,
@@ -72,7 +72,7 @@ pub(super) struct Running<'s, 'a, D> {
     pub decoder: &'a D,
     pub schema: &'s Schema,
     pub audit: &'s dyn Audit,
-    pub lanes: Vec<Lane<'a, D>>,
+    pub groups: Vec<RuleGroup<'a, D>>,
 }
 
 impl<D: Decoder> Engine for Running<'_, '_, D> {
@@ -92,12 +92,12 @@ impl<D: Decoder> Engine for Running<'_, '_, D> {
         take(&mut Decoded { engine: self, batch: decode(self.decoder, format, text, scratch) });
     }
 
-    fn expire(&self, lane: usize, cx: &mut Context) {
-        self.lanes[lane].with(cx, |rules, cx| cx.fire(|cx| rules.expire(cx)));
+    fn expire(&self, group: usize, cx: &mut Context) {
+        self.groups[group].with(cx, |rules, cx| cx.fire(|cx| rules.expire(cx)));
     }
 
-    fn finish(&self, lane: usize, cx: &mut Context) {
-        self.lanes[lane].with(cx, |rules, cx| rules.finish(cx));
+    fn finish(&self, group: usize, cx: &mut Context) {
+        self.groups[group].with(cx, |rules, cx| rules.finish(cx));
     }
 }
 
@@ -116,10 +116,10 @@ impl<D: Decoder> Events for Decoded<'_, '_, '_, D> {
         Item { line, start, stamp, event: event.as_ref().map(|event| self.engine.decoder.kind(event)) }
     }
 
-    fn rest(&self) -> Rest<'_> {
+    fn counts(&self) -> BatchCounts<'_> {
         let Batch { ref problems, ref skipped, ref seen, ref hidden, has_familiar, zones, line_feeds, .. } = self.batch;
         let (records, events) = (self.batch.records(), self.batch.events());
-        Rest { records, events, line_feeds, seen, problems, skipped, hidden, has_familiar, zones }
+        BatchCounts { records, events, line_feeds, seen, problems, skipped, hidden, has_familiar, zones }
     }
 
     fn place(&mut self, calendar: &mut Calendar) {
@@ -129,8 +129,8 @@ impl<D: Decoder> Events for Decoded<'_, '_, '_, D> {
         }
     }
 
-    fn time(&mut self, clock: &mut Clock, first_line: u64) -> Late {
-        let mut late = Late::default();
+    fn time(&mut self, clock: &mut Clock, first_line: u64) -> LateStamps {
+        let mut late = LateStamps::default();
         for (position, Item { line, stamp, event, .. }) in self.batch.items.iter_mut().enumerate() {
             let line = first_line + u64::from(*line);
             if *stamp != NO_STAMP && !clock.advance(*stamp, line) {
@@ -147,22 +147,22 @@ impl<D: Decoder> Events for Decoded<'_, '_, '_, D> {
         late
     }
 
-    fn deal(&self, start: usize, most: usize, listeners: &[Vec<usize>], hands: &mut [Vec<u32>]) -> usize {
-        let mut dealt = 0;
+    fn route(&self, start: usize, most: usize, listeners: &[Vec<usize>], queues: &mut [Vec<u32>]) -> usize {
+        let mut routed = 0;
         for (item, position) in self.batch.items[start..].iter().zip(start..) {
-            if dealt >= most {
+            if routed >= most {
                 return position;
             }
             if let Some(event) = &item.event {
-                let lanes = &listeners[self.engine.decoder.kind(event)];
-                lanes.iter().for_each(|&lane| hands[lane].push(position as u32));
-                dealt += lanes.len();
+                let groups = &listeners[self.engine.decoder.kind(event)];
+                groups.iter().for_each(|&group| queues[group].push(position as u32));
+                routed += groups.len();
             }
         }
         self.len()
     }
 
-    fn run(&self, lane: usize, stint: Stint, cx: &mut Context) {
-        self.engine.lanes[lane].with(cx, |rules, cx| rules.run(self.engine.decoder, &self.batch.items, stint, cx));
+    fn run(&self, group: usize, work: WorkItem, cx: &mut Context) {
+        self.engine.groups[group].with(cx, |rules, cx| rules.run(self.engine.decoder, &self.batch.items, work, cx));
     }
 }

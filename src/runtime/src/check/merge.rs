@@ -7,10 +7,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::dispatch::Buffers;
 use super::engine::Engine;
-use super::judge::Judge;
 use super::log::Log;
-use super::round::Desk;
+use super::scheduler::Scheduler;
 use crate::read::{Calendar, Chunk, Format, NO_STAMP, Next, ReadError, Scratch, Zones};
 
 struct Trace<'a> {
@@ -34,8 +34,8 @@ impl Trace<'_> {
                 engine.decode(&*format, self.chunk.text(), scratch, &mut |events| {
                     let stamped = (0..events.len()).map(|at| events.item(at)).filter(|item| item.stamp != NO_STAMP);
                     self.pieces.extend(stamped.map(|item| (item.start as usize, item.stamp)));
-                    self.has_records |= events.rest().records > 0;
-                    zones.add(events.rest().zones);
+                    self.has_records |= events.counts().records > 0;
+                    zones.add(events.counts().zones);
                 });
                 if let Some(conflict) = zones.conflict(true) {
                     return Err(ReadError { lines_ahead: 0, message: conflict.into() });
@@ -68,7 +68,7 @@ impl Trace<'_> {
     }
 }
 
-pub(super) fn check(engine: &dyn Engine, logs: Vec<Log>, judge: &Judge) {
+pub(super) fn check(engine: &dyn Engine, logs: Vec<Log>, scheduler: &Scheduler) {
     let open = |log| Trace {
         log,
         chunk: Chunk::default(),
@@ -82,32 +82,32 @@ pub(super) fn check(engine: &dyn Engine, logs: Vec<Log>, judge: &Judge) {
     let mut traces: Vec<Trace> = logs.into_iter().map(open).collect();
     let (mut for_stamps, mut scratch) =
         (Scratch::new(engine.schema(), &()), Scratch::new(engine.schema(), engine.audit()));
-    let (mut desk, mut last_heard, mut zones, mut news) = (Desk::default(), Instant::now(), Zones::default(), 0);
-    for turn in (0..).take_while(|_| !judge.has_stopped()) {
+    let (mut buffers, mut last_heard, mut zones, mut news) = (Buffers::default(), Instant::now(), Zones::default(), 0);
+    for ticket in (0..).take_while(|_| !scheduler.has_stopped()) {
         while let Some(trace) = traces.iter_mut().find(|trace| trace.is_wanting(news)) {
             let is_silent = match trace.refill(engine, &mut for_stamps, &mut zones) {
                 Ok(is_silent) => is_silent,
-                Err(error) => return judge.fail((turn, trace.log.trace), error),
+                Err(error) => return scheduler.fail((ticket, trace.log.trace), error),
             };
             // Falling silent takes a while, in which the others may have had records.
             news += u64::from(!is_silent || trace.silent_since.is_none());
             trace.silent_since = is_silent.then_some(news);
         }
-        let mut entrance = judge.entrance();
+        let mut sequencer = scheduler.sequencer();
         for trace in &traces {
             // Stamps without a date can be compared only once one of them has been given a day.
             if let Some(&(_, stamp)) = trace.pieces.front().filter(|piece| piece.1 != NO_STAMP) {
-                entrance.calendar.start_at(stamp);
+                sequencer.calendar.start_at(stamp);
             }
         }
         let heads =
-            || traces.iter().enumerate().filter_map(|(number, trace)| Some((trace.head(&entrance.calendar)?, number)));
+            || traces.iter().enumerate().filter_map(|(number, trace)| Some((trace.head(&sequencer.calendar)?, number)));
         let Some((_, number)) = heads().min() else {
             if traces.iter().all(|trace| trace.has_ended) {
                 return;
             }
-            drop(entrance);
-            judge.silence(turn, engine, last_heard.elapsed());
+            drop(sequencer);
+            scheduler.silence(ticket, engine, last_heard.elapsed());
             news += 1;
             continue;
         };
@@ -115,13 +115,15 @@ pub(super) fn check(engine: &dyn Engine, logs: Vec<Log>, judge: &Judge) {
         let trace = &mut traces[number];
         let start = trace.pieces[0].0;
         let is_ahead = |head| rival.is_none_or(|rival| (head, number) < rival);
-        while trace.head(&entrance.calendar).is_some_and(|head| is_ahead(head) || trace.pieces[0].0 == start) {
+        while trace.head(&sequencer.calendar).is_some_and(|head| is_ahead(head) || trace.pieces[0].0 == start) {
             trace.pieces.pop_front();
         }
         let text = &trace.chunk.text()[start..trace.pieces.front().map_or(trace.chunk.text().len(), |next| next.0)];
-        drop(entrance);
-        let (format, place) = (trace.format.as_ref().expect("pieces come with a format"), (turn, trace.log.trace));
-        engine.decode(&**format, text, &mut scratch, &mut |events| judge.chunk(place, events, format, text, &mut desk));
+        drop(sequencer);
+        let (format, place) = (trace.format.as_ref().expect("pieces come with a format"), (ticket, trace.log.trace));
+        engine.decode(&**format, text, &mut scratch, &mut |events| {
+            scheduler.chunk(place, events, format, text, &mut buffers)
+        });
         last_heard = Instant::now();
     }
 }

@@ -1,32 +1,32 @@
-//! Checks a trace: chunks are decoded, perhaps on several threads, and each lane of rules judges them in order.
+//! Checks a trace. Its chunks are decoded, perhaps on several threads, and each group of rules takes them in order.
 
 mod clock;
+mod collector;
+mod dispatch;
 mod embedded;
 mod engine;
-mod entrance;
-mod exit;
-mod judge;
-mod lane;
+mod group;
 mod log;
 mod merge;
 mod report;
-mod round;
+mod scheduler;
+mod sequencer;
 mod sink;
 mod threads;
-mod turn;
+mod ticket;
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clock::Clock;
+use collector::Collector;
 pub use embedded::{Embedded, Monitor, admit};
 use engine::Running;
-use entrance::Entrance;
-use exit::Exit;
-use judge::Judge;
-pub use lane::Lanes;
+pub use group::RuleGroups;
 use log::Log;
 pub use report::{Finding, FindingKind, Report};
+use scheduler::Scheduler;
+use sequencer::Sequencer;
 pub use sink::{Sink, Stop};
 
 use crate::read::{Audit, Decoder, Format, Reader, Schema};
@@ -162,20 +162,21 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// Runs `job` with one file's `decoder`, and the lanes that `start` adds in the order of their rules.
-pub fn run<'a, D: Decoder>(decoder: &'a D, job: Job, start: impl FnOnce(&mut Lanes<'a, '_, '_, D>)) -> Summary {
+/// Runs `job` with one file's `decoder`, and the groups that `start` adds in the order of their rules.
+pub fn run<'a, D: Decoder>(decoder: &'a D, job: Job, start: impl FnOnce(&mut RuleGroups<'a, '_, '_, D>)) -> Summary {
     let Job { outline, readers, audit, sink, chosen, open_end, max_skew, threads, interrupted } = job;
     let (clock, written) = (Clock::new(outline, chosen, max_skew), readers.first().and_then(|first| first.written));
-    let (skew, mut exit) = (clock.max_skew, Exit::new(sink, outline));
-    let entrance = Entrance::new(outline, clock, readers.len(), written);
-    let mut lanes = Lanes { chosen, skew, cx: &mut Context::new(&outline.schema.events, &mut exit), all: Vec::new() };
-    start(&mut lanes);
-    let (outlines, lanes): (Vec<_>, _) = lanes.all.into_iter().unzip();
-    let engine = Running { decoder, schema: &outline.schema, audit, lanes };
-    let judge = Judge::new(outline, &outlines, entrance, exit, threads);
+    let (skew, mut collector) = (clock.max_skew, Collector::new(sink, outline));
+    let sequencer = Sequencer::new(outline, clock, readers.len(), written);
+    let mut groups =
+        RuleGroups { chosen, skew, cx: &mut Context::new(&outline.schema.events, &mut collector), all: Vec::new() };
+    start(&mut groups);
+    let (outlines, groups): (Vec<_>, _) = groups.all.into_iter().unzip();
+    let engine = Running { decoder, schema: &outline.schema, audit, groups };
+    let scheduler = Scheduler::new(outline, &outlines, sequencer, collector, threads);
     match <[Log; 1]>::try_from(Log::all(readers)) {
-        Ok([log]) => threads::check(&engine, log, &judge, threads),
-        Err(logs) => merge::check(&engine, logs, &judge),
+        Ok([log]) => threads::check(&engine, log, &scheduler, threads),
+        Err(logs) => merge::check(&engine, logs, &scheduler),
     }
-    judge.finish(&engine, open_end || interrupted.load(Ordering::Relaxed))
+    scheduler.finish(&engine, open_end || interrupted.load(Ordering::Relaxed))
 }

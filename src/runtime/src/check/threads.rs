@@ -1,15 +1,15 @@
 //! One log on one or more threads.
 //!
-//! Each thread reads a chunk, decodes it, and takes it through the judge's stages, so events never leave the core that
+//! Each thread reads a chunk, decodes it, and takes it through the scheduler's stages, so events never leave the core that
 //! decoded them.
 
 use std::sync::Mutex;
 use std::time::Instant;
 
+use super::dispatch::Buffers;
 use super::engine::Engine;
-use super::judge::Judge;
 use super::log::Log;
-use super::round::Desk;
+use super::scheduler::Scheduler;
 use crate::read::{Chunk, Next, Scratch};
 
 /// A trace of no more chunks than this is not worth a second thread.
@@ -19,11 +19,11 @@ struct Shared<'s, 'a> {
     engine: &'s dyn Engine,
     /// The log, and the number of its next chunk.
     log: Mutex<(Log<'a>, u64)>,
-    judge: &'s Judge<'a>,
+    scheduler: &'s Scheduler<'a>,
 }
 
-pub(super) fn check<'a>(engine: &dyn Engine, log: Log<'a>, judge: &Judge<'a>, threads: usize) {
-    let shared = Shared { engine, log: Mutex::new((log, 0)), judge };
+pub(super) fn check<'a>(engine: &dyn Engine, log: Log<'a>, scheduler: &Scheduler<'a>, threads: usize) {
+    let shared = Shared { engine, log: Mutex::new((log, 0)), scheduler };
     std::thread::scope(|scope| {
         shared.work(|number| {
             if number == CHUNKS_ALONE {
@@ -36,11 +36,11 @@ pub(super) fn check<'a>(engine: &dyn Engine, log: Log<'a>, judge: &Judge<'a>, th
 
 impl Shared<'_, '_> {
     fn work(&self, on_chunk: impl Fn(u64)) {
-        let Self { engine, judge, .. } = *self;
-        let (mut chunk, mut scratch, mut desk) =
-            (Chunk::default(), Scratch::new(engine.schema(), engine.audit()), Desk::default());
+        let Self { engine, scheduler, .. } = *self;
+        let (mut chunk, mut scratch, mut buffers) =
+            (Chunk::default(), Scratch::new(engine.schema(), engine.audit()), Buffers::default());
         let mut last_heard = Instant::now();
-        while !judge.has_stopped() {
+        while !scheduler.has_stopped() {
             let (next, number, trace) = {
                 let (log, count) = &mut *self.log.lock().expect("no reader panics");
                 *count += 1;
@@ -50,13 +50,13 @@ impl Shared<'_, '_> {
                 Ok(Next::Records(format)) => {
                     on_chunk(number);
                     engine.decode(&*format, chunk.text(), &mut scratch, &mut |events| {
-                        judge.chunk((number, trace), events, &format, chunk.text(), &mut desk);
+                        scheduler.chunk((number, trace), events, &format, chunk.text(), &mut buffers);
                     });
                     last_heard = Instant::now();
                 }
-                Ok(Next::Silence) => judge.silence(number, engine, last_heard.elapsed()),
-                Ok(Next::End) => return judge.enter(number, |_| {}).unwrap_or_default(),
-                Err(error) => judge.fail((number, trace), error),
+                Ok(Next::Silence) => scheduler.silence(number, engine, last_heard.elapsed()),
+                Ok(Next::End) => return scheduler.enter(number, |_| {}).unwrap_or_default(),
+                Err(error) => scheduler.fail((number, trace), error),
             }
         }
     }

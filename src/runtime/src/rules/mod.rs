@@ -48,7 +48,7 @@ pub use table::IndexKeys;
 pub use timed_table::{Clause, Probe};
 pub use window::AtMost;
 
-/// Something that judges events: one part of a rule, or all the rules of a lane.
+/// Something that judges events: one part of a rule, or all the rules of a group.
 pub trait Checker {
     type Event<'a>;
 

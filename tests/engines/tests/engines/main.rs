@@ -2,7 +2,7 @@
 //! code is compiled once.
 
 mod cases;
-mod lanes;
+mod groups;
 mod misfits;
 mod reading;
 mod rules;

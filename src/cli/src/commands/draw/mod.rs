@@ -1,7 +1,7 @@
 //! `tracemon draw`.
 
 mod module;
-mod stretch;
+mod trace;
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use tracemon_runtime::Compiled;
 
 use super::load::{self, Settings, compile_file};
 use super::reading::Reading;
-use super::scribble::Judging;
+use super::scribble::Validation;
 use super::{Failure, Out, Status};
 use crate::diagram::{Format, Picture, Spec, automaton, class, pcre, scenario};
 use crate::style::Plain;
@@ -40,7 +40,7 @@ pub struct Arguments {
     #[arg(long, value_name = "TRACE")]
     trace: Option<PathBuf>,
     /// The stretch of the trace, as in 120-160 [default: its first 100 events]
-    #[arg(long, value_name = "FIRST-LAST", value_parser = stretch::lines, requires = "trace")]
+    #[arg(long, value_name = "FIRST-LAST", value_parser = trace::lines, requires = "trace")]
     lines: Option<RangeInclusive<u64>>,
     #[command(flatten)]
     reading: Reading,
@@ -49,7 +49,7 @@ pub struct Arguments {
     #[command(flatten)]
     features: load::Features,
     #[command(flatten)]
-    judging: Judging,
+    validation: Validation,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -120,7 +120,7 @@ impl Arguments {
         let rules: Vec<&Rule> = rules.iter().filter(|rule| self.wants(&rule.name)).collect();
         let processes: Vec<&Process> = processes.iter().filter(|process| self.wants(&process.name)).collect();
         let picture = match (kind, &self.trace) {
-            (_, Some(trace)) => Picture::Sequences(vec![self.stretch(spec, trace)?]),
+            (_, Some(trace)) => Picture::Sequences(vec![self.line_range(spec, trace)?]),
             (Kind::Class, _) if !spec.program.events.is_empty() || !processes.is_empty() => {
                 Picture::Classes(vec![class::of_file(spec, &self.title())])
             }

@@ -10,7 +10,7 @@ use crate::diagram::{Picture, class, protocol};
 impl Arguments {
     /// The module that FILE stands for, unless it is rules.
     pub(super) fn module(&self) -> Option<Target> {
-        let (ending, import_path) = (self.file.extension().unwrap_or_default(), &self.judging.import_path);
+        let (ending, import_path) = (self.file.extension().unwrap_or_default(), &self.validation.import_path);
         let may_be_name = ending != "mon" && !self.file.exists() && !import_path.chosen().is_empty();
         if ending == "scr" {
             Some(Target::file(&self.file))
@@ -29,7 +29,7 @@ impl Arguments {
             let hint = "write a .mon file with its events and `follows protocol`";
             return Err(format!("a Scribble module has no trace, templates, features or constants; {hint}").into());
         }
-        let (analysis, status) = self.judging.validate(target)?;
+        let (analysis, status) = self.validation.validate(target)?;
         if !analysis.modules.all.iter().all(|module| module.is_whole) {
             return Err(Failure::Reported);
         }

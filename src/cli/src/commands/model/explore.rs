@@ -44,10 +44,12 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     search.page.prepare(&compilation)?;
     let scope = Scope { names: rules.clone(), only: only.clone(), no_reduce: search.no_reduce, is_proof: false };
     let found = match &search.for_any {
-        Some(name) => search.run(|means, _| explorer::any::prove(&compilation, &features.with, name, &scope, means))?,
+        Some(name) => {
+            search.run(|resources, _| explorer::any::prove(&compilation, &features.with, name, &scope, resources))?
+        }
         None => {
             let program = features.program(&compilation)?;
-            search.run(|means, _| explorer::explore(program, sources, &scope, means))?
+            search.run(|resources, _| explorer::explore(program, sources, &scope, resources))?
         }
     };
     let status = status(found.verdict());
@@ -56,7 +58,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     let paged = search.page.exploration(&name, &compilation, &found);
     let written = exploration::write(&name, &found, sources, search.output, out).and_then(|()| out.flush());
     written.map_err(|error| Failure::Output(error, status))?;
-    saved.transpose()?.into_iter().for_each(|told| style::aside(Plain(told)));
+    saved.transpose()?.into_iter().for_each(|notice| style::aside(Plain(notice)));
     paged.map(|()| status)
 }
 

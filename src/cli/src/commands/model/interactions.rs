@@ -27,9 +27,9 @@ pub fn run(
     }
     search.page.prepare(&compilation)?;
     let scope = Scope { no_reduce: search.no_reduce, ..Scope::default() };
-    let found = search.run(|means, tell| {
-        let progress = |done, all| tell(&|| format!("{done} of {all} configurations"));
-        interactions(&compilation, search.for_any.as_deref(), &scope, means, &progress)
+    let found = search.run(|resources, show_progress| {
+        let progress = |done, all| show_progress(&|| format!("{done} of {all} configurations"));
+        interactions(&compilation, search.for_any.as_deref(), &scope, resources, &progress)
     })?;
     let status = status(found.verdict());
     let paged = search.page.matrix(&name, &compilation, &found);

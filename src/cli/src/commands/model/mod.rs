@@ -15,7 +15,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tracemon_compiler::Compilation;
 use tracemon_explorer::found::Verdict;
-use tracemon_explorer::{Engines, Means};
+use tracemon_explorer::{Engines, Resources};
 use tracemon_runtime::Compiled;
 
 use super::interrupt::on_interrupt;
@@ -105,7 +105,7 @@ impl Search {
     /// Runs `search`, which may tell the user how far it has come.
     fn run<T>(
         &self,
-        search: impl FnOnce(&Means, &(dyn Fn(&dyn Fn() -> String) + Sync)) -> Result<T, String>,
+        search: impl FnOnce(&Resources, &(dyn Fn(&dyn Fn() -> String) + Sync)) -> Result<T, String>,
     ) -> Result<T, Failure> {
         // A second Ctrl-C is for what cannot stop by itself.
         let _ = on_interrupt(|| {
@@ -115,7 +115,7 @@ impl Search {
         });
         let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr_with_hz(5));
         bar.set_style(ProgressStyle::with_template("{wide_msg} {elapsed}").expect("a valid template"));
-        let tell = |text: &dyn Fn() -> String| {
+        let show_progress = |text: &dyn Fn() -> String| {
             if !bar.is_hidden() && bar.elapsed() > Duration::from_millis(700) {
                 bar.set_message(text());
             }
@@ -131,7 +131,7 @@ impl Search {
             warn();
             let found = if is_violated { "; a violation is found, and Ctrl-C shows it" } else { "" };
             let memory = || tracemon_runtime::display::Bytes(crate::memory::used() as u64);
-            tell(&|| {
+            show_progress(&|| {
                 format!(
                     "{}, depth {}, {}{found}",
                     style::counted(states, "state"),
@@ -140,7 +140,7 @@ impl Search {
                 )
             });
         };
-        let means = Means {
+        let resources = Resources {
             threads: self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
             max_memory: self.max_memory.unwrap_or_else(crate::memory::for_search),
             used_memory: || crate::memory::used() as u64,
@@ -148,7 +148,7 @@ impl Search {
             interrupted: &INTERRUPTED,
             progress: &progress,
         };
-        let found = search(&means, &tell);
+        let found = search(&resources, &show_progress);
         bar.finish_and_clear();
         warn();
         found.map_err(refusal)

@@ -41,13 +41,13 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     })?;
     written?;
     out.flush()?;
-    let (told, status) = match end {
+    let (ending, status) = match end {
         End::Finished => ("the run has ended".into(), Status::Fine),
         End::Cut => ("the run could go on, so check it with `--open-end`".into(), Status::Fine),
         End::Failed(finding) => {
             (format!("{BAD}{}{BAD:#}: {}", finding.heading, Plain(finding.message)), Status::Violated)
         }
     };
-    style::aside(format_args!("seed {seed}, {}: {told}", counted(steps, "step")));
+    style::aside(format_args!("seed {seed}, {}: {ending}", counted(steps, "step")));
     Ok(status)
 }

@@ -33,7 +33,7 @@ pub fn run(command: &Command, _compiled: &'static [Compiled], out: Out) -> Resul
 
 /// What `validate` and `project` need to know of Scribble modules.
 #[derive(clap::Args, Clone, Default)]
-pub struct Judging {
+pub struct Validation {
     #[command(flatten)]
     pub import_path: ImportPath,
     /// Assumes that a Scribble role which chooses again and again takes each branch in the end
@@ -41,7 +41,7 @@ pub struct Judging {
     fair: bool,
 }
 
-impl Judging {
+impl Validation {
     /// Validates a module, and prints its errors.
     pub fn validate(&self, target: &Target) -> Result<(Analysis, Status), Failure> {
         let mut options = self.import_path.options()?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tracemon_compiler::files;
 use tracemon_compiler::scribble::{Projection, is_projection};
 
-use super::Judging;
+use super::Validation;
 use crate::commands::{Failure, Out, Status};
 use crate::style::{self, Plain};
 
@@ -18,11 +18,11 @@ pub struct Arguments {
     #[arg(long)]
     pub force: bool,
     #[command(flatten)]
-    pub judging: Judging,
+    pub validation: Validation,
 }
 
 pub fn run(arguments: &Arguments, out: Out) -> Result<Status, Failure> {
-    let (analysis, status) = arguments.judging.validate_named(&arguments.module)?;
+    let (analysis, status) = arguments.validation.validate_named(&arguments.module)?;
     let source = Path::new(&analysis.sources.files[0].path);
     if !analysis.module().is_whole || status != Status::Fine && !arguments.force {
         let hint = if analysis.module().is_whole { "; `--force` projects it all the same" } else { "" };

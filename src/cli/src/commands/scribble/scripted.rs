@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tracemon_compiler::scribble::{Analysis, Direction, ProtocolId, RoleMachine};
 
-use super::{Judging, Target, project, simulate};
+use super::{Target, Validation, project, simulate};
 use crate::commands::{Failure, Out, Status, load};
 use crate::report::Output;
 use crate::style::{self, Plain};
@@ -51,11 +51,11 @@ impl Words<'_> {
 
 /// `[-path DIRS] ACTION...`, of Scribble 0.3.
 fn old(mut words: Words, out: Out) -> Result<Status, Failure> {
-    let (mut judging, mut actions) = (Judging::default(), Vec::new());
+    let (mut validation, mut actions) = (Validation::default(), Vec::new());
     while let Some(word) = words.0.next() {
         match word.to_str().unwrap_or_default() {
-            "-path" | "-ip" => judging.import_path.folders.extend(words.folders("-path")?),
-            "-fair" => judging.fair = true,
+            "-path" | "-ip" => validation.import_path.folders.extend(words.folders("-path")?),
+            "-fair" => validation.fair = true,
             flag @ ("-validate" | "-project") => actions.push((flag, words.operand(flag, "a module's name")?)),
             flag @ "-simulate" => actions.push((flag, words.operand(flag, "a .trace file or a folder")?)),
             _ => return Err(format!("unknown option `{}`; there are {}", word.display(), OLD_FLAGS.join(", ")).into()),
@@ -66,12 +66,12 @@ fn old(mut words: Words, out: Out) -> Result<Status, Failure> {
     }
     let mut status = Status::Fine;
     for (flag, operand) in actions {
-        let (path, judging) = (PathBuf::from(operand), judging.clone());
+        let (path, validation) = (PathBuf::from(operand), validation.clone());
         let ended = match flag {
-            "-validate" => judging.validate_named(&path).map(|validated| validated.1),
-            "-project" => project::run(&project::Arguments { module: path, force: false, judging }, &mut io::sink()),
+            "-validate" => validation.validate_named(&path).map(|validated| validated.1),
+            "-project" => project::run(&project::Arguments { module: path, force: false, validation }, &mut io::sink()),
             _ => {
-                let (paths, import_path) = (vec![path], judging.import_path);
+                let (paths, import_path) = (vec![path], validation.import_path);
                 let ended = simulate::run(&simulate::Arguments { paths, output: Output::Text, import_path }, out);
                 if ended.unwrap_or_else(Failure::report) != Status::Fine {
                     out.flush().map_err(|error| Failure::Output(error, Status::Violated))?;
@@ -88,11 +88,11 @@ fn old(mut words: Words, out: Out) -> Result<Status, Failure> {
 
 /// `FILE.scr` with flags in any order, of the later Scribble.
 fn new(mut words: Words, out: Out) -> Result<Status, Failure> {
-    let (mut judging, mut file, mut requests, mut is_aut) = (Judging::default(), None, Vec::new(), false);
+    let (mut validation, mut file, mut requests, mut is_aut) = (Validation::default(), None, Vec::new(), false);
     while let Some(word) = words.0.next() {
         match word.to_str().unwrap_or_default() {
-            "-ip" => judging.import_path.folders.extend(words.folders("-ip")?),
-            "-fair" => judging.fair = true,
+            "-ip" => validation.import_path.folders.extend(words.folders("-ip")?),
+            "-fair" => validation.fair = true,
             "-aut" => is_aut = true,
             flag @ ("-project" | "-fsm") => {
                 let mut name = || words.operand(flag, "a protocol and a role").map(|it| it.display().to_string());
@@ -109,7 +109,7 @@ fn new(mut words: Words, out: Out) -> Result<Status, Failure> {
             _ => file = Some(Path::new(word)),
         }
     }
-    let (analysis, status) = judging.validate(&Target::file(file.ok_or("no .scr file is given".to_owned())?))?;
+    let (analysis, status) = validation.validate(&Target::file(file.ok_or("no .scr file is given".to_owned())?))?;
     let mut text = String::new();
     for (flag, protocol, role) in requests.into_iter().filter(|_| analysis.module().is_whole) {
         let (id, at) = role_of(&analysis, &protocol, &role)?;

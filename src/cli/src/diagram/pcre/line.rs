@@ -57,7 +57,7 @@ impl Ending {
 
 /// What is wanted of one piece's text.
 #[derive(Clone, Default)]
-struct Wish {
+struct Constraint {
     group: Option<String>,
     /// Expressions that must match just that text, or must not.
     tests: Vec<(String, bool)>,
@@ -137,11 +137,14 @@ impl<'p> Lines<'p> {
         {
             for prefix in (0..prefixes.len()).map(Some).chain(prefixes.is_empty().then_some(None)) {
                 let head = prefix.map(|at| &prefixes[at]);
-                let Some((wishes, stored)) = self.wishes(event, head, shape, tests, wanted)? else { continue };
+                let Some((constraints, stored)) = self.constraints(event, head, shape, tests, wanted)? else {
+                    continue;
+                };
                 let is_rival =
                     |other: &&Shape| !std::ptr::eq(*other, shape) && may_overlap(&other.pieces, &shape.pieces);
                 let is_late = may_end_in_blank(&shape.pieces);
-                let mut text = self.start(prefix, head.map_or(&[][..], |head| &wishes[..head.pieces.len()]), shape)?;
+                let mut text =
+                    self.start(prefix, head.map_or(&[][..], |head| &constraints[..head.pieces.len()]), shape)?;
                 // With rivals, the shape gets a trailing blank only if it fits without one too, or none of them does.
                 let ending = if is_late { Ending::WithBlank } else { Ending::Trimmed };
                 for (at, other) in events.iter().enumerate().filter(|(_, other)| is_rival(other)) {
@@ -156,7 +159,7 @@ impl<'p> Lines<'p> {
                     };
                 }
                 self.refuse_misshapen(shape)?;
-                text += &self.pieces(&shape.pieces, &wishes[wishes.len() - shape.pieces.len()..], ending)?;
+                text += &self.pieces(&shape.pieces, &constraints[constraints.len() - shape.pieces.len()..], ending)?;
                 lines.push((within_limit(text)?, stored));
             }
         }
@@ -171,7 +174,7 @@ impl<'p> Lines<'p> {
     }
 
     /// The start of a line that is not ignored, up to the end of its prefix.
-    fn start(&mut self, prefix: Option<usize>, wishes: &[Wish], shape: &Shape) -> Written {
+    fn start(&mut self, prefix: Option<usize>, constraints: &[Constraint], shape: &Shape) -> Written {
         let (all, mut text) = (&self.program.shapes, String::from(r"[ \t]*+"));
         let prefixes = shapes(&all.prefix);
         let first = prefix.map_or(&shape.pieces, |at| &prefixes[at].pieces);
@@ -186,11 +189,11 @@ impl<'p> Lines<'p> {
         for earlier in prefixes[..at].iter().filter(|earlier| may_overlap(&earlier.pieces, first)) {
             text += &format!("(?!{})", self.bare(earlier, Ending::Trimmed)?);
         }
-        let is_plain = wishes.iter().all(|wish| wish.group.is_none() && wish.tests.is_empty());
+        let is_plain = constraints.iter().all(|constraint| constraint.group.is_none() && constraint.tests.is_empty());
         let own = if is_plain {
             self.bare(&prefixes[at], Ending::Trimmed)?
         } else {
-            self.pieces(first, wishes, Ending::Trimmed)?
+            self.pieces(first, constraints, Ending::Trimmed)?
         };
         self.refuse_misshapen(&prefixes[at])?;
         Ok(format!(r"{text}(?>{own})[ \t]*+"))
@@ -221,14 +224,14 @@ impl<'p> Lines<'p> {
     /// What each piece of the prefix and the shape must do, and where the wanted fields then are. `None` if what the
     /// shapes fix fails a test.
     #[allow(clippy::type_complexity)]
-    fn wishes(
+    fn constraints(
         &mut self,
         event: usize,
         prefix: Option<&Shape>,
         shape: &Shape,
         tests: &[Test],
         wanted: &[(&str, usize)],
-    ) -> Written<Option<(Vec<Wish>, Vec<Stored>)>> {
+    ) -> Written<Option<(Vec<Constraint>, Vec<Stored>)>> {
         let (fields, mut pieces, mut places) = (&self.program.events[event].fields, Vec::new(), Vec::new());
         for shape in prefix.into_iter().chain([shape]) {
             places.extend(shape.fills.iter().map(|fill| match fill {
@@ -237,13 +240,13 @@ impl<'p> Lines<'p> {
             }));
             pieces.extend(&shape.pieces);
         }
-        let mut wishes = vec![Wish::default(); pieces.len()];
-        let store = |this: &mut Self, wishes: &mut [Wish], name: &str, field: usize| match &places[field] {
+        let mut constraints = vec![Constraint::default(); pieces.len()];
+        let store = |this: &mut Self, constraints: &mut [Constraint], name: &str, field: usize| match &places[field] {
             Ok(at) => spelling_is_value(&fields[field], pieces[*at])
-                .map(|()| Stored::Group(wishes[*at].group.get_or_insert_with(|| this.fresh(name)).clone())),
+                .map(|()| Stored::Group(constraints[*at].group.get_or_insert_with(|| this.fresh(name)).clone())),
             Err(value) => Ok(Stored::Constant(value.clone())),
         };
-        let stored = wanted.iter().map(|&(name, field)| store(self, &mut wishes, name, field));
+        let stored = wanted.iter().map(|&(name, field)| store(self, &mut constraints, name, field));
         let stored = stored.collect::<Written<_>>()?;
         for Test { field, value, is_equal } in tests {
             let (field, value) = match *value {
@@ -251,7 +254,7 @@ impl<'p> Lines<'p> {
                 Stored::Field(other) if other != *field => {
                     let order = |field: usize| places[field].as_ref().ok();
                     let (first, second) = if order(other) < order(*field) { (other, *field) } else { (*field, other) };
-                    (second, store(self, &mut wishes, &fields[first].name, first)?)
+                    (second, store(self, &mut constraints, &fields[first].name, first)?)
                 }
                 Stored::Field(_) if *is_equal => continue,
                 Stored::Field(_) => return Ok(None),
@@ -268,11 +271,11 @@ impl<'p> Lines<'p> {
                 }
                 (Ok(at), _) => {
                     spelling_is_value(&fields[field], pieces[*at])?;
-                    wishes[*at].tests.push((self.spelled(&value, &fields[field].ty), *is_equal));
+                    constraints[*at].tests.push((self.spelled(&value, &fields[field].ty), *is_equal));
                 }
             }
         }
-        Ok(Some((wishes, stored)))
+        Ok(Some((constraints, stored)))
     }
 
     /// An expression for every text that has this value.
@@ -290,12 +293,14 @@ impl<'p> Lines<'p> {
     }
 
     /// A template. `wishes` has one for each piece, or none at all.
-    fn pieces(&mut self, pieces: &[Piece], wishes: &[Wish], ending: Ending) -> Written {
+    fn pieces(&mut self, pieces: &[Piece], constraints: &[Constraint], ending: Ending) -> Written {
         let bare: Vec<String> = (0..pieces.len()).map(|at| self.piece(pieces, at, ending)).collect::<Written<_>>()?;
-        let last_wish = wishes.iter().rposition(|wish| wish.group.is_some() || !wish.tests.is_empty());
+        let last_wish =
+            constraints.iter().rposition(|constraint| constraint.group.is_some() || !constraint.tests.is_empty());
         let mut text = String::new();
         for (at, piece) in pieces.iter().enumerate() {
-            let (mut own, Wish { group, tests }) = (bare[at].clone(), &wishes.get(at).cloned().unwrap_or_default());
+            let (mut own, Constraint { group, tests }) =
+                (bare[at].clone(), &constraints.get(at).cloned().unwrap_or_default());
             if piece.backtracks() && last_wish.is_some_and(|last| at <= last) {
                 own = format!("(?>{own}(?={}))", bare[at + 1..].concat());
             }

@@ -126,9 +126,9 @@ struct Writer<'a, 'p> {
 }
 
 /// An edge, its event, and the state that it leads to.
-type Step<'a> = (&'a Edge, usize, StateId);
+type Arc<'a> = (&'a Edge, usize, StateId);
 
-fn steps(automaton: &Automaton, from: StateId) -> impl Iterator<Item = Step<'_>> {
+fn steps(automaton: &Automaton, from: StateId) -> impl Iterator<Item = Arc<'_>> {
     automaton.edges.iter().filter(move |edge| edge.leaves(from)).filter_map(|edge| match (&edge.on, edge.to) {
         (On::Event(event), Target::State(to)) => Some((edge, event.0, to)),
         _ => None,
@@ -246,7 +246,7 @@ impl<'a> Writer<'a, '_> {
     }
 
     /// Each way for a line to take `edge`, with where the values are afterwards.
-    fn lines_of(&mut self, side: Side, (edge, event, to): Step, values: &Values) -> Written<Vec<(String, Values)>> {
+    fn lines_of(&mut self, side: Side, (edge, event, to): Arc, values: &Values) -> Written<Vec<(String, Values)>> {
         let (automaton, mut tests) = (self.automaton(side), self.key_tests(event, values)?);
         tests.extend(edge.guard.iter().map(|guard| test(guard, values)).collect::<Written<Vec<_>>>()?);
         // What no later line compares needs no group.
@@ -270,7 +270,7 @@ impl<'a> Writer<'a, '_> {
     }
 
     /// The lines that take these steps, each with all that must follow it. Those that leave the same behind share that.
-    fn onward(&mut self, side: Side, steps: Vec<Step>, values: &Values, takes_gap: bool) -> Written {
+    fn onward(&mut self, side: Side, steps: Vec<Arc>, values: &Values, takes_gap: bool) -> Written {
         let mut groups: Vec<((StateId, Values), Vec<String>)> = Vec::new();
         for step in steps {
             for (line, after) in self.lines_of(side, step, values)? {
@@ -328,7 +328,7 @@ impl<'a> Writer<'a, '_> {
             return Err(format!("its patterns have more than the limit of {MAX_DEPTH} states"));
         }
         self.path.push(Visit { state: (side, state), values: values.clone(), name: None });
-        let (loops, others): (Vec<Step>, _) = steps(self.automaton(side), state).partition(|step| step.2 == state);
+        let (loops, others): (Vec<Arc>, _) = steps(self.automaton(side), state).partition(|step| step.2 == state);
         let mut round = Vec::new();
         for step in loops {
             for (line, after) in self.lines_of(side, step, &values)? {

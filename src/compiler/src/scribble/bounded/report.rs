@@ -1,6 +1,6 @@
 //! Puts a finding into words.
 
-use super::system::{Move, Step, System};
+use super::system::{Move, System, Transition};
 use super::watch::{Hazard, Watch};
 use super::{Finding, Problem};
 use crate::diagnostic::Diagnostics;
@@ -27,7 +27,7 @@ impl Scene<'_> {
     }
 
     /// The send of the first message that waits on `channel`.
-    fn sent(&self, channel: usize) -> Option<(&Step<'_>, &Action)> {
+    fn sent(&self, channel: usize) -> Option<(&Transition<'_>, &Action)> {
         let steps = || self.run.iter().map(|made| &self.system.steps[made.step as usize]);
         let received = steps().filter(|step| step.is(Direction::Receive) && step.back == channel).count();
         let send = steps().filter(|step| step.is(Direction::Send) && step.out == channel).nth(received)?;

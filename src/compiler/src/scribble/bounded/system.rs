@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::graph::components;
 use crate::scribble::machine::{Action, Direction, RoleMachine};
 
-pub(super) struct Step<'a> {
+pub(super) struct Transition<'a> {
     pub role: usize,
     /// `None` is the decision to finish, in a state that may also go on.
     pub action: Option<&'a Action>,
@@ -27,7 +27,7 @@ pub(super) struct Step<'a> {
     is_eager: bool,
 }
 
-impl Step<'_> {
+impl Transition<'_> {
     pub fn is(&self, direction: Direction) -> bool {
         self.action.is_some_and(|action| action.direction == direction)
     }
@@ -54,7 +54,7 @@ pub(super) struct Move {
 
 pub(super) struct System<'a> {
     pub machines: &'a [RoleMachine],
-    pub steps: Vec<Step<'a>>,
+    pub steps: Vec<Transition<'a>>,
     /// The slots of each channel.
     pub room: usize,
     states: Vec<Vec<State>>,
@@ -94,7 +94,7 @@ impl<'a> System<'a> {
                     let is_eager = !loops
                         || action.direction == Direction::Receive
                         || action.direction == Direction::Send && is_prompted[from];
-                    steps.push(Step {
+                    steps.push(Transition {
                         role,
                         action: Some(action),
                         peer,
@@ -108,7 +108,7 @@ impl<'a> System<'a> {
                 }
                 if state.is_accepting && steps.len() > first {
                     let (action, to) = (None, count as u32);
-                    steps.push(Step {
+                    steps.push(Transition {
                         role,
                         action,
                         peer: role,
@@ -169,7 +169,7 @@ impl<'a> System<'a> {
         }
     }
 
-    pub fn steps_of(&self, config: &[u32], role: usize) -> &[Step<'a>] {
+    pub fn steps_of(&self, config: &[u32], role: usize) -> &[Transition<'a>] {
         &self.steps[self.offered(config, role)]
     }
 
@@ -178,7 +178,7 @@ impl<'a> System<'a> {
     }
 
     /// Whether `step` is a send that must wait for room.
-    pub fn is_held(&self, config: &[u32], step: &Step) -> bool {
+    pub fn is_held(&self, config: &[u32], step: &Transition) -> bool {
         step.is(Direction::Send) && config[step.out + self.room - 1] > 1
     }
 
@@ -186,12 +186,12 @@ impl<'a> System<'a> {
         config[channel] & 1 == 1
     }
 
-    pub fn finds_its_message(config: &[u32], step: &Step) -> bool {
+    pub fn finds_its_message(config: &[u32], step: &Transition) -> bool {
         config[step.back] >> 1 == step.message
     }
 
     /// The steps of its peer that go together with the request or accept `step`.
-    pub fn partners(&self, config: &[u32], step: &Step) -> impl Iterator<Item = usize> {
+    pub fn partners(&self, config: &[u32], step: &Transition) -> impl Iterator<Item = usize> {
         let wanted = if step.is(Direction::Request) { Direction::Accept } else { Direction::Request };
         let is_apart = !Self::is_connected(config, step.out) && !Self::is_connected(config, step.back);
         self.offered(config, step.peer).filter(move |&other| {

@@ -1,6 +1,6 @@
 //! What one search looks out for.
 
-use super::system::{Move, Step, System};
+use super::system::{Move, System, Transition};
 use crate::scribble::machine::Direction;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +44,7 @@ impl System<'_> {
 
     /// Whom the role waits for, if all that it can do is wait for a message or a connection.
     fn awaited(&self, config: &[u32], role: usize) -> Option<impl Iterator<Item = usize>> {
-        let waits = |step: &Step| {
+        let waits = |step: &Transition| {
             let connects = step.is(Direction::Request) || step.is(Direction::Accept);
             step.is(Direction::Receive) && !Self::has_message(config, step.back)
                 || connects && self.partners(config, step).next().is_none()
@@ -82,7 +82,7 @@ impl Watch {
         let role = match self {
             Self::Role(role) => role,
             Self::Channel(send) => {
-                let Step { role, peer, out, .. } = system.steps[send];
+                let Transition { role, peer, out, .. } = system.steps[send];
                 if System::has_message(config, out) { peer } else { role }
             }
             Self::Standstill => {
@@ -100,7 +100,7 @@ impl Watch {
         match self {
             Self::Role(role) => system.stuck(config, role).or_else(|| system.wait_for(config, role)),
             Self::Channel(send) => {
-                let Step { peer, out, back, .. } = system.steps[send];
+                let Transition { peer, out, back, .. } = system.steps[send];
                 let is_gone = system.is_finished(config, peer) || !System::is_connected(config, back);
                 (System::has_message(config, out) && is_gone).then_some(Hazard::Orphan(out))
             }

@@ -1,4 +1,4 @@
-//! A struct for each lane, which holds what its rules remember and tells each part of the events that it needs.
+//! A struct for each group, which holds what its rules remember and tells each part of the events that it needs.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -7,7 +7,7 @@ use codegen::Scope;
 
 use super::Writer;
 use super::code::{self, block};
-use crate::automata::{EventId, Lane, Part, PartKind};
+use crate::automata::{EventId, Part, PartKind, RuleGroup};
 
 /// The most pairs of an event and a part that listens to it, in a file, for which each gets code of its own.
 const MAX_SPECIALISED: usize = 100;
@@ -18,28 +18,28 @@ type Listeners = BTreeMap<EventId, Vec<String>>;
 impl Writer<'_> {
     /// The function that checks a trace.
     pub fn run(&self, scope: &mut Scope) {
-        let add = |(number, Lane { rules, events }): (usize, &Lane)| {
+        let add = |(number, RuleGroup { rules, events }): (usize, &RuleGroup)| {
             let events: Vec<usize> = events.iter().map(|event| event.0).collect();
-            format!("lanes.add({rules:?}, &{events:?}, Lane{number}::new);")
+            format!("groups.add({rules:?}, &{events:?}, RuleGroup{number}::new);")
         };
         let run = scope.new_fn("run").doc("Checks a trace.").vis("pub").arg("job", "Job").ret("Summary");
-        run.line(block("check::run(&Shapes, job, |lanes|", self.program.lanes().iter().enumerate().map(add)) + ")");
+        run.line(block("check::run(&Shapes, job, |groups|", self.program.groups().iter().enumerate().map(add)) + ")");
     }
 
-    /// A library takes one event at a time, so all its rules are one lane.
-    pub fn lanes(&self, scope: &mut Scope) {
+    /// A library takes one event at a time, so all its rules are one group.
+    pub fn groups(&self, scope: &mut Scope) {
         let parts = self.program.rules.iter().flat_map(|rule| &rule.parts);
         let specialises = parts.map(|part| part.events().len()).sum::<usize>() <= MAX_SPECIALISED;
         if self.is_library {
-            return self.lane(scope, "Rules", 0..self.program.rules.len(), specialises);
+            return self.group(scope, "Rules", 0..self.program.rules.len(), specialises);
         }
-        for (number, lane) in self.program.lanes().into_iter().enumerate() {
-            self.lane(scope, &format!("Lane{number}"), lane.rules, specialises);
+        for (number, group) in self.program.groups().into_iter().enumerate() {
+            self.group(scope, &format!("RuleGroup{number}"), group.rules, specialises);
         }
     }
 
     /// With `specialises`, each event gets an arm of its own, in which rustc can specialise the steps.
-    fn lane(&self, scope: &mut Scope, name: &str, rules: Range<usize>, specialises: bool) {
+    fn group(&self, scope: &mut Scope, name: &str, rules: Range<usize>, specialises: bool) {
         let (mut listeners, mut prefetchers) = (Listeners::new(), Listeners::new());
         let (mut fields, mut large, mut timed, mut all) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let item = scope.new_struct(name).doc("What each rule remembers. One that is not checked is `None`.");
@@ -87,12 +87,12 @@ impl Writer<'_> {
 
     /// A `match` that makes `call` on each of an event's listeners. Unless kept `apart`, events share what arms they can.
     fn calls(&self, listeners: &Listeners, call: &str, apart: bool) -> String {
-        let groups = super::grouped(listeners.keys().copied(), |event| (&listeners[&event], apart.then_some(event)));
+        let alike = super::grouped(listeners.keys().copied(), |event| (&listeners[&event], apart.then_some(event)));
         let arm = |((fields, _), events): ((&Vec<String>, _), _)| {
             block(&format!("{} =>", self.any_of(events)), fields.iter().map(|field| format!("self.{field}.{call};")))
         };
         let others = (listeners.len() < self.program.events.len()).then(|| "_ => {}".into());
-        block("match *event", groups.into_iter().map(arm).chain(others))
+        block("match *event", alike.into_iter().map(arm).chain(others))
     }
 }
 

@@ -74,7 +74,7 @@ impl<'t> Chunk<'t> {
     }
 
     /// As much of the declaration as can be saved, with every name where it stands in the file.
-    pub fn mended(&self, file: u32) -> Option<Declaration> {
+    pub fn recovered(&self, file: u32) -> Option<Declaration> {
         let (text, at) = (self.text, failure(self.text));
         let line = |at: usize| {
             text[..at].rfind('\n').map_or(0, |feed| feed + 1)
@@ -107,8 +107,8 @@ pub fn around(start: usize, file: u32, head: &str, after: &str) -> Option<Declar
     let head = format!("{head}{}", quote.unwrap_or_default());
     // What the line has opened before the cursor, it may close after it.
     let tails = [format!("{line}{later}"), later.into(), format!("}}{later}"), String::new()];
-    let mut mended = whole.into_iter().chain(tails.iter().flat_map(|tail| ended(&head, tail)));
-    mended.find_map(|text| parsed(start, file, &text))
+    let mut recovered = whole.into_iter().chain(tails.iter().flat_map(|tail| ended(&head, tail)));
+    recovered.find_map(|text| parsed(start, file, &text))
 }
 
 /// `head` with its parentheses closed, each ending that it may lack, and `tail`.

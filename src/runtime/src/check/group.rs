@@ -1,7 +1,7 @@
-//! A lane: neighbouring rules that take a chunk's events together, apart from all other rules.
+//! A rule group: neighbouring rules that take a chunk's events together, apart from all other rules.
 //!
-//! Rules share nothing but the clock, so a chunk is dealt out and judged lane by lane. One lane's code and tables then
-//! stay in the processor's caches, however many rules there are, and threads can be in different lanes at once.
+//! Rules share nothing but the clock, so a chunk is checked by one group after the other. A group's code and tables
+//! then stay in the processor's caches, however many rules there are, and threads can be in different groups at once.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -24,8 +24,8 @@ impl Origin {
     }
 }
 
-/// What a lane is to do with a chunk.
-pub(super) struct Stint<'s> {
+/// What a group is to do with a chunk.
+pub(super) struct WorkItem<'s> {
     pub origin: Origin,
     /// How far behind the clock the items' own stamps are. Those after the last are not behind.
     pub lags: &'s [i64],
@@ -35,9 +35,9 @@ pub(super) struct Stint<'s> {
     pub end: usize,
 }
 
-/// A lane's [`Checker`], for a trait object.
+/// A group's [`Checker`], for a trait object.
 pub(super) trait Rules<D: Decoder>: Send {
-    fn run(&mut self, decoder: &D, items: &[Item<D::Event<'_>>], stint: Stint, cx: &mut Context);
+    fn run(&mut self, decoder: &D, items: &[Item<D::Event<'_>>], work: WorkItem, cx: &mut Context);
 
     fn expire(&mut self, cx: &mut Context);
 
@@ -45,8 +45,8 @@ pub(super) trait Rules<D: Decoder>: Send {
 }
 
 impl<D: Decoder, C: for<'a> Checker<Event<'a> = D::Event<'a>> + Send> Rules<D> for C {
-    fn run(&mut self, decoder: &D, items: &[Item<D::Event<'_>>], stint: Stint, cx: &mut Context) {
-        let Stint { origin, lags, positions, end } = stint;
+    fn run(&mut self, decoder: &D, items: &[Item<D::Event<'_>>], work: WorkItem, cx: &mut Context) {
+        let WorkItem { origin, lags, positions, end } = work;
         let looked_ahead = if self.is_large() { positions.len().saturating_sub(Ahead::Far as usize) } else { 0 };
         for (number, &position) in positions.iter().enumerate() {
             if number < looked_ahead {
@@ -80,7 +80,7 @@ impl<D: Decoder, C: for<'a> Checker<Event<'a> = D::Event<'a>> + Send> Rules<D> f
     }
 }
 
-/// Fires each deadline that `items` have passed, at the first item that did. That may be another lane's, or nobody's.
+/// Fires each deadline that `items` have passed, at the first item that did. That may be another group's, or nobody's.
 #[inline(never)]
 fn catch_up<D: Decoder>(rules: &mut dyn Rules<D>, items: &[Item<D::Event<'_>>], origin: Origin, cx: &mut Context) {
     loop {
@@ -99,10 +99,10 @@ fn catch_up<D: Decoder>(rules: &mut dyn Rules<D>, items: &[Item<D::Event<'_>>], 
     }
 }
 
-/// One lane's rules, and what they keep beside their instances.
-pub(super) struct Lane<'a, D>(Mutex<(Kept, Box<dyn Rules<D> + 'a>)>);
+/// One group's rules, and what they keep beside their instances.
+pub(super) struct RuleGroup<'a, D>(Mutex<(Kept, Box<dyn Rules<D> + 'a>)>);
 
-impl<D> Lane<'_, D> {
+impl<D> RuleGroup<'_, D> {
     pub fn with(&self, cx: &mut Context, act: impl FnOnce(&mut dyn Rules<D>, &mut Context)) {
         let (kept, rules) = &mut *self.0.lock().expect("no rule panics");
         cx.kept = *kept;
@@ -111,24 +111,24 @@ impl<D> Lane<'_, D> {
     }
 }
 
-/// What the judge must know of a lane.
-pub(super) struct LaneOutline {
+/// What the scheduler must know of a group.
+pub(super) struct GroupOutline {
     /// The events that it must be told of.
     pub events: Vec<usize>,
     /// No deadline that it starts with is earlier.
     pub first_due: i64,
 }
 
-/// Collects the lanes of a file.
-pub struct Lanes<'a, 'c, 'o, D> {
+/// Collects the groups of a file.
+pub struct RuleGroups<'a, 'c, 'o, D> {
     pub(super) chosen: &'c [bool],
     pub(super) skew: i64,
     pub(super) cx: &'c mut Context<'o>,
-    pub(super) all: Vec<(LaneOutline, Lane<'a, D>)>,
+    pub(super) all: Vec<(GroupOutline, RuleGroup<'a, D>)>,
 }
 
-impl<'a, D: Decoder> Lanes<'a, '_, '_, D> {
-    /// Adds the lane of the next `rules`, which are told of `events`. `start` makes those of them that are chosen.
+impl<'a, D: Decoder> RuleGroups<'a, '_, '_, D> {
+    /// Adds the group of the next `rules`, which are told of `events`. `start` makes those of them that are chosen.
     pub fn add<C>(&mut self, rules: Range<usize>, events: &[usize], start: impl FnOnce(&[bool], &mut Context) -> C)
     where
         C: for<'e> Checker<Event<'e> = D::Event<'e>> + Send + 'a,
@@ -136,8 +136,8 @@ impl<'a, D: Decoder> Lanes<'a, '_, '_, D> {
         if self.chosen[rules].contains(&true) {
             self.cx.kept = Kept::new(self.skew);
             let checker = Box::new(start(self.chosen, self.cx));
-            let outline = LaneOutline { events: events.to_vec(), first_due: self.cx.kept.next_due };
-            self.all.push((outline, Lane(Mutex::new((self.cx.kept, checker)))));
+            let outline = GroupOutline { events: events.to_vec(), first_due: self.cx.kept.next_due };
+            self.all.push((outline, RuleGroup(Mutex::new((self.cx.kept, checker)))));
         }
     }
 }

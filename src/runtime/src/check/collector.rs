@@ -38,13 +38,13 @@ impl Counts {
     /// Puts the counts into `summary`, with what the rules have told of themselves `at_end`.
     pub fn sum_up(&self, at_end: &[Tally], summary: &mut Summary) {
         (summary.errors, summary.tallies) = (self.errors, self.tallies.clone());
-        for (tally, told) in summary.tallies.iter_mut().zip(at_end) {
-            (tally.exercised, tally.pending) = (told.exercised, told.pending);
+        for (tally, last) in summary.tallies.iter_mut().zip(at_end) {
+            (tally.exercised, tally.pending) = (last.exercised, last.pending);
         }
     }
 }
 
-pub(super) struct Exit<'a> {
+pub(super) struct Collector<'a> {
     pub sink: &'a mut dyn Sink,
     outline: &'a Outline,
     pub counts: Counts,
@@ -53,7 +53,7 @@ pub(super) struct Exit<'a> {
     stop: Option<Stop>,
 }
 
-impl<'a> Exit<'a> {
+impl<'a> Collector<'a> {
     pub fn new(sink: &'a mut dyn Sink, outline: &'a Outline) -> Self {
         Self { sink, outline, counts: Counts::new(outline.rules.len()), has_news: false, stop: None }
     }
@@ -90,7 +90,7 @@ impl<'a> Exit<'a> {
     }
 }
 
-impl Outlet for Exit<'_> {
+impl Outlet for Collector<'_> {
     fn take(&mut self, _moment: Moment, found: Found) {
         self.counts.add(&found, self.outline);
         self.has_news = true;

@@ -15,7 +15,7 @@ use tracemon_runtime::rules::{Line, TraceError, Violation};
 
 use super::Arguments;
 use crate::diagram::parties::Parties;
-use crate::diagram::steps::{Happening, Steps};
+use crate::diagram::steps::{OwnedEvent, Steps};
 use crate::diagram::{Panel, Sequence, Spec, Tone};
 use crate::input::{Replay, Trace};
 use crate::style::clipped;
@@ -94,7 +94,7 @@ impl Arguments {
         faults.fatal.map_or(Ok(faults.found), |cause| Err(format!("the trace cannot be checked up to there; {cause}")))
     }
 
-    pub(super) fn stretch(&self, spec: Spec, path: &Path) -> Result<Panel<Sequence>, String> {
+    pub(super) fn line_range(&self, spec: Spec, path: &Path) -> Result<Panel<Sequence>, String> {
         let (program, parties) = (spec.program, Parties::new(spec));
         let (trace, stream) = Trace::open(path, &ProgressBar::hidden())?;
         let (replay, stream) = Replay::tap(&trace, stream, false);
@@ -109,7 +109,7 @@ impl Arguments {
                 Some(_) if events.len() == most => next = Some(record.line),
                 Some(event) => events.push((
                     record.line,
-                    Happening::new(
+                    OwnedEvent::new(
                         program,
                         event.kind,
                         event
@@ -139,7 +139,7 @@ impl Arguments {
 
         let again = replay.open().ok_or(format!("cannot read {} a second time, to check it", trace.name))?;
         let faults = self.faults(program, self.reading.reader(program, &trace, again), first..=last)?;
-        let mut rows: Vec<(u64, Result<&Happening, &String>)> =
+        let mut rows: Vec<(u64, Result<&OwnedEvent, &String>)> =
             events.iter().map(|(line, event)| (*line, Ok(event))).collect();
         rows.extend(faults.iter().map(|(line, fault)| (*line, Err(fault))));
         rows.sort_by_key(|row| row.0);

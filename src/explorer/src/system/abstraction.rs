@@ -15,7 +15,7 @@ use super::other::not;
 use super::{System, declared};
 use crate::state::domain::{Domain, all_values};
 
-pub struct Blur<'a> {
+pub struct Abstraction<'a> {
     system: &'a System,
     ty: Type,
     other: Datum,
@@ -35,7 +35,7 @@ pub struct Blur<'a> {
 }
 
 /// An expression, and whether it may be unknown.
-type Blurred = (Expr, bool);
+type Abstracted = (Expr, bool);
 
 /// Any one of `values`.
 pub fn either(ty: &Type, values: BTreeSet<Datum>) -> Expr {
@@ -67,7 +67,7 @@ fn choice(condition: Expr, then: Expr, otherwise: Expr) -> Expr {
     }
 }
 
-impl<'a> Blur<'a> {
+impl<'a> Abstraction<'a> {
     pub fn new(system: &'a System, other: (EnumId, i64), registers: &'a [Variable], fields: &'a [Variable]) -> Self {
         let (ty, other) = (Type::Symmetric(other.0), Datum::Int(other.1));
         let (concrete, tested, unknown, locals, problem) = Default::default();
@@ -153,7 +153,7 @@ impl<'a> Blur<'a> {
         Expr::constant(Type::Set(Box::new(member.plain())), Datum::Set(Box::new(phantoms)))
     }
 
-    /// Runs `inside` with one more local in sight.
+    /// Runs `inside` with one more local in scope.
     pub fn with_local<T>(&mut self, is_concrete: bool, inside: impl FnOnce(&mut Self) -> T) -> T {
         let (locals, concrete) = (self.locals.len(), self.concrete.len());
         self.concrete.extend(is_concrete.then_some(ExprKind::Read(Slot::Local(locals))));
@@ -173,7 +173,7 @@ impl<'a> Blur<'a> {
     }
 
     /// A collection whose members are asked for. A map has those keys whose values differ from its first.
-    fn members(&mut self, collection: &Expr) -> Blurred {
+    fn members(&mut self, collection: &Expr) -> Abstracted {
         match &collection.ty {
             Type::Map(_, value) if self.hides(value) => (unknown(&collection.ty), true),
             _ => self.expr(collection),
@@ -184,8 +184,8 @@ impl<'a> Blur<'a> {
         self.expr(condition).0
     }
 
-    fn any_of(&self, ty: &Type, (value, is_vague): Blurred) -> Option<Expr> {
-        if !is_vague {
+    fn any_of(&self, ty: &Type, (value, may_be_unknown): Abstracted) -> Option<Expr> {
+        if !may_be_unknown {
             return Some(value);
         }
         let all = all_values(ty, &self.system.program.enums)?.iter().map(|each| self.stripped(each, ty)).collect();
@@ -202,7 +202,7 @@ impl<'a> Blur<'a> {
         })
     }
 
-    fn expr(&mut self, expr: &Expr) -> Blurred {
+    fn expr(&mut self, expr: &Expr) -> Abstracted {
         let is_unfit = |ty: &Type| match ty {
             Type::List(member) => self.concerns(member),
             _ => ty.member().is_some_and(|member| self.hides(member)),
@@ -221,7 +221,7 @@ impl<'a> Blur<'a> {
         known.map_or(blurred, |known| (known, false))
     }
 
-    fn exactly(&mut self, expr: &Expr) -> Blurred {
+    fn exactly(&mut self, expr: &Expr) -> Abstracted {
         let ty = &expr.ty;
         match (&expr.kind, &expr.operands[..]) {
             (ExprKind::Const(value), _) => return (Expr::constant(ty.clone(), self.stripped(value, ty)), false),
@@ -239,10 +239,11 @@ impl<'a> Blur<'a> {
         }
         let is_in = expr.kind == ExprKind::Call(Function::In);
         let each = |(at, operand)| if is_in && at == 1 { self.members(operand) } else { self.expr(operand) };
-        let (operands, vague): (Vec<Expr>, Vec<bool>) = expr.operands.iter().enumerate().map(each).unzip();
-        let (plain, is_vague) = (Expr::new(ty.clone(), expr.kind.clone(), operands.clone()), vague.contains(&true));
+        let (operands, abstraction): (Vec<Expr>, Vec<bool>) = expr.operands.iter().enumerate().map(each).unzip();
+        let (plain, may_be_unknown) =
+            (Expr::new(ty.clone(), expr.kind.clone(), operands.clone()), abstraction.contains(&true));
         let unless_other =
-            |test: Expr| (choice(test.clone(), unknown(ty), plain.clone()), is_vague || !is_never(&test));
+            |test: Expr| (choice(test.clone(), unknown(ty), plain.clone()), may_be_unknown || !is_never(&test));
         match (&expr.kind, &operands[..]) {
             (ExprKind::Compare(comparison), [left, right]) if self.concerns(&left.ty) => {
                 let same = Expr::equal(left.clone(), right.clone());
@@ -254,7 +255,7 @@ impl<'a> Blur<'a> {
                     _ if is_never(&one) || is_never(&other) => same,
                     _ => joined(Logic::And, [same, choice(one, maybe(), joined(Logic::And, []))]),
                 };
-                (if *comparison == Comparison::Equal { equal } else { not(equal) }, is_vague)
+                (if *comparison == Comparison::Equal { equal } else { not(equal) }, may_be_unknown)
             }
             (ExprKind::Index, [_, key]) | (ExprKind::Call(Function::In), [key, _]) => unless_other(self.has_other(key)),
             (ExprKind::Ask(Question::IsIn(..) | Question::Register(..)), arguments) => unless_other(joined(
@@ -262,29 +263,29 @@ impl<'a> Blur<'a> {
                 arguments.iter().map(|each| self.has_other(each)).filter(|test| !is_never(test)).collect::<Vec<_>>(),
             )),
             (ExprKind::Call(Function::With), [set, member]) => {
-                (choice(self.has_other(member), set.clone(), plain), is_vague)
+                (choice(self.has_other(member), set.clone(), plain), may_be_unknown)
             }
             (ExprKind::Build, members) if matches!(ty, Type::Set(_)) && self.concerns(ty) => {
                 let add = |set: Expr, member: &Expr| {
                     let more = Expr::new(ty.clone(), ExprKind::Call(Function::With), [set.clone(), member.clone()]);
                     choice(self.has_other(member), set, more)
                 };
-                (members.iter().fold(Expr::constant(ty.clone(), ty.first_value()), add), is_vague)
+                (members.iter().fold(Expr::constant(ty.clone(), ty.first_value()), add), may_be_unknown)
             }
-            _ => (plain, is_vague),
+            _ => (plain, may_be_unknown),
         }
     }
 
-    fn quantified(&mut self, expr: &Expr, quantifier: Quantifier, over: &Expr, body: &Expr) -> Blurred {
-        let ((known, is_vague), has_more) =
+    fn quantified(&mut self, expr: &Expr, quantifier: Quantifier, over: &Expr, body: &Expr) -> Abstracted {
+        let ((known, may_be_unknown), has_more) =
             (self.members(over), over.ty.member().is_some_and(|member| self.concerns(member)));
         if has_more && matches!(quantifier, Quantifier::Sum | Quantifier::Count) {
             return (unknown(&expr.ty), true);
         }
-        let (each, is_each_vague) = self.with_local(true, |this| this.expr(body));
+        let (each, each_may_be_unknown) = self.with_local(true, |this| this.expr(body));
         let concrete = Expr::new(expr.ty.clone(), expr.kind.clone(), [known, each]);
         if !has_more {
-            return (concrete, is_vague || is_each_vague);
+            return (concrete, may_be_unknown || each_may_be_unknown);
         }
         let mut each = self.with_local(false, |this| this.condition(body));
         if !self.is_check {
@@ -295,7 +296,7 @@ impl<'a> Blur<'a> {
         let more = Expr::new(Type::Bool, expr.kind.clone(), [self.phantoms(over), each]);
         let (outer, inner) =
             if quantifier == Quantifier::All { (Logic::And, Logic::Or) } else { (Logic::Or, Logic::And) };
-        (joined(outer, [concrete, joined(inner, [more, maybe()])]), is_vague)
+        (joined(outer, [concrete, joined(inner, [more, maybe()])]), may_be_unknown)
     }
 
     pub fn block(&mut self, block: &[Stmt]) -> Vec<Stmt> {
@@ -308,11 +309,11 @@ impl<'a> Blur<'a> {
     fn statement(&mut self, statement: &Stmt) -> Option<Stmt> {
         Some(match statement {
             Stmt::Let(name, value) => {
-                let (value, is_vague) = self.expr(value);
-                self.locals.push(is_vague);
+                let (value, may_be_unknown) = self.expr(value);
+                self.locals.push(may_be_unknown);
                 Stmt::Let(
                     name.clone(),
-                    if is_vague { Expr::constant(value.ty.clone(), Datum::default()) } else { value },
+                    if may_be_unknown { Expr::constant(value.ty.clone(), Datum::default()) } else { value },
                 )
             }
             Stmt::Assign { slot: Slot::Local(at), .. } if self.locals[*at] => return None,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::clock::Clock;
-use super::engine::{Events, Late, Rest};
-use super::lane::Origin;
+use super::engine::{BatchCounts, Events, LateStamps};
+use super::group::Origin;
 use super::{Outline, Sample, Summary};
 use crate::read::{Affects, Calendar, Format, Hidden, ReadError, Zones};
 use crate::rules::{Line, TraceError};
@@ -14,7 +14,7 @@ use crate::rules::{Line, TraceError};
 const SAMPLES: u64 = 1024;
 const SAMPLE_BYTES: usize = 2048;
 
-pub(super) struct Entrance {
+pub(super) struct Sequencer {
     pub calendar: Calendar,
     pub clock: Clock,
     /// The trace that the next chunk comes from, and each trace's next line.
@@ -28,7 +28,7 @@ pub(super) struct Entrance {
     pub failure: Option<ReadError>,
 }
 
-impl Entrance {
+impl Sequencer {
     pub fn new(outline: &Outline, clock: Clock, traces: usize, written: Option<SystemTime>) -> Self {
         Self {
             calendar: Calendar::new(&outline.schema, written),
@@ -47,13 +47,13 @@ impl Entrance {
     }
 
     /// Returns the chunk's origin, and the items whose stamps are behind.
-    pub fn admit(&mut self, events: &mut dyn Events, format: &Arc<dyn Format>, text: &[u8]) -> (Origin, Late) {
+    pub fn admit(&mut self, events: &mut dyn Events, format: &Arc<dyn Format>, text: &[u8]) -> (Origin, LateStamps) {
         if self.calendar.is_needed() {
             events.place(&mut self.calendar);
         }
         let line = self.next_line().0;
-        let late = if self.clock.is_watched { events.time(&mut self.clock, line) } else { Late::default() };
-        self.count(&events.rest(), format, text);
+        let late = if self.clock.is_watched { events.time(&mut self.clock, line) } else { LateStamps::default() };
+        self.count(&events.counts(), format, text);
         (Origin { line, stamp: self.clock.first.filter(|_| self.clock.is_used) }, late)
     }
 
@@ -72,24 +72,24 @@ impl Entrance {
         hidden.chain(zones.map(|conflict| TraceError::new(None, Affects::Clock, conflict.into())))
     }
 
-    fn count(&mut self, rest: &Rest, format: &Arc<dyn Format>, text: &[u8]) {
+    fn count(&mut self, counts: &BatchCounts, format: &Arc<dyn Format>, text: &[u8]) {
         let (summary, next_line) = (&mut self.summary, &mut self.next_lines[self.trace]);
         let stride = |number: u64| if number < SAMPLES { 1 } else { (number + 1).next_power_of_two() / (SAMPLES / 2) };
         let mut number = summary.skipped.next_multiple_of(stride(summary.skipped));
-        while let Some((line, place)) = rest.skipped.get((number - summary.skipped) as usize) {
+        while let Some((line, place)) = counts.skipped.get((number - summary.skipped) as usize) {
             let text = text[place.start as usize..place.end as usize].iter().take(SAMPLE_BYTES).copied().collect();
             summary.samples.push(Sample { line: Line(next_line.0 + u64::from(*line)), text, format: format.clone() });
             number += stride(number);
         }
-        summary.seen.iter_mut().zip(rest.seen).for_each(|(ever, here)| *ever |= here);
-        for &Hidden { line, event, taker } in rest.hidden {
+        summary.seen.iter_mut().zip(counts.seen).for_each(|(ever, here)| *ever |= here);
+        for &Hidden { line, event, taker } in counts.hidden {
             self.hidden[event].get_or_insert(Hidden { line: Line(next_line.0 + u64::from(line)), event, taker });
         }
-        self.zones.add(rest.zones);
-        summary.has_familiar_record |= rest.has_familiar && rest.records > 0 || rest.events > 0;
-        summary.records += rest.records;
-        summary.events += rest.events;
-        summary.skipped += rest.skipped.len() as u64;
-        next_line.0 += rest.line_feeds;
+        self.zones.add(counts.zones);
+        summary.has_familiar_record |= counts.has_familiar && counts.records > 0 || counts.events > 0;
+        summary.records += counts.records;
+        summary.events += counts.events;
+        summary.skipped += counts.skipped.len() as u64;
+        next_line.0 += counts.line_feeds;
     }
 }

@@ -1,20 +1,20 @@
-//! Lets threads through one at a time, in the order of their numbers.
+//! A ticket lock: it lets threads through one at a time, in the order of their numbers.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex};
 
-/// How often a thread looks for its turn before it sleeps. Waking takes about as long as judging a chunk.
+/// How often a thread polls the lock before it sleeps. Waking takes about as long as checking a chunk.
 const SPINS: usize = 2000;
 
 #[derive(Default)]
-pub(super) struct Turn {
+pub(super) struct TicketLock {
     current: AtomicU64,
     sleepers: Mutex<usize>,
     passed: Condvar,
 }
 
-impl Turn {
-    /// Returns once it is the turn of `number`, which it stays until that passes it on.
+impl TicketLock {
+    /// Returns once the ticket `number` is served. Its holder has the lock until it calls [`Self::pass`].
     pub fn wait(&self, number: u64) {
         let is_waiting = || self.current.load(Ordering::Acquire) != number;
         (0..SPINS).take_while(|_| is_waiting()).for_each(|_| std::thread::yield_now());

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use tracemon_compiler::automata::{Claim, Datum, EventId, On, Target, Type, Variable};
 use tracemon_runtime::rules::replay::Replayed;
 
-use super::block::Deed;
-use super::interpreter::{Told, Trigger};
+use super::block::Effect;
+use super::interpreter::{Transition, Trigger};
 use super::{Fault, Worker};
 use crate::found::{Cause, Changed, Finding, Heading, Kind, Message, Step};
 use crate::state::wire;
@@ -14,18 +14,18 @@ use crate::system::{Instance, Subject};
 use crate::{Halt, Space};
 
 /// A run that is being told, step by step.
-pub struct Teller<'a> {
+pub struct Renderer<'a> {
     space: &'a Space<'a>,
     worker: Worker<'a>,
     state: Vec<u64>,
     /// The state before the last step, that step, and its events as rules saw them.
-    last: Option<(Vec<u64>, Told, Vec<u64>)>,
+    last: Option<(Vec<u64>, Transition, Vec<u64>)>,
 }
 
-impl<'a> Teller<'a> {
+impl<'a> Renderer<'a> {
     pub fn new(space: &'a Space<'a>) -> Result<Self, Halt> {
         let mut worker = Worker { engine: None, ..Worker::new(space) };
-        worker.interpreter.told = Some(Vec::new());
+        worker.interpreter.transitions = Some(Vec::new());
         let state = worker.first()?;
         worker.expand(&state)?;
         Ok(Self { space, worker, state, last: None })
@@ -39,16 +39,23 @@ impl<'a> Teller<'a> {
     /// Makes the step of this record.
     pub fn step(&mut self, record: u32) -> Result<Step, Halt> {
         let (system, found, words) = (self.space.system, self.worker.found(), self.state.len());
-        let told =
-            self.worker.interpreter.told.iter().flatten().nth(record as usize).expect("both engines agree").clone();
+        let transition = self
+            .worker
+            .interpreter
+            .transitions
+            .iter()
+            .flatten()
+            .nth(record as usize)
+            .expect("both engines agree")
+            .clone();
         let moved = found.moves.iter().position(|each| each.record == record);
         let next = moved.map_or(&self.state[..], |at| &found.states[at * words..][..words]).to_vec();
         let start = |at: usize| at.checked_sub(1).map_or(0, |before| found.moves[before].events_end as usize);
         let events = moved.map_or(Vec::new(), |at| found.events[start(at)..start(at + 1)].to_vec());
 
-        let instance = &system.instances[told.instance];
+        let instance = &system.instances[transition.instance];
         let automaton = &system.process(instance.process).automaton;
-        let cause = match &told.trigger {
+        let cause = match &transition.trigger {
             Trigger::Message(event, fields, sender) => Cause::Takes(self.message(
                 *event,
                 fields,
@@ -57,22 +64,22 @@ impl<'a> Teller<'a> {
             Trigger::Action(edge, arguments) => Cause::Does(self.action(&automaton.edges[*edge].on, arguments)),
             Trigger::Other(edge) => Cause::Does(self.action(&automaton.edges[*edge].on, &[])),
         };
-        let sent = told.deeds.iter().filter_map(|deed| match deed {
-            Deed::Event(event, fields, to) => Some(self.message(*event, fields, to.map(|to| system.name_of(to)))),
+        let sent = transition.effects.iter().filter_map(|effect| match effect {
+            Effect::Event(event, fields, to) => Some(self.message(*event, fields, to.map(|to| system.name_of(to)))),
             _ => None,
         });
-        let edge = told.edge.map(|edge| &automaton.edges[edge]);
+        let edge = transition.edge.map(|edge| &automaton.edges[edge]);
         let [from, to] =
             [&self.state, &next].map(|state| automaton.states[self.state_of(instance, state)].name.clone());
         let step = Step {
-            actor: system.name_of(told.instance),
+            actor: system.name_of(transition.instance),
             cause,
             place: edge.map(|edge| edge.site.into()),
             moved: (from != to && edge.is_some_and(|edge| edge.to != Target::Stay)).then_some((from, to)),
             events: sent.collect(),
             changes: if instance.is_abstract { Vec::new() } else { self.changes(instance, &next) },
         };
-        self.last = Some((std::mem::replace(&mut self.state, next), told, events));
+        self.last = Some((std::mem::replace(&mut self.state, next), transition, events));
         self.worker.expand(&self.state)?;
         Ok(step)
     }
@@ -228,7 +235,7 @@ impl<'a> Teller<'a> {
 
     fn explain(&self, fault: Fault, is_step: bool) -> (Heading, String) {
         let system = self.space.system;
-        let told = self.last.as_ref().map(|last| &last.1).filter(|_| is_step);
+        let transition = self.last.as_ref().map(|last| &last.1).filter(|_| is_step);
         let within = |kind, process: usize, state: usize, what: String, place| {
             let process = system.process(process);
             let state = if process.has_states {
@@ -252,16 +259,20 @@ impl<'a> Teller<'a> {
                 )
             }
             Fault::Range(process, state, place) => {
-                let message = told.and_then(|told| told.fault.as_ref()).map(ToString::to_string);
+                let message = transition.and_then(|transition| transition.fault.as_ref()).map(ToString::to_string);
                 (
                     within(Kind::Range, process, state, format!("line {}", place.line), Some(place)),
                     message.unwrap_or_default(),
                 )
             }
             Fault::Assert(process, state, place) => {
-                let mut deeds = told.iter().flat_map(|told| &told.deeds);
-                let message = deeds.find_map(|deed| {
-                    if let Deed::Failed(at, message) = deed { (*at == place).then(|| message.clone()) } else { None }
+                let mut effects = transition.iter().flat_map(|transition| &transition.effects);
+                let message = effects.find_map(|effect| {
+                    if let Effect::Failed(at, message) = effect {
+                        (*at == place).then(|| message.clone())
+                    } else {
+                        None
+                    }
                 });
                 (
                     within(Kind::Assert, process, state, format!("line {}", place.line), Some(place)),
@@ -333,8 +344,8 @@ impl<'a> Teller<'a> {
 }
 
 /// Tells the run that these records make, which ends in `fault`.
-pub fn tell(space: &Space, records: &[u32], fault: Fault, is_step: bool) -> Result<Finding, Halt> {
-    let mut teller = Teller::new(space)?;
-    let steps = records.iter().map(|&record| teller.step(record)).collect::<Result<_, _>>()?;
-    Ok(teller.finding(fault, is_step, steps))
+pub fn render(space: &Space, records: &[u32], fault: Fault, is_step: bool) -> Result<Finding, Halt> {
+    let mut renderer = Renderer::new(space)?;
+    let steps = records.iter().map(|&record| renderer.step(record)).collect::<Result<_, _>>()?;
+    Ok(renderer.finding(fault, is_step, steps))
 }

@@ -1,4 +1,4 @@
-//! Rules that run in different lanes.
+//! Rules that run in different groups.
 
 use fastrand::Rng;
 use tracemon_engine_tests::rules;
@@ -9,7 +9,7 @@ use crate::{How, Monitor, PLAINLY};
 #[test]
 fn a_rule_finds_among_others_what_it_finds_alone() {
     let (mut split_files, mut found) = (0, 0);
-    for (seed, monitor) in Monitor::random("rules").filter(|(_, monitor)| monitor.program.lanes().len() > 1) {
+    for (seed, monitor) in Monitor::random("rules").filter(|(_, monitor)| monitor.program.groups().len() > 1) {
         let mut rng = Rng::with_seed(seed);
         for _ in 0..10 {
             let trace = rules::trace(seed, &mut rng);
@@ -33,12 +33,12 @@ fn a_rule_finds_among_others_what_it_finds_alone() {
     assert!(split_files >= 15 && found > 1000, "{found} violations in {split_files} files");
 }
 
-/// Each lane has more findings at one record than may wait, and more in one chunk.
+/// Each group has more findings at one record than may wait, and more in one chunk.
 #[test]
 fn floods_of_violations_keep_their_order() {
     const KEYS: u64 = 700;
-    let monitor = Monitor::named("lanes").expect("a case");
-    assert_eq!(monitor.program.lanes().len(), 3);
+    let monitor = Monitor::named("groups").expect("a case");
+    assert_eq!(monitor.program.groups().len(), 3);
     // The three lines of a key come a millisecond after those of the key before.
     let lines = |events: [&str; 3], second: u64| -> String {
         let at = |key| events.map(|event| format!("{event},{key},{second}.{key:03}\n")).concat();

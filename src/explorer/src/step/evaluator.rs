@@ -10,9 +10,9 @@ use crate::system::Instance;
 use crate::{Halt, Space};
 
 /// The next memory, and whether there is a violation and an error.
-type Judged = (u64, bool, bool);
+type RuleOutcome = (u64, bool, bool);
 
-pub struct Judge<'a> {
+pub struct Evaluator<'a> {
     space: &'a Space<'a>,
     pub found: Expansion,
     /// For one process after the other, whether each of its edges has been taken in each of its states.
@@ -21,10 +21,10 @@ pub struct Judge<'a> {
     rows: Vec<(usize, usize, usize)>,
     events: HashMap<Box<[u64]>, u64>,
     /// By a part, its memory and an event.
-    judged: HashMap<(usize, u64, Option<u64>), Judged>,
+    outcomes: HashMap<(usize, u64, Option<u64>), RuleOutcome>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Evaluator<'a> {
     pub fn new(space: &'a Space<'a>) -> Self {
         let model = &space.system.program.model;
         let (mut taken, mut starts) = (Vec::new(), Vec::new());
@@ -35,8 +35,8 @@ impl<'a> Judge<'a> {
             taken.resize(taken.len() + automaton.states.len() * automaton.edges.len(), false);
         }
         let rows = space.system.instances.iter().map(|instance| starts[instance.process]).collect();
-        let (found, events, judged) = Default::default();
-        Self { space, found, taken, rows, events, judged }
+        let (found, events, outcomes) = Default::default();
+        Self { space, found, taken, rows, events, outcomes }
     }
 
     #[inline]
@@ -136,7 +136,7 @@ impl<'a> Judge<'a> {
                     for &part in &watch.listeners[word as usize] {
                         let cell = &layout.parts[part];
                         let memory =
-                            self.judge(part, cell.word(&self.found.states[start..]), Some(event), Some(record));
+                            self.run_rule(part, cell.word(&self.found.states[start..]), Some(event), Some(record));
                         cell.coding.write_word(&mut self.found.states[start..], cell.at, memory)?;
                     }
                     self.found.events.push(event);
@@ -161,9 +161,9 @@ impl<'a> Judge<'a> {
     }
 
     /// Gives a part an event, or the end of the run. Returns what it remembers afterwards.
-    fn judge(&mut self, part: usize, memory: u64, event: Option<u64>, record: Option<u32>) -> u64 {
+    fn run_rule(&mut self, part: usize, memory: u64, event: Option<u64>, record: Option<u32>) -> u64 {
         let (watch, watched) = (&self.space.watch, &self.space.watch.parts[part]);
-        let &mut (next, is_violated, has_error) = self.judged.entry((part, memory, event)).or_insert_with(|| {
+        let &mut (next, is_violated, has_error) = self.outcomes.entry((part, memory, event)).or_insert_with(|| {
             let (next, replayed) = watched.step(memory, event.map(|event| watch.events.get(event)).as_deref());
             (next, !replayed.violations.is_empty(), !replayed.errors.is_empty())
         });
@@ -188,6 +188,6 @@ impl<'a> Judge<'a> {
         if self.found.is_end() && (state == first || !system.instances.iter().all(is_done)) {
             self.found.faults.push((Fault::Deadlock, None));
         }
-        layout.parts.iter().enumerate().for_each(|(part, cell)| _ = self.judge(part, cell.word(state), None, None));
+        layout.parts.iter().enumerate().for_each(|(part, cell)| _ = self.run_rule(part, cell.word(state), None, None));
     }
 }

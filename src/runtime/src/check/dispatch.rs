@@ -1,0 +1,189 @@
+//! Gives each rule group its events of one chunk, and puts their findings back into trace order.
+//!
+//! Findings wait until every group has come as far as they are. One record can have millions, so a group that has many
+//! waiting does not go on until the later groups have been run up to that moment, and the findings have left.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::engine::Events;
+use super::group::{Origin, WorkItem};
+use super::scheduler::Scheduler;
+use crate::read::{Format, Unreadable};
+use crate::rules::{Context, Found, Line, Moment, Outlet, Phase, TraceError};
+
+/// The most findings that wait in one group.
+const MAX_WAITING: usize = 256;
+
+/// The most positions in all queues together. A chunk whose events each go to many groups is routed in several parts.
+const MAX_ROUTED: usize = 1 << 18;
+
+/// The scratch buffers that one thread reuses from chunk to chunk.
+#[derive(Default)]
+pub(super) struct Buffers {
+    /// For each group, the positions of its events; and how many of those it has taken.
+    queues: Vec<Vec<u32>>,
+    taken: Vec<usize>,
+    /// For each group, and last for the reading, the findings that wait.
+    waiting: Vec<VecDeque<(Moment, Found)>>,
+    leaving: Vec<(Moment, Found)>,
+}
+
+pub(super) struct Dispatch<'r, 'a> {
+    pub scheduler: &'r Scheduler<'a>,
+    pub number: u64,
+    pub events: &'r dyn Events,
+    pub origin: Origin,
+    pub lags: &'r [i64],
+    pub format: &'r dyn Format,
+    pub text: &'r [u8],
+}
+
+/// How far the groups have come with a chunk.
+struct Progress<'p, 'r, 'a> {
+    dispatch: &'p Dispatch<'r, 'a>,
+    /// The time that has elapsed at the end of the chunk.
+    elapsed: Option<i64>,
+    queues: &'p [Vec<u32>],
+    taken: &'p mut [usize],
+    waiting: &'p mut [VecDeque<(Moment, Found)>],
+    leaving: &'p mut Vec<(Moment, Found)>,
+    has_found: bool,
+    /// The item whose findings the sink has begun to get.
+    open: Option<u32>,
+}
+
+impl Dispatch<'_, '_> {
+    /// `late` are the errors for the items whose stamps are too far behind.
+    pub fn run(&self, late: Vec<(usize, TraceError)>, buffers: &mut Buffers) {
+        let Self { scheduler, number, events, origin, .. } = *self;
+        let (groups, len) = (scheduler.next_dues.len(), events.len());
+        buffers.queues.resize_with(groups, Vec::new);
+        buffers.waiting.resize_with(groups + 1, VecDeque::new);
+        let Buffers { queues, taken, waiting, leaving } = buffers;
+        let unreadable = |(position, why): &(usize, Unreadable)| {
+            let line = Some(self.line(*position as u32));
+            (
+                Moment::new(*position, Phase::Event),
+                Err(TraceError::new(line, why.affects().clone(), why.message().into())),
+            )
+        };
+        let errors = &mut waiting[groups];
+        errors.extend(late.into_iter().map(|(at, error)| (Moment::new(at, Phase::Stamp), Err(error))));
+        errors.extend(events.counts().problems.iter().map(unreadable));
+        errors.make_contiguous().sort_by_key(|error| error.0);
+
+        let elapsed = len.checked_sub(1).and_then(|last| origin.elapsed(events.item(last).stamp));
+        let (mut has_found, mut open, mut routed) = (!errors.is_empty(), None, 0);
+        loop {
+            routed = self.route(routed, queues);
+            taken.clear();
+            taken.resize(groups, 0);
+            let mut progress = Progress { dispatch: self, elapsed, queues, taken, waiting, leaving, has_found, open };
+            let end = Moment::new(routed, Phase::Stamp);
+            for (groups, lock) in &scheduler.stages {
+                lock.wait(number);
+                progress.run_all(groups.clone(), end);
+                if routed == len {
+                    lock.pass(number);
+                }
+            }
+            if progress.has_found {
+                progress.release(end);
+            }
+            (has_found, open) = (progress.has_found, progress.open);
+            if routed == len {
+                break;
+            }
+        }
+        let mut collector = scheduler.collector(number);
+        collector.conclude(open.map(|position| self.excerpt(position)));
+        scheduler.leave(number, collector);
+    }
+
+    /// Routes the items from `start` on to the groups, and returns how far it has come. One group alone gets all of them.
+    fn route(&self, start: usize, queues: &mut [Vec<u32>]) -> usize {
+        if let [all] = queues {
+            all.extend(all.len() as u32..self.events.len() as u32);
+            return self.events.len();
+        }
+        for queue in queues.iter_mut() {
+            queue.shrink_to(4 * queue.len() + 1024);
+            queue.clear();
+        }
+        self.events.route(start, MAX_ROUTED, &self.scheduler.listeners, queues)
+    }
+
+    fn line(&self, position: u32) -> Line {
+        Line(self.origin.line + u64::from(self.events.item(position as usize).line))
+    }
+
+    fn excerpt(&self, position: u32) -> (Line, &[u8]) {
+        (self.line(position), self.format.excerpt(self.text, self.events.item(position as usize).start as usize))
+    }
+}
+
+impl Progress<'_, '_, '_> {
+    /// Has `groups` do all that comes before `until`.
+    fn run_all(&mut self, groups: Range<usize>, until: Moment) {
+        let (queues, next_dues, elapsed) =
+            (self.queues, &self.dispatch.scheduler.next_dues, self.elapsed.unwrap_or(i64::MIN));
+        for ((queue, next_due), group) in queues[groups.clone()].iter().zip(&next_dues[groups.clone()]).zip(groups) {
+            if !queue.is_empty() || elapsed > next_due.load(Relaxed) {
+                self.run(group, until);
+            }
+        }
+    }
+
+    fn run(&mut self, group: usize, until: Moment) {
+        let Dispatch { scheduler, events, origin, lags, .. } = *self.dispatch;
+        let queue = &self.queues[group][self.taken[group]..];
+        let positions = &queue[..queue.partition_point(|&position| position < until.position)];
+        self.taken[group] += positions.len();
+        let end = until.position as usize + usize::from(until.phase == Phase::Event);
+        let mut outlet = GroupOutlet { progress: self, group };
+        let mut cx = Context::new(&scheduler.outline.schema.events, &mut outlet);
+        events.run(group, WorkItem { origin, lags, positions, end }, &mut cx);
+        scheduler.next_dues[group].store(cx.kept.next_due, Relaxed);
+    }
+
+    /// Hands the sink what has been found up to `last`: by moment, and then by group.
+    fn release(&mut self, last: Moment) {
+        for queue in self.waiting.iter_mut() {
+            self.leaving.extend(queue.drain(..queue.partition_point(|found| found.0 <= last)));
+        }
+        self.leaving.sort_by_key(|found| found.0);
+        let mut collector = self.dispatch.scheduler.collector(self.dispatch.number);
+        for (moment, found) in self.leaving.drain(..) {
+            if let Some(before) = self.open.replace(moment.position).filter(|&before| before != moment.position) {
+                collector.conclude(Some(self.dispatch.excerpt(before)));
+            }
+            collector.take(moment, found);
+        }
+    }
+}
+
+struct GroupOutlet<'q, 'p, 'r, 'a> {
+    progress: &'q mut Progress<'p, 'r, 'a>,
+    group: usize,
+}
+
+impl Outlet for GroupOutlet<'_, '_, '_, '_> {
+    fn record(&self, moment: Moment) -> Option<&[u8]> {
+        Some(self.progress.dispatch.excerpt(moment.position).1)
+    }
+
+    fn take(&mut self, moment: Moment, found: Found) {
+        let (progress, group) = (&mut *self.progress, self.group);
+        progress.has_found = true;
+        progress.waiting[group].push_back((moment, found));
+        if progress.waiting[group].len() == MAX_WAITING {
+            for (groups, lock) in progress.dispatch.scheduler.stages.iter().filter(|stage| stage.0.end > group) {
+                lock.wait(progress.dispatch.number);
+                progress.run_all(groups.start.max(group + 1)..groups.end, moment);
+            }
+            progress.release(moment);
+        }
+    }
+}

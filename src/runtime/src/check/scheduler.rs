@@ -1,0 +1,181 @@
+//! Takes decoded chunks through the stages of a check: the sequencer, the rule groups and the collector.
+//!
+//! Each stage takes the chunks in trace order, whatever the number of threads, and different chunks can be in
+//! different stages at once. Reading gives each chunk a number, which is its ticket at every stage's lock. No ticket is
+//! skipped: a chunk that passes the sequencer goes through all stages, and once one is refused, all later ones are.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use super::collector::Collector;
+use super::dispatch::{Buffers, Dispatch};
+use super::engine::{Engine, Events, LateStamps};
+use super::group::GroupOutline;
+use super::sequencer::Sequencer;
+use super::ticket::TicketLock;
+use super::{Outline, Summary};
+use crate::read::{Format, ReadError};
+use crate::rules::{Context, Moment, Outlet};
+
+/// The most stages for each thread after the first. Passing a lock on takes time, so further rule groups share a stage.
+const STAGES_PER_THREAD: usize = 4;
+
+/// How long to wait before a silent trace is asked again.
+const POLL: Duration = Duration::from_millis(25);
+
+/// The sink is told once this many records have come without any event.
+const RECORDS_WITHOUT_EVENT: u64 = 100;
+
+pub(super) struct Scheduler<'a> {
+    pub outline: &'a Outline,
+    /// For each kind of event, the groups that must be told of it.
+    pub listeners: Vec<Vec<usize>>,
+    /// For each group, an elapsed time that none of its deadlines is before.
+    pub next_dues: Vec<AtomicI64>,
+    /// The groups, in runs that share a lock.
+    pub stages: Vec<(Range<usize>, TicketLock)>,
+    sequencer: (TicketLock, Mutex<Sequencer>),
+    collector: (TicketLock, Mutex<Collector<'a>>),
+    has_stopped: AtomicBool,
+    /// There has been an event, or the sink has been told that there was none.
+    is_under_way: AtomicBool,
+}
+
+impl<'a> Scheduler<'a> {
+    pub fn new(
+        outline: &'a Outline,
+        groups: &[GroupOutline],
+        sequencer: Sequencer,
+        collector: Collector<'a>,
+        threads: usize,
+    ) -> Self {
+        let mut listeners = vec![Vec::new(); outline.schema.events.len()];
+        for (number, group) in groups.iter().enumerate() {
+            group.events.iter().for_each(|&event| listeners[event].push(number));
+        }
+        let count = threads.saturating_sub(1).saturating_mul(STAGES_PER_THREAD).min(groups.len()).max(1);
+        let stage = |at: usize| (at * groups.len() / count..(at + 1) * groups.len() / count, TicketLock::default());
+        Self {
+            outline,
+            listeners,
+            next_dues: groups.iter().map(|group| group.first_due.into()).collect(),
+            stages: (0..count).map(stage).collect(),
+            sequencer: (TicketLock::default(), Mutex::new(sequencer)),
+            collector: (TicketLock::default(), Mutex::new(collector)),
+            has_stopped: AtomicBool::new(false),
+            is_under_way: AtomicBool::new(false),
+        }
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.has_stopped.load(Relaxed)
+    }
+
+    pub fn sequencer(&self) -> MutexGuard<'_, Sequencer> {
+        self.sequencer.1.lock().expect("no stage panics")
+    }
+
+    /// Runs `step` on the sequencer when the ticket `number` is served, unless the check has stopped by then.
+    pub fn enter<T>(&self, number: u64, step: impl FnOnce(&mut Sequencer) -> T) -> Option<T> {
+        self.sequencer.0.wait(number);
+        let entered = (!self.has_stopped()).then(|| step(&mut self.sequencer()));
+        self.sequencer.0.pass(number);
+        entered
+    }
+
+    pub fn collector(&self, number: u64) -> MutexGuard<'_, Collector<'a>> {
+        self.collector.0.wait(number);
+        self.collector.1.lock().expect("no stage panics")
+    }
+
+    /// Lets the sink catch up, and end the check if it must.
+    pub fn leave(&self, number: u64, mut collector: MutexGuard<Collector>) {
+        if !collector.pause() {
+            self.has_stopped.store(true, Relaxed);
+        }
+        drop(collector);
+        self.collector.0.pass(number);
+    }
+
+    /// Checks a chunk of the trace with the number `trace`.
+    pub fn chunk(
+        &self,
+        (number, trace): (u64, usize),
+        events: &mut dyn Events,
+        format: &Arc<dyn Format>,
+        text: &[u8],
+        buffers: &mut Buffers,
+    ) {
+        let admitted = self.enter(number, |sequencer| {
+            sequencer.trace = trace;
+            sequencer.admit(events, format, text)
+        });
+        if let Some((origin, LateStamps { lags, errors })) = admitted {
+            Dispatch { scheduler: self, number, events, origin, lags: &lags, format: &**format, text }
+                .run(errors, buffers);
+            self.report_no_event(RECORDS_WITHOUT_EVENT);
+        }
+    }
+
+    fn report_no_event(&self, least_records: u64) {
+        if !self.is_under_way.load(Relaxed) {
+            let so_far = self.sequencer().summary.clone();
+            let is_decided = so_far.events > 0 || so_far.records >= least_records;
+            if is_decided && !self.is_under_way.swap(true, Relaxed) && so_far.events == 0 {
+                self.collector.1.lock().expect("no stage panics").sink.no_event_yet(&so_far);
+            }
+        }
+    }
+
+    /// Ends the check before the end of the trace.
+    pub fn fail(&self, (number, trace): (u64, usize), error: ReadError) {
+        self.enter(number, |sequencer| {
+            (sequencer.trace, sequencer.failure) = (trace, Some(error));
+            self.has_stopped.store(true, Relaxed);
+        });
+    }
+
+    /// Fires the deadlines that have passed by the wall while the trace was silent, and waits a little. The clock
+    /// itself stays at the last stamp, since the log's own clock may be coarser or slower.
+    pub fn silence(&self, number: u64, engine: &dyn Engine, length: Duration) {
+        let Some(time) = self.enter(number, |sequencer| sequencer.clock.after_silence(length)) else { return };
+        let mut collector = self.collector(number);
+        if let Some((now, elapsed, left_out)) = time {
+            let mut cx = Context::new(&self.outline.schema.events, &mut *collector);
+            (cx.now, cx.elapsed, cx.silence) = (now, elapsed, Some(left_out));
+            let is_due = |due: &AtomicI64| due.load(Relaxed) < elapsed.saturating_add(left_out);
+            for (group, next_due) in self.next_dues.iter().enumerate().filter(|(_, due)| is_due(due)) {
+                engine.expire(group, &mut cx);
+                next_due.store(cx.kept.next_due, Relaxed);
+            }
+        }
+        collector.conclude(None);
+        self.stages.iter().for_each(|(_, lock)| lock.pass(number));
+        self.leave(number, collector);
+        self.report_no_event(1);
+        std::thread::sleep(POLL);
+    }
+
+    pub fn finish(self, engine: &dyn Engine, open_end: bool) -> Summary {
+        let open_end = open_end || self.has_stopped();
+        let mut sequencer = self.sequencer.1.into_inner().expect("no stage panics");
+        let mut collector = self.collector.1.into_inner().expect("no stage panics");
+        let is_cut_short = collector.explain_stop(sequencer.next_line(), sequencer.failure.take());
+        sequencer.closing_errors(self.outline).for_each(|error| collector.take(Moment::default(), Err(error)));
+        let mut cx = Context::new(&self.outline.schema.events, &mut collector);
+        (cx.now, cx.elapsed) = sequencer.clock.time().unwrap_or_default();
+        cx.open_end = open_end;
+        for group in 0..self.next_dues.len() {
+            engine.finish(group, &mut cx);
+            cx.flush();
+        }
+        let tallies = cx.tallies;
+        collector.conclude(None);
+        let mut summary = Summary { is_cut_short, ..sequencer.summary };
+        collector.counts.sum_up(&tallies, &mut summary);
+        summary
+    }
+}
