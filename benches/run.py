@@ -26,7 +26,7 @@ import workloads
 HERE = Path(__file__).resolve().parent
 WORK = HERE.parent / "target/bench"
 TRACEMON, BY_HAND = WORK / "build/release/tracemon", WORK / "by_hand"
-RULES = {"file100": "file", "file100k": "file", "live": "file"}
+RULES = {"file100": "file", "file100k": "file", "reused": "file", "live": "file"}
 HAND_WRITTEN = ("file100", "file100k", "access", "response", "chat")
 SLOW_PEER_EVENTS = 50_000  # SEC and Reelay would need minutes for the whole trace.
 
@@ -136,6 +136,14 @@ def slow_peers(file: str) -> dict[str, float]:
     return {name: cost.cpu / SLOW_PEER_EVENTS for name, cost in measure(commands, 1, []).items()}
 
 
+def polars_seconds(trace: Path, runs: int) -> float:
+    """The least CPU time of the query alone, without starting Python and loading Polars."""
+    outputs = [run_once([sys.executable, HERE / "peers/polars_check.py", trace])[1].split() for _ in range(runs)]
+    if any(int(found) != len(expected_faults(trace)) for found, _ in outputs):
+        sys.exit(f"Polars found {outputs[0][0]} faults")
+    return min(float(seconds) for _, seconds in outputs)
+
+
 def table(title: list[str], rows: list[list[str]]) -> None:
     print("\n".join("| " + " | ".join(row) + " |" for row in [title, ["---"] * len(title), *rows]), end="\n\n")
 
@@ -202,6 +210,12 @@ def main() -> None:
             results[name] = measure(commands_for(trace), given.runs, expected_faults(trace))
             slow[name] = slow_peers(file)
     report(results, slow, given.events)
+    if "reused" in results and importlib.util.find_spec("polars"):
+        polars, ours = polars_seconds(trace_of("reused.csv", given.events), given.runs), results["reused"]
+        print(
+            f"- reused: Polars takes {polars / given.events * 1e9:.1f} ns an event; generated code"
+            f" {ours['one'].cpu / polars:.2f} of that, and the interpreter {ours['interpreter'].cpu / polars:.2f}"
+        )
     for file in ("file100.csv", "response.csv", "chat.log"):
         if Path(file).stem in results:
             growth(file, given.events, given.runs)

@@ -1,12 +1,9 @@
 //! Compiles the cases, a seeded set of random rule files, and those whose allocations are counted.
 
-#[allow(dead_code)]
-#[path = "src/lib.rs"]
-mod random;
-
 use std::path::{Path, PathBuf};
 
 use tracemon_compiler::{Source, compile, files};
+use tracemon_random_tests as random;
 
 const RULE_FILES: u64 = 30;
 const TEMPLATE_FILES: u64 = 10;

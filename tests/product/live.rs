@@ -260,8 +260,8 @@ fn a_closed_pipe_ends_quietly() {
     assert_eq!((output.status.code(), &output.stderr[..]), (Some(1), &b""[..]));
 }
 
-/// Needs `redis-server` and `redis-cli`. Without them it is passed over, but not where `CI` is set.
 #[test]
+#[ignore = "needs Redis"]
 fn a_fault_is_seen_as_a_client_of_a_real_redis_makes_it() {
     let folder = Folder::with(&[]);
     let port = std::net::TcpListener::bind("127.0.0.1:0")
@@ -274,10 +274,7 @@ fn a_fault_is_seen_as_a_client_of_a_real_redis_makes_it() {
         .args(["--bind", "127.0.0.1", "--port", &port, "--save", ""])
         .current_dir(folder.path(""))
         .stdout(Stdio::null());
-    let Ok(_server) = server.spawn().map(Process) else {
-        assert!(std::env::var_os("CI").is_none(), "redis-server is not installed");
-        return eprintln!("passed over: redis-server is not installed");
-    };
+    let _server = Process(server.spawn().expect("redis-server is installed"));
     let mut client = wait_for(|| std::net::TcpStream::connect(format!("127.0.0.1:{port}")).ok());
     let log = File::create(folder.path("redis.log")).expect("a log");
     let _monitor = Command::new("redis-cli")

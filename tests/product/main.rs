@@ -115,17 +115,3 @@ fn seeds(count: usize) -> usize {
 fn read(path: impl AsRef<Path>) -> String {
     String::from_utf8_lossy(&std::fs::read(path).expect("a file of the project")).into()
 }
-
-/// The outside program, if it is installed. Where `CI` is set it must be.
-fn program(name: &str) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    present(name, std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file()))
-}
-
-fn present<T>(name: &str, found: Option<T>) -> Option<T> {
-    if found.is_none() {
-        assert!(std::env::var_os("CI").is_none(), "{name} is not installed");
-        eprintln!("passed over: {name} is not installed");
-    }
-    found
-}

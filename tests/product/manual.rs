@@ -7,10 +7,9 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::{Folder, finish, program, read};
+use crate::{Folder, finish, read};
 
 fn follow(page: &str) {
-    let Some(_) = program("rg") else { return };
     let (text, folder) = (read(page), Folder::with(&[]));
     for name in ["docs", "monitors"] {
         std::os::unix::fs::symlink(std::path::absolute(name).expect("a path"), folder.path(name)).expect("a link");
@@ -60,11 +59,13 @@ fn follow(page: &str) {
 }
 
 #[test]
+#[ignore = "needs ripgrep"]
 fn the_tutorial_is_true() {
     follow("docs/tutorial.md");
 }
 
 #[test]
+#[ignore = "needs ripgrep"]
 fn the_page_on_diagrams_is_true() {
     follow("docs/diagrams.md");
 }

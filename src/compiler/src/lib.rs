@@ -14,7 +14,7 @@ mod source;
 pub mod syntax;
 
 pub use automata::Program;
-pub use check::{TYPES, functions};
+pub use check::{CURSOR, Declared, Local, Names, Role, TYPES, functions};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, did_you_mean};
 pub use source::{Loader, Source, Sources, Span};
 
@@ -57,13 +57,13 @@ impl Compilation {
     /// Checks a file that has compiled again, as that variant.
     pub fn variant(&self, variant: &Variant) -> Result<Program, Diagnostics> {
         let mut diagnostics = Diagnostics::default();
-        let program = check::check(&self.declarations, &self.sources, &self.settings, variant, &mut diagnostics);
+        let program = check::check(&self.declarations, &self.sources, &self.settings, variant, &mut diagnostics, None);
         program.filter(|_| !diagnostics.has_errors()).ok_or(diagnostics)
     }
 
     /// The variant even if the file depends on the declared size, to see what else would stand in the way of a proof.
     pub fn variant_despite_size(&self, variant: &Variant) -> Option<Program> {
-        check::check(&self.declarations, &self.sources, &self.settings, variant, &mut Diagnostics::default())
+        check::check(&self.declarations, &self.sources, &self.settings, variant, &mut Diagnostics::default(), None)
     }
 }
 
@@ -73,7 +73,14 @@ pub fn compile(root: Source, loader: &mut dyn Loader, settings: &[Setting]) -> C
     let declarations = load::load(root, loader, &mut sources, &mut diagnostics);
     // Names cannot be checked while a declaration is missing: every use of it would be a second error.
     let program = (!diagnostics.has_errors())
-        .then(|| check::check(&declarations, &sources, settings, &Variant::default(), &mut diagnostics))
+        .then(|| check::check(&declarations, &sources, settings, &Variant::default(), &mut diagnostics, None))
         .flatten();
     Compilation { program, sources, diagnostics, declarations, settings: settings.into() }
+}
+
+/// Checks `declarations` only to learn their names. They may have errors, and some may be missing.
+pub fn names(declarations: &[syntax::Declaration], sources: &Sources) -> Names {
+    let mut names = Names::default();
+    check::check(declarations, sources, &[], &Variant::default(), &mut Diagnostics::default(), Some(&mut names));
+    names
 }

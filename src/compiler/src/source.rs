@@ -52,8 +52,9 @@ pub(crate) enum Fetched {
 impl Sources {
     pub const NOT_FOUND: usize = u32::MAX as usize;
 
+    /// It is empty for a span beyond the file, as an editor makes to complete a declaration.
     pub fn text(&self, span: Span) -> &str {
-        &self.files[span.file as usize].text[span.start as usize..span.end as usize]
+        self.files[span.file as usize].text.get(span.start as usize..span.end as usize).unwrap_or_default()
     }
 
     /// The text on one line, without comments and extra space.

@@ -191,7 +191,11 @@ impl Sentence for Prepared<'_> {
 
     #[inline(always)]
     fn find_facts(&self, clause: Clause, key: &Row, bound: &Row, now: i64, probe: &mut Probe<Tagged>) -> Outcome {
-        let found = || (clause == Clause::Unless).then(|| self.note(Mark::Revoked)).unwrap_or(());
+        let found = || {
+            if clause == Clause::Unless {
+                self.note(Mark::Revoked)
+            }
+        };
         for (number, lookup) in &self.sentence.tables.fact_lookups[usize::from(clause == Clause::Unless)] {
             lookup.facts(*number, &Env { now, key, bound, ..Env::EMPTY }, probe, found)?;
         }

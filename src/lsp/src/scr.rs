@@ -1,4 +1,4 @@
-//! Scribble modules in an editor. Their parser keeps every statement that it can read, so nothing needs mending.
+//! Scribble modules in an editor. Their parser keeps every statement that it can read, so nothing needs recovery.
 
 use std::collections::HashMap;
 

@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use fastrand::Rng;
 use tracemon_compiler::{Compilation, Program, Resized, Source, Variant, compile, files};
-use tracemon_engine_tests::{models, rules};
 use tracemon_explorer::found::{Exploration, Status};
 use tracemon_explorer::{Engines, Resources, Scope, any, explore};
+use tracemon_random_tests::{models, rules};
 use tracemon_runtime::check::{Job, Sink, Verdict};
 use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::{TraceError, Violation};
@@ -228,11 +228,9 @@ fn a_rule_is_violated_in_a_model_if_it_is_on_some_trace() {
 }
 
 #[test]
+#[ignore = "needs SPIN"]
 fn temporal_verdicts_are_those_of_spin() {
     const FORMULAS: usize = 16;
-    if Command::new("spin").arg("-V").output().is_err() && std::env::var_os("CI").is_none() {
-        return eprintln!("spin is not installed, so there is nothing to compare with");
-    }
     let (folder, mut counts) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join("spin"), [0, 0]);
     std::fs::create_dir_all(&folder).expect("a folder");
     let shell = |line: &str| {

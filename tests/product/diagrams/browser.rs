@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{MARKUP, shipped};
-use crate::{Folder, present, program, read, run};
+use crate::{Folder, read, run};
 
 /// Lists the texts of each diagram that overlap or are cut off, and says whether the page is too wide.
 const LAYOUT: &str = r#"
@@ -25,12 +25,12 @@ const LAYOUT: &str = r#"
 
 /// Opens `html` with `script` at its end, and returns what that returns. The page's own ban on scripts is lifted, so
 /// that one from a trace would run too.
-fn evaluate(html: &str, script: &str) -> Option<serde_json::Value> {
+fn evaluate(html: &str, script: &str) -> serde_json::Value {
     let report = r#"result => { document.body.textContent = "RESULT" + encodeURIComponent(JSON.stringify(result)) + "RESULT"; }"#;
     let script = format!("<script>(async () => {{ {script} }})().catch(String).then({report})</script>");
     let page = html.replace("Content-Security-Policy", "none") + &script;
     let folder = Folder::with(&[("page.html", page.as_bytes())]);
-    let mut chromium = Command::new(program("chromium")?);
+    let mut chromium = Command::new("chromium");
     chromium.args([
         "--headless",
         "--disable-gpu",
@@ -58,7 +58,7 @@ fn evaluate(html: &str, script: &str) -> Option<serde_json::Value> {
     for part in parts {
         bytes.extend([u8::from_str_radix(&part[..2], 16).expect("a byte")].iter().chain(&part.as_bytes()[2..]));
     }
-    Some(serde_json::from_slice(&bytes).expect("JSON"))
+    serde_json::from_slice(&bytes).expect("JSON")
 }
 
 /// A folder with rules and a trace, whose texts are markup wherever they can be.
@@ -99,21 +99,23 @@ pub fn all_drawn(format: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn no_label_of_a_shipped_picture_overlaps_or_is_cut_off() {
     let drawn = all_drawn("svg");
     let html = format!("<!DOCTYPE html><meta charset=utf-8><style>svg {{ max-width: 100% }}</style>{}", drawn.concat());
-    let Some(seen) = evaluate(&html, LAYOUT) else { return };
+    let seen = evaluate(&html, LAYOUT);
     assert_eq!((&seen["faults"], &seen["diagrams"]), (&serde_json::json!([]), &drawn.len().into()));
     assert_eq!(seen["tags"], serde_json::json!(["svg", "title", "style", "rect", "g", "text", "path", "script"]));
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn markup_in_a_trace_or_a_rule_stays_text_in_the_page() {
     let folder = with_markup();
     assert_eq!(folder.run("check f.mon <u>t.log --report r.html").status, 1);
     let html = read(folder.path("r.html"));
     assert!(!html.contains(['\u{202e}', '\u{7}']) && !html.contains("<script"));
-    let Some(seen) = evaluate(&html, LAYOUT) else { return };
+    let seen = evaluate(&html, LAYOUT);
     assert_eq!(
         (&seen["faults"], &seen["diagrams"], &seen["title"]),
         (&serde_json::json!([]), &6.into(), &"f.mon on <u>t.log".into())
@@ -128,6 +130,7 @@ fn markup_in_a_trace_or_a_rule_stays_text_in_the_page() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn the_pages_of_the_shipped_monitors_are_laid_out_well() {
     let folder = Folder::with(&[]);
     let page = |(name, trace): (String, String)| {
@@ -140,21 +143,16 @@ fn the_pages_of_the_shipped_monitors_are_laid_out_well() {
         assert_eq!(model.run(&format!("{command} --report r.html")).status, 1);
         pages += &read(model.path("r.html"));
     }
-    let Some(seen) = evaluate(&pages, LAYOUT) else { return };
+    let seen = evaluate(&pages, LAYOUT);
     assert_eq!(seen["faults"], serde_json::json!([]));
     assert!(seen["diagrams"].as_u64() > Some(60));
 }
 
 #[test]
+#[ignore = "needs Chromium and Mermaid"]
 fn mermaid_renders_what_is_written_for_it() {
     let library = std::path::absolute("target/pictures/node_modules/mermaid/dist/mermaid.min.js").expect("a path");
-    // It is no program on the PATH, so only .ci/pictures, which installs it there, can insist on it.
-    let Some(library) = Some(library)
-        .filter(|library| library.is_file())
-        .or_else(|| std::env::var_os("PICTURES").and_then(|_| present("mermaid", None)))
-    else {
-        return eprintln!("passed over: Mermaid is not installed");
-    };
+    assert!(library.is_file(), ".ci/pictures installs Mermaid");
     let sources = serde_json::json!(all_drawn("mermaid")).to_string().replace('<', "\\u003c");
     let script = format!(
         r#"const faults = [], all = document.createElement("div");
@@ -166,7 +164,7 @@ fn mermaid_renders_what_is_written_for_it() {
     );
     let html =
         format!("<!DOCTYPE html><meta charset=utf-8><script src=\"file://{}\"></script><body>", library.display());
-    let Some(seen) = evaluate(&html, &script) else { return };
+    let seen = evaluate(&html, &script);
     assert_eq!((&seen["faults"], &seen["injected"]), (&serde_json::json!([]), &0.into()), "{seen:.2000}");
     let text = seen["text"].as_str().expect("text");
     assert!(

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use super::browser::all_drawn;
 use super::texts;
-use crate::{FAULTY_CHAT, Folder, finish, program, run};
+use crate::{FAULTY_CHAT, Folder, finish, run};
 
 const SENTENCES: &str = "
 event ask(time, id: int) from Client(id) to Server
@@ -168,9 +168,9 @@ fn mistakes_are_refused() {
 }
 
 #[test]
+#[ignore = "needs Graphviz"]
 fn graphviz_accepts_what_is_written_for_it() {
-    let Some(dot) = program("dot") else { return };
-    let mut command = Command::new(dot);
+    let mut command = Command::new("dot");
     command.arg("-Tsvg").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let drawn = all_drawn("dot");
     let laid_out = finish(&mut command, drawn.concat().as_bytes());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use crate::{Folder, finish, program, read, run};
+use crate::{Folder, finish, read, run};
 
 /// xorshift, so that every run sees the same traces.
 struct Random(u64);
@@ -49,27 +49,26 @@ struct Found {
     lines: BTreeSet<u64>,
 }
 
-fn search(folder: &Folder, expression: &str, trace: &str) -> Option<Found> {
+fn search(folder: &Folder, expression: &str, trace: &str) -> Found {
     std::fs::write(folder.path("expression"), expression).expect("a file");
     let tool = |name, options: &[&str]| {
-        let mut command = Command::new(program(name)?);
+        let mut command = Command::new(name);
         command.args(options).args(["-f", "expression", "t.log"]).current_dir(folder.path("")).env("LC_ALL", "C.UTF-8");
         let pipe = std::process::Stdio::piped;
         let found = finish(command.stdin(pipe()).stdout(pipe()).stderr(pipe()), b"");
         assert!(found.status < 2 && found.err.is_empty(), "{name}: {found}\n{expression}");
-        Some(found.out)
+        found.out
     };
     let number =
         |text: &str| text.split_once(':').and_then(|(number, _)| number.parse::<u64>().ok()).expect("a number");
-    // rg comes first: where it is missing, grep may be one without -P.
-    let lines = tool("rg", &["-UPn", "--no-config"])?.lines().map(number).collect();
+    let lines = tool("rg", &["-UPn", "--no-config"]).lines().map(number).collect();
     let line_of = |offset: u64| 1 + trace[..offset as usize].matches('\n').count() as u64;
-    let starts = tool("grep", &["-Pzob"])?.split_terminator('\0').map(number).map(line_of).collect();
-    Some(Found { starts, lines })
+    let starts = tool("grep", &["-Pzob"]).split_terminator('\0').map(number).map(line_of).collect();
+    Found { starts, lines }
 }
 
 /// Compares each rule that has an expression, on each trace. Returns how many violations each of them had.
-fn compare(rules: &str, traces: impl IntoIterator<Item = String>) -> Option<Vec<(String, usize)>> {
+fn compare(rules: &str, traces: impl IntoIterator<Item = String>) -> Vec<(String, usize)> {
     let folder = Folder::with(&[("f.mon", rules.as_bytes())]);
     let drawn = folder.run("draw f.mon --as regex");
     assert_eq!(drawn.status, 0, "{drawn}");
@@ -79,7 +78,7 @@ fn compare(rules: &str, traces: impl IntoIterator<Item = String>) -> Option<Vec<
         std::fs::write(folder.path("t.log"), &trace).expect("a trace");
         let violations = folder.run("check f.mon t.log --output json").objects("violation");
         for (rule, expression, count) in &mut entries {
-            let found = search(&folder, expression, &trace)?;
+            let found = search(&folder, expression, &trace);
             let own = violations.iter().filter(|violation| violation["rule"] == *rule);
             let spans: BTreeSet<_> =
                 own.map(|each| (each["since"].as_u64().expect("a line"), each["line"].as_u64())).collect();
@@ -92,16 +91,16 @@ fn compare(rules: &str, traces: impl IntoIterator<Item = String>) -> Option<Vec<
             *count += spans.len();
         }
     }
-    Some(entries.into_iter().map(|(rule, _, count)| (rule.into(), count)).collect())
+    entries.into_iter().map(|(rule, _, count)| (rule.into(), count)).collect()
 }
 
 #[track_caller]
-fn assert_all_found(counts: Option<Vec<(String, usize)>>, rules: usize) {
-    let Some(counts) = counts else { return };
+fn assert_all_found(counts: Vec<(String, usize)>, rules: usize) {
     assert!(counts.len() == rules && counts.iter().all(|each| each.1 > 0), "{counts:?}");
 }
 
 #[test]
+#[ignore = "needs ripgrep and GNU grep"]
 fn the_chat_rules_on_real_traces_and_on_mutations() {
     let mut traces = vec![read("monitors/samples/chat/clean.log").repeat(8), read(crate::FAULTY_CHAT).repeat(8)];
     traces.extend(
@@ -162,6 +161,7 @@ fn random_line(random: &mut Random) -> String {
 }
 
 #[test]
+#[ignore = "needs ripgrep and GNU grep"]
 fn patterns_keys_and_ambiguous_templates() {
     let random = &mut Random(11);
     let mut trace = |_| mutated(&(0..1500).map(|_| random_line(random)).collect::<String>(), random);
@@ -170,6 +170,7 @@ fn patterns_keys_and_ambiguous_templates() {
 }
 
 #[test]
+#[ignore = "needs ripgrep and GNU grep"]
 fn stamps_and_the_expressions_of_holes() {
     for (name, format) in [("sshd", "timestamps \"%b %e %H:%M:%S\"\n"), ("sshd-iso", "")] {
         let rules = read("monitors/sshd/rules.mon")

@@ -3,14 +3,11 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::is_installed;
 use crate::{Folder, finish, read};
 
 #[test]
+#[ignore = "needs Neovim"]
 fn an_editing_session() {
-    if !is_installed("nvim") {
-        return;
-    }
     let manual = read("docs/editors.md");
     let set_up = manual.split("```").find_map(|block| block.strip_prefix("lua\n")).expect("a set-up");
     let folder = Folder::with(&[

@@ -2,7 +2,6 @@
 
 use std::process::{Command, Stdio};
 
-use super::is_installed;
 use crate::{Run, finish, run};
 
 fn pipe(program: &str, arguments: &[&str], input: &str) -> Run {
@@ -12,10 +11,8 @@ fn pipe(program: &str, arguments: &[&str], input: &str) -> Run {
 }
 
 #[test]
+#[ignore = "needs bash"]
 fn bash_completes_commands_and_options() {
-    if !is_installed("bash") {
-        return;
-    }
     let complete = |line: &str| {
         let ask = "COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _tracemon tracemon ${COMP_WORDS[-1]} ${COMP_WORDS[-2]}";
         let script = format!("{}\nCOMP_WORDS=({line}); {ask}; echo ${{COMPREPLY[@]}}", run("completions bash").out);
@@ -42,8 +39,11 @@ fn the_manual_page_has_every_command_with_its_options() {
     for command in commands.iter().filter(|command| !["", "help"].contains(command)) {
         assert!(page.contains(&format!("\n.SS {command}\n")), "{command}");
     }
-    if is_installed("groff") {
-        let shown = pipe("groff", &["-man", "-ww", "-Tascii", "-P-cbou"], &page);
-        assert!(shown.err.is_empty() && shown.out.contains("--max-skew <DURATION>"), "{shown}");
-    }
+}
+
+#[test]
+#[ignore = "needs groff"]
+fn groff_shows_the_manual_page() {
+    let shown = pipe("groff", &["-man", "-ww", "-Tascii", "-P-cbou"], &run("man").out);
+    assert!(shown.err.is_empty() && shown.out.contains("--max-skew <DURATION>"), "{shown}");
 }

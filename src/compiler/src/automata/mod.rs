@@ -5,6 +5,7 @@
 //! with the number of live keys.
 
 mod automaton;
+mod components;
 pub(crate) mod construct;
 mod datum;
 mod expr;
@@ -22,6 +23,7 @@ mod types;
 use std::collections::BTreeSet;
 
 pub use automaton::{Automaton, Choice, Edge, On, State, Target};
+pub use components::{components, each_component};
 pub use datum::{Datum, Operand};
 pub use expr::{Access, Change, Expr, ExprKind, MessagePart, Question, Slot, Stmt};
 pub use footprint::Footprint;

@@ -2,6 +2,7 @@
 
 use super::Checker;
 use super::key::{Key, key_argument};
+use super::names::declared;
 use super::scope::{Binding, Place, Role, Unused};
 use crate::automata::construct::Letter;
 use crate::automata::{EventId, Expr, MessagePart, Route, Slot, Variable, Way};
@@ -89,6 +90,9 @@ impl Checker<'_> {
     }
 
     fn field(&mut self, atom: &Atom, event: EventId, name: &Name, is_key: bool) -> Option<Expr> {
+        let is_free =
+            |field: &&Name| field.text == name.text || atom.arguments.iter().all(|it| it.0.text != field.text);
+        self.refer(name, |this| declared(this.members(&atom.event.text).into_iter().filter(is_free), &[]));
         let fields: &[Variable] = if atom.is_any() && !is_key {
             &self.program.shapes.prefix_fields
         } else {
@@ -140,7 +144,10 @@ impl Checker<'_> {
             let value = self.name(&name)?;
             return if is_key { Some(Some(value)) } else { self.expect(value, &read?.ty, name.span).map(Some) };
         }
-        self.scope.bind(&name, read.cloned(), Role::Bound);
+        if !is_short {
+            self.refer_to_value(&name);
+        }
+        self.bind(&name, read.cloned(), Role::Bound);
         self.scope.seen.insert(name.text.clone());
         let unused = (!is_short || !setting.shows_names).then_some(Unused { name: name.text, is_short });
         self.scope.unused.entry(name.span).or_insert(unused);

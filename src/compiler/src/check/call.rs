@@ -40,6 +40,7 @@ fn find(name: &str, count: usize) -> Option<(Function, Arguments)> {
 
 impl Checker<'_> {
     pub fn call(&mut self, name: &Name, arguments: &[syntax::Expr], span: Span) -> Option<Expr> {
+        self.refer_to_callee(name);
         let Some((function, wanted)) = find(&name.text, arguments.len()) else {
             return match self.globals.get(&name.text) {
                 Some(Global::Feature(_) | Global::Process(_)) => self.of_model(name, arguments, span),

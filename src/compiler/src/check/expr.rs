@@ -195,6 +195,7 @@ impl Checker<'_> {
 
     pub fn name(&mut self, name: &Name) -> Option<Expr> {
         let Name { text, span } = name;
+        self.refer_to_value(name);
         if let Some(binding) = self.scope.find(text).cloned() {
             self.scope.unused.extend(binding.origins.into_iter().map(|origin| (origin, None)));
             return binding.value;
@@ -315,7 +316,7 @@ impl Checker<'_> {
     ) -> Option<Expr> {
         let (span, (over, member)) = (body.span, self.collection(over)?);
         let checked = self.scoped(|this| {
-            this.scope.bind_local(name, Some(&member), Role::Loop);
+            this.bind_local(name, Some(&member), Role::Loop);
             if quantifier == Quantifier::Sum { this.number(body) } else { this.condition(body) }
         })?;
         if checked.ty == Type::Float && over.ty.has_no_order() {

@@ -58,7 +58,11 @@ impl Global<'_> {
 
     /// Whether an expression can name it.
     pub fn is_value(&self) -> bool {
-        matches!(self, Self::Const(_) | Self::Enum(_) | Self::EnumValue(..) | Self::Alias(..) | Self::Symmetric(..))
+        self.is_type() || matches!(self, Self::Const(_) | Self::EnumValue(..))
+    }
+
+    pub fn is_type(&self) -> bool {
+        matches!(self, Self::Enum(_) | Self::Alias(..) | Self::Symmetric(..))
     }
 }
 
@@ -154,9 +158,11 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Reports a name that is not the `what` that it should be.
-    pub fn unknown<T>(&mut self, name: &Name, what: &str, is_wanted: impl Fn(&Global) -> bool) -> Option<T> {
+    /// The global that `name` stands for. It is reported unless that is the `what` that it should be.
+    pub fn global(&mut self, name: &Name, what: &str, is_wanted: fn(&Global) -> bool) -> Option<Global<'a>> {
+        self.refer_to_global(name, is_wanted, &[]);
         let message = match self.globals.get(&name.text) {
+            Some(global) if is_wanted(global) => return Some(global.clone()),
             Some(other) => format!("`{}` is {}, and no {what}", name.text, other.noun()),
             None => format!("there is no {what} `{}`", name.text),
         };

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Checker;
 use super::globals::Global;
+use super::names::declared;
 use crate::automata::{EventId, Expr, ExprKind, MessagePart, Route, Slot, Type, Variable, Way};
 use crate::syntax::{Atom, Name};
 
@@ -56,12 +57,15 @@ impl Checker<'_> {
         self.refuse_repeats(names, "name");
         names.iter().for_each(|name| self.refuse_hiding(name));
         let events = self.each(atoms.iter().filter(|atom| !atom.is_any()), |this, atom| {
-            match this.globals.get(&atom.event.text) {
-                Some(Global::Event(_)) => Some((this.event_of(atom)?, Some(*atom))),
-                _ => this.unknown(&atom.event, "event", |global| matches!(global, Global::Event(_))),
-            }
+            this.global(&atom.event, "event", |global| matches!(global, Global::Event(_)))?;
+            Some((this.event_of(atom)?, Some(*atom)))
         });
-        let events = if names.is_empty() {
+        atoms.iter().for_each(|atom| _ = self.refer(&atom.event, |_| declared([], &["any"])));
+        for name in names {
+            self.refer(name, |this| declared(atoms.iter().flat_map(|atom| this.members(&atom.event.text)), &[]));
+        }
+        // An editor wants the names in a rule even while one of its events is half written.
+        let events = if names.is_empty() || self.names.is_some() {
             atoms.iter().filter_map(|a| Some((self.event_of(a)?, Some(*a)))).collect()
         } else {
             events?

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Checker;
 use super::atom::Setting;
 use super::key::{Key, key_parts};
+use super::names::declared;
 use super::operator::call;
 use super::scope::Role;
 use super::statement::within;
@@ -86,7 +87,7 @@ impl Checker<'_> {
         let ty = self.ty(&source.ty);
         let given = source.first.as_ref().zip(ty.as_ref()).map(|(first, ty)| (self.first_value(first, ty), first.span));
         let read = ty.as_ref().map(|ty| Expr::read(ty, Slot::Register(at)));
-        self.scope.bind(&source.name, read, Role::Var(ty.clone().unwrap_or(Type::Unknown)));
+        self.bind(&source.name, read, Role::Var(ty.clone().unwrap_or(Type::Unknown)));
         let ty = ty?;
         let first = match given {
             Some((Some(value), span)) if value.as_constant().is_some() => self.stored_constant(value, &ty, span)?,
@@ -137,6 +138,9 @@ impl Checker<'_> {
         };
         let (on, condition) = match &handler.on {
             syntax::On::Event(pattern) | syntax::On::Defer(pattern) => {
+                if let [atom] = pattern.atoms()[..] {
+                    self.refer(&atom.event, |_| declared([], &["timeout", "end"]));
+                }
                 let on = if matches!(handler.on, syntax::On::Defer(_)) { On::Defer } else { On::Event };
                 let (letters, names): (Vec<_>, Vec<_>) = self.single(pattern, setting)?.into_iter().unzip();
                 let common = self.scope.common(&names);
@@ -159,6 +163,7 @@ impl Checker<'_> {
     }
 
     fn target(&mut self, name: &Name, rule: &Rule) -> Option<Target> {
+        self.refer(name, |_| declared(rule.states.iter().map(|state| &state.name), &["end"]));
         let states = || rule.states.iter().map(|state| state.name.text.as_str());
         let target = states().position(|state| state == name.text).map(|at| Target::State(StateId(at)));
         let target = target.or((name.text == "end").then_some(Target::End));

@@ -10,6 +10,7 @@ mod feature;
 mod globals;
 mod key;
 mod machine;
+mod names;
 mod operator;
 mod pattern;
 mod process;
@@ -26,6 +27,8 @@ mod types;
 
 pub use call::functions;
 use globals::{Global, Globals};
+pub use names::{CURSOR, Declared, Local, Names};
+pub use scope::Role;
 use scope::Scope;
 use tracemon_runtime::rules::Site;
 pub use types::BUILT_IN as TYPES;
@@ -37,7 +40,10 @@ use crate::syntax::{self, Declaration, DeclarationKind};
 use crate::{Setting, Variant};
 
 struct Checker<'a> {
+    declarations: &'a [Declaration],
     sources: &'a Sources,
+    /// Only for an editor.
+    names: Option<&'a mut Names>,
     diagnostics: &'a mut Diagnostics,
     program: Program,
     globals: Globals<'a>,
@@ -62,10 +68,13 @@ pub(crate) fn check(
     settings: &[Setting],
     variant: &Variant,
     diagnostics: &mut Diagnostics,
+    names: Option<&mut Names>,
 ) -> Option<Program> {
     let (program, globals, scope, shape_counts, alias_depth, constant_uses) = Default::default();
     let mut checker = Checker {
+        declarations,
         sources,
+        names,
         diagnostics,
         program,
         globals,
@@ -146,9 +155,11 @@ impl Checker<'_> {
     }
 
     fn check_test(&mut self, test: &syntax::Test) {
-        let failures = self.each(&test.failures, |this, (rule, line)| match this.globals.get(&rule.text) {
-            Some(Global::Rule(number)) => Some((*number, *line)),
-            _ => this.unknown(rule, "rule", |global| matches!(global, Global::Rule(_))),
+        let failures = self.each(&test.failures, |this, (rule, line)| {
+            let Global::Rule(number) = this.global(rule, "rule", |global| matches!(global, Global::Rule(_)))? else {
+                return None;
+            };
+            Some((number, *line))
         });
         let (name, trace, span) = (test.name.clone(), test.trace.clone(), test.trace_span);
         self.program.tests.extend(failures.map(|failures| Test { name, failures, trace, span }));

@@ -4,6 +4,7 @@ use super::Checker;
 use super::atom::Setting;
 use super::globals::Global;
 use super::machine::atoms;
+use super::names::declared;
 use super::rule::MAX_NAMES;
 use super::scope::{Place, Role, Scope};
 use super::statement::within;
@@ -91,7 +92,7 @@ impl Checker<'_> {
         for (at, (source, Variable { ty, .. })) in sources.iter().zip(parameters).enumerate() {
             self.refuse_hiding(&source.name);
             let role = if slot(at) == Slot::Key(at) { Role::Key } else { Role::Loop };
-            self.scope.bind(&source.name, (*ty != Type::Unknown).then(|| Expr::read(ty, slot(at))), role);
+            self.bind(&source.name, (*ty != Type::Unknown).then(|| Expr::read(ty, slot(at))), role);
         }
     }
 
@@ -170,10 +171,8 @@ impl Checker<'_> {
             return self.fail(span, "only a process can send or emit", "a rule watches events; it can `fail`");
         }
         let to = to.map(|to| self.instance(to));
-        let event = match self.globals.get(&message.event.text) {
-            Some(Global::Event(_)) => self.event_of(message)?,
-            _ => return self.unknown(&message.event, "event", |global| matches!(global, Global::Event(_))),
-        };
+        self.global(&message.event, "event", |global| matches!(global, Global::Event(_)))?;
+        let event = self.event_of(message)?;
         let (all, start) = (self.program.events[event.0].fields.clone(), self.program.shapes.prefix_fields.len());
         let is_given = |at: usize| at >= start && !all[at].is_stamp();
         let wanted: Vec<Variable> = (0..all.len()).filter(|&at| is_given(at)).map(|at| all[at].clone()).collect();
@@ -196,6 +195,7 @@ impl Checker<'_> {
         noun: &str,
     ) -> Option<Vec<Expr>> {
         self.refuse_repeats(given.iter().map(|argument| &argument.0), noun);
+        given.iter().for_each(|(label, _)| _ = self.refer(label, |this| declared(this.members(&owner.text), &[])));
         let names: Vec<&str> = wanted.iter().map(|each| each.name.as_str()).collect();
         if let Some((unknown, _)) = given.iter().find(|argument| !names.contains(&argument.0.text.as_str())) {
             let message = format!("`{}` has no {noun} `{}` to be given", owner.text, unknown.text);
@@ -231,8 +231,8 @@ impl Checker<'_> {
         let Some((name, arguments)) = source.as_call() else {
             return self.fail(source.span, "this is no process", "a tuple's parts are `.0`, `.1` and so on");
         };
-        let Some(&Global::Process(id)) = self.globals.get(&name.text) else {
-            return self.unknown(&name, "process", |global| matches!(global, Global::Process(_)));
+        let Global::Process(id) = self.global(&name, "process", |global| matches!(global, Global::Process(_)))? else {
+            return None;
         };
         let parameters = self.program.model.processes.get(id.0)?.parameters.clone();
         if parameters.len() != arguments.len() {

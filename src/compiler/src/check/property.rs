@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use super::Checker;
 use super::globals::Global;
+use super::names::declared;
 use super::scope::{Binding, Place, Role, Scope};
 use crate::automata::{
-    Claim, Expr, ExprKind, FeatureId, Formula, Logic, Premise, ProcessId, Property, Quantifier, Question, Slot,
+    Claim, Expr, ExprKind, FeatureId, Formula, Logic, Premise, ProcessId, Property, Quantifier, Question, Slot, State,
     StateId, Type, position_or_push,
 };
 use crate::source::Span;
@@ -146,7 +147,7 @@ impl Checker<'_> {
                 };
                 let bodies = members.members().map(|member| {
                     self.scoped(|this| {
-                        this.scope.bind(name, Some(Expr::constant(ty.clone(), member.clone())), Role::Loop);
+                        this.bind(name, Some(Expr::constant(ty.clone(), member.clone())), Role::Loop);
                         this.formula(body, is_claimed, parts)
                     })
                 });
@@ -176,6 +177,7 @@ impl Checker<'_> {
     /// `Seller(0).left`.
     pub fn member(&mut self, source: &syntax::Expr, name: &Name) -> Option<Expr> {
         let (id, arguments) = self.observed(source)?;
+        self.refer(name, |this| declared(this.members(&this.program.model.processes[id.0].name), &[]));
         let (process, start) = (&self.program.model.processes[id.0], self.program.model.shared.len());
         let own = &process.automaton.registers[start..];
         let Some(at) = own.iter().position(|register| register.name == name.text) else {
@@ -204,8 +206,11 @@ impl Checker<'_> {
 
     fn state_of(&mut self, id: ProcessId, name: Option<&str>, span: Span) -> Option<StateId> {
         let process = &self.program.model.processes[id.0];
-        let names: Vec<&str> =
-            process.automaton.states.iter().filter(|_| process.has_states).map(|state| state.name.as_str()).collect();
+        let named = |(state, &span): (&State, &Span)| Name { text: state.name.clone(), span };
+        let states: Vec<Name> = process.automaton.states.iter().zip(&process.state_spans).map(named).collect();
+        self.refer(&Name { text: name.unwrap_or_default().into(), span }, |_| declared(&states, &[]));
+        let process = &self.program.model.processes[id.0];
+        let names: Vec<&str> = states.iter().map(|state| state.text.as_str()).collect();
         let state = names.iter().position(|state| Some(*state) == name);
         if state.is_none() {
             let help = if names.is_empty() { "it has none".into() } else { format!("it has {}", names.join(", ")) };

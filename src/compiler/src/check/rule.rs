@@ -79,7 +79,7 @@ impl Checker<'_> {
                 "only a process can have this",
                 "a rule watches events: `do`, `defer` and `final` are for models",
             );
-        } else if atoms.is_empty() {
+        } else if atoms.is_empty() && self.names.is_none() {
             return self.fail(
                 source.name.span,
                 "this rule names no event",
@@ -94,7 +94,7 @@ impl Checker<'_> {
 
     fn parts(&mut self, source: &syntax::Rule, key: &Key, atoms: &[&Atom], span: Span) -> Option<Vec<Part>> {
         for (at, (name, variable)) in source.key.iter().zip(&key.variables).enumerate() {
-            self.scope.bind(name, Some(Expr::read(&variable.ty, Slot::Key(at))), Role::Key);
+            self.bind(name, Some(Expr::read(&variable.ty, Slot::Key(at))), Role::Key);
         }
         if source.sentences.is_empty() {
             return self.machine(source, key, span).map(|machine| vec![machine]);

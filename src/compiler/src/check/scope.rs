@@ -8,6 +8,7 @@ use crate::automata::{Expr, Slot, Type};
 use crate::source::Span;
 use crate::syntax::Name;
 
+/// What declares a local name.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
     Key,
@@ -74,13 +75,6 @@ impl Scope {
         self.names.push(Binding { name: name.text.clone(), value, role, origins: vec![name.span] });
     }
 
-    /// Makes the next local.
-    pub fn bind_local(&mut self, name: &Name, ty: Option<&Type>, role: Role) {
-        let value = ty.map(|ty| Expr::read(ty, Slot::Local(self.locals)));
-        self.locals += 1;
-        self.bind(name, value, role);
-    }
-
     /// Hides the names from `start` on.
     pub fn hide_from(&mut self, start: usize, reason: &'static str) {
         self.hidden.extend(self.names.drain(start..).map(|binding| (binding, reason)));
@@ -107,6 +101,13 @@ impl Scope {
 }
 
 impl Checker<'_> {
+    /// Makes the next local.
+    pub fn bind_local(&mut self, name: &Name, ty: Option<&Type>, role: Role) {
+        let value = ty.map(|ty| Expr::read(ty, Slot::Local(self.scope.locals)));
+        self.scope.locals += 1;
+        self.bind(name, value, role);
+    }
+
     /// Runs `check`, then forgets the names that it has declared.
     pub fn scoped<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
         let (names, locals) = (self.scope.names.len(), self.scope.locals);

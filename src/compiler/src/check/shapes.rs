@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use tracemon_runtime::read::{Form, Input, StampFormat};
 
+use super::names::declared;
 use super::template::{Draft, Use};
 use super::{Checker, schema};
 use crate::automata::{Event, EventId, Fill, Matcher, Party, Piece, Shape, Type, Variable, position_or_push};
@@ -25,9 +26,10 @@ impl Checker<'_> {
             DeclarationKind::Prefix(fields, shapes) => Some((fields, shapes)),
             _ => None,
         });
-        let prefix_fields = prefix.map_or(Some(Vec::new()), |(fields, sources)| {
-            let fields = self.fields(fields)?;
-            prefixes.extend(self.each(sources, |this, source| this.shape(source, None, &fields)).into_iter().flatten());
+        let prefix_fields = prefix.map_or(Some(Vec::new()), |(written, sources)| {
+            let fields = self.fields(written)?;
+            let shape = |this: &mut Self, source| this.shape(source, None, Draft::new(&fields, written));
+            prefixes.extend(self.each(sources, shape).into_iter().flatten());
             Some(fields)
         });
         self.program.shapes.prefix_fields = prefix_fields.clone().unwrap_or_default();
@@ -41,14 +43,14 @@ impl Checker<'_> {
             }
             let own = if is_too_many { None } else { self.fields(fields) };
             if let Some(own) = &own {
-                shapes
-                    .extend(self.each(sources, |this, source| this.shape(source, Some(id), own)).into_iter().flatten());
+                let shape = |this: &mut Self, source| this.shape(source, Some(id), Draft::new(own, fields));
+                shapes.extend(self.each(sources, shape).into_iter().flatten());
             }
             self.shape_counts.push(own.as_ref().and(prefix_fields.as_ref()).map(|_| sources.len()));
             let is_sound = self.shape_counts[id.0].is_some();
             let fields = [self.program.shapes.prefix_fields.clone(), own.unwrap_or_default()].concat();
             let parties = self
-                .each(parties.iter().filter(|_| is_sound), |this, party| this.party(party, &fields))
+                .each(parties.iter().filter(|_| is_sound), |this, party| this.party(party, name, &fields))
                 .unwrap_or_default();
             self.program.events.push(Event { name: name.text.clone(), fields, parties });
             self.program.outline.schema.events.push(name.text.clone());
@@ -140,8 +142,9 @@ impl Checker<'_> {
         self.error(*span, message).help(help);
     }
 
-    fn party(&mut self, party: &syntax::Party, fields: &[Variable]) -> Option<Party> {
+    fn party(&mut self, party: &syntax::Party, event: &Name, fields: &[Variable]) -> Option<Party> {
         let places = self.each(&party.fields, |this, name| {
+            this.refer(name, |this| declared(this.members(&event.text), &[]));
             let names = || fields.iter().map(|field| field.name.as_str());
             let place = names().position(|field| field == name.text);
             if place.is_none() {
@@ -154,8 +157,9 @@ impl Checker<'_> {
 
     fn one_of<T: Copy>(&mut self, name: &Name, choices: &[(&str, T)]) -> Option<T> {
         let chosen = choices.iter().find(|choice| choice.0 == name.text);
+        let words: Vec<&str> = choices.iter().map(|choice| choice.0).collect();
+        self.refer(name, |_| declared([], &words));
         if chosen.is_none() {
-            let words: Vec<&str> = choices.iter().map(|choice| choice.0).collect();
             self.error(name.span, format!("expected one of {}", words.join(", "))).suggest(&name.text, words);
         }
         chosen.map(|choice| choice.1)
@@ -163,7 +167,7 @@ impl Checker<'_> {
 
     fn line_test(&mut self, templates: &[&Template], purpose: Use) -> Option<Matcher> {
         let pieces = self.each(templates, |this, template| {
-            let mut draft = Draft::new(&[]);
+            let mut draft = Draft::new(&[], &[]);
             this.template(template, purpose, &mut draft).map(|()| draft.pieces)
         })?;
         (!pieces.is_empty()).then(|| Matcher::new(&pieces))
@@ -203,8 +207,8 @@ impl Checker<'_> {
         })
     }
 
-    fn shape(&mut self, source: &syntax::Shape, event: Option<EventId>, fields: &[Variable]) -> Option<Shape> {
-        let mut draft = Draft::new(fields);
+    fn shape(&mut self, source: &syntax::Shape, event: Option<EventId>, mut draft: Draft) -> Option<Shape> {
+        let fields = draft.fields;
         match (&source.kind, self.program.outline.schema.form) {
             (_, Form::Plain(_)) => return None,
             (ShapeKind::Template(template), Form::Text) => {
@@ -232,7 +236,7 @@ impl Checker<'_> {
             }
         }
         for (name, value) in &source.fixed {
-            let field = self.own_field(name, &draft)?;
+            let field = self.own_field(name, name.span, &draft)?;
             let fixed = self.constant(value).and_then(|fixed| self.expect(fixed, &fields[field].ty, value.span))?;
             let fixed = self.stored_constant(fixed, &fields[field].ty, value.span)?;
             draft.fills[field] = Some((Fill::Fixed(fixed), name.span));

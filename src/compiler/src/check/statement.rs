@@ -27,7 +27,7 @@ impl Checker<'_> {
             StmtKind::Let(name, value) => {
                 let value = self.value(value);
                 self.refuse_hiding(name);
-                self.scope.bind_local(name, value.as_ref().map(|value| &value.ty), Role::Let);
+                self.bind_local(name, value.as_ref().map(|value| &value.ty), Role::Let);
                 Stmt::Let(name.text.clone(), value?)
             }
             StmtKind::If(arms, otherwise) => {
@@ -41,7 +41,7 @@ impl Checker<'_> {
                     .and_then(|checked| self.refuse_ordered_walk(&checked.0.ty, over.span).map(|()| checked));
                 self.refuse_hiding(name);
                 let block = self.scoped(|this| {
-                    this.scope.bind_local(name, over.as_ref().map(|over| &over.1), Role::Loop);
+                    this.bind_local(name, over.as_ref().map(|over| &over.1), Role::Loop);
                     this.block(block)
                 });
                 Stmt::For(name.text.clone(), over?.0, block?)
@@ -109,6 +109,7 @@ impl Checker<'_> {
     }
 
     fn variable(&mut self, name: &Name) -> Option<Place> {
+        self.refer_to_local(name)?;
         let current = self.name(name)?;
         let declared = match self.scope.find(&name.text).map(|binding| &binding.role) {
             Some(Role::Var(declared)) => declared.clone(),

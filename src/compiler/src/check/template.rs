@@ -4,9 +4,10 @@ use tracemon_runtime::read::field;
 use tracemon_runtime::template::{Regex, Stop};
 
 use super::Checker;
+use super::names::declared;
 use crate::automata::{Fill, Piece, Type, Variable, tuned};
 use crate::source::Span;
-use crate::syntax::{Name, Template};
+use crate::syntax::{Field, Name, Template};
 
 /// The most `{...}` in one shape. Each may be a loop within the last in the generated code.
 const MAX_HOLES: usize = 100;
@@ -24,14 +25,16 @@ pub enum Use {
 /// A shape, as its templates are added.
 pub struct Draft<'a> {
     pub fields: &'a [Variable],
+    /// The same, as they are declared.
+    written: &'a [Field],
     pub pieces: Vec<Piece>,
     pub fills: Vec<Option<(Fill, Span)>>,
     holes: usize,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(fields: &'a [Variable]) -> Self {
-        Self { fields, pieces: Vec::new(), fills: vec![None; fields.len()], holes: 0 }
+    pub fn new(fields: &'a [Variable], written: &'a [Field]) -> Self {
+        Self { fields, written, pieces: Vec::new(), fills: vec![None; fields.len()], holes: 0 }
     }
 
     /// If the template of `key` is just one `str`, that field is read as if by name: with the blanks around it.
@@ -119,6 +122,7 @@ impl Checker<'_> {
             }
         };
         let end = string.text.len() - rest.len();
+        let word = string.span_of(open + 1, open + 1 + name.len());
         let name = Name { text: name.into(), span: string.span_of(open, end) };
         if let Some(Err(problem)) = regex.map(|regex| Regex::new(regex, any_case)) {
             return self.fail(name.span, "this regular expression does not compile", problem);
@@ -126,7 +130,7 @@ impl Checker<'_> {
         draft.holes += 1;
         let is_dropped =
             name.text == "_" || name.text == "time" && draft.fields.iter().all(|field| field.name != "time");
-        let field = if is_dropped { None } else { Some(self.own_field(&name, draft)?) };
+        let field = if is_dropped { None } else { Some(self.own_field(&name, word, draft)?) };
         let dropped = if name.text == "_" { &Type::Str } else { &Type::Time };
         let (capture, captures) = (draft.pieces.iter().filter(|piece| piece.captures()).count(), field.is_some());
         let pattern =
@@ -149,9 +153,11 @@ impl Checker<'_> {
         Some(end)
     }
 
-    /// The number of a field that the shape has not filled yet.
-    pub fn own_field(&mut self, name: &Name, draft: &Draft) -> Option<usize> {
-        let Name { text, span } = name;
+    /// The number of a field that the shape has not filled yet. `word` is the name without the braces around it.
+    pub fn own_field(&mut self, Name { text, span }: &Name, word: Span, draft: &Draft) -> Option<usize> {
+        self.refer(&Name { text: text.clone(), span: word }, |_| {
+            declared(draft.written.iter().map(|it| &it.name), &[])
+        });
         let Some(field) = draft.fields.iter().position(|field| field.name == *text) else {
             if self.program.shapes.prefix_fields.iter().any(|field| field.name == *text) {
                 return self.fail(*span, format!("`{text}` is a field of the prefix"), "only the prefix fills it");

@@ -53,6 +53,7 @@ impl Checker<'_> {
     }
 
     pub fn named_type(&mut self, name: &Name, arguments: &[syntax::Type]) -> Option<Type> {
+        self.refer_to_global(name, |global| global.is_type(), &BUILT_IN);
         let mut inner = self.each(arguments, Self::ty)?.into_iter().map(Box::new);
         let (first, second) = (inner.next(), inner.next());
         let ty = match (name.text.as_str(), first, second) {
@@ -104,9 +105,7 @@ impl Checker<'_> {
                 ty
             }
             _ => {
-                let declared = self
-                    .globals
-                    .names(|global| matches!(global, Global::Enum(_) | Global::Alias(..) | Global::Symmetric(..)));
+                let declared = self.globals.names(Global::is_type);
                 let diagnostic = self.diagnostics.error(name.span, format!("there is no type `{}`", name.text));
                 diagnostic.help(
                     "the types are int, float, bool, str, time, duration, ranges, enums, tuples, set, list and map",

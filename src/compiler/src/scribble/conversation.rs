@@ -8,12 +8,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Options;
-use super::bounded::components;
 use super::budget::{Budget, Stop};
 use super::flow::{Inlined, View};
 use super::machine::{Arrow, Point, explore};
 use super::modules::{Loading, ProtocolId};
 use super::validate::Validator;
+use crate::automata::components;
 use crate::automata::construct::{MAX_EDGES, Node};
 use crate::diagnostic::Diagnostics;
 use crate::source::{Loader, Sources};

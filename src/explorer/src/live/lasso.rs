@@ -7,7 +7,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use foldhash::HashMap;
-use tracemon_compiler::automata::position_or_push;
+use tracemon_compiler::automata::{each_component, position_or_push};
 
 use super::graph::{Arc, Graph, NONE};
 use crate::{Halt, Resources};
@@ -162,34 +162,8 @@ impl<'g> Product<'g> {
         arcs
     }
 
-    /// Shows each component to `visit`, with a test of whether a node that it has an edge to lies in it.
-    fn components(&self, mut visit: impl FnMut(&[u32], &dyn Fn(u32) -> bool)) {
-        // A node's place on the stack, from 1; 0 before it is seen, and `NONE` once its component is done.
-        let (mut places, mut stack) = (vec![0_u32; self.nodes.len()], vec![0]);
-        // Each node on the path, with its next edge and the lowest place that it is known to reach.
-        let mut path = vec![(0, 0, 1)];
-        places[0] = 1;
-        while let Some((node, edge, lowest)) = path.last_mut() {
-            if let Some(&Edge { to, .. }) = self.from(*node).get(*edge) {
-                *edge += 1;
-                if places[to as usize] == 0 {
-                    stack.push(to);
-                    places[to as usize] = stack.len() as u32;
-                    path.push((to, 0, stack.len() as u32));
-                } else {
-                    *lowest = places[to as usize].min(*lowest);
-                }
-                continue;
-            }
-            let (place, lowest) = (places[*node as usize], *lowest);
-            path.pop();
-            if lowest == place {
-                visit(&stack[place as usize - 1..], &|node| places[node as usize] != NONE);
-                stack.drain(place as usize - 1..).for_each(|node| places[node as usize] = NONE);
-            } else if let Some(outer) = path.last_mut() {
-                outer.2 = lowest.min(outer.2);
-            }
-        }
+    fn components(&self, visit: impl FnMut(&[u32], &dyn Fn(u32) -> bool)) {
+        each_component(self.nodes.len(), |node| self.from(node as u32).iter().map(|edge| edge.to as usize), visit);
     }
 
     fn owed_at(&self, node: u32) -> Unfulfilled {

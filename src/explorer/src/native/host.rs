@@ -15,7 +15,7 @@ use super::rustc::Library;
 use crate::Space;
 use crate::state::coding::{Coding, Values};
 use crate::state::domain::Domain;
-use crate::state::wire::Host;
+use crate::state::wire::{Host, Slice};
 
 /// The answers that one thread keeps.
 const MAX_ANSWERS: usize = 1 << 20;
@@ -121,24 +121,18 @@ struct Context<'a> {
     answers: HashMap<(usize, SmallVec<[i64; 3]>), Option<i64>>,
 }
 
-unsafe extern "C" fn apply(
-    context: *mut u8,
-    operation: usize,
-    words: *const i64,
-    count: usize,
-    result: *mut i64,
-) -> bool {
-    // SAFETY: generated code passes back the context of its engine, which one thread uses, and a slice of its own.
-    let (Context { native, space, answers }, words) =
-        unsafe { (&mut *context.cast::<Context>(), std::slice::from_raw_parts(words, count)) };
+/// # Safety
+/// `context` is that of an [`Engine`], and nothing else uses it meanwhile.
+unsafe extern "C" fn apply(context: *mut u8, operation: usize, words: Slice<i64>, result: &mut i64) -> bool {
+    // SAFETY: the caller says so.
+    let (Context { native, space, answers }, words) = (unsafe { &mut *context.cast::<Context>() }, words.get());
     if answers.len() == MAX_ANSWERS {
         answers.clear();
     }
     let known = answers
         .entry((operation, words.into()))
         .or_insert_with(|| answer(&native.operations[operation], words, &space.values));
-    // SAFETY: it points to a word of the caller's.
-    known.map(|word| unsafe { *result = word }).is_some()
+    known.map(|word| *result = word).is_some()
 }
 
 /// One thread's instance of generated code.
@@ -147,50 +141,56 @@ pub struct Engine<'a> {
     engine: *mut u8,
     context: *mut Context<'a>,
     words: usize,
-    /// See [`Host::was_full`].
-    pub was_full: Vec<Cell<bool>>,
+    was_full: Vec<Cell<bool>>,
 }
 
 // SAFETY: it owns what its pointers lead to, and all else that they reach is `Sync`.
 unsafe impl Send for Engine<'_> {}
 
-// SAFETY, for each call: the library was generated from the layout of `space`, so its states have `words` words.
 impl<'a> Engine<'a> {
-    pub fn new(native: &'a Native, space: &'a Space<'a>) -> Self {
-        let context = Box::into_raw(Box::new(Context { native, space, answers: HashMap::default() }));
-        let (is_on, is_watched) = (space.system.is_on.as_ptr(), space.system.is_watched.as_ptr());
-        let (constants, was_full) = (native.constants.as_ptr(), vec![Cell::new(false); space.system.families.len()]);
-        let host = Host {
-            context: context.cast(),
-            apply,
-            constants,
-            is_on,
-            is_watched,
-            was_full: was_full.as_ptr().cast_mut().cast(),
-        };
-        Self {
-            library: &native.library,
-            engine: unsafe { (native.library.open)(host) },
-            context,
-            words: space.layout.model_words,
-            was_full,
+    pub fn new(space: &'a Space<'a>) -> Option<Self> {
+        /// # Safety
+        /// The result is not used after `items` is gone.
+        unsafe fn lent<T>(items: &[T]) -> Slice<'static, T> {
+            // SAFETY: the caller says so.
+            Slice::new(unsafe { &*std::ptr::from_ref(items) })
         }
+        let (native, system) = (space.native.as_ref()?, space.system);
+        let context = Box::into_raw(Box::new(Context { native, space, answers: HashMap::default() }));
+        let was_full = vec![Cell::new(false); system.families.len()];
+        // SAFETY: the slices belong to `space` or to this engine, and `drop` closes the generated code before they go.
+        let engine = unsafe {
+            let (constants, is_on, is_watched) =
+                (lent(&native.constants), lent(&system.is_on), lent(&system.is_watched));
+            let host = Host { context: context.cast(), apply, constants, is_on, is_watched, was_full: lent(&was_full) };
+            (native.library.open)(host)
+        };
+        Some(Self { library: &native.library, engine, context, words: space.layout.model_words, was_full })
+    }
+
+    /// For each process, whether a message has found no room in one of its queues.
+    pub fn was_full(&self) -> &[Cell<bool>] {
+        &self.was_full
     }
 
     /// The records of a state's steps, unless the interpreter must make them.
     #[inline]
     pub fn expand(&mut self, state: &[u64]) -> Option<&[u64]> {
-        let mut length = 0;
-        let records = unsafe { (self.library.expand)(self.engine, state[..self.words].as_ptr(), &mut length) };
-        (!records.is_null()).then(|| unsafe { std::slice::from_raw_parts(records, length) })
+        let mut records = Slice::new(&[]);
+        // SAFETY: the library was generated from this space's layout, so it reads `words` words. The records stay until
+        // the next call, which needs `self` again.
+        unsafe { (self.library.expand)(self.engine, state[..self.words].as_ptr(), &mut records) }.then(|| records.get())
     }
 
     #[inline]
     pub fn label(&mut self, state: &[u64], property: usize, arguments: &[Datum]) -> Option<u64> {
         let (mut key, mut atoms) = (SmallVec::<[i64; 4]>::new(), 0);
         arguments.iter().for_each(|argument| key.push(argument.int()));
-        unsafe { (self.library.label)(self.engine, state[..self.words].as_ptr(), property, key.as_ptr(), &mut atoms) }
-            .then_some(atoms)
+        // SAFETY: the library was generated from this space's layout, so it reads `words` words.
+        unsafe {
+            (self.library.label)(self.engine, state[..self.words].as_ptr(), property, Slice::new(&key), &mut atoms)
+        }
+        .then_some(atoms)
     }
 }
 

@@ -5,7 +5,8 @@ type State = [u64; WORDS];
 impl Host {
     fn apply(self, operation: usize, words: &[i64]) -> Option<i64> {
         let mut result = 0;
-        unsafe { (self.apply)(self.context, operation, words.as_ptr(), words.len(), &mut result) }.then_some(result)
+        // SAFETY: the explorer has paired the function with this context, and one thread uses both.
+        unsafe { (self.apply)(self.context, operation, Slice::new(words), &mut result) }.then_some(result)
     }
 
     /// A whole map, which the explorer makes one value of.
@@ -19,23 +20,21 @@ impl Host {
     }
 
     fn constant(self, number: usize) -> i64 {
-        unsafe { *self.constants.add(number) }
+        self.constants.get()[number]
     }
 
     fn is_on(self, start: usize, rank: Option<usize>) -> bool {
-        rank.map_or(false, |rank| unsafe { *self.is_on.add(start + rank) })
+        rank.map_or(false, |rank| self.is_on.get()[start + rank])
     }
 
     fn is_watched(self, event: usize) -> bool {
-        unsafe { *self.is_watched.add(event) }
+        self.is_watched.get()[event]
     }
 
     /// It is written only once, since another thread's flags may share its cache line.
     fn note_full(self, process: usize) {
-        unsafe {
-            if !*self.was_full.add(process) {
-                *self.was_full.add(process) = true;
-            }
+        if !self.was_full.get()[process].get() {
+            self.was_full.get()[process].set(true);
         }
     }
 }
@@ -178,16 +177,12 @@ pub extern "C" fn tracemon_open(host: Host) -> Box<Engine> {
 pub extern "C" fn tracemon_close(_engine: Box<Engine>) {}
 
 #[no_mangle]
-pub extern "C" fn tracemon_expand(engine: &mut Engine, state: &State, length: &mut usize) -> *const u64 {
+pub extern "C" fn tracemon_expand<'e>(engine: &'e mut Engine, state: &State, records: &mut Slice<'e, u64>) -> bool {
     engine.out.clear();
     engine.gives_up = false;
     engine.expand(&{ *state });
-    *length = engine.out.len();
-    if engine.gives_up {
-        std::ptr::null()
-    } else {
-        engine.out.as_ptr()
-    }
+    *records = Slice::new(&engine.out);
+    !engine.gives_up
 }
 
 #[no_mangle]
@@ -195,8 +190,8 @@ pub extern "C" fn tracemon_label(
     engine: &Engine,
     state: &State,
     property: usize,
-    key: *const i64,
+    key: Slice<i64>,
     atoms: &mut u64,
 ) -> bool {
-    label(engine.host, state, property, |at| unsafe { *key.add(at) }).map(|label| *atoms = label).is_some()
+    label(engine.host, state, property, |at| key.get()[at]).map(|label| *atoms = label).is_some()
 }

@@ -220,7 +220,7 @@ impl<'a> Writer<'a> {
         if edge.exprs().any(|expr| matches!(expr.kind, ExprKind::Ask(Question::Shuffled(_)))) {
             code = format!("loop {{\n{code}if !self.again(&mut step) {{\nbreak;\n}}\n}}\n");
         }
-        format!("let mut step = Step {{ header: {header}, ..Step::default() }};\n{code}")
+        format!("let mut step = Firing {{ header: {header}, ..Firing::default() }};\n{code}")
     }
 
     /// For each property, a bit for each of its atoms.

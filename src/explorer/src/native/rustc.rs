@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use foldhash::quality::FixedState;
 
-use crate::state::wire::Host;
+use crate::state::wire::{Host, Slice};
 
 /// The most models in the cache. Each takes under half a megabyte.
 const KEPT: usize = 100;
@@ -16,8 +16,8 @@ const KEPT: usize = 100;
 pub struct Library {
     pub open: unsafe extern "C" fn(Host) -> *mut u8,
     pub close: unsafe extern "C" fn(*mut u8),
-    pub expand: unsafe extern "C" fn(*mut u8, *const u64, &mut usize) -> *const u64,
-    pub label: unsafe extern "C" fn(*mut u8, *const u64, usize, *const i64, &mut u64) -> bool,
+    pub expand: unsafe extern "C" fn(*mut u8, *const u64, &mut Slice<u64>) -> bool,
+    pub label: unsafe extern "C" fn(*mut u8, *const u64, usize, Slice<i64>, &mut u64) -> bool,
     _loaded: libloading::Library,
 }
 

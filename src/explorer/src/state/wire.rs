@@ -127,19 +127,42 @@ impl Choices {
     }
 }
 
-/// What generated code is given by the explorer.
+/// A slice with a fixed layout, since the explorer and generated code may come from different versions of rustc.
+#[repr(C)]
+pub struct Slice<'a, T>(*const T, usize, std::marker::PhantomData<&'a T>);
+
+impl<T> Copy for Slice<'_, T> {}
+
+impl<T> Clone for Slice<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<'a, T> Slice<'a, T> {
+    pub fn new(items: &'a [T]) -> Self {
+        Self(items.as_ptr(), items.len(), std::marker::PhantomData)
+    }
+
+    pub fn get(self) -> &'a [T] {
+        // SAFETY: only `new` makes one, from a slice with this lifetime.
+        unsafe { std::slice::from_raw_parts(self.0, self.1) }
+    }
+}
+
+/// What generated code is given by the explorer. Its slices live until that engine is closed.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Host {
     pub context: *mut u8,
     /// Does the operation with this number on some words. Returns false if that faults.
-    pub apply: unsafe extern "C" fn(*mut u8, usize, *const i64, usize, *mut i64) -> bool,
+    pub apply: unsafe extern "C" fn(*mut u8, usize, Slice<i64>, &mut i64) -> bool,
     /// The numbers of the constants that fit in no word.
-    pub constants: *const i64,
+    pub constants: Slice<'static, i64>,
     /// For each feature with each choice of arguments, whether it is on.
-    pub is_on: *const bool,
+    pub is_on: Slice<'static, bool>,
     /// For each event, whether a rule sees it.
-    pub is_watched: *const bool,
+    pub is_watched: Slice<'static, bool>,
     /// For each process, whether a message has found no room in one of its queues. Generated code sets it.
-    pub was_full: *mut bool,
+    pub was_full: Slice<'static, std::cell::Cell<bool>>,
 }

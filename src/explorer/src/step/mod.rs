@@ -105,7 +105,7 @@ impl<'a> Worker<'a> {
         Self {
             space,
             interpreter: Interpreter::new(space),
-            engine: space.native.as_ref().map(|native| Engine::new(native, space)),
+            engine: Engine::new(space),
             renamer: Renamer::default(),
             first: Vec::new(),
             evaluator: Evaluator::new(space),
@@ -136,7 +136,8 @@ impl<'a> Worker<'a> {
 
     /// Whether a queue of this process has held a step back in any state so far.
     pub fn was_full(&self, process: usize) -> bool {
-        self.interpreter.was_full[process] || self.engine.as_ref().is_some_and(|engine| engine.was_full[process].get())
+        self.interpreter.was_full[process]
+            || self.engine.as_ref().is_some_and(|engine| engine.was_full()[process].get())
     }
 
     pub fn expand(&mut self, state: &[u64]) -> Result<(), Halt> {

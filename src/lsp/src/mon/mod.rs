@@ -1,22 +1,21 @@
 //! `.mon` files in an editor.
 
-mod bodies;
-mod names;
 mod recovery;
+mod symbols;
 
 use std::path::Path;
 
-use names::Names;
-use recovery::{CURSOR, Chunk};
+use recovery::Chunk;
+use symbols::Symbols;
 use tracemon_compiler::syntax::Declaration;
-use tracemon_compiler::{Compilation, Diagnostic, Severity, Source, Span, compile, files};
+use tracemon_compiler::{CURSOR, Compilation, Diagnostic, Severity, Source, Span, compile, files};
 
 use super::index::{Kind, Symbol};
 use super::lex::Language::Mon;
 use super::lex::{self, Class};
 use super::workspace::{Analysis, Tree, Workspace};
 
-/// How many broken declarations of one file are mended.
+/// How many broken declarations of one file are recovered.
 const MAX_RECOVERED: usize = 20;
 
 pub fn analyse(source: &Source, workspace: &Workspace) -> Analysis {
@@ -46,10 +45,9 @@ pub fn analyse(source: &Source, workspace: &Workspace) -> Analysis {
     }
     declarations.extend(broken.iter().filter_map(|chunk| chunk.recovered(file)));
 
-    let mut names = Names::walk(&declarations, &sources);
-    names.guess(file, &broken);
-    names.used_files(file);
-    let index = names.index;
+    let mut symbols = Symbols::new(&declarations, &sources);
+    symbols.add_from_text(file, &declarations);
+    let index = symbols.index;
     Analysis { language: Mon, sources, file, diagnostics, index, tree: Tree::Mon(declarations) }
 }
 
@@ -82,7 +80,7 @@ fn beside(broken: &[Chunk], source: &Source, workspace: &Workspace) -> Vec<Diagn
     diagnostics.sorted().into_iter().filter(|it| it.span.is_some_and(is_own)).cloned().collect()
 }
 
-/// A name is put at the cursor, the declaration is mended around it, and the walk tells what could stand there.
+/// A name is put at the cursor, the declaration is completed around it, and the checker tells what could stand there.
 pub fn complete(analysis: &Analysis, declarations: &[Declaration], offset: usize) -> Vec<Symbol> {
     let (text, file) = (analysis.text(), analysis.file);
     let word = lex::word_at(text, offset);
@@ -101,7 +99,7 @@ pub fn complete(analysis: &Analysis, declarations: &[Declaration], offset: usize
             .cloned()
             .collect();
         all.push(recovered);
-        offers = Names::walk(&all, &analysis.sources).offers;
+        offers = Symbols::new(&all, &analysis.sources).candidates;
     }
     if last.class == Class::Word {
         // The grammar takes these in a rule too, so that the checker can explain.
@@ -120,4 +118,18 @@ fn keywords(before: &str) -> Vec<&'static str> {
     // Where a name may stand, the parser takes any word. The start of a statement is the place that matters.
     let is_statement = reach(&format!("{CURSOR} -=")) > CURSOR.len() + 1;
     ["if", "let", "for", "assert", "fail", "send", "emit"].into_iter().filter(|_| is_statement).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::workspace::Workspace;
+
+    #[test]
+    fn a_half_written_rule_has_its_names() {
+        let (text, mut workspace) = ("event a(x: int, y)\nrule r per x { after a(y) if ", Workspace::default());
+        workspace.open("f.mon".into(), None, text);
+        let analysis = workspace.analysis("f.mon").expect("an open file");
+        let offers: Vec<String> = analysis.complete(text.len()).into_iter().map(|symbol| symbol.header).collect();
+        assert_eq!(offers[..2], ["x: int", "y: str"]);
+    }
 }

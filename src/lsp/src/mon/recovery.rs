@@ -11,9 +11,6 @@ use tracemon_grammar::mon::{Parser, Rule};
 use crate::lex::Language::Mon;
 use crate::lex::{self, Class, Token};
 
-/// The name that stands for the one that is being typed.
-pub const CURSOR: &str = "__cursor__";
-
 /// What a sentence, a statement or a declaration may still lack after a name.
 const ENDINGS: [&str; 11] = [
     "",

@@ -1,7 +1,7 @@
 //! Rules that run in different groups.
 
 use fastrand::Rng;
-use tracemon_engine_tests::rules;
+use tracemon_random_tests::rules;
 use tracemon_runtime::rules::Tally;
 
 use crate::{How, Monitor, PLAINLY};

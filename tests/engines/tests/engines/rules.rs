@@ -1,7 +1,7 @@
 //! Random rules on random traces.
 
 use fastrand::Rng;
-use tracemon_engine_tests::rules;
+use tracemon_random_tests::rules;
 
 use crate::Monitor;
 

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use regex::Regex;
-use tracemon_engine_tests::templates::templates;
+use tracemon_random_tests::templates::templates;
 
 use crate::Monitor;
 

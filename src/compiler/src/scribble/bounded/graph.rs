@@ -7,6 +7,7 @@ use hashbrown::HashTable;
 
 use super::system::{Move, System};
 use super::watch::{Hazard, Watch};
+use crate::automata::components;
 use crate::scribble::budget::{Budget, Stop};
 
 /// The most memory that one search may take.
@@ -188,35 +189,4 @@ impl Chooser {
         }
         looked_at
     }
-}
-
-/// For each node, a node that stands for its strongly connected component. Tarjan's algorithm, without recursion.
-pub(crate) fn components<I: Iterator<Item = usize>>(count: usize, successors: impl Fn(usize) -> I) -> Vec<usize> {
-    const NONE: usize = usize::MAX;
-    let (mut component, mut low, mut open, mut calls) = (vec![NONE; count], vec![NONE; count], Vec::new(), Vec::new());
-    for root in 0..count {
-        let mut entered = (low[root] == NONE).then_some(root);
-        loop {
-            if let Some(node) = entered.take() {
-                low[node] = open.len();
-                calls.push((node, open.len(), successors(node)));
-                open.push(node);
-            }
-            let Some((node, position, rest)) = calls.last_mut() else { break };
-            let (node, position) = (*node, *position);
-            match rest.next() {
-                Some(next) if low[next] == NONE => entered = Some(next),
-                Some(next) if component[next] == NONE => low[node] = low[node].min(low[next]),
-                Some(_) => {}
-                None => {
-                    calls.pop();
-                    match calls.last() {
-                        Some(&(parent, ..)) if low[node] < position => low[parent] = low[parent].min(low[node]),
-                        _ => open.drain(position..).for_each(|member| component[member] = node),
-                    }
-                }
-            }
-        }
-    }
-    component
 }

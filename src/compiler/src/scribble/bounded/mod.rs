@@ -19,7 +19,6 @@ mod report;
 mod system;
 mod watch;
 
-pub(super) use graph::components;
 use graph::{Graph, Lasso, Pace};
 use system::System;
 use watch::{Hazard, Watch};

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::graph::components;
+use crate::automata::components;
 use crate::scribble::machine::{Action, Direction, RoleMachine};
 
 pub(super) struct Transition<'a> {
