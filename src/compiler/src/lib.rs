@@ -2,10 +2,8 @@
 //!
 //! Only [`files`] touches the disk, so the build script, the command line and an editor share all the rest.
 
-pub mod automata;
 mod check;
 mod diagnostic;
-pub mod eval;
 pub mod files;
 mod load;
 pub mod rust;
@@ -13,10 +11,11 @@ pub mod scribble;
 mod source;
 pub mod syntax;
 
-pub use automata::Program;
+pub use automata::{Program, eval};
 pub use check::{CURSOR, Declared, Local, Names, Role, TYPES, functions};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, did_you_mean};
 pub use source::{Loader, Source, Sources, Span};
+pub use tracemon_automata as automata;
 
 /// A `--set NAME=VALUE`.
 #[derive(Clone, Debug)]

@@ -1,21 +1,9 @@
 //! Source files, and places in them.
 
+pub use crate::automata::Span;
+
 /// The most text that a file and those it uses may have together.
 pub const MAX_TEXT: usize = 4 << 20;
-
-/// A stretch of one source file, in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Span {
-    pub file: u32,
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Span {
-    pub fn to(self, last: Self) -> Self {
-        Self { end: last.end, ..self }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Source {

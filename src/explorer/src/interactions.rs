@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use tracemon_compiler::automata::{Datum, FeatureId, Switch, Type};
 use tracemon_compiler::{Compilation, Program, Resized, Variant, eval};
 
+use super::domain::Domain;
 use super::found::{Exploration, Finding, Heading, Status, Verdict};
 use super::queues::FullQueues;
-use super::state::domain::Domain;
 use super::{INTERRUPTED, Resources, Scope, any, explore};
 
 /// The most configurations that are tried.

@@ -4,6 +4,7 @@
 //! a search visits every state, and what it has found is told as runs.
 
 pub mod any;
+mod domain;
 pub mod found;
 pub mod interactions;
 mod live;

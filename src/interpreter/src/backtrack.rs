@@ -3,8 +3,8 @@
 //! Each piece remembers the stretch of text from which it has failed, so the time stays linear in the text.
 
 use smallvec::SmallVec;
-use tracemon_compiler::automata::Piece;
-use tracemon_compiler::eval::Field;
+use tracemon_automata::Piece;
+use tracemon_automata::eval::Field;
 use tracemon_runtime::read::{NO_STAMP, Stamps};
 use tracemon_runtime::template::{self, Regex, Search, Tried};
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
 
-use tracemon_compiler::Program;
+use tracemon_automata::Program;
 
 /// Something that one part of a rule can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

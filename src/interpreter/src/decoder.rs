@@ -1,8 +1,7 @@
 //! Records to events.
 
-use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Datum, EventId, Fill, Matcher, Piece, Shape, Then, Type, Variable};
-use tracemon_compiler::eval::Field;
+use tracemon_automata::eval::Field;
+use tracemon_automata::{Datum, EventId, Fill, Matcher, Piece, Program, Shape, Then, Type, Variable};
 use tracemon_runtime::read::{
     Arena, Calendar, Decoded, Decoder, LineTests, NO_STAMP, Plain, Reading, Stamp, StampFormat, Stamps, Unreadable,
     field,

@@ -1,7 +1,6 @@
 //! The rules of one group, and which of their parts each event goes to.
 
-use tracemon_compiler::Program;
-use tracemon_compiler::automata::{On, Sentence};
+use tracemon_automata::{On, Program, Sentence};
 use tracemon_runtime::rules::{Ahead, Checker, Context};
 
 use crate::{Coverage, Event, Taken, part};

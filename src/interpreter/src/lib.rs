@@ -1,7 +1,7 @@
 //! Runs a [`Program`] as it is, so that any `.mon` file can be checked without a build.
 //!
 //! It implements the same runtime traits as generated code does, and so uses the same checkers and tables. Expressions
-//! and statements are prepared once, by [the evaluator](tracemon_compiler::eval).
+//! and statements are prepared once, by [the evaluator](tracemon_automata::eval).
 
 pub mod audit;
 mod backtrack;
@@ -20,8 +20,7 @@ pub use coverage::{Coverage, Mark, Taken};
 pub use decoder::{Event, Shapes};
 use group::Rules;
 pub use part::{Checker, Tagged, checker};
-use tracemon_compiler::Program;
-use tracemon_compiler::automata::RuleGroup;
+use tracemon_automata::{Program, RuleGroup};
 use tracemon_runtime::check::{self, Job, Summary};
 
 /// Runs `job` on the interpreter.

@@ -1,7 +1,7 @@
 //! The handlers of a machine.
 
-use tracemon_compiler::automata::{self, On, State, StateId, Target};
-use tracemon_compiler::eval::{self, Block, Effects, Env, Layout, Row, Word};
+use tracemon_automata::eval::{self, Block, Effects, Env, Layout, Row, Word};
+use tracemon_automata::{self as automata, On, State, StateId, Target};
 use tracemon_runtime::rules::{Context, Machine, Move, Site};
 use tracemon_runtime::value::{Outcome, Text};
 

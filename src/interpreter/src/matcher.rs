@@ -3,8 +3,8 @@
 //! The steps never go back. Where a piece could end in several places they take the first, which nearly always leads to
 //! a match; only if it does not is the rest of the shape handed to [the backtracking matcher](crate::backtrack).
 
-use tracemon_compiler::automata::{Matcher, Piece, Then};
-use tracemon_compiler::eval::Field;
+use tracemon_automata::eval::Field;
+use tracemon_automata::{Matcher, Piece, Then};
 use tracemon_runtime::read::{NO_STAMP, StampFormat, Stamps};
 use tracemon_runtime::template::{self, Stop};
 

@@ -5,8 +5,7 @@
 
 use std::collections::HashSet;
 
-use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Piece, Shape};
+use tracemon_automata::{Piece, Program, Shape};
 use tracemon_runtime::check::Sample;
 use tracemon_runtime::read::Form;
 use tracemon_runtime::template::{trim, trim_start};

@@ -1,8 +1,7 @@
 //! One machine or sentence, prepared: what each kind of event means to it, and how an event finds its instances.
 
-use tracemon_compiler::Program;
-use tracemon_compiler::automata::{self, Edge, EventId, Expr, PartKind, Slot, StateId, Variable};
-use tracemon_compiler::eval::{Conditions, Env, Layout, NewRow, Row, Scope};
+use tracemon_automata::eval::{Conditions, Env, Layout, NewRow, Row, Scope};
+use tracemon_automata::{self as automata, Edge, EventId, Expr, PartKind, Program, Slot, StateId, Variable};
 use tracemon_runtime::rules::{Context, DynChecker, Instanced, Names, Part, Point, Reach, Site};
 
 use crate::Event;

@@ -1,7 +1,7 @@
 //! The automata, lookups and bounds of a sentence.
 
-use tracemon_compiler::automata::{self, Automaton, Datum, Edge, EventId, Expr, On, Slot, StateId, Target, Variable};
-use tracemon_compiler::eval::{Env, Layout, NewRow, Row, Scope, Value, Word};
+use tracemon_automata::eval::{Env, Layout, NewRow, Row, Scope, Value, Word};
+use tracemon_automata::{self as automata, Automaton, Datum, Edge, EventId, Expr, On, Slot, StateId, Target, Variable};
 use tracemon_runtime::rules::{Advance, Clause, IndexKeys, Probe, Sentence};
 use tracemon_runtime::value::Outcome;
 

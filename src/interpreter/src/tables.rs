@@ -2,8 +2,8 @@
 
 use std::hash::Hash;
 
-use tracemon_compiler::automata::{self, Expr, Pick, Slot, Variable};
-use tracemon_compiler::eval::{Conditions, Env, Layout, NewRow, Row, Scope};
+use tracemon_automata::eval::{Conditions, Env, Layout, NewRow, Row, Scope};
+use tracemon_automata::{self as automata, Expr, Pick, Slot, Variable};
 use tracemon_runtime::rules::{Clause, Probe};
 use tracemon_runtime::value::Outcome;
 

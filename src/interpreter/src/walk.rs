@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use tracemon_compiler::Program;
+use tracemon_automata::Program;
 use tracemon_runtime::read::{Calendar, Chunk, Decoder, NO_STAMP, Next, Reader, Scratch, decode};
 
 use crate::{Event, Shapes};

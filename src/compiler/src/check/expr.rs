@@ -1,73 +1,13 @@
 //! Expressions: names, literals, and making two types agree.
 
-use tracemon_runtime::value::{Float, Set, ops};
+use tracemon_runtime::value::{Float, Set};
 
 use super::Checker;
 use super::globals::{Global, Pending};
 use super::scope::Role;
-use crate::automata::{Datum, Expr, ExprKind, Function, Logic, Quantifier, Type};
-use crate::eval;
+use crate::automata::{Datum, Expr, ExprKind, Logic, Quantifier, Type};
 use crate::source::Span;
 use crate::syntax::{self, Name};
-
-impl Expr {
-    /// The same value as one of type `to`, if it can be: an `int` as a `float`, or `{}` as any set.
-    pub(super) fn coerced(self, to: &Type) -> Option<Expr> {
-        if self.ty == *to {
-            return Some(self);
-        }
-        let part = |at: usize| if let Type::Tuple(parts) = to { parts.get(at) } else { to.member() };
-        self.ty.common(to).filter(|common| common == to)?;
-        let operands = self.operands.iter().cloned().enumerate();
-        let operands: Option<Vec<Expr>> = match &self.kind {
-            ExprKind::Const(value) => return Some(Expr::constant(to.clone(), converted(value, to))),
-            _ if *to == Type::Float => return Some(Expr::new(Type::Float, ExprKind::Call(Function::ToFloat), [self])),
-            ExprKind::Build => operands.map(|(at, member)| member.coerced(part(at)?)).collect(),
-            ExprKind::If => operands.map(|(at, value)| if at == 0 { Some(value) } else { value.coerced(to) }).collect(),
-            _ => None,
-        };
-        Some(Expr::new(to.clone(), self.kind, operands?))
-    }
-
-    /// Gives the members of an empty literal a type, where nothing else will.
-    pub(super) fn settled(self) -> Expr {
-        self.clone().coerced(&self.ty.plain()).unwrap_or(self)
-    }
-
-    /// The constant that it comes to, if its operands are constants and it cannot fail. A fault is left for run time,
-    /// since it may be in a branch that is never taken.
-    pub(super) fn folded(self) -> Expr {
-        let is_cheap = !matches!(
-            self.kind,
-            ExprKind::Read(_) | ExprKind::Now | ExprKind::Message(_) | ExprKind::Quantified(..) | ExprKind::Ask(_)
-        );
-        if is_cheap
-            && self.operands.iter().all(|operand| operand.as_constant().is_some())
-            && let Ok(value) = eval::once(&self, &[])
-        {
-            return Expr::constant(self.ty, value);
-        }
-        self
-    }
-
-    pub(super) fn negated(self) -> Expr {
-        Expr::new(Type::Bool, ExprKind::Not, [self]).folded()
-    }
-}
-
-fn converted(value: &Datum, to: &Type) -> Datum {
-    match (value, to) {
-        (Datum::Int(number), Type::Float) => Datum::Float(ops::to_float(*number)),
-        (Datum::Tuple(parts), Type::Tuple(types)) => {
-            Datum::tuple(parts.iter().zip(types).map(|(part, ty)| converted(part, ty)))
-        }
-        (Datum::Set(set), Type::Set(ty)) => Datum::Set(Box::new(set.iter().map(|each| converted(each, ty)).collect())),
-        (Datum::List(list), Type::List(ty)) => {
-            Datum::List(Box::new(list.iter().map(|each| converted(each, ty)).collect()))
-        }
-        _ => value.clone(),
-    }
-}
 
 impl Checker<'_> {
     /// An expression of whatever type. An empty literal in it may still have members of unknown type.

@@ -13,6 +13,7 @@ pub(crate) use expr::parse_expr;
 pub use model::{Feature, Process, Property, Temporal};
 
 use crate::automata::construct::Node;
+pub use crate::automata::construct::Repeat;
 use crate::automata::{Arithmetic, Comparison, Logic, Quantifier};
 use crate::source::Span;
 
@@ -193,13 +194,6 @@ pub enum PatternKind {
     Repeat(Box<Pattern>, Repeat),
     /// `protocol NAME from "PATH"`, which is the whole of a `follows`; and once that file is loaded, what it allows.
     Protocol(Name, Str, Conversation),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Repeat {
-    Star,
-    Plus,
-    Optional,
 }
 
 /// One event in a pattern.

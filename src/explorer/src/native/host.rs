@@ -13,8 +13,8 @@ use tracemon_compiler::eval::{Block, Env, Row, Scope, Value};
 
 use super::rustc::Library;
 use crate::Space;
+use crate::domain::Domain;
 use crate::state::coding::{Coding, Values};
-use crate::state::domain::Domain;
 use crate::state::wire::{Host, Slice};
 
 /// The answers that one thread keeps.

@@ -10,7 +10,7 @@ use super::host::Operation;
 use super::statement::shape;
 use super::value::{Writer, general, literal, offset};
 use crate::Space;
-use crate::state::domain::Domain;
+use crate::domain::Domain;
 
 /// The source, and the operations and constants that it refers to by number.
 pub fn write(space: &Space, sources: &Sources) -> (String, Vec<Operation>, Vec<Datum>) {
@@ -82,7 +82,7 @@ fn channel(space: &Space, number: usize) -> String {
 /// Gives each parameter its value in the choice with the rank `rank`.
 fn arguments(prefix: &str, parameters: &[Variable], domain: &Domain, rank: &str) -> String {
     let parts = parameters.iter().zip(&domain.axes).zip(domain.strides());
-    let line = |((Variable { name, .. }, axis), stride): ((&Variable, &crate::state::domain::Axis), usize)| {
+    let line = |((Variable { name, .. }, axis), stride): ((&Variable, &crate::domain::Axis), usize)| {
         let place = if parameters.len() == 1 { rank.into() } else { format!("({rank} / {stride} % {})", axis.size) };
         format!("let {prefix}_{name} = {place} as i64 + {};\n", literal(axis.low))
     };

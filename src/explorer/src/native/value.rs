@@ -4,8 +4,8 @@ use tracemon_compiler::automata::{Datum, Expr, ExprKind, Question, Slot, Type, V
 
 use super::host::{Form, Operation, Work};
 use crate::Space;
+use crate::domain::{Axis, Domain};
 use crate::state::coding::Coding;
-use crate::state::domain::{Axis, Domain};
 
 /// A Rust expression that needs no parentheses. One that can fault has a `?` in it.
 #[derive(Clone)]

@@ -12,9 +12,9 @@ use foldhash::HashMap;
 use tracemon_compiler::automata::{Datum, Enum, EnumId, Type};
 use tracemon_runtime::value::Map;
 
-use super::domain::{Axis, Domain};
 use super::wire::{get, mask, set};
 use crate::Halt;
+use crate::domain::{Axis, Domain};
 
 /// A map with more keys than this is stored as a whole, since few of them will be in use.
 const MAX_KEYS: usize = 256;

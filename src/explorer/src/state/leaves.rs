@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 use tracemon_compiler::automata::{EnumId, Type};
 
 use super::coding::Coding;
-use super::domain::Domain;
 use super::{Cell, Layout};
+use crate::domain::Domain;
 use crate::system::System;
 
 /// The values of all symmetric types, `none`s included, are numbered in one row.

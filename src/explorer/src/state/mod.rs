@@ -1,7 +1,6 @@
 //! Where each variable, process state, queue and rule stands among the bits of a state.
 
 pub mod coding;
-pub mod domain;
 mod leaves;
 pub mod symmetry;
 pub mod wire;

@@ -3,7 +3,7 @@
 use tracemon_compiler::automata::{Edge, Expr, On, Process};
 use tracemon_compiler::eval::{Block, Conditions, Row, Scope, Word};
 
-use crate::state::domain::Domain;
+use crate::domain::Domain;
 use crate::system::System;
 
 pub struct Prepared {

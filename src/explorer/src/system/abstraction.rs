@@ -13,7 +13,7 @@ use tracemon_compiler::automata::{
 
 use super::other::not;
 use super::{System, declared};
-use crate::state::domain::{Domain, all_values};
+use crate::domain::{Domain, all_values};
 
 pub struct Abstraction<'a> {
     system: &'a System,

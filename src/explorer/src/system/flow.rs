@@ -11,7 +11,7 @@ use tracemon_compiler::automata::{
 use tracemon_compiler::eval::{Env, Row, Scope};
 
 use super::{System, declared};
-use crate::state::domain::{Domain, all_values};
+use crate::domain::{Domain, all_values};
 
 /// `None` for too many.
 pub type Possible = Option<BTreeSet<Datum>>;

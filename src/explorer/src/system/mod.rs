@@ -15,7 +15,7 @@ use tracemon_compiler::automata::{Datum, EventId, Expr, ExprKind, On, Process, S
 use tracemon_compiler::{Program, Sources, eval};
 
 use super::Scope;
-use super::state::domain::Domain;
+use super::domain::Domain;
 
 const MAX_INSTANCES: usize = 10_000;
 

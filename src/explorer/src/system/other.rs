@@ -11,8 +11,8 @@ use tracemon_compiler::{Program, Sources};
 use super::abstraction::{Abstraction, either};
 use super::flow::Flow;
 use super::{Subject, System, order};
+use crate::domain::all_values;
 use crate::found::{Place, Status};
-use crate::state::domain::all_values;
 
 pub struct Other {
     /// For each process that `other` can be, its handlers. Each is one block, which starts by choosing the message and

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use tracemon_compiler::automata::Piece;
+use tracemon_automata::Piece;
 use wide::u8x16;
 
 /// Sets the bit in which the two cases of an ASCII letter differ. It also confuses some marks, which only lets more

@@ -12,8 +12,7 @@ use std::sync::OnceLock;
 
 use filter::{Anchors, Words};
 use template::{Difference, Template};
-use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Piece, Shape};
+use tracemon_automata::{Piece, Program, Shape};
 use tracemon_runtime::read::{Affects, Audit, Form, NearKey, Record, Unreadable, is_stamp_part};
 use tracemon_runtime::template::{is_blank, trim_start};
 

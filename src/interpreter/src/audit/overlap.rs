@@ -5,8 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tracemon_compiler::Program;
-use tracemon_compiler::automata::{PartKind, Piece, Rule};
+use tracemon_automata::{PartKind, Piece, Program, Rule};
 use tracemon_runtime::read::Form;
 
 use super::Candidate;

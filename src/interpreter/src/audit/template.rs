@@ -4,8 +4,7 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Fill, Piece, Shape, Type, Variable, tuned};
+use tracemon_automata::{Fill, Piece, Program, Shape, Type, Variable, tuned};
 use tracemon_runtime::read::{StampFormat, Stamps, is_stamp_part};
 use tracemon_runtime::template::{Stop, example, is_blank};
 use tracemon_runtime::value::Text;

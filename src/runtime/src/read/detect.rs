@@ -75,9 +75,12 @@ pub(super) fn detect(
     }))
 }
 
-/// The CSV format that `row` shows, and whether the row is its header. `None` if the row may be a title.
-fn table(schema: &Schema, row: &[u8]) -> Result<Option<(Arc<dyn Format>, bool)>, String> {
-    let by_name = |columns: Columns| -> (Arc<dyn Format>, bool) {
+/// A CSV format, and whether the row that showed it is its header.
+type Table = (Arc<dyn Format>, bool);
+
+/// The format that `row` shows. `None` if the row may be a title.
+fn table(schema: &Schema, row: &[u8]) -> Result<Option<Table>, String> {
+    let by_name = |columns: Columns| -> Table {
         let is_header = columns.header.is_some();
         (Arc::new(columns), is_header)
     };
@@ -89,7 +92,7 @@ fn table(schema: &Schema, row: &[u8]) -> Result<Option<(Arc<dyn Format>, bool)>,
         return Ok(columns.map(by_name));
     }
     let (arena, separator) = (Bump::new(), csv::plain_separator(row));
-    let in_order = |is_header: bool| -> (Arc<dyn Format>, bool) {
+    let in_order = |is_header: bool| -> Table {
         (Arc::new(PlainRows { header: is_header.then(|| trim(row).to_vec()), separator }), is_header)
     };
     let name = csv::Cells::new(trim(row), separator, &arena).next().unwrap_or_default();

@@ -1,8 +1,7 @@
 //! The processes, properties and features of a file.
 
 use super::{Automaton, Enum, Expr, Stmt, Variable};
-use crate::automata::Datum;
-use crate::source::Span;
+use crate::{Datum, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ProcessId(pub usize);

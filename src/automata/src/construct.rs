@@ -8,7 +8,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use tracemon_runtime::rules::Site;
 
 use super::{Automaton, Choice, Edge, EventId, Expr, On, Slot, State, StateId, Stmt, Target, Variable, Way};
-use crate::syntax::Repeat;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repeat {
+    Star,
+    Plus,
+    Optional,
+}
 
 /// The most edges that one pattern's automaton may have.
 pub const MAX_EDGES: usize = 10_000;

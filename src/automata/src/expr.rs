@@ -4,7 +4,7 @@ use tracemon_runtime::rules::Site;
 use tracemon_runtime::value::Text;
 
 use super::{EventId, FeatureId, Function, ProcessId, StateId, Type};
-use crate::automata::{Arithmetic, Comparison, Datum, Logic, Quantifier};
+use crate::{Arithmetic, Comparison, Datum, Logic, Quantifier};
 
 /// Where a name's value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

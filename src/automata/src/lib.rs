@@ -5,19 +5,22 @@
 //! with the number of live keys.
 
 mod automaton;
+mod coerce;
 mod components;
-pub(crate) mod construct;
+pub mod construct;
 mod datum;
+pub mod eval;
 mod expr;
 mod footprint;
 mod function;
 mod groups;
-pub(crate) mod lookup;
+pub mod lookup;
 mod matcher;
 mod model;
 mod operator;
 mod sentence;
 mod shape;
+mod span;
 mod types;
 
 use std::collections::BTreeSet;
@@ -34,12 +37,11 @@ pub use model::{Claim, Feature, FeatureId, Formula, Model, Premise, Process, Pro
 pub use operator::{Arithmetic, Comparison, Logic, Quantifier};
 pub use sentence::{Fact, Lookup, ObligationTable, Pick, Probe, Sentence};
 pub use shape::{Fill, Shape, Shapes};
+pub use span::Span;
 use tracemon_runtime::check::Outline;
 pub use tracemon_runtime::rules::Kind;
 use tracemon_runtime::rules::Site;
 pub use types::{Enum, EnumId, Type};
-
-use crate::source::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EventId(pub usize);

@@ -5,7 +5,7 @@ use tracemon_runtime::value::{Float, Outcome, Text, ops};
 
 use super::row::Cell;
 use super::{Env, Outer, Row, Scope, Word};
-use crate::automata::{
+use crate::{
     Arithmetic, Datum, Enum, Expr, ExprKind, Function, MessagePart, Operand, Quantifier, Question, Slot, Type,
 };
 

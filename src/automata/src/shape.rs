@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Datum, EventId, Matcher, Piece, Variable};
-use crate::source::Span;
+use crate::Span;
 
 /// Each matcher's leaves are positions in the list beside it.
 #[derive(Clone, Debug, Default)]

@@ -7,7 +7,7 @@ use tracemon_runtime::value::{Outcome, ops};
 use super::row::Cell;
 use super::value::Place;
 use super::{Env, Row, Scope};
-use crate::automata::{Arithmetic, Comparison, Datum, Expr, ExprKind, Function, Logic, Slot, Type};
+use crate::{Arithmetic, Comparison, Datum, Expr, ExprKind, Function, Logic, Slot, Type};
 
 /// An integer that is only read. In a row, `true` picks the second word.
 #[derive(Clone, Copy)]

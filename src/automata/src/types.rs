@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use tracemon_runtime::value::{Float, Map};
 
-use crate::automata::Datum;
+use crate::Datum;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct EnumId(pub usize);
@@ -20,7 +20,7 @@ impl Enum {
         self.values.get(1).is_some_and(|value| value == "0")
     }
     /// The words of a symmetric type: `none`, which is the first value, and then the numbers from 0.
-    pub(crate) fn symmetric(name: &str, size: usize) -> Self {
+    pub fn symmetric(name: &str, size: usize) -> Self {
         Self {
             name: name.into(),
             values: ["none".into()].into_iter().chain((0..size).map(|n| n.to_string())).collect(),

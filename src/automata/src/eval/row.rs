@@ -9,7 +9,7 @@ use tracemon_runtime::value::{Outcome, Spares};
 
 use super::word::Leaf;
 use super::{Env, Scope, Value};
-use crate::automata::{Datum, Expr, Type, Variable};
+use crate::{Datum, Expr, Type, Variable};
 
 const WORDS: usize = 2;
 /// A recycled box keeps the memory of its texts, up to this length.

@@ -9,7 +9,7 @@ use tracemon_runtime::value::{Fault, Outcome};
 use super::row::Cell;
 use super::word::without_not;
 use super::{Conditions, Env, Row, Scope, Value, Word};
-use crate::automata::{Access, Change, Datum, EventId, Expr, ExprKind, ProcessId, Question, Slot, StateId, Stmt};
+use crate::{Access, Change, Datum, EventId, Expr, ExprKind, ProcessId, Question, Slot, StateId, Stmt};
 
 /// Takes what a block does beside assigning. The defaults are for a block that only assigns.
 #[allow(unused_variables)]

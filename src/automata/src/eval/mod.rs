@@ -17,7 +17,7 @@ use tracemon_runtime::value::{Fault, Float, Outcome};
 pub use value::Value;
 pub use word::{Conditions, Word};
 
-use crate::automata::{Datum, Enum, Expr, Operand, Question, Type};
+use crate::{Datum, Enum, Expr, Operand, Question, Type};
 
 /// A field of an event. Its type says which half counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

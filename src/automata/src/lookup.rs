@@ -7,7 +7,7 @@ use tracemon_runtime::rules::Clause;
 
 use super::construct::Letter;
 use super::{Expr, ExprKind, Fact, Lookup, ObligationTable, Pick, Probe, Slot, position_or_push};
-use crate::automata::Comparison;
+use crate::Comparison;
 
 #[derive(Default)]
 struct Split {

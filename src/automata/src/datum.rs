@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use tracemon_runtime::value::{Float, List, Map, Outcome, Set, Text, Value, ops};
 
-use crate::automata::{Change, Enum, Type};
+use crate::{Change, Enum, Type};
 
 /// A value. A `bool`, an enum, a `time` and a `duration` are all an `Int`.
 ///

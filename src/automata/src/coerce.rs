@@ -1,0 +1,64 @@
+//! Implicit conversions, and constant folding.
+
+use tracemon_runtime::value::ops;
+
+use crate::{Datum, Expr, ExprKind, Function, Type, eval};
+
+impl Expr {
+    /// The same value as one of type `to`, if it can be: an `int` as a `float`, or `{}` as any set.
+    pub fn coerced(self, to: &Type) -> Option<Expr> {
+        if self.ty == *to {
+            return Some(self);
+        }
+        let part = |at: usize| if let Type::Tuple(parts) = to { parts.get(at) } else { to.member() };
+        self.ty.common(to).filter(|common| common == to)?;
+        let operands = self.operands.iter().cloned().enumerate();
+        let operands: Option<Vec<Expr>> = match &self.kind {
+            ExprKind::Const(value) => return Some(Expr::constant(to.clone(), converted(value, to))),
+            _ if *to == Type::Float => return Some(Expr::new(Type::Float, ExprKind::Call(Function::ToFloat), [self])),
+            ExprKind::Build => operands.map(|(at, member)| member.coerced(part(at)?)).collect(),
+            ExprKind::If => operands.map(|(at, value)| if at == 0 { Some(value) } else { value.coerced(to) }).collect(),
+            _ => None,
+        };
+        Some(Expr::new(to.clone(), self.kind, operands?))
+    }
+
+    /// Gives the members of an empty literal a type, where nothing else will.
+    pub fn settled(self) -> Expr {
+        self.clone().coerced(&self.ty.plain()).unwrap_or(self)
+    }
+
+    /// The constant that it comes to, if its operands are constants and it cannot fail. A fault is left for run time,
+    /// since it may be in a branch that is never taken.
+    pub fn folded(self) -> Expr {
+        let is_cheap = !matches!(
+            self.kind,
+            ExprKind::Read(_) | ExprKind::Now | ExprKind::Message(_) | ExprKind::Quantified(..) | ExprKind::Ask(_)
+        );
+        if is_cheap
+            && self.operands.iter().all(|operand| operand.as_constant().is_some())
+            && let Ok(value) = eval::once(&self, &[])
+        {
+            return Expr::constant(self.ty, value);
+        }
+        self
+    }
+
+    pub fn negated(self) -> Expr {
+        Expr::new(Type::Bool, ExprKind::Not, [self]).folded()
+    }
+}
+
+fn converted(value: &Datum, to: &Type) -> Datum {
+    match (value, to) {
+        (Datum::Int(number), Type::Float) => Datum::Float(ops::to_float(*number)),
+        (Datum::Tuple(parts), Type::Tuple(types)) => {
+            Datum::tuple(parts.iter().zip(types).map(|(part, ty)| converted(part, ty)))
+        }
+        (Datum::Set(set), Type::Set(ty)) => Datum::Set(Box::new(set.iter().map(|each| converted(each, ty)).collect())),
+        (Datum::List(list), Type::List(ty)) => {
+            Datum::List(Box::new(list.iter().map(|each| converted(each, ty)).collect()))
+        }
+        _ => value.clone(),
+    }
+}
