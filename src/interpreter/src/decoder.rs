@@ -324,17 +324,18 @@ impl Decoder for Shapes<'_> {
 
     #[inline]
     fn plain<'a>(&self, kind: usize, row: &mut impl Plain<'a>, r: &mut Reading<'a>) -> Decoded<Event<'a>> {
-        let events = &self.program.events;
-        let fields = r.arena.alloc_slice_fill_copy(events[kind].fields.len(), Field::int(0));
-        for (value, variable) in fields.iter_mut().zip(&events[kind].fields) {
-            *value = match variable.ty {
-                Type::Int | Type::Range(..) => ranged(variable, row.int(&variable.name)?)?,
+        let (variables, arena) = (&self.program.events[kind].fields, r.arena);
+        let fields = arena.alloc_slice_fill_copy(variables.len(), Field::int(0));
+        for (value, variable) in fields.iter_mut().zip(variables) {
+            match variable.ty {
+                Type::Int => value.word = row.int(&variable.name)?,
                 Type::Time => {
                     let time = row.time(&variable.name, r)?;
-                    Field::int(if variable.is_stamp() { r.stamped(time) } else { time })
+                    value.word = if variable.is_stamp() { r.stamped(time) } else { time };
                 }
-                _ => read(self.program, variable, row.text(&variable.name)?, None, r.stamps)?,
-            };
+                Type::Range(..) => *value = ranged(variable, row.int(&variable.name)?)?,
+                _ => *value = read(self.program, variable, row.text(&variable.name)?, None, r.stamps)?,
+            }
         }
         Ok(Some(Event { kind, fields }))
     }

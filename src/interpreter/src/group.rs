@@ -25,14 +25,13 @@ struct Listeners {
     even_idle: u64,
 }
 
-/// The places of the ones, lowest first.
+/// Calls `visit` with the place of each one, lowest first.
 #[inline(always)]
-fn bits(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (word != 0).then(|| word.trailing_zeros() as usize)?;
+fn each_bit(mut word: u64, mut visit: impl FnMut(usize)) {
+    while word != 0 {
+        visit(word.trailing_zeros() as usize);
         word &= word - 1;
-        Some(lowest)
-    })
+    }
 }
 
 impl<'p> Rules<'p> {
@@ -84,14 +83,18 @@ impl<'p> Rules<'p> {
 impl Checker for Rules<'_> {
     type Event<'a> = Event<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, event: &Event, cx: &mut Context) {
         for &Listeners { word, all, even_idle } in &self.listeners[event.kind] {
-            let busy = &mut self.busy[word];
-            for bit in bits(all & *busy | even_idle) {
-                let is_idle = self.parts[64 * word + bit].step(event, cx);
-                *busy = *busy & !(1 << bit) | u64::from(!is_idle) << bit;
-            }
+            let (mut busy, parts) = (self.busy[word], &mut self.parts[64 * word..]);
+            each_bit(
+                all & busy | even_idle,
+                #[inline(always)]
+                |bit| {
+                    busy = if parts[bit].step(event, cx) { busy & !(1 << bit) } else { busy | 1 << bit };
+                },
+            );
+            self.busy[word] = busy;
         }
     }
 
@@ -101,7 +104,7 @@ impl Checker for Rules<'_> {
 
     fn prefetch(&mut self, event: &Event, number: usize, ahead: Ahead) {
         for &Listeners { word, all, .. } in &self.listeners[event.kind] {
-            bits(all).for_each(|bit| self.parts[64 * word + bit].prefetch(event, number, ahead));
+            each_bit(all, |bit| self.parts[64 * word + bit].prefetch(event, number, ahead));
         }
     }
 

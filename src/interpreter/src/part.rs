@@ -94,7 +94,7 @@ pub struct Prepared<'p> {
 }
 
 impl<'p> Prepared<'p> {
-    fn new(program: &'p Program, part: &'p automata::Part, taken: Option<&'p Taken>) -> Self {
+    pub(crate) fn new(program: &'p Program, part: &'p automata::Part, taken: Option<&'p Taken>) -> Self {
         let (key, events) = (&program.rules[part.site.rule as usize].key, part.events());
         let [first_event, last] = [events.first(), events.last()].map(|event| event.map_or(0, |event| event.0));
         let on_events = (first_event..last + 2).map(|_| OnEvent::default()).collect();

@@ -61,6 +61,12 @@ impl Row {
         Self { words: [0; WORDS], boxed: Boxed((!values.is_empty()).then(|| Box::new(values))) }
     }
 
+    /// The row of one integer.
+    #[inline(always)]
+    pub fn word(word: i64) -> Self {
+        Self { words: [word, 0], boxed: Boxed(None) }
+    }
+
     /// A copy, if that takes no memory.
     #[inline(always)]
     pub fn copied(&self) -> Option<Self> {
@@ -200,6 +206,7 @@ pub struct NewRow {
     /// All other values, in the order of evaluation.
     others: Box<[(Cell, Value)]>,
     boxed: usize,
+    is_empty: bool,
 }
 
 impl Scope<'_> {
@@ -217,7 +224,7 @@ impl Scope<'_> {
             boxed = if matches!(cell, Cell::Boxed(_)) && expr.is_some() { layout.boxed } else { boxed };
         }
         others.retain(|(cell, _)| boxed > 0 || matches!(cell, Cell::Word(_)));
-        NewRow { words, others: others.into(), boxed }
+        NewRow { words, others: others.into(), boxed, is_empty: layout.cells.is_empty() }
     }
 
     /// Prepares a row of all these values, in the layout that their types give.
@@ -229,6 +236,9 @@ impl Scope<'_> {
 impl NewRow {
     #[inline(always)]
     pub fn get(&self, env: &Env, registers: &Row) -> Outcome<Row> {
+        if self.is_empty {
+            return Ok(Row::default());
+        }
         let mut words = [self.words[0].get(env, registers), self.words[1].get(env, registers)];
         if self.others.is_empty() {
             return Ok(Row { words, boxed: Boxed(None) });

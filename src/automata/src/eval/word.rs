@@ -9,31 +9,43 @@ use super::value::Place;
 use super::{Env, Row, Scope};
 use crate::{Arithmetic, Comparison, Datum, Expr, ExprKind, Function, Logic, Slot, Type};
 
-/// An integer that is only read. In a row, `true` picks the second word.
+/// An integer that is only read. It is no enum, since the commonest kinds then need no jump table.
 #[derive(Clone, Copy)]
-pub enum Leaf {
-    Field(usize),
-    Const(i64),
-    Key(bool),
-    Bound(bool),
-    Register(bool),
+pub struct Leaf {
+    /// Beyond the last field, unless it is one.
+    field: usize,
+    /// A row, and `true` for its second word.
+    stored: Option<(Holder, bool)>,
+    constant: i64,
+}
+
+#[derive(Clone, Copy)]
+enum Holder {
+    Key,
+    Bound,
+    Registers,
 }
 
 impl Default for Leaf {
     fn default() -> Self {
-        Self::Const(0)
+        Self { field: usize::MAX, stored: None, constant: 0 }
     }
 }
 
 impl Leaf {
     #[inline(always)]
     pub(super) fn get(&self, env: &Env, registers: &Row) -> i64 {
-        match *self {
-            Self::Field(at) => env.fields[at].word,
-            Self::Const(value) => value,
-            Self::Key(second) => env.key.words[usize::from(second)],
-            Self::Bound(second) => env.bound.words[usize::from(second)],
-            Self::Register(second) => registers.words[usize::from(second)],
+        match (env.fields.get(self.field), self.stored) {
+            (Some(field), _) => field.word,
+            (_, None) => self.constant,
+            (_, Some((holder, second))) => {
+                let row = match holder {
+                    Holder::Key => env.key,
+                    Holder::Bound => env.bound,
+                    Holder::Registers => registers,
+                };
+                row.words[usize::from(second)]
+            }
         }
     }
 }
@@ -123,13 +135,16 @@ impl Scope<'_> {
     }
 
     pub(super) fn leaf(&self, expr: &Expr) -> Option<Leaf> {
-        let word = |cell: Cell| if let Cell::Word(second) = cell { Some(second) } else { None };
+        let stored = |holder, cell| {
+            let Cell::Word(second) = cell else { return None };
+            Some(Leaf { stored: Some((holder, second)), ..Leaf::default() })
+        };
         match expr.kind {
-            ExprKind::Const(Datum::Int(value)) => Some(Leaf::Const(value)),
-            ExprKind::Read(Slot::Field(at)) if expr.ty.is_integral() => Some(Leaf::Field(at)),
-            ExprKind::Read(Slot::Key(at)) => word(self.key.cells[at]).map(Leaf::Key),
-            ExprKind::Read(Slot::Bound(at)) => word(self.bound.cells[at]).map(Leaf::Bound),
-            ExprKind::Read(Slot::Register(at)) => word(self.registers.cells[at]).map(Leaf::Register),
+            ExprKind::Const(Datum::Int(constant)) => Some(Leaf { constant, ..Leaf::default() }),
+            ExprKind::Read(Slot::Field(field)) if expr.ty.is_integral() => Some(Leaf { field, ..Leaf::default() }),
+            ExprKind::Read(Slot::Key(at)) => stored(Holder::Key, self.key.cells[at]),
+            ExprKind::Read(Slot::Bound(at)) => stored(Holder::Bound, self.bound.cells[at]),
+            ExprKind::Read(Slot::Register(at)) => stored(Holder::Registers, self.registers.cells[at]),
             _ => None,
         }
     }

@@ -154,14 +154,18 @@ impl<R> Probe<'_, R> {
     #[inline(always)]
     pub fn exact(&mut self, values: impl Hash, mut test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
         let (mut outcome, earliest) = (Ok(()), self.earliest);
-        let passes = |entry: &Entry<R>| {
-            entry.is_from(earliest)
-                && test(&entry.row).unwrap_or_else(|fault| {
-                    outcome = Err(fault);
-                    false
-                })
-        };
-        if let Some(id) = self.table.find(self.table.hash(values), passes) {
+        let found = self.table.find(
+            self.table.hash(values),
+            #[inline(always)]
+            |entry| {
+                entry.is_from(earliest)
+                    && test(&entry.row).unwrap_or_else(|fault| {
+                        outcome = Err(fault);
+                        false
+                    })
+            },
+        );
+        if let Some(id) = found {
             self.found.push(id);
         }
         outcome
