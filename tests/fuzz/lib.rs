@@ -37,7 +37,7 @@ impl Sink for Findings {
 /// The violations, the errors and the number of records.
 pub fn check(program: &Program, trace: &[u8], input: Option<Input>, chunk_size: usize) -> Findings {
     let (mut reader, mut findings) =
-        (Reader::new(Box::new(trace), &program.outline.schema, input), Findings::default());
+        (Reader::new(Box::new(trace), &program.outline.sources[0], input), Findings::default());
     reader.chunk_size = chunk_size;
     let chosen = vec![true; program.rules.len()];
     let job = Job {

@@ -10,10 +10,11 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 
 #[test]
 fn every_rule_file_compiles_without_warnings_and_passes_its_tests() {
-    let examples: Vec<String> = ["README.md", "docs/language.md", "docs/models.md", "docs/features.md"]
-        .iter()
-        .flat_map(|page| blocks(&read(page), "mon"))
-        .collect();
+    let examples: Vec<String> =
+        ["README.md", "docs/language.md", "docs/sources.md", "docs/formats.md", "docs/models.md", "docs/features.md"]
+            .iter()
+            .flat_map(|page| blocks(&read(page), "mon"))
+            .collect();
     assert!(examples.len() >= 3);
     for example in examples {
         let tested = Folder::with(&[("f.mon", example.as_bytes())]).run("test f.mon");

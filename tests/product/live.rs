@@ -22,7 +22,7 @@ rule asked per id { before answer require ask }
 rule answered per id { after ask expect answer within (if id == 0 { 300ms } else { 1h }) }
 "#;
 
-struct Process(Child);
+pub struct Process(pub Child);
 
 impl Drop for Process {
     fn drop(&mut self) {
@@ -30,10 +30,10 @@ impl Drop for Process {
     }
 }
 
-struct Watch(Process, Receiver<Value>);
+pub struct Watch(Process, Receiver<Value>);
 
 impl Watch {
-    fn start(folder: &Folder, arguments: &str) -> Self {
+    pub fn start(folder: &Folder, arguments: &str) -> Self {
         Self::of(folder.command(&format!("check {arguments} --output json")).stderr(Stdio::inherit()))
     }
 
@@ -50,7 +50,7 @@ impl Watch {
 
     /// The next object must have these keys and values.
     #[track_caller]
-    fn expect(&self, expected: &Value) -> Value {
+    pub fn expect(&self, expected: &Value) -> Value {
         let object = self.1.recv_timeout(PATIENCE).expect("more output");
         for (key, value) in expected.as_object().expect("an object") {
             assert_eq!(object[key], *value, "{object}");
@@ -63,13 +63,13 @@ impl Watch {
     }
 
     /// Presses Ctrl-C. Returns the rules of the summary, and the exit status.
-    fn interrupt(mut self) -> (Value, Option<i32>) {
+    pub fn interrupt(mut self) -> (Value, Option<i32>) {
         self.signal("INT");
         (self.expect(&json!({"type": "summary"}))["rules"].take(), self.0.0.wait().expect("an exit").code())
     }
 }
 
-fn append(folder: &Folder, name: &str, text: &str) {
+pub fn append(folder: &Folder, name: &str, text: &str) {
     File::options()
         .append(true)
         .create(true)
@@ -294,7 +294,7 @@ fn a_fault_is_seen_as_a_client_of_a_real_redis_makes_it() {
     assert_eq!(watch.interrupt().0["lock_released"]["pending"], 1);
 }
 
-fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+pub fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     let pause = Duration::from_millis(20);
     let mut attempts = (0..PATIENCE.as_millis() / pause.as_millis()).inspect(|_| std::thread::sleep(pause));
     attempts.find_map(|_| attempt()).expect("the server answers")

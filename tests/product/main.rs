@@ -13,6 +13,7 @@ mod manual;
 mod models;
 mod monitors;
 mod scribble;
+mod sources;
 mod time;
 mod verdicts;
 

@@ -7,17 +7,20 @@ fn names() -> Vec<String> {
     files.iter().map(|file| file.file_stem().unwrap_or_default().to_string_lossy().into()).collect()
 }
 
-/// Those that ship have samples. One that a user has added need not.
+/// Those whose samples are one text file each. One that a user has added need not have any.
 pub fn shipped() -> Vec<String> {
-    let shipped: Vec<String> =
-        names().into_iter().filter(|name| std::path::Path::new("monitors/samples").join(name).exists()).collect();
-    assert!(shipped.len() >= 10);
+    let shipped: Vec<String> = names().into_iter().filter(|name| find_sample(name, "clean").is_some()).collect();
+    assert!(shipped.len() >= 11);
     shipped
 }
 
-pub fn sample(name: &str, kind: &str) -> String {
+fn find_sample(name: &str, kind: &str) -> Option<String> {
     let files = ["log", "csv", "jsonl"].map(|ending| format!("monitors/samples/{name}/{kind}.{ending}"));
-    files.into_iter().find(|file| std::path::Path::new(file).exists()).expect("a sample")
+    files.into_iter().find(|file| std::path::Path::new(file).exists())
+}
+
+pub fn sample(name: &str, kind: &str) -> String {
+    find_sample(name, kind).expect("a sample")
 }
 
 #[test]

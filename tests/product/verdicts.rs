@@ -101,7 +101,8 @@ fn event_of(monitor: &str, line: &str) -> Option<String> {
 /// Every way to give `line` a closing full stop, another letter case in a word of the templates, or text in its stamp
 /// or in one of the ints of its `event`.
 fn damages(program: &Program, line: &str, event: &str) -> Vec<String> {
-    let shapes = [&program.shapes.prefix, &program.shapes.events].into_iter().flatten().flat_map(|all| &all.1);
+    let shapes =
+        program.shapes.iter().flat_map(|shapes| [&shapes.prefix, &shapes.events]).flatten().flat_map(|all| &all.1);
     let name = event.split('(').next().unwrap_or_default();
     let own = shapes.filter(|shape| shape.event.is_none_or(|own| program.events[own.0].name == name));
     let mut damaged = BTreeSet::from([format!("{line}.")]);
@@ -133,7 +134,8 @@ fn damages(program: &Program, line: &str, event: &str) -> Vec<String> {
 #[test]
 fn a_faulty_line_that_is_damaged_never_passes() {
     let (mut random, mut errors) = (fastrand::Rng::with_seed(14), 0);
-    for name in shipped() {
+    // That monitor has an event for every completed request, which takes a damaged one too.
+    for name in shipped().into_iter().filter(|name| name != "kubernetes") {
         let source = files::read(format!("monitors/{name}.mon").as_ref()).expect("a monitor");
         let program = compile(source, &mut files::Disk, &[]).program.expect("valid rules");
         let path = sample(&name, "faulty");

@@ -14,13 +14,22 @@ impl Expr {
         self.ty.common(to).filter(|common| common == to)?;
         let operands = self.operands.iter().cloned().enumerate();
         let operands: Option<Vec<Expr>> = match &self.kind {
-            ExprKind::Const(value) => return Some(Expr::constant(to.clone(), converted(value, to))),
+            ExprKind::Const(value) => return Some(Expr::constant(to.clone(), converted(value, &self.ty, to))),
+            _ if to.is_optional() && !self.ty.is_optional() && self.kind != ExprKind::If => {
+                return Some(Expr::new(to.clone(), ExprKind::Call(Function::Some), [self.coerced(to.required())?]));
+            }
             _ if *to == Type::Float => return Some(Expr::new(Type::Float, ExprKind::Call(Function::ToFloat), [self])),
             ExprKind::Build => operands.map(|(at, member)| member.coerced(part(at)?)).collect(),
             ExprKind::If => operands.map(|(at, value)| if at == 0 { Some(value) } else { value.coerced(to) }).collect(),
             _ => None,
         };
         Some(Expr::new(to.clone(), self.kind, operands?))
+    }
+
+    /// The value of an optional expression, where `none` is a fault. Any other stays as it is.
+    pub fn needed(self) -> Expr {
+        let Type::Optional(ty) = &self.ty else { return self };
+        Expr::new((**ty).clone(), ExprKind::Call(Function::Needed), [self]).folded()
     }
 
     /// Gives the members of an empty literal a type, where nothing else will.
@@ -49,16 +58,20 @@ impl Expr {
     }
 }
 
-fn converted(value: &Datum, to: &Type) -> Datum {
-    match (value, to) {
-        (Datum::Int(number), Type::Float) => Datum::Float(ops::to_float(*number)),
-        (Datum::Tuple(parts), Type::Tuple(types)) => {
-            Datum::tuple(parts.iter().zip(types).map(|(part, ty)| converted(part, ty)))
+fn converted(value: &Datum, from: &Type, to: &Type) -> Datum {
+    let members = || value.members().flat_map(|each| Some(converted(each, from.member()?, to.member()?)));
+    match (value, from, to) {
+        (_, Type::None, Type::Optional(_)) => Datum::tuple([]),
+        (_, Type::Optional(from), Type::Optional(to)) => {
+            Datum::tuple(value.parts().iter().map(|it| converted(it, from, to)))
         }
-        (Datum::Set(set), Type::Set(ty)) => Datum::Set(Box::new(set.iter().map(|each| converted(each, ty)).collect())),
-        (Datum::List(list), Type::List(ty)) => {
-            Datum::List(Box::new(list.iter().map(|each| converted(each, ty)).collect()))
+        (_, _, Type::Optional(to)) => Datum::tuple([converted(value, from, to)]),
+        (Datum::Int(number), _, Type::Float) => Datum::Float(ops::to_float(*number)),
+        (Datum::Tuple(parts), Type::Tuple(from), Type::Tuple(to)) => {
+            Datum::tuple(parts.iter().zip(from).zip(to).map(|((part, from), to)| converted(part, from, to)))
         }
+        (Datum::Set(_), ..) => Datum::Set(Box::new(members().collect())),
+        (Datum::List(_), ..) => Datum::List(Box::new(members().collect())),
         _ => value.clone(),
     }
 }

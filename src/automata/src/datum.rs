@@ -222,6 +222,7 @@ impl Datum {
             (Self::Tuple(parts), Type::Tuple(types)) => {
                 parts.iter().zip(types).try_for_each(|(part, ty)| part.check_ranges(ty))
             }
+            (Self::Tuple(value), Type::Optional(ty)) => value.iter().try_for_each(|value| value.check_ranges(ty)),
             (Self::Map(map), Type::Map(key, value)) => {
                 map.first_value().check_ranges(value)?;
                 map.entries().try_for_each(|entry| entry.0.check_ranges(key).and(entry.1.check_ranges(value)))
@@ -237,7 +238,10 @@ impl Datum {
     pub fn shown(&self, ty: &Type, enums: &[Enum]) -> Value {
         let members = |ty: &Type| self.members().map(|member| member.shown(ty, enums)).collect();
         match ty {
-            Type::Int | Type::Range(..) | Type::Unknown | Type::None => Value::Int(self.int()),
+            Type::Int | Type::Range(..) | Type::Hex | Type::Unknown | Type::None => Value::Int(self.int()),
+            Type::Optional(ty) => {
+                self.parts().first().map_or(Value::Word("none".into()), |value| value.shown(ty, enums))
+            }
             Type::Float => Value::Float(self.float()),
             Type::Bool => Value::Bool(self.int() != 0),
             Type::Str => Value::Str(Text::new(self.bytes())),

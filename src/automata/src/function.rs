@@ -21,8 +21,8 @@ pub enum Notation {
 /// What a function takes, and the type of its result.
 #[derive(Clone, Copy)]
 pub enum Arguments {
-    /// So many texts.
-    Texts(usize, &'static Type),
+    /// So many values of the first type, and a result of the second.
+    Fixed(usize, &'static Type, &'static Type),
     /// A text or a collection. The result is an `int`.
     Sized,
     /// An `int`, a `float` or a `duration`, and the result is the same.
@@ -86,16 +86,16 @@ functions! {
             Datum::Float(number) => ops::float::abs(*number).map(Datum::Float),
             number => ops::abs(number.int()).map(Datum::Int),
         };
-    Contains: Named("contains", "contains(text, part)", Texts(2, &Type::Bool)),
+    Contains: Named("contains", "contains(text, part)", Fixed(2, &Type::Str, &Type::Bool)),
         "ops::contains({&0}, {&1})",
         |a| Ok(ops::contains(a[0].bytes(), a[1].bytes()).into());
-    StartsWith: Named("starts_with", "starts_with(text, start)", Texts(2, &Type::Bool)),
+    StartsWith: Named("starts_with", "starts_with(text, start)", Fixed(2, &Type::Str, &Type::Bool)),
         "{.0}.starts_with({&1})",
         |a| Ok(a[0].bytes().starts_with(a[1].bytes()).into());
-    EndsWith: Named("ends_with", "ends_with(text, end)", Texts(2, &Type::Bool)),
+    EndsWith: Named("ends_with", "ends_with(text, end)", Fixed(2, &Type::Str, &Type::Bool)),
         "{.0}.ends_with({&1})",
         |a| Ok(a[0].bytes().ends_with(a[1].bytes()).into());
-    Lower: Named("lower", "lower(text)", Texts(1, &Type::Str)),
+    Lower: Named("lower", "lower(text)", Fixed(1, &Type::Str, &Type::Str)),
         "ops::lower({&0})",
         |a| Ok(Datum::Str(Box::new(ops::lower(a[0].bytes()))));
     Union: Named("union", "union(set, set)", Sets),
@@ -104,6 +104,12 @@ functions! {
     Intersection: Named("intersection", "intersection(set, set)", Sets),
         "ops::intersection({&0}, {&1})",
         |a| Ok(Datum::Set(Box::new(ops::intersection(a[0].datum().set(), a[1].datum().set()))));
+    BitAnd: Named("bit_and", "bit_and(int, int)", Fixed(2, &Type::Int, &Type::Int)),
+        "({0} & {1})",
+        |a| Ok(Datum::Int(a[0].datum().int() & a[1].datum().int()));
+    BitOr: Named("bit_or", "bit_or(int, int)", Fixed(2, &Type::Int, &Type::Int)),
+        "({0} | {1})",
+        |a| Ok(Datum::Int(a[0].datum().int() | a[1].datum().int()));
     /// Of two texts.
     Join: Infix("+"),
         "ops::join({&0}, {&1})?",
@@ -127,6 +133,13 @@ functions! {
     Everywhere: Implicit,
         "<{type}>::new({0})",
         |a| Ok(Datum::Map(Box::new(Map::new(a[0].to_datum()))));
+    /// From a value to an optional one, and back.
+    Some: Implicit,
+        "Some({0})",
+        |a| Ok(Datum::tuple([a[0].to_datum()]));
+    Needed: Implicit,
+        "ops::needed({0})?",
+        |a| ops::needed(a[0].datum().parts().first().cloned());
     ToFloat: Implicit,
         "ops::to_float({0})",
         |a| Ok(Datum::Float(ops::to_float(a[0].datum().int())));

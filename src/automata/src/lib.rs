@@ -40,7 +40,7 @@ pub use shape::{Fill, Shape, Shapes};
 pub use span::Span;
 use tracemon_runtime::check::Outline;
 pub use tracemon_runtime::rules::Kind;
-use tracemon_runtime::rules::Site;
+use tracemon_runtime::rules::{Line, Site};
 pub use types::{Enum, EnumId, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,16 +56,38 @@ pub struct Program {
     pub constants: Vec<(String, Datum, Type)>,
     pub enums: Vec<Enum>,
     pub events: Vec<Event>,
-    pub shapes: Shapes,
+    /// For each of the outline's sources.
+    pub shapes: Vec<Shapes>,
     pub rules: Vec<Rule>,
     pub tests: Vec<Test>,
     pub model: Model,
 }
 
 impl Program {
+    /// The first fields of `event`, which its source's prefix gives it.
+    pub fn prefix_fields(&self, event: EventId) -> &[Variable] {
+        &self.shapes[self.events[event.0].source].prefix_fields
+    }
+
+    /// Each event's fields that are part of some rule's key.
+    pub fn key_fields(&self) -> BTreeSet<(EventId, usize)> {
+        let (routes, mut fields) =
+            (self.rules.iter().flat_map(|rule| &rule.parts).flat_map(|part| &part.routes), BTreeSet::new());
+        for route in routes {
+            for part in route.ways.iter().flat_map(|way| &way.0).flatten() {
+                fields.extend(if let ExprKind::Read(Slot::Field(at)) = part.kind {
+                    Some((route.event, at))
+                } else {
+                    None
+                });
+            }
+        }
+        fields
+    }
+
     /// The fields that the fills of `shape` are for.
     pub fn own_fields(&self, shape: &Shape) -> &[Variable] {
-        let all = shape.event.map_or(&self.shapes.prefix_fields, |event| &self.events[event.0].fields);
+        let all = shape.event.map_or(&self.shapes[shape.source].prefix_fields, |event| &self.events[event.0].fields);
         &all[all.len() - shape.fills.len()..]
     }
 }
@@ -88,6 +110,7 @@ impl Variable {
 #[derive(Clone, Debug)]
 pub struct Event {
     pub name: String,
+    pub source: usize,
     /// The prefix's fields come first.
     pub fields: Vec<Variable>,
     /// None, the one that it is `at`, or those that it goes `from` and `to`.
@@ -106,9 +129,10 @@ pub struct Party {
 pub struct Test {
     pub name: String,
     /// The violations that it expects: a rule, and a line or the end. With none, it expects all rules to hold.
-    pub failures: Vec<(usize, Option<u64>)>,
-    pub trace: String,
-    /// The opening quotes of the trace.
+    pub failures: Vec<(usize, Option<Line>)>,
+    /// Each after the number of its source.
+    pub traces: Vec<(usize, String)>,
+    /// The opening quotes of the first trace.
     pub span: Span,
 }
 
@@ -180,6 +204,12 @@ impl Part {
             }
             PartKind::Sentence(sentence) => keys.chain(sentence.exprs()).collect(),
         }
+    }
+
+    /// Whether something can become certain in it just because later records have come.
+    pub fn can_expire(&self, program: &Program) -> bool {
+        program.outline.rules[self.site.rule as usize].clock.is_some()
+            || self.sentence().is_some_and(|it| it.kind == Kind::Require)
     }
 
     /// False if it judges each event on its own.

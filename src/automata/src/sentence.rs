@@ -18,7 +18,7 @@ pub struct Sentence {
     /// A pattern that must match from a given event on: the Q of `next`, or the P of `follows`.
     pub consequent: Option<Automaton>,
     pub obligations: ObligationTable,
-    /// What is remembered of earlier events.
+    /// What is remembered of earlier events: for `require`, and for `expect` of those that may be concurrent.
     pub history: Vec<Fact>,
     /// The D of `within` or `per`.
     pub duration: Option<Expr>,
@@ -34,6 +34,11 @@ impl Sentence {
         let (bound, is_instant, consequent, obligations, history, duration, count) = Default::default();
         let (trigger, description) = (Automaton::empty(), Expr::text(""));
         Self { kind, trigger, bound, is_instant, consequent, obligations, history, duration, count, description }
+    }
+
+    /// Whether it is a `require` with `unless`.
+    pub fn can_revoke(&self) -> bool {
+        self.history.iter().any(|fact| fact.clause == Clause::Unless || !fact.revocations.is_empty())
     }
 
     pub fn bound_variables(&self) -> Vec<Variable> {

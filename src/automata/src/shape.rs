@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use super::{Datum, EventId, Matcher, Piece, Variable};
 use crate::Span;
 
-/// Each matcher's leaves are positions in the list beside it.
+/// Those of one source. Each matcher's leaves are positions in the list beside it.
 #[derive(Clone, Debug, Default)]
 pub struct Shapes {
     pub ignore: Option<Matcher>,
     pub continuation: Option<Matcher>,
+    /// The prefix's templates alone, if a format must know where one ends before it can decode a record.
+    pub prefix_test: Option<Matcher>,
     pub prefix_fields: Vec<Variable>,
     pub prefix: Option<(Matcher, Vec<Shape>)>,
     pub events: Option<(Matcher, Vec<Shape>)>,
@@ -17,6 +19,7 @@ pub struct Shapes {
 
 #[derive(Clone, Debug)]
 pub struct Shape {
+    pub source: usize,
     /// `None` in the prefix.
     pub event: Option<EventId>,
     pub pieces: Vec<Piece>,
@@ -53,4 +56,8 @@ pub enum Fill {
     /// The key or column with this number.
     Key(usize),
     Fixed(Datum),
+    /// The name of the trace's file.
+    Origin,
+    /// The timestamp of the container runtime's envelope.
+    Envelope,
 }

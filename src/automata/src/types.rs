@@ -33,6 +33,8 @@ pub enum Type {
     Int,
     /// Both bounds are included. Only a declaration has this type: in an expression it is an `Int`.
     Range(i64, i64),
+    /// An int that a trace writes in hexadecimal. Only a field has this type.
+    Hex,
     Float,
     Bool,
     Str,
@@ -41,8 +43,10 @@ pub enum Type {
     Enum(EnumId),
     /// Its value n is stored as n + 1, and `none` as 0.
     Symmetric(EnumId),
-    /// `none`, until its use tells of which symmetric type.
+    /// `none`, until its use tells of which symmetric or optional type.
     None,
+    /// A value of a scalar type, or `none`. It is stored as a tuple of that value, or of nothing.
+    Optional(Box<Type>),
     Tuple(Vec<Type>),
     Set(Box<Type>),
     List(Box<Type>),
@@ -55,7 +59,7 @@ impl Type {
     fn parts(&self) -> Vec<&Type> {
         match self {
             Self::Tuple(parts) => parts.iter().collect(),
-            Self::Set(member) | Self::List(member) => vec![member],
+            Self::Set(member) | Self::List(member) | Self::Optional(member) => vec![member],
             Self::Map(key, value) => vec![key, value],
             _ => Vec::new(),
         }
@@ -68,6 +72,7 @@ impl Type {
             Self::Tuple(parts) => Self::Tuple(parts.iter().map(|part| part.map_leaves(leaf)).collect()),
             Self::Set(member) => Self::Set(inner(member)),
             Self::List(member) => Self::List(inner(member)),
+            Self::Optional(value) => Self::Optional(inner(value)),
             Self::Map(key, value) => Self::Map(inner(key), inner(value)),
             other => leaf(other),
         }
@@ -76,8 +81,21 @@ impl Type {
     /// The type that a value of this one has in an expression: ranges, and what is still unknown, are `int`.
     pub fn plain(&self) -> Type {
         self.map_leaves(&|leaf| {
-            if matches!(leaf, Self::Range(..) | Self::Unknown | Self::None) { Self::Int } else { leaf.clone() }
+            if matches!(leaf, Self::Range(..) | Self::Hex | Self::Unknown | Self::None) {
+                Self::Int
+            } else {
+                leaf.clone()
+            }
         })
+    }
+
+    /// The type without its `?`.
+    pub fn required(&self) -> &Type {
+        if let Self::Optional(value) = self { value } else { self }
+    }
+
+    pub fn is_optional(&self) -> bool {
+        matches!(self, Self::Optional(_))
     }
 
     pub fn has_range(&self) -> bool {
@@ -133,10 +151,14 @@ impl Type {
 
     /// The type that values of both can be given, if there is one.
     pub fn common(&self, other: &Type) -> Option<Type> {
-        let inner = |a: &Type, b| a.common(b).map(Box::new);
+        let inner = |a: &Type, b: &Type| a.common(b).map(Box::new);
         Some(match (self, other) {
             (Self::Unknown, known) | (known, Self::Unknown) => known.clone(),
             (Self::None, known @ Self::Symmetric(_)) | (known @ Self::Symmetric(_), Self::None) => known.clone(),
+            (Self::None, known @ Self::Optional(_)) | (known @ Self::Optional(_), Self::None) => known.clone(),
+            (Self::Optional(value), other) | (other, Self::Optional(value)) => {
+                Self::Optional(inner(value, other.required())?)
+            }
             (Self::Int, Self::Float) | (Self::Float, Self::Int) => Self::Float,
             (Self::Tuple(a), Self::Tuple(b)) if a.len() == b.len() => {
                 Self::Tuple(a.iter().zip(b).map(|(a, b)| a.common(b)).collect::<Option<_>>()?)
@@ -153,6 +175,7 @@ impl Type {
             Self::Float => Datum::Float(Float::default()),
             Self::Str => Datum::text(b""),
             Self::Tuple(parts) => Datum::tuple(parts.iter().map(Self::first_value)),
+            Self::Optional(_) => Datum::tuple([]),
             Self::Set(_) => Datum::Set(Box::default()),
             Self::List(_) => Datum::List(Box::default()),
             Self::Map(_, value) => Datum::Map(Box::new(Map::new(value.first_value()))),
@@ -166,6 +189,8 @@ impl Type {
         match self {
             Self::Int => "int".into(),
             Self::Range(low, high) => format!("{low}..={high}"),
+            Self::Hex => "hex".into(),
+            Self::Optional(_) => format!("{parts}?"),
             Self::Float => "float".into(),
             Self::Bool => "bool".into(),
             Self::Str => "str".into(),

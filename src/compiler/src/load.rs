@@ -1,8 +1,10 @@
 //! Parses a file together with the files that it names in `use` and `follows protocol`.
 
+use std::collections::HashMap;
+
 use crate::diagnostic::Diagnostics;
 use crate::scribble;
-use crate::source::{Fetched, Loader, MAX_TEXT, Source, Sources};
+use crate::source::{Fetched, Loader, MAX_TEXT, Source, Sources, Span};
 use crate::syntax::{self, Declaration, DeclarationKind, PatternKind};
 
 /// How deep `use` may nest.
@@ -15,8 +17,8 @@ pub(crate) fn load(
     sources: &mut Sources,
     diagnostics: &mut Diagnostics,
 ) -> Vec<Declaration> {
-    let mut loading = Loading { loader, sources, diagnostics, declarations: Vec::new() };
-    loading.include(root, 0);
+    let mut loading = Loading { loader, sources, diagnostics, declarations: Vec::new(), blocks: HashMap::new() };
+    loading.include(root, 0, None);
     loading.declarations
 }
 
@@ -25,6 +27,8 @@ struct Loading<'a> {
     sources: &'a mut Sources,
     diagnostics: &'a mut Diagnostics,
     declarations: Vec<Declaration>,
+    /// For each file, the `source` that it was used in.
+    blocks: HashMap<u32, Option<Span>>,
 }
 
 impl Loading<'_> {
@@ -44,7 +48,8 @@ impl Loading<'_> {
         }
     }
 
-    fn include(&mut self, source: Source, depth: usize) {
+    /// `block` is the `source` that the file is used in.
+    fn include(&mut self, source: Source, depth: usize, block: Option<Span>) {
         if self.sources.is_too_much(&source) {
             let message = format!("the rules are larger than the limit of {} MiB", MAX_TEXT >> 20);
             let help = "check that this is a .mon file and not a trace, or split it into files that are checked apart";
@@ -52,7 +57,14 @@ impl Loading<'_> {
             return;
         }
         let file = self.sources.add(source);
+        self.blocks.insert(file, block);
         for mut declaration in syntax::parse(file, &self.sources.files[file as usize].text, self.diagnostics) {
+            if let (DeclarationKind::Source(name), Some(outer)) = (&declaration.kind, block) {
+                self.diagnostics
+                    .error(name.span, "a source cannot be inside another")
+                    .related(outer, "its file is used in this one");
+            }
+            declaration.source = declaration.source.or(block);
             let DeclarationKind::Use(path) = &declaration.kind else {
                 self.load_protocols(&mut declaration);
                 self.declarations.push(declaration);
@@ -64,8 +76,21 @@ impl Loading<'_> {
                     let message = format!("`use` nests deeper than the limit of {MAX_USE_DEPTH} files");
                     self.diagnostics.error(path.span, message).help("use the files from one place");
                 }
-                Ok(Fetched::Known(_)) => {}
-                Ok(Fetched::New(used)) => self.include(used, depth + 1),
+                Ok(Fetched::Known(used)) => {
+                    if let Some(first) = self
+                        .blocks
+                        .get(&used)
+                        .copied()
+                        .flatten()
+                        .filter(|&it| declaration.source.is_some_and(|own| own != it))
+                    {
+                        let error = self.diagnostics.error(path.span, "this file is used in another source already");
+                        error
+                            .related(first, "in this one")
+                            .help("one source can have several traces, and `origin` tells them apart");
+                    }
+                }
+                Ok(Fetched::New(used)) => self.include(used, depth + 1, declaration.source),
             }
         }
     }

@@ -29,7 +29,7 @@ type Cells = Vec<(Option<usize>, String)>;
 impl<'p> Recorder<'p> {
     /// `input` is the form that the trace's name calls for, if it has plain events.
     pub fn new(program: &'p Program, input: Option<Input>) -> Self {
-        let input = if let Form::Plain(declared) = program.outline.schema.form {
+        let input = if let Form::Plain(declared) = program.outline.sources[0].form {
             declared.or(input).or(Some(Input::Csv))
         } else {
             None
@@ -39,7 +39,7 @@ impl<'p> Recorder<'p> {
 
     /// The lines before the first record.
     pub fn opening(&self) -> String {
-        let schema = &self.program.outline.schema;
+        let schema = &self.program.outline.sources[0];
         if schema.form == Form::Csv && schema.columns.is_none() {
             row(schema.keys.iter().map(String::as_str)) + "\n"
         } else {
@@ -49,7 +49,10 @@ impl<'p> Recorder<'p> {
 
     /// The line of an event of the step with this number. An event without a shape has none.
     pub fn line(&self, message: &Message, step: u64) -> Result<String, String> {
-        let (declared, shapes) = (&self.program.events[message.event.0], &self.program.shapes);
+        let (declared, shapes) = (&self.program.events[message.event.0], &self.program.shapes[0]);
+        if self.program.shapes.len() > 1 {
+            return Err("a run is written as one log, but the file has several sources".into());
+        }
         let stamp = step as i64 * MILLISECOND;
         let (start, values) = (shapes.prefix_fields.len(), &message.fields);
         let own = shapes.events.iter().flat_map(|all| &all.1).filter(|shape| shape.event == Some(message.event));
@@ -98,16 +101,16 @@ impl<'p> Recorder<'p> {
             .int()
             .checked_add(finding.steps.len() as i64 * MILLISECOND + 1000 * MILLISECOND)?;
         let rest =
-            (self.program.outline.schema.form == Form::Text).then(|| (None, "(nothing more happens)".to_string()));
+            (self.program.outline.sources[0].form == Form::Text).then(|| (None, "(nothing more happens)".to_string()));
         let mut lines =
             self.prefixes(late).into_iter().map(|prefix| self.joined(prefix.into_iter().chain(rest.clone()).collect()));
         lines.find(|line| self.input.is_none() && self.reads_as(line, None)).map(|line| line + "\n")
     }
 
     fn prefixes(&self, stamp: i64) -> Vec<Cells> {
-        let fields = &self.program.shapes.prefix_fields;
+        let fields = &self.program.shapes[0].prefix_fields;
         let firsts: Vec<Datum> = fields.iter().map(|field| field.ty.first_value()).collect();
-        let Some((_, shapes)) = &self.program.shapes.prefix else { return vec![Vec::new()] };
+        let Some((_, shapes)) = &self.program.shapes[0].prefix else { return vec![Vec::new()] };
         ["", "-"]
             .iter()
             .flat_map(|filler| shapes.iter().map(|shape| self.cells(shape, fields, &firsts, stamp, filler)))
@@ -117,7 +120,12 @@ impl<'p> Recorder<'p> {
     fn text(&self, field: &Variable, value: &Datum, stamp: i64) -> String {
         match field.ty {
             Type::Time => {
-                self.program.outline.schema.timestamps.written(if field.is_stamp() { stamp } else { value.int() })
+                self.program.outline.sources[0].timestamps.written(if field.is_stamp() { stamp } else { value.int() })
+            }
+            Type::Hex => format!("{:#x}", value.int()),
+            Type::Optional(ref ty) => {
+                let field = Variable { name: field.name.clone(), ty: (**ty).clone() };
+                value.parts().first().map_or("-".into(), |value| self.text(&field, value, stamp))
             }
             _ => value.shown(&field.ty, &self.program.enums).to_string(),
         }
@@ -140,7 +148,9 @@ impl<'p> Recorder<'p> {
                 Piece::Literal { bytes, .. } => Text::new(bytes).to_string(),
                 Piece::Blanks { .. } | Piece::BlanksOrEnd => " ".into(),
                 Piece::End => String::new(),
-                Piece::Time { .. } => value.unwrap_or_else(|| self.program.outline.schema.timestamps.written(stamp)),
+                Piece::Time { .. } => {
+                    value.unwrap_or_else(|| self.program.outline.sources[0].timestamps.written(stamp))
+                }
                 // The first value of a prefix's text need not fit its pattern.
                 Piece::Regex { pattern, .. } => {
                     value.filter(|text| !text.is_empty() || shape.event.is_some()).unwrap_or_else(|| example(pattern))
@@ -156,24 +166,29 @@ impl<'p> Recorder<'p> {
     }
 
     fn joined(&self, cells: Cells) -> String {
-        let schema = &self.program.outline.schema;
+        let schema = &self.program.outline.sources[0];
         // Where the prefix and an event both speak of a key, the event has the last word.
         let value = |key: &str| {
             cells.iter().rfind(|cell| cell.0.is_some_and(|own| schema.keys[own] == key)).map(|cell| cell.1.as_str())
         };
+        let prefix = schema.prefix_key().and_then(|key| value(&schema.keys[key])).unwrap_or_default();
         match schema.form {
             Form::Csv => {
                 row(schema.columns.as_ref().unwrap_or(&schema.keys).iter().map(|key| value(key).unwrap_or_default()))
             }
-            Form::Json => {
+            Form::Logfmt => {
+                let pairs = schema.own_keys().filter_map(|(_, key)| Some(format!("{key}={}", json(value(key)?))));
+                prefix.to_owned() + &pairs.collect::<Vec<_>>().join(" ")
+            }
+            Form::Json | Form::Pcap => {
                 let mut object = serde_json::json!({});
-                for (key, text) in schema.keys.iter().filter_map(|key| Some((key, value(key)?))) {
+                for (key, text) in schema.own_keys().filter_map(|(_, key)| Some((key, value(key)?))) {
                     let place = key.split('.').try_fold(&mut object, |outer, name| {
                         (!outer.is_string() && !outer.is_number() && !outer.is_boolean()).then(|| &mut outer[name])
                     });
                     place.into_iter().for_each(|place| *place = json(text));
                 }
-                object.to_string()
+                format!("{prefix}{object}")
             }
             _ => cells.iter().map(|cell| cell.1.as_str()).collect::<String>().trim_end().into(),
         }
@@ -190,16 +205,16 @@ impl<'p> Recorder<'p> {
 
     /// Whether `line` is one record, and that event or else none. The prefix's fields and stamps are not compared.
     fn reads_as(&self, line: &str, wanted: Option<&Message>) -> bool {
-        let (schema, mut chunk) = (&self.program.outline.schema, Chunk::default());
+        let (schema, mut chunk) = (&self.program.outline.sources[0], Chunk::default());
         let mut reader = Reader::new(Box::new(Cursor::new(format!("{}{line}\n", self.opening()))), schema, self.input);
         reader.chunk_size = 4 << 10;
         let Ok(Next::Records(format)) = reader.next(&self.shapes, &mut chunk) else { return false };
         let mut scratch = Scratch::new(schema, &());
-        let batch = decode(&self.shapes, &*format, chunk.text(), &mut scratch);
+        let batch = decode(&self.shapes, &*format, &chunk, &mut scratch);
         let is_same = |event: &tracemon_interpreter::Event, message: &Message| {
             let fields = self.program.events[message.event.0].fields.iter().zip(&*event.fields).zip(&message.fields);
             let mut own =
-                fields.skip(self.program.shapes.prefix_fields.len()).filter(|((field, _), _)| !field.is_stamp());
+                fields.skip(self.program.shapes[0].prefix_fields.len()).filter(|((field, _), _)| !field.is_stamp());
             event.kind == message.event.0 && own.all(|((field, read), value)| read.to_datum(&field.ty) == *value)
         };
         let read = batch.items.iter().find_map(|item| item.event.as_ref());

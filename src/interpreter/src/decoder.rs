@@ -1,13 +1,15 @@
 //! Records to events.
 
+use std::collections::BTreeSet;
+
 use tracemon_automata::eval::Field;
-use tracemon_automata::{Datum, EventId, Fill, Matcher, Piece, Program, Shape, Then, Type, Variable};
+use tracemon_automata::{EventId, Fill, Matcher, Piece, Program, Shape, Then, Type, Variable};
 use tracemon_runtime::read::{
     Arena, Calendar, Decoded, Decoder, LineTests, NO_STAMP, Plain, Reading, Stamp, StampFormat, Stamps, Unreadable,
     field,
 };
 use tracemon_runtime::template::{Digits, trim_start};
-use tracemon_runtime::value::ops;
+use tracemon_runtime::value::{Value, ops};
 
 use super::matcher::{Steps, Subject};
 
@@ -19,6 +21,12 @@ pub struct Event<'a> {
 /// The shapes of one program.
 pub struct Shapes<'p> {
     program: &'p Program,
+    sources: Vec<SourceShapes<'p>>,
+    key_fields: BTreeSet<(EventId, usize)>,
+}
+
+struct SourceShapes<'p> {
+    prefix_test: Option<Steps>,
     ignore: Option<LineTest<'p>>,
     continuation: Option<LineTest<'p>>,
     prefix: Option<Choices<'p>>,
@@ -102,9 +110,9 @@ impl<'p> LineTest<'p> {
 /// The fields of a shape that has matched, after those of the prefix; or the first problem with any of them.
 type Filled<'a> = Result<&'a mut [Field<'a>], Unreadable>;
 
-impl<'p> Shapes<'p> {
-    pub fn new(program: &'p Program) -> Self {
-        let (shapes, format) = (&program.shapes, &program.outline.schema.timestamps);
+impl<'p> SourceShapes<'p> {
+    fn new(program: &'p Program, source: usize) -> Self {
+        let (shapes, format) = (&program.shapes[source], &program.outline.sources[source].timestamps);
         let sources = |shape: &'p Shape| {
             let source = |(fill, variable): (&Fill, &Variable)| match (fill, &variable.ty) {
                 (&Fill::Digits(capture), Type::Int) => Source::Int(capture),
@@ -124,24 +132,31 @@ impl<'p> Shapes<'p> {
         let choices =
             |(matcher, shapes): &'p (Matcher, Vec<Shape>)| (Steps::new(matcher), shapes.iter().map(sources).collect());
         Self {
-            program,
+            prefix_test: shapes.prefix_test.as_ref().map(Steps::new),
             ignore: shapes.ignore.as_ref().map(|matcher| LineTest::new(matcher, format)),
             continuation: shapes.continuation.as_ref().map(|matcher| LineTest::new(matcher, format)),
             prefix: shapes.prefix.as_ref().map(choices),
             events: shapes.events.as_ref().map(choices),
         }
     }
+}
+
+impl<'p> Shapes<'p> {
+    pub fn new(program: &'p Program) -> Self {
+        let sources = (0..program.shapes.len()).map(|source| SourceShapes::new(program, source)).collect();
+        Self { program, sources, key_fields: program.key_fields() }
+    }
 
     #[inline(always)]
     fn shaped<'a>(&self, mut subject: Subject<'a, '_>, r: &mut Reading<'a>) -> Decoded<Event<'a>> {
-        let mut prefix = Ok(&mut [][..]);
-        if let Some(choices) = &self.prefix {
+        let (mut prefix, own) = (Ok(&mut [][..]), &self.sources[r.source]);
+        if let Some(choices) = &own.prefix {
             let Some((_, filled, end)) = self.find(choices, subject, &[], r) else { return Ok(None) };
             r.rest = end;
             (prefix, subject.text) = (filled, trim_start(subject.text.get(r.rest..).unwrap_or_default()));
         }
         let before = prefix.as_deref().unwrap_or_default();
-        let found = self.events.as_ref().and_then(|choices| self.find(choices, subject, before, r));
+        let found = own.events.as_ref().and_then(|choices| self.find(choices, subject, before, r));
         let Some((Some(kind), filled, _)) = found else { return Ok(None) };
         Ok(Some(Event { kind: kind.0, fields: prefix.and(filled)? }))
     }
@@ -156,6 +171,7 @@ impl<'p> Shapes<'p> {
         r: &mut Reading<'a>,
     ) -> Option<(Option<EventId>, Filled<'a>, usize)> {
         let (mut found, mut stamp, (arena, cells)) = (None, NO_STAMP, (r.arena, subject.cells));
+        let given = (r.origin, r.envelope());
         steps.find(
             subject,
             r.stamps,
@@ -168,8 +184,11 @@ impl<'p> Shapes<'p> {
                         Field::int(NO_STAMP)
                     })
                 }));
-                let filled =
-                    if is_done { Ok(()) } else { self.fill_rest(fills, fields, (captures, cells), stamps, arena) };
+                let filled = if is_done {
+                    Ok(())
+                } else {
+                    self.fill_rest(fills, fields, (captures, cells), given, stamps, arena)
+                };
                 let Some(filled) = filled.map_or_else(|problem| problem.map(Err), |()| Some(Ok(()))) else {
                     return false;
                 };
@@ -192,6 +211,7 @@ impl<'p> Shapes<'p> {
         Fills { shape, sources, .. }: &Fills,
         fields: &mut [Field<'a>],
         (captures, cells): (&[Field<'a>], &[Option<&'a [u8]>]),
+        (origin, envelope): (&'a [u8], i64),
         stamps: &mut Stamps,
         arena: &'a Arena,
     ) -> Result<(), Option<Unreadable>> {
@@ -199,7 +219,11 @@ impl<'p> Shapes<'p> {
         for ((fill, variable), at) in shape.fills.iter().zip(self.program.own_fields(shape)).zip(start..) {
             let value = match fill {
                 _ if sources[at].quickly(&[], captures, cells).is_some() => continue,
-                Fill::Fixed(Datum::Str(text)) => Ok(Field::text(arena.alloc_slice_copy(text))),
+                Fill::Fixed(value) => {
+                    Ok(Field { word: Field::of(value).word, text: arena.alloc_slice_copy(Field::of(value).text) })
+                }
+                Fill::Origin => Ok(Field::text(origin)),
+                Fill::Envelope => Ok(Field::int(stamps.of_envelope(envelope))),
                 _ => self.fill(fill, variable, captures, cells, stamps),
             };
             match value {
@@ -220,9 +244,9 @@ impl<'p> Shapes<'p> {
         cells: &[Option<&'a [u8]>],
         stamps: &mut Stamps,
     ) -> Result<Field<'a>, Unreadable> {
-        let name = &variable.name;
+        let Variable { name, ty } = variable;
         match *fill {
-            Fill::Digits(capture) => ranged(variable, field::digits(name, digits(captures[capture]))?),
+            Fill::Digits(capture) => ranged(name, ty, field::digits(name, digits(captures[capture]))?),
             Fill::Stamp(capture) => field::stamp(
                 name,
                 Stamp {
@@ -232,27 +256,30 @@ impl<'p> Shapes<'p> {
             )
             .map(Field::int),
             Fill::Text { capture, any_case } => {
-                read(self.program, variable, captures[capture].text, Some(any_case), stamps)
+                read(self.program, name, ty, captures[capture].text, Some(any_case), stamps)
             }
-            Fill::Key(key) => read(self.program, variable, field::present(name, cells[key])?, None, stamps),
-            Fill::Fixed(Datum::Float(value)) => Ok(Field::float(value)),
-            Fill::Fixed(ref value) => Ok(Field::int(value.int())),
+            Fill::Key(key) if ty.is_optional() => {
+                read(self.program, name, ty, cells[key].unwrap_or_default(), None, stamps)
+            }
+            Fill::Key(key) => read(self.program, name, ty, field::present(name, cells[key])?, None, stamps),
+            Fill::Fixed(_) | Fill::Origin | Fill::Envelope => unreachable!("a fill from the record"),
         }
     }
 }
 
-/// Reads a field's text. `any_case` is `None` outside a template, where only a `bool` may have any case.
+/// Reads the text of the field `name`. `any_case` is `None` outside a template, where only a `bool` may have any case.
 #[inline]
 fn read<'a>(
     program: &Program,
-    variable: &Variable,
+    name: &str,
+    ty: &Type,
     text: &'a [u8],
     any_case: Option<bool>,
     stamps: &mut Stamps,
 ) -> Result<Field<'a>, Unreadable> {
-    let name = &variable.name;
-    Ok(match variable.ty {
-        Type::Int | Type::Range(..) => ranged(variable, field::int(name, text)?)?,
+    Ok(match ty {
+        Type::Int | Type::Range(..) => ranged(name, ty, field::int(name, text)?)?,
+        Type::Hex => Field::int(field::hex(name, text)?),
         Type::Float => Field::float(field::float(name, text)?),
         Type::Bool => Field::int(field::bool(name, text, any_case.unwrap_or(true))?.into()),
         Type::Time => Field::int(field::time(name, text, stamps)?),
@@ -260,20 +287,30 @@ fn read<'a>(
         Type::Enum(id) | Type::Symmetric(id) => {
             Field::int(field::word(name, text, &program.enums[id.0].values, any_case.unwrap_or(false))? as i64)
         }
+        Type::Optional(ty) => {
+            Field::optional(field::optional(Some(text), |text| read(program, name, ty, text, any_case, stamps))?)
+        }
+        Type::List(ty) => Field::text(field::list(text, |text| read(program, name, ty, text, None, stamps))?),
         _ => Field::text(text),
     })
 }
 
 /// Whether a text that a template has captured is no value of its field's type at all.
-pub fn is_misshapen(program: &Program, variable: &Variable, text: &[u8]) -> bool {
-    let mut stamps = Stamps::new(program.outline.schema.timestamps.clone());
-    field::is_misshapen(&read(program, variable, text, Some(false), &mut stamps))
+pub fn is_misshapen(program: &Program, format: &StampFormat, variable: &Variable, text: &[u8]) -> bool {
+    field::is_misshapen(&read(
+        program,
+        &variable.name,
+        &variable.ty,
+        text,
+        Some(false),
+        &mut Stamps::new(format.clone()),
+    ))
 }
 
 #[inline]
-fn ranged<'a>(variable: &Variable, value: i64) -> Result<Field<'a>, Unreadable> {
-    match variable.ty {
-        Type::Range(low, high) => field::within(&variable.name, value, low, high).map(Field::int),
+fn ranged<'a>(name: &str, ty: &Type, value: i64) -> Result<Field<'a>, Unreadable> {
+    match *ty {
+        Type::Range(low, high) => field::within(name, value, low, high).map(Field::int),
         _ => Ok(Field::int(value)),
     }
 }
@@ -296,12 +333,21 @@ fn starts_with(text: &[u8], start: &[u8]) -> bool {
 
 impl LineTests for Shapes<'_> {
     #[inline(always)]
-    fn ignores(&self, text: &[u8]) -> bool {
-        self.ignore.as_ref().is_some_and(|test| test.passes(text))
+    fn ignores(&self, source: usize, text: &[u8]) -> bool {
+        self.sources[source].ignore.as_ref().is_some_and(|test| test.passes(text))
     }
 
-    fn continues(&self, text: &[u8]) -> bool {
-        self.continuation.as_ref().is_some_and(|test| test.passes(text))
+    fn continues(&self, source: usize, text: &[u8]) -> bool {
+        self.sources[source].continuation.as_ref().is_some_and(|test| test.passes(text))
+    }
+
+    fn prefix_end(&self, source: usize, text: &[u8], stamps: &mut Stamps) -> Option<usize> {
+        let mut end = None;
+        self.sources[source]
+            .prefix_test
+            .as_ref()?
+            .find(Subject { text, cells: &[] }, stamps, |_, _, at, _| end.replace(at).is_none());
+        end
     }
 }
 
@@ -333,17 +379,28 @@ impl Decoder for Shapes<'_> {
                     let time = row.time(&variable.name, r)?;
                     value.word = if variable.is_stamp() { r.stamped(time) } else { time };
                 }
-                Type::Range(..) => *value = ranged(variable, row.int(&variable.name)?)?,
-                _ => *value = read(self.program, variable, row.text(&variable.name)?, None, r.stamps)?,
+                Type::Range(..) => *value = ranged(&variable.name, &variable.ty, row.int(&variable.name)?)?,
+                ref ty => {
+                    let name = &variable.name;
+                    let text = if ty.is_optional() { row.optional(name).unwrap_or_default() } else { row.text(name)? };
+                    *value = read(self.program, name, ty, text, None, r.stamps)?;
+                }
             }
         }
         Ok(Some(Event { kind, fields }))
     }
 
+    fn keys(&self, event: &Event, visit: &mut dyn FnMut(Value)) {
+        for &(_, at) in self.key_fields.range((EventId(event.kind), 0)..(EventId(event.kind + 1), 0)) {
+            let ty = &self.program.events[event.kind].fields[at].ty;
+            visit(event.fields[at].to_datum(ty).shown(ty, &self.program.enums));
+        }
+    }
+
     fn place(&self, event: &mut Event, calendar: &Calendar) {
         for (value, variable) in event.fields.iter_mut().zip(&self.program.events[event.kind].fields) {
-            if variable.ty == Type::Time {
-                *value = Field::int(calendar.place(value.word));
+            if variable.ty == Type::Time || *variable.ty.required() == Type::Time && !value.text.is_empty() {
+                value.word = calendar.place(value.word);
             }
         }
     }

@@ -65,7 +65,7 @@ impl<'p> Rules<'p> {
                     (last.all, last.even_idle) = (last.all | bit, last.even_idle | if wakes { bit } else { 0 });
                 }
                 rules.busy.resize(word + 1, u64::MAX);
-                rules.timed.extend(program.outline.rules[number].clock.as_ref().map(|_| rules.parts.len()));
+                rules.timed.extend(part.can_expire(program).then_some(rules.parts.len()));
                 rules.parts.push(part::checker(program, part, taken, cx));
             }
         }

@@ -54,9 +54,9 @@ impl<'a> Finder<'a> {
         };
         let distinct: Vec<&Sample> = samples.iter().filter(is_new).collect();
         let spread = distinct.iter().step_by(distinct.len().div_ceil(MOST_COMPARED).max(1));
-        let is_plain = matches!(program.outline.schema.form, Form::Plain(_));
+        let is_plain = |sample: &Sample| matches!(program.outline.sources[sample.source].form, Form::Plain(_));
         let compared =
-            |sample: &Sample| if is_plain { words(&plain_name(program, sample)) } else { words(&sample.text) };
+            |sample: &Sample| if is_plain(sample) { words(&plain_name(program, sample)) } else { words(&sample.text) };
         Self { program, samples: spread.map(|&sample| (sample, compared(sample))).collect() }
     }
 
@@ -83,21 +83,22 @@ impl<'a> Finder<'a> {
     }
 
     fn best(&self, event: usize) -> Option<(usize, &'a Sample, Option<&'a Shape>)> {
-        let wanted: Vec<(Option<&Shape>, Vec<String>)> = match &self.program.shapes.events {
+        let source = self.program.events[event].source;
+        let wanted: Vec<(Option<&Shape>, Vec<String>)> = match &self.program.shapes[source].events {
             None => vec![(None, words(self.program.events[event].name.as_bytes()))],
             Some((_, shapes)) => {
                 let own = shapes.iter().filter(|shape| shape.event.is_some_and(|own| own.0 == event));
                 own.map(|shape| (Some(shape), shape_words(shape))).collect()
             }
         };
-        let each = self.samples.iter().rev().flat_map(|(sample, found)| {
+        let each = self.samples.iter().rev().filter(|each| each.0.source == source).flat_map(|(sample, found)| {
             wanted.iter().rev().map(move |(shape, wanted)| (likeness(wanted, found), *sample, *shape))
         });
         each.max_by_key(|each| each.0)
     }
 
     fn reason(&self, event: usize, shape: Option<&Shape>, sample: &Sample) -> String {
-        let (schema, name) = (&self.program.outline.schema, &self.program.events[event].name);
+        let (schema, name) = (&self.program.outline.sources[sample.source], &self.program.events[event].name);
         let Some(shape) = shape else {
             return format!("its event is {:?}, not {name:?}", Text::new(&plain_name(self.program, sample)));
         };
@@ -105,7 +106,7 @@ impl<'a> Finder<'a> {
         let cells: Vec<Option<&[u8]>> = owned.iter().map(Option::as_deref).collect();
         let mut subject = Subject { text: trim(&sample.text), cells: &cells };
         let reach = |shape: &Shape, subject| reach_of(&shape.pieces, subject, &schema.timestamps);
-        if let Some((_, prefixes)) = &self.program.shapes.prefix {
+        if let Some((_, prefixes)) = &self.program.shapes[sample.source].prefix {
             let each = prefixes.iter().rev().map(|prefix| (prefix, reach(prefix, subject)));
             match each.max_by_key(|(prefix, (count, at))| if *count == prefix.pieces.len() { usize::MAX } else { *at })
             {
@@ -124,7 +125,7 @@ impl<'a> Finder<'a> {
 
     /// What the piece after the first `count` wants, and what stands at `at` instead.
     fn wants(&self, shape: &Shape, count: usize, at: usize, subject: Subject) -> String {
-        let schema = &self.program.outline.schema;
+        let schema = &self.program.outline.sources[shape.source];
         let cell = shape.pieces[..=count]
             .iter()
             .rev()
@@ -171,6 +172,6 @@ fn shape_words(shape: &Shape) -> Vec<String> {
 
 fn plain_name(program: &Program, sample: &Sample) -> Vec<u8> {
     let first_cell = || sample.text.split(|byte| b",;\t|(".contains(byte)).next().map(|cell| trim(cell).to_vec());
-    let cells = sample.format.cells(&program.outline.schema, &sample.text);
+    let cells = sample.format.cells(&program.outline.sources[sample.source], &sample.text);
     cells.map_or_else(first_cell, |mut cells| cells.swap_remove(0)).unwrap_or_default()
 }

@@ -82,6 +82,11 @@ impl Sentence for Prepared<'_> {
     type Fact = Tagged;
 
     const HAS_DURATION: bool = true;
+    const HAS_HISTORY: bool = true;
+
+    fn can_revoke(&self) -> bool {
+        self.part.sentence().is_some_and(automata::Sentence::can_revoke)
+    }
 
     #[inline(always)]
     fn advance(

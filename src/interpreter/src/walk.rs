@@ -3,14 +3,14 @@
 use std::ops::ControlFlow;
 
 use tracemon_automata::Program;
-use tracemon_runtime::read::{Calendar, Chunk, Decoder, NO_STAMP, Next, Reader, Scratch, decode};
+use tracemon_runtime::read::{Chunk, Decoder, NO_STAMP, Next, Reader, Scratch, decode};
 
 use crate::{Event, Shapes};
 
 /// A record that is an event, has a stamp, or cannot be read.
 pub struct Record<'a, 'e> {
     pub line: u64,
-    /// The greatest stamp so far.
+    /// The greatest stamp so far; under `reorder`, the last one.
     pub clock: i64,
     pub event: Option<&'a Event<'e>>,
     pub text: &'a dyn Fn() -> &'e [u8],
@@ -22,16 +22,19 @@ pub fn walk(
     mut reader: Reader,
     mut visit: impl FnMut(Record) -> ControlFlow<()>,
 ) -> Result<(), (u64, String)> {
-    let (schema, shapes, mut chunk) = (&program.outline.schema, Shapes::new(program), Chunk::default());
-    let (mut scratch, mut calendar) = (Scratch::new(schema, &()), Calendar::new(schema, reader.written));
+    let (schema, shapes, mut chunk) = (reader.schema, Shapes::new(program), Chunk::default());
+    let (mut scratch, mut calendar) = (Scratch::new(schema, &()), reader.calendar());
+    if program.shapes.len() > 1 {
+        calendar = calendar.with_real_years();
+    }
     let (mut first_line, mut clock) = (1, NO_STAMP);
     while let Next::Records(format) =
         reader.next(&shapes, &mut chunk).map_err(|error| (first_line + error.lines_ahead as u64, error.message))?
     {
-        let mut batch = decode(&shapes, &*format, chunk.text(), &mut scratch);
+        let mut batch = decode(&shapes, &*format, &chunk, &mut scratch);
         for item in &mut batch.items {
             if item.stamp != NO_STAMP {
-                clock = clock.max(calendar.advance(item.stamp));
+                clock = calendar.advance(item.stamp).max(if schema.reorder.is_some() { NO_STAMP } else { clock });
             }
             item.event.iter_mut().for_each(|event| shapes.place(event, &calendar));
             let (line, text) =

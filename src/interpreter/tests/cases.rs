@@ -24,10 +24,15 @@ impl Sink for Found {
     }
 }
 
-fn found(program: &Program, trace: &str, engine: fn(&Program, Job) -> Summary) -> Found {
+fn found(program: &Program, traces: &[(usize, String)], engine: fn(&Program, Job) -> Summary) -> Found {
     let (outline, chosen, mut found) = (&program.outline, &vec![true; program.rules.len()], Found::default());
-    let input = if trace.trim_start().starts_with('{') { Input::Json } else { Input::Csv };
-    let readers = vec![Reader::new(Box::new(Cursor::new(trace)), &outline.schema, Some(input))];
+    let reader = |(source, trace): &(usize, String)| {
+        let input = if trace.trim_start().starts_with('{') { Input::Json } else { Input::Csv };
+        let mut reader = Reader::new(Box::new(Cursor::new(trace.clone())), &outline.sources[*source], Some(input));
+        reader.origin = outline.sources[*source].name.as_str().into();
+        reader
+    };
+    let readers = traces.iter().map(reader).collect();
     let (audit, interrupted) = (&Auditor::new(program, chosen), &AtomicBool::new(false));
     let sink = &mut found;
     let job = Job { outline, readers, audit, sink, chosen, open_end: false, max_skew: None, threads: 1, interrupted };
@@ -44,8 +49,8 @@ fn programs() -> impl Iterator<Item = Program> {
 fn the_expected_violations_are_found() {
     for program in programs() {
         for test in &program.tests {
-            let Found(violations, ..) = found(&program, &test.trace, run);
-            let place = |it: &Violation| (it.site.rule as usize, it.line.map(|line| line.number()));
+            let Found(violations, ..) = found(&program, &test.traces, run);
+            let place = |it: &Violation| (it.site.rule as usize, it.line);
             let places: Vec<_> = violations.iter().map(place).collect();
             let is_named = |rule| test.failures.is_empty() || test.failures.iter().any(|it| it.0 == rule);
             assert!(test.failures.iter().all(|it| places.contains(it)), "{}: {places:?}", test.name);
@@ -95,10 +100,11 @@ fn run_restarting(program: &Program, job: Job) -> Summary {
 #[test]
 fn restored_checkers_go_on_as_the_exported_ones_would() {
     for program in programs() {
-        for test in &program.tests {
+        // Only merged logs have concurrent records, and what a rule keeps about those is not exported.
+        for test in program.tests.iter().filter(|test| test.traces.len() == 1) {
             assert_eq!(
-                found(&program, &test.trace, run_restarting),
-                found(&program, &test.trace, run),
+                found(&program, &test.traces, run_restarting),
+                found(&program, &test.traces, run),
                 "{}",
                 test.name
             );
@@ -113,7 +119,13 @@ fn so_do_those_of_random_rules() {
         let text = tracemon_random_tests::rules::file(seed, |text| compiled(text).is_some());
         let (program, mut random) = (compiled(&text).expect("a program"), fastrand::Rng::with_seed(seed));
         for trace in (0..20).map(|_| tracemon_random_tests::rules::trace(seed, &mut random)) {
-            assert_eq!(found(&program, &trace, run_restarting), found(&program, &trace, run), "{text}\n{trace}");
+            let traces = [(0, trace)];
+            assert_eq!(
+                found(&program, &traces, run_restarting),
+                found(&program, &traces, run),
+                "{text}\n{}",
+                traces[0].1
+            );
         }
     }
 }

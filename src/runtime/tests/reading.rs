@@ -29,7 +29,7 @@ fn values(form: Form, key: &str, trace: &str) -> (Vec<String>, usize) {
     let (mut reader, mut chunk) = (Reader::new(Box::new(Cursor::new(trace)), &schema, None), Chunk::default());
     let (mut scratch, mut found) = (Scratch::new(&schema, &()), (Vec::new(), 0));
     while let Ok(Next::Records(format)) = reader.next(&FirstKey, &mut chunk) {
-        let batch = decode(&FirstKey, &*format, chunk.text(), &mut scratch);
+        let batch = decode(&FirstKey, &*format, &chunk, &mut scratch);
         found.0.extend(batch.items.iter().flat_map(|item| item.event).map(|it| String::from_utf8_lossy(it).into()));
         found.1 += batch.problems.len();
     }

@@ -53,7 +53,7 @@ fn allocations(monitor: &str, processes: u64, life: &dyn Fn(u64, &str) -> String
     let trace: String = (1..=processes).map(|pid| life(2 * pid, &name(pid))).collect();
     let job = Job {
         outline,
-        readers: vec![Reader::new(Box::new(trace.as_bytes()), &outline.schema, None)],
+        readers: vec![Reader::new(Box::new(trace.as_bytes()), &outline.sources[0], None)],
         audit: &(),
         sink: &mut Clean,
         chosen: &vec![true; outline.rules.len()],

@@ -163,7 +163,7 @@ impl Sink for Errors {
 /// What `check` says of each rule on a trace, with an error counted as a violation.
 fn checked(program: &Program, trace: &str) -> Vec<Verdict> {
     let (outline, mut found) = (&program.outline, Errors::default());
-    let readers = vec![Reader::new(Box::new(trace.as_bytes()), &outline.schema, None)];
+    let readers = vec![Reader::new(Box::new(trace.as_bytes()), &outline.sources[0], None)];
     let (chosen, interrupted) = (&vec![true; outline.rules.len()], &AtomicBool::new(false));
     let job = Job {
         outline,

@@ -11,15 +11,10 @@ const MARKUP: &str =
 
 /// The names of the monitors that ship, each with its faulty sample.
 fn shipped() -> Vec<(String, String)> {
-    let mut found = Vec::new();
-    for folder in std::fs::read_dir("monitors/samples").expect("the samples").flatten() {
-        let files = std::fs::read_dir(folder.path()).into_iter().flatten().flatten().map(|file| file.path());
-        let faulty = files.filter(|file| file.file_stem().is_some_and(|stem| stem == "faulty"));
-        found.extend(faulty.map(|file| (folder.file_name().to_string_lossy().into(), file.to_string_lossy().into())));
-    }
-    found.sort();
-    assert!(found.len() >= 10);
-    found
+    crate::monitors::shipped()
+        .into_iter()
+        .map(|name| (name.clone(), crate::monitors::sample(&name, "faulty")))
+        .collect()
 }
 
 /// The text of an SVG or a page, an element a line.

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use crate::monitors::{sample, shipped};
 use crate::{Folder, read, run};
 
 const JOBS: &str = "tests/product/editor/logs/jobs.log";
@@ -39,12 +40,13 @@ fn drafts_for_common_formats() {
 
 #[test]
 fn a_draft_takes_nearly_all_of_each_sample() {
-    let folders = std::fs::read_dir("monitors/samples").expect("samples").flatten();
-    for file in folders.flat_map(|folder| std::fs::read_dir(folder.path()).expect("samples").flatten()) {
-        let text = draft(&file.file_name().to_string_lossy(), &std::fs::read(file.path()).expect("a sample"));
-        let counts = text.split_once("These events take ").expect("counts").1.split(' ').step_by(2).take(2);
-        let counts: Vec<usize> = counts.map(|count| count.parse().expect("a count")).collect();
-        assert!(counts[0] * 10 >= counts[1] * 7, "{text}");
+    for name in shipped() {
+        for path in ["clean", "faulty"].map(|kind| sample(&name, kind)) {
+            let text = draft(path.rsplit('/').next().expect("a name"), read(&path).as_bytes());
+            let counts = text.split_once("These events take ").expect("counts").1.split(' ').step_by(2).take(2);
+            let counts: Vec<usize> = counts.map(|count| count.parse().expect("a count")).collect();
+            assert!(counts[0] * 10 >= counts[1] * 7, "{text}");
+        }
     }
 }
 

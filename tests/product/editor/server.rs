@@ -175,14 +175,14 @@ fn completion_in_half_written_rules() {
             ("rule r {\n  state A { on $ }\n  state B\n}", "started paid any timeout end"),
             ("rule r {\n  var n: int\n  on paid(job) {\n    $\n  }\n}", "n job if let for assert fail..."),
             ("rule r {\n  var n: int\n  on paid(job) { fail \"job {$\n}", "n job Sale..."),
-            ("rule r { var k: $", "Kind int float..."),
+            ("rule r { var k: $", "Kind int hex float..."),
             ("rule r { never paid }\ntest \"t\" fails $", "r"),
             ("event lost(job: int, why) = \"lost {$", "job why"),
             ("event lost(job: int, why) = \"lost {$}\"", "job why"),
             ("event lost = \"lost $\"", ""),
             ("// after $", ""),
-            ("format $", "text json csv"),
-            ("ru$", "columns const continuation enum event feature..."),
+            ("format $", "text json csv logfmt otlp pcap"),
+            ("ru$", "columns const continuation enum envelope event feature..."),
         ],
     );
     assert_completes(

@@ -13,6 +13,7 @@ use std::cell::Cell;
 
 pub use block::{Block, Effects, Loop};
 pub use row::{Layout, NewRow, Row};
+use tracemon_runtime::read::field;
 use tracemon_runtime::value::{Fault, Float, Outcome};
 pub use value::Value;
 pub use word::{Conditions, Word};
@@ -24,7 +25,7 @@ use crate::{Datum, Enum, Expr, Operand, Question, Type};
 pub struct Field<'a> {
     /// An integer, or the bits of a float.
     pub word: i64,
-    /// A `str`, which stays in the trace.
+    /// A `str`, which stays in the trace; or the packed texts of a list.
     pub text: &'a [u8],
 }
 
@@ -48,14 +49,32 @@ impl<'a> Field<'a> {
         match value {
             Datum::Int(number) => Self::int(*number),
             Datum::Float(number) => Self::float(*number),
+            Datum::Tuple(value) => Self::optional(value.first().map(Self::of)),
             text => Self::text(text.bytes()),
         }
+    }
+
+    /// An optional field is `none` if its text is empty.
+    pub fn optional(value: Option<Self>) -> Self {
+        value.map_or(Self::default(), |value| Self {
+            text: if value.text.is_empty() { b"?" } else { value.text },
+            ..value
+        })
     }
 
     pub fn to_datum(self, ty: &Type) -> Datum {
         match ty {
             Type::Str => Datum::text(self.text),
             Type::Float => Datum::Float(Float::literal(f64::from_bits(self.word as u64))),
+            Type::Optional(ty) => Datum::tuple((!self.text.is_empty()).then(|| self.to_datum(ty))),
+            Type::List(ty) => {
+                let member = |text| match **ty {
+                    Type::Int => field::int("", text).map(Datum::Int),
+                    Type::Float => field::float("", text).map(Datum::Float),
+                    _ => Ok(Datum::text(text)),
+                };
+                Datum::List(Box::new(field::members(self.text).flat_map(member).collect()))
+            }
             _ => Datum::Int(self.word),
         }
     }

@@ -53,7 +53,8 @@ enum Node {
 
 /// Each has the operands of its [`ExprKind`].
 enum Operation {
-    FloatField(usize),
+    /// One that is no integer and no `str`.
+    Field(usize, Type),
     /// The member that a quantifier is at, with so many other quantifiers inside that one.
     Member(usize),
     FloatArithmetic(Arithmetic),
@@ -105,7 +106,7 @@ impl Scope<'_> {
             return Value(node);
         }
         let operation = match &expr.kind {
-            ExprKind::Read(Slot::Field(at)) => Operation::FloatField(*at),
+            ExprKind::Read(Slot::Field(at)) => Operation::Field(*at, expr.ty.clone()),
             ExprKind::Read(Slot::Local(at)) => Operation::Member(self.locals + self.quantifiers - 1 - at),
             ExprKind::Arithmetic(operator) => Operation::FloatArithmetic(*operator),
             ExprKind::If => Operation::If,
@@ -236,7 +237,7 @@ impl Operation {
         let get = |at: usize| operands[at].get(env, registers);
         let owned = || operands.iter().map(|operand| operand.owned(env, registers));
         Ok(Operand::Owned(match self {
-            Self::FloatField(at) => env.fields[*at].to_datum(&Type::Float),
+            Self::Field(at, ty) => env.fields[*at].to_datum(ty),
             Self::Member(depth) => {
                 let mut outer = env.outer;
                 for _ in 0..*depth {

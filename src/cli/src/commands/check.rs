@@ -11,12 +11,12 @@ use tracemon_interpreter as interpreter;
 use tracemon_interpreter::audit::Auditor;
 use tracemon_runtime::Compiled;
 use tracemon_runtime::check::Job;
-use tracemon_runtime::read::field;
+use tracemon_runtime::read::{Schema, field};
 
 use super::interrupt::on_interrupt;
 use super::load::{Engine, Features, Monitor, Settings, size};
 use super::reading::Reading;
-use super::{Failure, Out, Status};
+use super::{Failure, Out, Status, sources};
 use crate::diagram::Spec;
 use crate::input::{Replay, Stream, Trace, rotation};
 use crate::page::Destination;
@@ -29,7 +29,7 @@ use crate::style::Plain;
 pub struct Arguments {
     /// A .mon file, or the name of a compiled-in one
     file: PathBuf,
-    /// The traces, each checked on its own, but a log together with its rotations; gzip and zstd are unpacked
+    /// The traces, each checked on its own, but a log together with its rotations; gzip and zstd are unpacked. For a file with sources, each is SOURCE=TRACE or fits only one, and all are merged
     #[arg(value_name = "TRACE", default_value = "-")]
     traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
@@ -80,23 +80,39 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     // Only the interpreter notes the edges that a trace takes.
     let engine = arguments.engine.or(arguments.report.as_ref().map(|_| Engine::Interpreted));
     let mut monitor = Monitor::load_with(&arguments.file, &arguments.settings, &arguments.features, engine, compiled)?;
-    let (chosen, logs) = (arguments.chosen(&monitor.program)?, rotation::logs(&arguments.traces));
+    let chosen = arguments.chosen(&monitor.program)?;
     arguments.reading.apply(&mut monitor.program)?;
-    arguments.refuse_conflicts(&monitor.program, logs.len())?;
+    let program = &monitor.program;
+    let given = arguments.traces.iter().map(|trace| arguments.reading.source_of(program, trace));
+    let (schemas, paths): (Vec<&Schema>, Vec<PathBuf>) = given.collect::<Result<_, _>>()?;
+    sources::refuse_missing(program, &chosen, |source| schemas.iter().any(|schema| schema.number == source))?;
+    let of_source = |own: &Schema| {
+        paths.iter().zip(&schemas).filter(|it| it.1.number == own.number).map(|it| it.0.clone()).collect()
+    };
+    let by_source: Vec<Vec<PathBuf>> = program.outline.sources.iter().map(of_source).collect();
+    let each = program.outline.sources.iter().zip(&by_source);
+    let mut logs: Vec<Log> =
+        each.flat_map(|(schema, paths)| rotation::logs(paths).into_iter().map(move |files| (schema, files))).collect();
+    let merges = arguments.merge || !program.outline.sources[0].name.is_empty();
+    if merges {
+        // The order of the logs decides between equal stamps, so it must not be that of the arguments.
+        logs.sort_by_key(|(schema, files)| (schema.number, files.last().map(|file| (file.file_name(), *file))));
+    }
+    arguments.refuse_conflicts(program, &paths, logs.len(), merges)?;
     let spec = Spec { program: &monitor.program, sources: &monitor.sources, declarations: &monitor.declarations };
-    let destination = arguments.report.as_ref().map(|path| Destination::new(path, spec.sources, &arguments.traces));
+    let destination = arguments.report.as_ref().map(|path| Destination::new(path, spec.sources, &paths));
     let mut page = destination.transpose()?.map(|to| Page::new(spec, &chosen, to, engine != Some(Engine::Compiled)));
     crate::memory::set_limit(arguments.max_memory.unwrap_or_else(crate::memory::for_rules));
     if arguments.follow {
         on_interrupt(|| INTERRUPTED.store(true, Ordering::Relaxed)).map_err(|error| error.to_string())?;
     }
-    let mut checks = logs.chunks(if arguments.merge { logs.len() } else { 1 });
+    let mut checks = logs.chunks(if merges { logs.len() } else { 1 });
     let rules = Rules { monitor: &monitor, chosen: &chosen, auditor: Auditor::new(&monitor.program, &chosen) };
     let status = check_all(arguments, &rules, &mut checks, &mut page, out);
     if let Some(mut page) = page {
         checks
             .flatten()
-            .flatten()
+            .flat_map(|log| &log.1)
             .for_each(|path| page.add_unjudged(&path.to_string_lossy(), "the output was closed before its turn"));
         // The limit is for what the rules hold, and they are gone.
         crate::memory::set_limit(u64::MAX);
@@ -104,6 +120,9 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     }
     status
 }
+
+/// A log's source, and its files.
+type Log<'a> = (&'a Schema, Vec<&'a Path>);
 
 /// What every trace is checked against.
 struct Rules<'a> {
@@ -116,7 +135,7 @@ struct Rules<'a> {
 fn check_all(
     arguments: &Arguments,
     rules: &Rules,
-    checks: &mut std::slice::Chunks<Vec<&Path>>,
+    checks: &mut std::slice::Chunks<Log>,
     page: &mut Option<Page>,
     out: Out,
 ) -> Result<Status, Failure> {
@@ -137,9 +156,9 @@ fn check_all(
                 ));
             }
             Err(failure) => {
-                suites.extend(unread_suite(&failure, logs[0][0]));
+                suites.extend(unread_suite(&failure, logs[0].1[0]));
                 if let (Some(page), Failure::Message(message)) = (page.as_mut(), &failure) {
-                    page.add_unjudged(&logs[0][0].to_string_lossy(), message);
+                    page.add_unjudged(&logs[0].1[0].to_string_lossy(), message);
                 }
                 failure.report()
             }
@@ -173,14 +192,14 @@ impl Arguments {
         Ok(names().map(|name| self.rules.is_empty() || self.rules.iter().any(|wanted| wanted == name)).collect())
     }
 
-    fn refuse_conflicts(&self, program: &Program, logs: usize) -> Result<(), String> {
-        Err(if self.follow && !self.merge && logs > 1 {
+    fn refuse_conflicts(&self, program: &Program, paths: &[PathBuf], logs: usize, merges: bool) -> Result<(), String> {
+        Err(if self.follow && !merges && logs > 1 {
             "`--follow` never gets past the first trace; add `--merge` to follow them as one"
-        } else if self.merge && !program.outline.has_stamps && !self.reading.is_monpoly() {
+        } else if (self.merge || merges && logs > 1) && !program.outline.has_stamps && !self.reading.is_monpoly() {
             "`--merge` orders records by their stamps, but no event has a `time` field"
-        } else if self.traces.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
+        } else if paths.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
             "standard input can be read only once"
-        } else if self.traces.len() > u16::MAX.into() && (self.merge || logs < self.traces.len()) {
+        } else if paths.len() > u16::MAX.into() && (merges || logs < paths.len()) {
             "at most 65,535 files can be checked as one trace"
         } else {
             return Ok(());
@@ -192,14 +211,16 @@ impl Arguments {
     fn check(
         &self,
         &Rules { monitor, chosen, ref auditor }: &Rules,
-        logs: &[Vec<&Path>],
+        logs: &[Log],
         suites: &mut Vec<TestSuite>,
         page: &mut Option<Page>,
         out: Out,
     ) -> Result<Status, Failure> {
         let (program, progress) = (&monitor.program, ProgressBar::hidden());
         progress.set_length(0);
-        let opened = logs.iter().map(|files| Trace::open_log(files, self.follow.then_some(&INTERRUPTED), &progress));
+        let opened = logs
+            .iter()
+            .map(|(schema, files)| Trace::open_log(files, schema, self.follow.then_some(&INTERRUPTED), &progress));
         let opened: Vec<_> = opened.collect::<Result<_, _>>()?;
         let (traces, mut streams): (Vec<Trace>, Vec<Stream>) = opened.into_iter().flatten().unzip();
         let (mut replays, mut findings) = (Vec::new(), Findings::default());

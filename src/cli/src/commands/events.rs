@@ -9,7 +9,7 @@ use tracemon_interpreter::miss::Finder;
 use tracemon_interpreter::{Event, Shapes};
 use tracemon_runtime::Compiled;
 use tracemon_runtime::check::Sample;
-use tracemon_runtime::read::{Calendar, Chunk, Decoder, NO_STAMP, Next, Scratch, decode};
+use tracemon_runtime::read::{Chunk, Decoder, NO_STAMP, Next, Scratch, decode};
 use tracemon_runtime::rules::Line;
 
 use super::load::{Monitor, Settings};
@@ -34,20 +34,22 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     let mut program = Monitor::load(&arguments.file, &arguments.settings, None, compiled)?.program;
     arguments.reading.apply(&mut program)?;
     let (program, auditor) = (&program, Auditor::new(&program, &vec![true; program.rules.len()]));
-    let (trace, stream) = Trace::open(&arguments.trace, &ProgressBar::hidden())?;
-    let (schema, shapes) = (&program.outline.schema, Shapes::new(program));
+    let ((schema, path), shapes) = (arguments.reading.source_of(program, &arguments.trace)?, Shapes::new(program));
+    let (trace, stream) = Trace::open(&path, schema, &ProgressBar::hidden())?;
     let mut reader = arguments.reading.reader(program, &trace, stream);
-    let (mut chunk, mut scratch, mut calendar) =
-        (Chunk::default(), Scratch::new(schema, &auditor), Calendar::new(schema, trace.written));
+    let (mut chunk, mut scratch, mut calendar) = (Chunk::default(), Scratch::new(schema, &auditor), reader.calendar());
     let (mut first_line, mut records, mut skipped, mut unreadable) = (1, 0, 0, 0);
     loop {
         let next = reader.next(&shapes, &mut chunk);
         let next = next
             .map_err(|error| format!("{}:{}: {}", trace.name, first_line + error.lines_ahead as u64, error.message));
         let Next::Records(format) = next? else { break };
-        let mut batch = decode(&shapes, &*format, chunk.text(), &mut scratch);
+        let mut batch = decode(&shapes, &*format, &chunk, &mut scratch);
         let sample = |start: u32, text: &[u8]| {
-            (start, Sample { line: Line::first_of(0), text: text.into(), format: format.clone() })
+            (
+                start,
+                Sample { source: schema.number, line: Line::first_of(0), text: text.into(), format: format.clone() },
+            )
         };
         let mut rows = Vec::new();
         for item in &mut batch.items {

@@ -9,6 +9,7 @@ mod load;
 mod model;
 mod reading;
 mod scribble;
+mod sources;
 mod test;
 mod tools;
 

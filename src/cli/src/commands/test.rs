@@ -10,8 +10,8 @@ use tracemon_compiler::automata::Test;
 use tracemon_interpreter::audit::Auditor;
 use tracemon_runtime::Compiled;
 use tracemon_runtime::check::{Job, Sink};
-use tracemon_runtime::read::{Input, Reader};
-use tracemon_runtime::rules::{TraceError, Violation};
+use tracemon_runtime::read::{Input, Reader, TimeZone};
+use tracemon_runtime::rules::{Line, TraceError, Violation};
 
 use super::load::{self, Engine, Monitor, Settings};
 use super::{Failure, Out, Status};
@@ -54,11 +54,16 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     let (mut status, mut passed, mut failed, mut suites) = (Status::Fine, 0, 0, Vec::new());
     let mut lines = Vec::new();
     for file in if arguments.files.is_empty() { &all } else { &arguments.files } {
-        let Ok(monitor) = Monitor::load(file, &arguments.settings, arguments.engine, compiled).map_err(Failure::report)
+        let Ok(mut monitor) =
+            Monitor::load(file, &arguments.settings, arguments.engine, compiled).map_err(Failure::report)
         else {
             status = Status::NotJudged;
             continue;
         };
+        // A test has no `--timezone` with which to merge stamps that have a zone and stamps that have none.
+        if let sources @ [_, _, ..] = &mut monitor.program.outline.sources[..] {
+            sources.iter_mut().for_each(|schema| _ = schema.zone.get_or_insert(TimeZone::UTC));
+        }
         let mut suite = TestSuite::new(Plain(file.display()).to_string());
         for test in &monitor.program.tests {
             let (problems, name) = (problems(&monitor, test), Plain(&test.name));
@@ -113,11 +118,18 @@ fn problems(monitor: &Monitor, test: &Test) -> Vec<String> {
     let program = &monitor.program;
     let is_named = |rule| test.failures.is_empty() || test.failures.iter().any(|failure| failure.0 == rule);
     let chosen: Vec<bool> = (0..program.rules.len()).map(is_named).collect();
-    let input = if test.trace.trim_start().starts_with('{') { Input::Json } else { Input::Csv };
+    let names = || test.traces.iter().map(|trace| &program.outline.sources[trace.0].name);
+    let reader = |((source, text), name): (&(usize, String), &String)| {
+        let input = if text.trim_start().starts_with('{') { Input::Json } else { Input::Csv };
+        let mut reader =
+            Reader::new(Box::new(Cursor::new(text.clone())), &program.outline.sources[*source], Some(input));
+        reader.origin = if name.is_empty() { "test" } else { name }.into();
+        reader
+    };
     let mut findings = Findings::default();
     let summary = monitor.run(Job {
         outline: &program.outline,
-        readers: vec![Reader::new(Box::new(Cursor::new(&test.trace)), &program.outline.schema, Some(input))],
+        readers: test.traces.iter().zip(names()).map(reader).collect(),
         audit: &Auditor::new(program, &chosen),
         sink: &mut findings,
         chosen: &chosen,
@@ -126,7 +138,7 @@ fn problems(monitor: &Monitor, test: &Test) -> Vec<String> {
         threads: 1,
         interrupted: &AtomicBool::new(false),
     });
-    let traces = [Trace::named("line")];
+    let traces: Vec<Trace> = names().map(|name| Trace::named(if names().len() == 1 { "line" } else { name })).collect();
     let subject = Subject {
         program,
         sources: &monitor.sources,
@@ -135,11 +147,11 @@ fn problems(monitor: &Monitor, test: &Test) -> Vec<String> {
         traces: &traces,
         is_live: false,
     };
-    let at = |line: Option<u64>| line.map_or("end".into(), |line| line.to_string());
+    let at = |line: Option<Line>| line.map_or("end".into(), |line| subject.short_place(line.trace(), line.number()));
     let errors = findings.errors.iter().map(|error| subject.describe_error(error).replacen("line:", "error at ", 1));
     let (mut problems, mut expected): (Vec<String>, _) = (errors.collect(), test.failures.clone());
     for violation in &findings.violations {
-        let found = (violation.site.rule as usize, violation.line.map(|line| line.number()));
+        let found = (violation.site.rule as usize, violation.line);
         match expected.iter().position(|each| *each == found) {
             Some(place) => _ = expected.remove(place),
             None => problems.push(format!(

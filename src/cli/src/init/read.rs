@@ -63,7 +63,7 @@ impl Sample {
                 }
                 _ => break,
             };
-            let batch = decode(decoder, &*format, chunk.text(), &mut scratch);
+            let batch = decode(decoder, &*format, &chunk, &mut scratch);
             let text = |start: u32| lossy(format.excerpt(chunk.text(), start as usize));
             for item in &batch.items {
                 let stamp = (item.stamp != NO_STAMP).then(|| calendar.advance(item.stamp));
@@ -134,7 +134,7 @@ impl Trial {
             let first = compiled.diagnostics.sorted().first().map(|first| first.message.clone());
             return Err(format!("no templates could be found for it ({})", first.unwrap_or_default()));
         };
-        let records = sample.read(&Shapes::new(&program), &program.outline.schema, |event| {
+        let records = sample.read(&Shapes::new(&program), &program.outline.sources[0], |event| {
             let fields = event.fields.iter().zip(&program.events[event.kind].fields);
             let fields = fields.map(|(value, field)| match &field.ty {
                 Type::Str => lossy(value.text),

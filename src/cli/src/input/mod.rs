@@ -1,5 +1,6 @@
 //! Opens traces: files and pipes, compressed or not, finished or still growing.
 
+mod capture;
 mod follow;
 mod live;
 mod replay;
@@ -16,7 +17,7 @@ use std::time::SystemTime;
 
 use indicatif::ProgressBar;
 pub use replay::Replay;
-use tracemon_runtime::read::Input;
+use tracemon_runtime::read::{Form, Input, Schema, capture_fields};
 use unpack::text;
 
 pub type Stream = Box<dyn Read + Send>;
@@ -31,6 +32,12 @@ pub struct Trace {
     pub written: Option<SystemTime>,
     /// It is the next rotation of the same log as the trace before it.
     pub is_next_rotation: bool,
+    /// The number of the source that it is a log of.
+    pub source: usize,
+    /// The name of that log's file, without a rotation suffix.
+    pub origin: String,
+    /// For a capture, the fields to ask tshark for.
+    fields: Option<Vec<String>>,
     history: follow::History,
 }
 
@@ -41,49 +48,69 @@ impl Trace {
             file: None,
             written: None,
             is_next_rotation: false,
+            source: 0,
+            origin: name.into(),
+            fields: None,
             history: follow::History::default(),
         }
     }
 
     /// Opens `path`, or standard input for `-`. `progress` counts the bytes that are read from the disk.
-    pub fn open(path: &Path, progress: &ProgressBar) -> Result<(Self, Stream), String> {
-        let trace = Self::at(path, progress)?;
-        let stream = raw(path).and_then(|raw| text(Box::new(progress.wrap_read(raw))));
+    pub fn open(path: &Path, schema: &Schema, progress: &ProgressBar) -> Result<(Self, Stream), String> {
+        let trace = Self::at(path, schema, progress)?;
+        let stream = raw(path).and_then(|raw| trace.text(Box::new(progress.wrap_read(raw))));
         Ok((trace, stream.map_err(|error| cannot_read(path, &error))?))
+    }
+
+    /// The text that the bytes of this trace stand for.
+    fn text(&self, raw: Stream) -> io::Result<Stream> {
+        let Some(fields) = &self.fields else { return text(raw) };
+        Ok(Box::new(capture::Dissected::new(unpack::unpacked(raw)?, fields, self.file.is_none())?))
     }
 
     /// Opens the files of one log, oldest first. If it is followed, the last is read until `follow_until` is set.
     pub fn open_log(
         files: &[&Path],
+        schema: &Schema,
         follow_until: Option<&'static AtomicBool>,
         progress: &ProgressBar,
     ) -> Result<Vec<(Self, Stream)>, String> {
         let open = |(at, &path): (usize, &&Path)| {
             let is_followed = follow_until.is_some() && at + 1 == files.len();
             let (trace, mut stream) =
-                if is_followed { Self::follow(path, progress) } else { Self::open(path, progress) }?;
+                if is_followed { Self::follow(path, schema, progress) } else { Self::open(path, schema, progress) }?;
             if let Some(is_stopped) = follow_until {
                 stream = Box::new(live::Live::new(stream, is_stopped));
             }
-            Ok((Self { is_next_rotation: at > 0, ..trace }, stream))
+            let origin = rotation::origin(files[files.len() - 1], files.len() > 1);
+            Ok((Self { is_next_rotation: at > 0, origin, ..trace }, stream))
         };
         files.iter().enumerate().map(open).collect()
     }
 
-    fn follow(path: &Path, progress: &ProgressBar) -> Result<(Self, Stream), String> {
-        let (trace, owned) = (Self::at(path, progress)?, path.to_owned());
+    fn follow(path: &Path, schema: &Schema, progress: &ProgressBar) -> Result<(Self, Stream), String> {
+        let (trace, owned) = (Self::at(path, schema, progress)?, path.to_owned());
+        let (copy, name) = (trace.clone(), path.display());
         let stream: Stream = match trace.file {
+            Some(_) if trace.fields.is_some() => {
+                return Err(format!(
+                    "a capture can be followed only in a pipe, as from `tail -c +1 -f {name}` or `tcpdump -U -w -`"
+                ));
+            }
             Some(_) => {
                 Box::new(follow::Growing::open(path, trace.history.clone()).map_err(|error| cannot_read(path, &error))?)
             }
             // Opening a named pipe waits for its writer, so that too is done on the pipe's own thread.
-            None => Box::new(live::Pipe::new(move || text(raw(&owned)?))),
+            None => Box::new(live::Pipe::new(move || copy.text(raw(&owned)?))),
         };
         Ok((trace, stream))
     }
 
-    fn at(path: &Path, progress: &ProgressBar) -> Result<Self, String> {
-        let mut trace = Self::named(&path.display().to_string());
+    fn at(path: &Path, schema: &Schema, progress: &ProgressBar) -> Result<Self, String> {
+        let fields =
+            (schema.form == Form::Pcap).then(|| capture_fields(schema).into_iter().map(String::from).collect());
+        let (source, origin) = (schema.number, rotation::origin(path, false));
+        let mut trace = Self { source, origin, fields, ..Self::named(&path.display().to_string()) };
         let metadata = (path != Path::new("-")).then(|| path.metadata()).transpose();
         if let Some(file) = metadata.map_err(|error| cannot_read(path, &error))?.filter(|file| file.is_file()) {
             progress.inc_length(file.len());
@@ -118,7 +145,7 @@ impl Trace {
     /// Reads the lines with these numbers again, as far as they can be had.
     pub fn lines(&self, numbers: &BTreeSet<u64>) -> BTreeMap<u64, Vec<u8>> {
         let mut found = BTreeMap::new();
-        let Some(stream) = self.file.as_ref().and_then(|path| text(Box::new(File::open(path).ok()?)).ok()) else {
+        let Some(stream) = self.file.as_ref().and_then(|path| self.text(Box::new(File::open(path).ok()?)).ok()) else {
             return found;
         };
         let (mut stream, mut next) = (BufReader::with_capacity(1 << 17, stream), 1);

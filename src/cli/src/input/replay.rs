@@ -40,7 +40,8 @@ struct Tap {
 impl Replay {
     /// `stream`, which now also notes what passes. If no copy can be made, the check goes on without.
     pub fn tap(trace: &Trace, stream: Stream, follows: bool) -> (Self, Stream) {
-        let (mut origin, mut copy) = (trace.file.clone().filter(|_| !follows).map(Origin::File), None);
+        let (mut origin, mut copy) =
+            (trace.file.clone().filter(|_| !follows && trace.fields.is_none()).map(Origin::File), None);
         if origin.is_none()
             && let Ok(file) = tempfile::tempfile()
             && let Ok(encoder) = file.try_clone().and_then(|file| zstd::Encoder::new(file, 1))

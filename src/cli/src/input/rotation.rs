@@ -54,6 +54,13 @@ pub fn is_archive(path: &Path) -> bool {
     Name::of(path).is_archive
 }
 
+/// The name of the log that `path` is a file of. `has_rotations` says that others have been found beside it.
+pub fn origin(path: &Path, has_rotations: bool) -> String {
+    let name = Name::of(path);
+    let log = if name.is_certain || has_rotations { &name.log } else { path };
+    log.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
 /// The logs that `paths` make up, each with its files oldest first, in the order in which they are first named.
 pub fn logs(paths: &[PathBuf]) -> Vec<Vec<&Path>> {
     if let [only] = paths {

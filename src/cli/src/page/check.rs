@@ -171,14 +171,18 @@ impl<'a> Page<'a> {
             let room = MOST_SHOWN.saturating_sub(self.shown).max(usize::from(rule.groups.is_empty()));
             let shown = &group.shown[..group.shown.len().min(room)];
             self.shown += shown.len();
-            watches.extend(shown.iter().map(|shown| Watch::new(self.spec, &shown.violation, subject.traces.len())));
+            watches.extend(
+                shown.iter().map(|shown| {
+                    Watch::new(self.spec, &shown.violation, shown.record.as_deref(), subject.traces.len())
+                }),
+            );
             kept.push((site, group, shown));
         }
         let is_whole = watches.is_empty() || history::gather(subject, &mut watches, reader);
         let mut watches = watches.into_iter();
         for (site, group, shown) in kept {
             let case = |(shown, watch): (&Shown, Watch)| {
-                let rows = watch.rows(shown.record.as_deref()).filter(|_| is_whole || shown.record.is_some());
+                let rows = watch.rows().filter(|_| is_whole || shown.record.is_some());
                 self.case(subject, shown, rows)
             };
             let cases = shown.iter().zip(&mut watches).map(case).collect();

@@ -4,6 +4,7 @@
 //! way, to remember some events of every key during the check, takes memory for each key that has ever been seen.
 
 use std::collections::VecDeque;
+use std::mem::take;
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
@@ -28,8 +29,8 @@ const AROUND: usize = 4;
 /// No more of a text than this can be shown.
 const LONGEST: usize = 4096;
 
-/// The order of records: the clock if traces are merged, then the trace and the line.
-type Position = (i64, usize, u64);
+/// The order of records: the clock if they are merged or sorted, then the trace, the line, and the count of records so far.
+type Position = (i64, usize, u64, u64);
 
 pub struct Entry {
     position: Position,
@@ -69,12 +70,16 @@ type Wanted<'v> = Vec<(usize, &'v Value)>;
 /// One violation, and the records that are gathered for it.
 pub struct Watch<'v> {
     violation: &'v Violation,
+    /// The text of its record.
+    record: Option<&'v str>,
     /// For each kind of event, the ways in which it can be the violation's own, or else at least of its key.
     own_ways: Vec<Vec<Wanted<'v>>>,
     key_ways: Vec<Option<Wanted<'v>>>,
     /// A record of any kind can break it, just by its stamp.
     has_deadline: bool,
     until: Position,
+    /// How well the record at `until` fits the violation, once one has been chosen among those of its line.
+    fit: Option<(bool, bool)>,
     /// One of each for each trace.
     own: Vec<VecDeque<Rc<Entry>>>,
     around: Vec<VecDeque<Rc<Entry>>>,
@@ -96,6 +101,14 @@ fn place(line: Option<Line>) -> Option<(usize, u64)> {
     line.map(|line| (line.trace(), line.number()))
 }
 
+fn fits(program: &Program, way: &Wanted, event: &Event) -> bool {
+    way.iter().all(|&(at, value)| match (event.fields[at], &program.events[event.kind].fields[at].ty, value) {
+        (field, Type::Int, Value::Int(wanted)) => field.word == *wanted,
+        (field, Type::Str, Value::Str(wanted)) => field.text == &wanted[..],
+        (field, ty, _) => field.to_datum(ty).shown(ty, &program.enums) == *value,
+    })
+}
+
 /// The fields that `atom` binds to `name` or compares with it. A key is otherwise in the field of its own name.
 fn fields_of<'a>(atom: &'a Atom, name: &'a str, is_key: bool) -> Vec<&'a str> {
     let mentions = |(field, value): &&(Name, Option<Expr>)| {
@@ -106,7 +119,7 @@ fn fields_of<'a>(atom: &'a Atom, name: &'a str, is_key: bool) -> Vec<&'a str> {
 }
 
 impl<'v> Watch<'v> {
-    pub fn new(spec: Spec, violation: &'v Violation, traces: usize) -> Self {
+    pub fn new(spec: Spec, violation: &'v Violation, record: Option<&'v str>, traces: usize) -> Self {
         let (program, rule) = (spec.program, &spec.program.rules[violation.site.rule as usize]);
         let source = spec.rule(rule).0;
         let is_its = |at: &usize| source.sentences.is_empty() || rule.parts[*at].site == violation.site;
@@ -142,15 +155,34 @@ impl<'v> Watch<'v> {
         let (own, around) = (vec![VecDeque::new(); traces], vec![VecDeque::new(); traces]);
         Self {
             violation,
+            record,
+            fit: None,
             own_ways: (0..program.events.len()).map(own_ways).collect(),
             key_ways: (0..program.events.len()).map(key_way).collect(),
             has_deadline,
-            until: place(violation.line).map_or((i64::MAX, 0, 0), |(trace, line)| (0, trace, line)),
+            until: place(violation.line).map_or((i64::MAX, 0, 0, 0), |(trace, line)| (0, trace, line, u64::MAX)),
             own,
             around,
             pinned: Vec::new(),
             own_count: 0,
         }
+    }
+
+    fn is_own(&self, program: &Program, event: Option<&Event>) -> bool {
+        event.is_some_and(|event| self.own_ways[event.kind].iter().any(|way| fits(program, way, event)))
+    }
+
+    /// Takes this record of the violation's line for the one that broke the rule, unless another fits better.
+    fn consider(&mut self, program: &Program, position: Position, record: &Record) {
+        let has_text = self.record.is_some_and(|text| text == Entry::new(program, position, record).text());
+        let fit = Some((has_text, self.is_own(program, record.event)));
+        if fit >= self.fit {
+            (self.until, self.fit) = (position, fit);
+        }
+    }
+
+    fn is_failing(&self, position: Position) -> bool {
+        place(self.violation.line) == Some((position.1, position.2)) && (self.fit.is_none() || position == self.until)
     }
 
     fn see(
@@ -160,34 +192,29 @@ impl<'v> Watch<'v> {
         event: Option<&Event>,
         mut step: impl FnMut() -> Rc<Entry>,
     ) {
-        let fits = |way: &Wanted, event: &Event| {
-            way.iter().all(|&(at, value)| match (event.fields[at], &program.events[event.kind].fields[at].ty, value) {
-                (field, Type::Int, Value::Int(wanted)) => field.word == *wanted,
-                (field, Type::Str, Value::Str(wanted)) => field.text == &wanted[..],
-                (field, ty, _) => field.to_datum(ty).shown(ty, &program.enums) == *value,
-            })
-        };
-        let is_own = event.is_some_and(|event| self.own_ways[event.kind].iter().any(|way| fits(way, event)));
+        let is_own = self.is_own(program, event);
         let is_around =
-            event.is_some_and(|event| self.key_ways[event.kind].as_ref().is_some_and(|way| fits(way, event)));
+            event.is_some_and(|event| self.key_ways[event.kind].as_ref().is_some_and(|way| fits(program, way, event)));
         self.own_count += u64::from(is_own);
-        if [self.violation.since, self.violation.line].map(place).contains(&Some((position.1, position.2)))
-            && self.pinned.len() < 2 * OWN
-        {
+        let is_since = place(self.violation.since) == Some((position.1, position.2)) && (is_own || self.fit.is_none());
+        if position == self.until || (is_since || self.is_failing(position)) && self.pinned.len() < 2 * OWN {
             self.pinned.push((step(), is_own));
         } else {
             for (ring, most, is_in) in [(&mut self.own, OWN, is_own), (&mut self.around, AROUND, is_around)] {
                 let ring = &mut ring[position.1];
-                ring.extend(is_in.then(&mut step));
-                ring.drain(..ring.len().saturating_sub(most));
+                if is_in {
+                    ring.insert(ring.partition_point(|other| other.position < position), step());
+                    ring.drain(..ring.len().saturating_sub(most));
+                }
             }
         }
     }
 
-    /// The history, in order. `None` if the second reading did not find `record` at the violation's line.
-    pub fn rows(self, record: Option<&str>) -> Option<Vec<Row>> {
-        let is_failing = |step: &Entry| Some(step.place()) == place(self.violation.line);
-        if record.is_some_and(|record| !self.pinned.iter().any(|(step, _)| is_failing(step) && step.text() == record)) {
+    /// The history, in order. `None` if the second reading did not find the violation's record.
+    pub fn rows(mut self) -> Option<Vec<Row>> {
+        let is_found =
+            |record| self.pinned.iter().any(|(step, _)| self.is_failing(step.position) && step.text() == record);
+        if !self.record.is_none_or(is_found) {
             return None;
         }
         let last = |rings: Vec<VecDeque<Rc<Entry>>>, most: usize| {
@@ -195,16 +222,16 @@ impl<'v> Watch<'v> {
             all.sort_by_key(|step| step.position);
             all.split_off(all.len().saturating_sub(most))
         };
-        let (own, mut around) = (last(self.own, OWN), last(self.around, AROUND));
+        let (own, mut around) = (last(take(&mut self.own), OWN), last(take(&mut self.around), AROUND));
         around.retain(|step| !own.iter().any(|other| Rc::ptr_eq(step, other)));
         let left_out = self.own_count - (own.len() + self.pinned.iter().filter(|each| each.1).count()) as u64;
         let mut rows: Vec<(Position, Row)> = Vec::new();
         rows.extend(own.first().filter(|_| left_out > 0).map(|first| (first.position, Row::LeftOut(left_out))));
         rows.extend(own.into_iter().map(|step| (step.position, Row::Entry(step, Tone::Plain))));
         rows.extend(around.into_iter().map(|step| (step.position, Row::Entry(step, Tone::Faint))));
-        rows.extend(self.pinned.into_iter().map(|(step, is_own)| {
+        rows.extend(take(&mut self.pinned).into_iter().map(|(step, is_own)| {
             let (position, is_event) = (step.position, step.event.is_some() && (is_own || !self.has_deadline));
-            match is_failing(&step) {
+            match self.is_failing(position) {
                 true if is_event => (position, Row::Entry(step, Tone::Bad)),
                 true => (position, Row::Deadline(step)),
                 false => (position, Row::Entry(step, Tone::Plain)),
@@ -217,35 +244,38 @@ impl<'v> Watch<'v> {
 
 /// Reads each trace as far as a watch needs it. Returns whether all could be read.
 pub fn gather<'p>(subject: &Subject, watches: &mut [Watch], reader: impl Fn(usize) -> Option<Reader<'p>>) -> bool {
-    let (program, traces, is_merged) = (subject.program, subject.traces.len(), subject.is_merged());
+    let (program, traces, sources) = (subject.program, subject.traces.len(), &subject.program.outline.sources);
+    let window = sources.iter().filter_map(|schema| schema.reorder).max();
+    let goes_by_time = subject.is_merged() || window.is_some();
     let walk_trace = |trace: usize, visit: &mut dyn FnMut(Position, Record) -> bool| {
+        let mut count = 0;
         let walked = reader(trace).map(|reader| {
             walk(program, reader, |record| {
-                let position = (if is_merged { record.clock } else { 0 }, trace, record.line);
+                count += 1;
+                let position = (if goes_by_time { record.clock } else { 0 }, trace, record.line, count);
                 if visit(position, record) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })
         });
         matches!(walked, Some(Ok(())))
     };
-    // How far the other traces had come at a violation is known only from its stamp.
-    for trace in (0..traces).filter(|_| is_merged) {
+    // Here a line number does not tell what came before a violation, so its record must be found first.
+    let shares_lines = sources.iter().any(|schema| schema.records.is_some() || !schema.element_keys.is_empty());
+    for trace in (0..traces).filter(|_| goes_by_time || shares_lines) {
         let last = watches.iter().filter_map(|watch| place(watch.violation.line)).filter(|at| at.0 == trace).max();
-        walk_trace(trace, &mut |position, _| {
+        walk_trace(trace, &mut |position, record| {
             let at = Some((trace, position.2));
-            watches
-                .iter_mut()
-                .filter(|watch| place(watch.violation.line) == at)
-                .for_each(|watch| watch.until = position);
-            at < last
+            let here = watches.iter_mut().filter(|watch| place(watch.violation.line) == at);
+            here.for_each(|watch| watch.consider(program, position, &record));
+            at <= last
         });
     }
     (0..traces).fold(true, |is_whole, trace| {
         let mut open: Vec<&mut Watch> = watches.iter_mut().collect();
         is_whole
             & walk_trace(trace, &mut |position, record| {
-                let mut step = None;
-                open.retain(|watch| position <= watch.until);
-                for watch in &mut open {
+                let (mut step, earliest_to_come) = (None, position.0.saturating_sub(window.unwrap_or(0)));
+                open.retain(|watch| position <= watch.until || window.is_some() && earliest_to_come <= watch.until.0);
+                for watch in open.iter_mut().filter(|watch| position <= watch.until) {
                     let step =
                         || Rc::clone(step.get_or_insert_with(|| Rc::new(Entry::new(program, position, &record))));
                     watch.see(program, position, record.event, step);

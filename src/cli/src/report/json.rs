@@ -51,6 +51,9 @@ impl Format for Json<'_> {
         if subject.traces.len() > 1 {
             object["since_file"] = json!(violation.since.map(file));
         }
+        if let Some(line) = violation.concurrent {
+            object["concurrent"] = json!({ "file": file(line), "line": number(Some(line)) });
+        }
         if violation.in_silence {
             object["silent"] = json!(true);
         }

@@ -17,7 +17,7 @@ pub use junit::write as write_junit;
 use tracemon_compiler::{Program, Sources};
 use tracemon_interpreter::miss;
 use tracemon_runtime::check::{Sink, Stop, Summary, Verdict};
-use tracemon_runtime::read::{Affects, Form};
+use tracemon_runtime::read::{Affects, Form, Schema};
 use tracemon_runtime::rules::{Line, Site, TraceError, Violation};
 
 use crate::input::Trace;
@@ -155,9 +155,14 @@ impl Subject<'_> {
 
     /// Whether records have come, and none that the file can make anything of. Then it is most likely the wrong file.
     fn fits_nothing(&self, summary: &Summary) -> bool {
-        let lacks_prefix = self.program.outline.schema.has_prefix && !summary.has_familiar_record;
+        let lacks_prefix = self.schema().has_prefix && !summary.has_familiar_record;
         let lacks_events = summary.has_familiar_record && self.needs_exercise() && summary.events == 0;
         summary.skipped > 0 && (lacks_prefix || lacks_events)
+    }
+
+    /// That of the first trace.
+    fn schema(&self) -> &Schema {
+        &self.program.outline.sources[self.traces[0].source]
     }
 
     fn needs_exercise(&self) -> bool {
@@ -182,7 +187,7 @@ impl Subject<'_> {
 
     /// Why not even a `never` was put to the test, if that is so and no error.
     fn nothing_read(&self, summary: &Summary) -> Option<String> {
-        let schema = &self.program.outline.schema;
+        let schema = self.schema();
         let keys = if matches!(schema.form, Form::Plain(_)) { &schema.keys[..1] } else { &schema.keys };
         let keys = || keys.iter().map(|key| format!("`{key}`")).collect::<Vec<_>>().join(", ");
         match summary.records {
@@ -314,7 +319,15 @@ impl<'a> Reporter<'a> {
 }
 
 impl Sink for Reporter<'_> {
-    fn violation(&mut self, violation: Violation) {
+    fn violation(&mut self, mut violation: Violation) {
+        if let Some(line) = violation.concurrent {
+            let other = if Some(line) == violation.line {
+                "another event of its time point".into()
+            } else {
+                self.subject.named(line)
+            };
+            violation.message += &format!("; but {other} is concurrent with it, and the other order may keep the rule");
+        }
         if let Some(findings) = &mut self.findings {
             findings.violation(&violation);
         }

@@ -5,7 +5,8 @@ use super::key::{Key, key_argument};
 use super::names::declared;
 use super::scope::{Binding, Place, Role, Unused};
 use crate::automata::construct::Letter;
-use crate::automata::{EventId, Expr, MessagePart, Route, Slot, Variable, Way};
+use crate::automata::{EventId, Expr, MessagePart, Route, Slot, Type, Variable, Way};
+use crate::source::Span;
 use crate::syntax::{self, Atom, Name, Pattern};
 
 /// What the atoms of one pattern have in common.
@@ -43,7 +44,7 @@ impl Checker<'_> {
         if !atom.is_any() {
             let event = self.event_of(atom)?;
             if self.shape_counts[event.0] == Some(0)
-                && self.program.shapes.events.is_some()
+                && self.program.shapes[self.program.events[event.0].source].events.is_some()
                 && self.scope.place == Place::Rule
             {
                 let message = format!("`{}` has no shape, so no record can be this event", atom.event.text);
@@ -76,7 +77,8 @@ impl Checker<'_> {
                 None => shown
                     .extend(value.iter().map(|value| Expr::text(&format!(": {}", this.sources.condensed(value.span))))),
             }
-            guard.extend(compared.filter(|_| !is_key).zip(read.clone()).map(|(value, read)| Expr::equal(read, value)));
+            let equal = |(value, read): (Expr, Expr)| Some(Expr::equal(read.coerced(&value.ty)?, value));
+            guard.extend(compared.filter(|_| !is_key).zip(read.clone()).and_then(equal));
             read
         });
         shown.extend(atom.arguments.first().map(|_| Expr::text(")")));
@@ -94,7 +96,7 @@ impl Checker<'_> {
             |field: &&Name| field.text == name.text || atom.arguments.iter().all(|it| it.0.text != field.text);
         self.refer(name, |this| declared(this.members(&atom.event.text).into_iter().filter(is_free), &[]));
         let fields: &[Variable] = if atom.is_any() && !is_key {
-            &self.program.shapes.prefix_fields
+            self.program.prefix_fields(event)
         } else {
             &self.program.events[event.0].fields
         };
@@ -115,6 +117,12 @@ impl Checker<'_> {
         None
     }
 
+    /// `value` in the type of `field`, or in its optional type, so that `none` just fails to equal it.
+    fn comparable(&mut self, value: Expr, field: &Expr, span: Span) -> Option<Expr> {
+        let is_wider = value.ty.is_optional() && field.ty.is_scalar();
+        self.expect(value, &if is_wider { Type::Optional(field.ty.clone().into()) } else { field.ty.clone() }, span)
+    }
+
     /// The value that the field must equal, or `None` if the argument binds it.
     fn argument(
         &mut self,
@@ -129,7 +137,9 @@ impl Checker<'_> {
             Some(value) => match value.as_name().filter(|name| !self.is_known(name)) {
                 Some(name) => (Name { text: name.into(), span: value.span }, false),
                 None if is_key => return self.expr(value).map(Some),
-                None => return self.typed(value, &read?.ty).map(Some),
+                None => {
+                    return self.expr(value).and_then(|checked| self.comparable(checked, read?, value.span)).map(Some);
+                }
             },
         };
         if let Some((declared, what)) = self.var_or_const(&name.text) {
@@ -142,7 +152,7 @@ impl Checker<'_> {
         }
         if is_short && self.scope.find(&name.text).is_some() {
             let value = self.name(&name)?;
-            return if is_key { Some(Some(value)) } else { self.expect(value, &read?.ty, name.span).map(Some) };
+            return if is_key { Some(Some(value)) } else { self.comparable(value, read?, name.span).map(Some) };
         }
         if !is_short {
             self.refer_to_value(&name);

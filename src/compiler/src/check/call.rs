@@ -29,7 +29,7 @@ fn find(name: &str, count: usize) -> Option<(Function, Arguments)> {
     Function::ALL.iter().find_map(|&function| {
         let Notation::Named(own, _, arguments) = function.notation() else { return None };
         let fits = match arguments {
-            Arguments::Texts(texts, _) => count == texts,
+            Arguments::Fixed(wanted, ..) => count == wanted,
             Arguments::Sized | Arguments::Number | Arguments::OrderedMembers => count == 1,
             Arguments::Ordered => count >= 2,
             Arguments::Sets => count == 2,
@@ -41,20 +41,24 @@ fn find(name: &str, count: usize) -> Option<(Function, Arguments)> {
 impl Checker<'_> {
     pub fn call(&mut self, name: &Name, arguments: &[syntax::Expr], span: Span) -> Option<Expr> {
         self.refer_to_callee(name);
-        let Some((function, wanted)) = find(&name.text, arguments.len()) else {
+        let is_feature = matches!(self.globals.get(&name.text), Some(Global::Feature(_)));
+        let Some((function, wanted)) = find(&name.text, arguments.len()).filter(|_| !is_feature) else {
             return match self.globals.get(&name.text) {
                 Some(Global::Feature(_) | Global::Process(_)) => self.of_model(name, arguments, span),
                 _ => self.misused(name, span),
             };
         };
         let (ty, operands) = match wanted {
-            Arguments::Texts(_, ty) => (ty.clone(), self.each(arguments, |this, text| this.typed(text, &Type::Str))?),
-            Arguments::Sized => match self.value(&arguments[0])? {
+            Arguments::Fixed(_, of, ty) => (ty.clone(), self.each(arguments, |this, each| this.typed(each, of))?),
+            Arguments::Sized => match self.value(&arguments[0])?.needed() {
                 value if value.ty == Type::Str || value.ty.member().is_some() => (Type::Int, vec![value]),
                 other => return self.no_collection(&other.ty, arguments[0].span),
             },
             Arguments::Number => self.number(&arguments[0]).map(|number| (number.ty.clone(), vec![number]))?,
-            Arguments::Ordered => self.alike(arguments)?,
+            Arguments::Ordered => {
+                let (ty, all) = self.alike(arguments)?;
+                (ty.required().clone(), all.into_iter().map(Expr::needed).collect())
+            }
             Arguments::OrderedMembers => self.collection(&arguments[0]).map(|(all, member)| (member, vec![all]))?,
             Arguments::Sets => match self.alike(arguments)? {
                 (ty @ Type::Set(_), sets) => (ty.plain(), sets.into_iter().map(Expr::settled).collect()),

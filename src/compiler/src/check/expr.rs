@@ -93,6 +93,7 @@ impl Checker<'_> {
 
     pub fn expect(&mut self, expr: Expr, ty: &Type, span: Span) -> Option<Expr> {
         let (found, wanted) = (expr.ty.clone(), ty.plain());
+        let expr = if wanted.is_optional() { expr } else { expr.needed() };
         expr.coerced(&wanted).or_else(|| self.mismatch(&wanted, &found, span))
     }
 
@@ -114,6 +115,10 @@ impl Checker<'_> {
     /// Expressions that must have one type, and that type.
     pub fn alike<'e>(&mut self, sources: impl IntoIterator<Item = &'e syntax::Expr>) -> Option<(Type, Vec<Expr>)> {
         let checked = self.each(sources, |this, source| Some((this.expr(source)?, source.span)))?;
+        self.unified(checked)
+    }
+
+    pub fn unified(&mut self, checked: Vec<(Expr, Span)>) -> Option<(Type, Vec<Expr>)> {
         let mut ty = Type::Unknown;
         for (expr, span) in &checked {
             ty = ty.common(&expr.ty).or_else(|| self.mismatch(&ty, &expr.ty, *span))?;
@@ -130,7 +135,7 @@ impl Checker<'_> {
         self.scope.find(name).is_some()
             || self.globals.get(name).is_some_and(Global::is_value)
             || name == "now"
-            || name == "none" && self.has_symmetric_type()
+            || name == "none" && self.has_none()
     }
 
     pub fn name(&mut self, name: &Name) -> Option<Expr> {
@@ -164,7 +169,7 @@ impl Checker<'_> {
                 let help = "rules see only events, constants see no variable, and a first value sees those before it";
                 self.fail(*span, format!("the shared variable `{text}` cannot be read here"), help)
             }
-            _ if text == "none" && self.has_symmetric_type() => self.none(),
+            _ if text == "none" && self.has_none() => self.none(),
             _ if text == "now" && self.scope.has_clock => {
                 self.scope.clock_use.get_or_insert(*span);
                 Some(Expr::new(Type::Time, ExprKind::Now, []))
@@ -269,7 +274,7 @@ impl Checker<'_> {
 
     /// An `int`, a `float` or a `duration`.
     pub fn number(&mut self, source: &syntax::Expr) -> Option<Expr> {
-        let number = self.expr(source)?;
+        let number = self.expr(source)?.needed();
         match number.ty {
             Type::Int | Type::Float | Type::Duration => Some(number),
             _ => self.mismatch(&Type::Int, &number.ty, source.span),

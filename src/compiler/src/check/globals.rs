@@ -143,10 +143,10 @@ impl<'a> Checker<'a> {
                 matches!(name.text.as_str(), "true" | "false" | "now")
             }
             Global::Enum(_) | Global::Alias(..) | Global::Symmetric(..) => {
-                super::types::BUILT_IN.contains(&name.text.as_str())
+                super::types::BUILT_IN.contains(&name.text.as_str()) && name.text != "hex"
             }
-            Global::Feature(_) => super::call::functions().iter().any(|function| function.0 == name.text),
-            Global::Event(_) | Global::Rule(_) | Global::Process(_) | Global::Property => false,
+            // A feature hides a function of its name.
+            Global::Feature(_) | Global::Event(_) | Global::Rule(_) | Global::Process(_) | Global::Property => false,
         };
         if is_built_in {
             self.error(name.span, format!("`{}` is built in, and cannot be declared", name.text));

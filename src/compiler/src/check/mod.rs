@@ -15,6 +15,7 @@ mod operator;
 mod pattern;
 mod process;
 mod property;
+mod reading;
 mod rule;
 mod schema;
 mod scope;
@@ -23,17 +24,18 @@ mod shapes;
 mod statement;
 mod symmetric;
 mod template;
+mod test;
 mod types;
 
 pub use call::functions;
-use globals::{Global, Globals};
+use globals::Globals;
 pub use names::{CURSOR, Declared, Local, Names};
 pub use scope::Role;
 use scope::Scope;
 use tracemon_runtime::rules::Site;
 pub use types::BUILT_IN as TYPES;
 
-use crate::automata::{Program, Test, Type};
+use crate::automata::{Program, Type};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::source::{Sources, Span};
 use crate::syntax::{self, Declaration, DeclarationKind};
@@ -52,6 +54,12 @@ struct Checker<'a> {
     shape_counts: Vec<Option<usize>>,
     /// How many more nodes the automata may have. Choices, `any` and constants multiply what the source spells out.
     nodes_left: usize,
+    /// The source whose declarations are being checked.
+    source: usize,
+    /// Some type has been written with `?`.
+    has_optional: bool,
+    /// A field's type is being checked, which alone can be `hex`.
+    is_in_field: bool,
     /// How many type names are being resolved, one within the other.
     alias_depth: usize,
     variant: &'a Variant,
@@ -83,6 +91,9 @@ pub(crate) fn check(
         alias_depth,
         variant,
         constant_uses,
+        source: 0,
+        has_optional: false,
+        is_in_field: false,
         nodes_left: MAX_NODES,
     };
     checker.declare(declarations);
@@ -93,7 +104,7 @@ pub(crate) fn check(
         match &declaration.kind {
             _ if checker.diagnostics.is_full() => break,
             DeclarationKind::Rule(rule) => checker.check_rule(rule, declaration, None, Vec::new()),
-            DeclarationKind::Test(test) => checker.check_test(test),
+            DeclarationKind::Test(test) => checker.check_test(test, declaration),
             _ => {}
         }
     }
@@ -152,16 +163,5 @@ impl Checker<'_> {
                 self.error(name.span, format!("{what} `{}` stands here twice", name.text)).related(first, "first here");
             }
         }
-    }
-
-    fn check_test(&mut self, test: &syntax::Test) {
-        let failures = self.each(&test.failures, |this, (rule, line)| {
-            let Global::Rule(number) = this.global(rule, "rule", |global| matches!(global, Global::Rule(_)))? else {
-                return None;
-            };
-            Some((number, *line))
-        });
-        let (name, trace, span) = (test.name.clone(), test.trace.clone(), test.trace_span);
-        self.program.tests.extend(failures.map(|failures| Test { name, failures, trace, span }));
     }
 }

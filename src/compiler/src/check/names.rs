@@ -86,11 +86,14 @@ impl<'a> Checker<'a> {
     pub fn members(&self, owner: &str) -> Vec<&'a Name> {
         let names = |fields: &'a [Field]| fields.iter().map(|field| &field.name);
         let (mut own, mut prefix, mut is_event) = (Vec::new(), Vec::new(), owner == "any");
+        let mut source = None;
         for declaration in self.declarations {
             match &declaration.kind {
-                DeclarationKind::Prefix(fields, _) => prefix.extend(names(fields)),
+                DeclarationKind::Prefix(fields, _) => {
+                    prefix.extend(names(fields).map(|name| (declaration.source, name)))
+                }
                 DeclarationKind::Event(name, fields, ..) if name.text == owner => {
-                    (own, is_event) = (names(fields).collect(), true);
+                    (own, is_event, source) = (names(fields).collect(), true, Some(declaration.source));
                 }
                 DeclarationKind::Feature(it) if it.name.text == owner => own.extend(names(&it.parameters)),
                 DeclarationKind::Process(it) if it.machine.name.text == owner => {
@@ -99,7 +102,8 @@ impl<'a> Checker<'a> {
                 _ => {}
             }
         }
-        if is_event { [own, prefix].concat() } else { own }
+        let prefix = prefix.into_iter().filter(|field| is_event && source.is_none_or(|own| own == field.0));
+        own.into_iter().chain(prefix.map(|field| field.1)).collect()
     }
 
     /// Brings a name into scope.

@@ -44,7 +44,15 @@ impl Checker<'_> {
         right: &syntax::Expr,
         span: Span,
     ) -> Option<Expr> {
-        let (ty, sides) = self.alike([left, right])?;
+        let sides = self.each([left, right], |this, side| Some((this.expr(side)?, side.span)))?;
+        let is_order = !matches!(comparison, Comparison::Equal | Comparison::NotEqual);
+        let optional = sides.iter().map(|side| &side.0).filter(|side| is_order && side.ty.is_optional());
+        let is_there =
+            |side: &Expr| Expr::equal(side.clone(), Expr::constant(side.ty.clone(), side.ty.first_value())).negated();
+        let mut tests: Vec<Expr> = optional.map(is_there).collect();
+        let (ty, sides) = self.unified(
+            sides.into_iter().map(|(side, span)| (if is_order { side.needed() } else { side }, span)).collect(),
+        )?;
         let [left, right] = <[Expr; 2]>::try_from(sides).ok()?.map(Expr::settled);
         match comparison {
             Comparison::Equal | Comparison::NotEqual if self.has_other(&ty) => {
@@ -52,6 +60,11 @@ impl Checker<'_> {
             }
             Comparison::Equal => Some(equality(left, right)),
             Comparison::NotEqual if !ty.is_scalar() => Some(equality(left, right).negated()),
+            // An order comparison with `none` is false.
+            _ if is_ordered(&ty) && !tests.is_empty() => {
+                tests.push(Expr::new(Type::Bool, ExprKind::Compare(comparison), [left, right]));
+                Some(Expr::new(Type::Bool, ExprKind::Logic(Logic::And), tests))
+            }
             _ if is_ordered(&ty) || comparison == Comparison::NotEqual => {
                 Some(Expr::new(Type::Bool, ExprKind::Compare(comparison), [left, right]))
             }
@@ -109,6 +122,8 @@ impl Checker<'_> {
     pub fn arithmetic(&mut self, operator: Arithmetic, left: Expr, right: Expr, span: Span) -> Option<Expr> {
         use Arithmetic::{Add, Divide, Multiply, Remainder, Subtract};
         use Type::{Duration, Float, Int, Time};
+        let right = if left.ty.member().is_some() { right } else { right.needed() };
+        let left = left.needed();
         let apply = |ty, left, right| Expr::new(ty, ExprKind::Arithmetic(operator), [left, right]);
         let float = |side: Expr| if side.ty == Float { side } else { call(Float, Function::ToFloat, [side]).folded() };
         Some(match (&left.ty, operator, &right.ty) {

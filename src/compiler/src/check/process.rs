@@ -173,7 +173,14 @@ impl Checker<'_> {
         let to = to.map(|to| self.instance(to));
         self.global(&message.event, "event", |global| matches!(global, Global::Event(_)))?;
         let event = self.event_of(message)?;
-        let (all, start) = (self.program.events[event.0].fields.clone(), self.program.shapes.prefix_fields.len());
+        let (all, start) = (self.program.events[event.0].fields.clone(), self.program.prefix_fields(event).len());
+        if let Some(list) = all.iter().find(|field| field.ty.member().is_some()) {
+            return self.fail(
+                span,
+                format!("a message cannot carry the list `{}`", list.name),
+                "only a log can give a list field",
+            );
+        }
         let is_given = |at: usize| at >= start && !all[at].is_stamp();
         let wanted: Vec<Variable> = (0..all.len()).filter(|&at| is_given(at)).map(|at| all[at].clone()).collect();
         let given: Vec<_> = message.arguments.iter().map(|(name, value)| (name.clone(), value.as_ref())).collect();

@@ -50,6 +50,7 @@ impl Checker<'_> {
         let seen = parts.iter().flat_map(Part::events).map(|event| event.0).chain(events.iter().copied());
         self.program.outline.rules.push(RuleOutline {
             name: name.clone(),
+            key_len: source.key.len(),
             needs_exercise,
             seen_events: seen.collect::<BTreeSet<_>>().into_iter().collect(),
             events,
@@ -129,8 +130,8 @@ impl Checker<'_> {
             let help =
                 "declare it: `prefix(time) = \"{time} \"` in a log, or `event open(time, file)` for plain events";
             self.error(span, "this needs the clock, but no event has a `time` field").help(help);
-        } else if !matches!(self.program.outline.schema.form, Form::Plain(_))
-            && !has_time(&self.program.shapes.prefix_fields)
+        } else if !matches!(self.program.outline.sources[0].form, Form::Plain(_))
+            && !has_time(&self.program.shapes[0].prefix_fields)
         {
             let help = "write `prefix(time) = \"{time} \"`, so that records that are no event move the clock too";
             self.error(span, "this needs the clock, so `time` must be a field of the prefix").help(help);

@@ -1,5 +1,6 @@
 //! Sentences.
 
+use tracemon_runtime::read::Form;
 use tracemon_runtime::rules::Clause;
 
 use super::Checker;
@@ -64,7 +65,8 @@ impl Checker<'_> {
         };
         let is_bare = right.atoms().iter().all(|atom| atom.arguments.is_empty() && atom.conditions.is_empty());
         let own = |atom: &&Atom| {
-            Some(&self.program.events[self.event_of(atom)?.0].fields[self.program.shapes.prefix_fields.len()..])
+            self.event_of(atom)
+                .map(|event| &self.program.events[event.0].fields[self.program.prefix_fields(event).len()..])
         };
         let all: Vec<_> = source.left.atoms().iter().chain(&right.atoms()).map(own).collect::<Option<_>>()?;
         let common =
@@ -167,7 +169,18 @@ impl Checker<'_> {
         let sentence = match source.obligation {
             syntax::Obligation::Expect(_) => {
                 let obligations = lookup::obligations(row, &letters, within.is_some(), false);
-                Sentence { obligations, description: shown("", Clause::Target, ""), ..Sentence::new(Kind::Expect) }
+                // Where records can be concurrent, the expected event may be read before the one that asks for it.
+                let is_plain = self.program.outline.sources.iter().any(|schema| matches!(schema.form, Form::Plain(_)));
+                let targets = letters
+                    .iter()
+                    .filter(|each| each.0 == Clause::Target && (is_plain || self.program.outline.has_stamps));
+                let history = lookup::history(&targets.cloned().collect::<Vec<_>>());
+                Sentence {
+                    obligations,
+                    history,
+                    description: shown("", Clause::Target, ""),
+                    ..Sentence::new(Kind::Expect)
+                }
             }
             syntax::Obligation::Forbid(_) => {
                 let after =

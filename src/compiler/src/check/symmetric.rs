@@ -39,13 +39,15 @@ impl<'a> Checker<'a> {
     }
 
     /// Only then is `none` a value, and not a name like any other.
-    pub fn has_symmetric_type(&self) -> bool {
-        !self.symmetric_types().is_empty()
+    pub fn has_none(&self) -> bool {
+        self.has_optional || !self.symmetric_types().is_empty()
     }
 
     pub fn none(&mut self) -> Option<Expr> {
         let ty = match self.symmetric_types()[..] {
-            [only] => self.named_type(&Name { text: only.into(), span: self.globals.span(only) }, &[])?,
+            [only] if !self.has_optional => {
+                self.named_type(&Name { text: only.into(), span: self.globals.span(only) }, &[])?
+            }
             _ => Type::None,
         };
         Some(Expr::constant(ty, Datum::Int(0)))

@@ -137,9 +137,20 @@ impl Checker<'_> {
             |pattern: &str| Piece::Regex { pattern: pattern.into(), any_case, captures, is_filter: regex.is_some() };
         let text = Fill::Text { capture, any_case };
         let (piece, fill) = match (regex, field.map_or(dropped, |field| &draft.fields[field].ty)) {
+            (_, Type::List(_)) => {
+                return self.fail(
+                    name.span,
+                    "a list takes the whole value of a key",
+                    format!("write `\"PATH[]\": \"{{{}}}\"`", name.text),
+                );
+            }
             (Some(regex), _) => (pattern(regex), text),
             (_, Type::Int | Type::Range(..)) => (Piece::Int, Fill::Digits(capture)),
             (_, Type::Time) => (Piece::Time { gives_back: false, captures }, Fill::Stamp(capture)),
+            (_, Type::Optional(ty)) if let Some(own) = self.pattern_of(ty) => {
+                (pattern(&format!("{own}|{}", field::NONE)), text)
+            }
+            (_, Type::Hex) => (pattern(field::HEX), text),
             (_, Type::Float) => (pattern(field::FLOAT), text),
             (_, Type::Duration) => (pattern(field::DURATION), text),
             (_, Type::Bool) => (words(field::BOOL.map(String::from).into(), any_case), text),
@@ -153,13 +164,26 @@ impl Checker<'_> {
         Some(end)
     }
 
+    /// A regular expression for the values of a type, if they have a form of their own.
+    fn pattern_of(&self, ty: &Type) -> Option<String> {
+        Some(match ty {
+            Type::Int | Type::Range(..) => "[+-]?[0-9]+".into(),
+            Type::Hex => field::HEX.into(),
+            Type::Float => field::FLOAT.into(),
+            Type::Duration => field::DURATION.into(),
+            Type::Bool => field::BOOL.join("|"),
+            Type::Enum(id) => self.program.enums[id.0].values.join("|"),
+            _ => return None,
+        })
+    }
+
     /// The number of a field that the shape has not filled yet. `word` is the name without the braces around it.
     pub fn own_field(&mut self, Name { text, span }: &Name, word: Span, draft: &Draft) -> Option<usize> {
         self.refer(&Name { text: text.clone(), span: word }, |_| {
             declared(draft.written.iter().map(|it| &it.name), &[])
         });
         let Some(field) = draft.fields.iter().position(|field| field.name == *text) else {
-            if self.program.shapes.prefix_fields.iter().any(|field| field.name == *text) {
+            if self.program.shapes[self.source].prefix_fields.iter().any(|field| field.name == *text) {
                 return self.fail(*span, format!("`{text}` is a field of the prefix"), "only the prefix fills it");
             }
             let diagnostic = self.error(*span, format!("there is no field `{text}` to fill"));

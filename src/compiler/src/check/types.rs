@@ -7,7 +7,7 @@ use crate::source::Span;
 use crate::syntax::{self, Name, TypeKind};
 
 /// The types that need no declaration.
-pub const BUILT_IN: [&str; 9] = ["int", "float", "bool", "str", "time", "duration", "set", "list", "map"];
+pub const BUILT_IN: [&str; 10] = ["int", "hex", "float", "bool", "str", "time", "duration", "set", "list", "map"];
 /// Rust's tuples can be compared and hashed up to this length.
 const MAX_TUPLE: usize = 12;
 /// The most types that one type may be made of. Type names could otherwise double it at each step.
@@ -18,6 +18,17 @@ impl Checker<'_> {
     pub fn ty(&mut self, source: &syntax::Type) -> Option<Type> {
         let ty = match &source.kind {
             TypeKind::Named(name, arguments) => self.named_type(name, arguments)?,
+            TypeKind::Optional(value) => match self.ty(value)? {
+                ty if ty.is_scalar() && !ty.has_symmetric() => {
+                    self.has_optional = true;
+                    Type::Optional(ty.into())
+                }
+                ty => {
+                    let help =
+                        "`?` is for single values; a collection can be empty, and a symmetric type has `none` already";
+                    return self.fail(source.span, format!("{} cannot be optional", self.spelled(&ty)), help);
+                }
+            },
             TypeKind::Tuple(parts) => Type::Tuple(self.each(parts, Self::ty)?),
             TypeKind::Range { low, high, is_inclusive } => {
                 let bounds = self.each([low, high], |this, bound| {
@@ -66,6 +77,12 @@ impl Checker<'_> {
                 return self.fail(name.span, message, format!("write it as in `{collection}<{example}>`"));
             }
             ("int", ..) => Type::Int,
+            ("hex", ..) if !self.globals.get("hex").is_some_and(Global::is_type) => {
+                if !self.is_in_field {
+                    return self.fail(name.span, "only an event's field can be `hex`", "its value is an `int`");
+                }
+                Type::Hex
+            }
             ("float", ..) => Type::Float,
             ("bool", ..) => Type::Bool,
             ("str", ..) => Type::Str,

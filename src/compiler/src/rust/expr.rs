@@ -41,7 +41,7 @@ impl<'w> Names<'w> {
             Slot::Field(at) => {
                 self.fields.insert(at);
                 self.writer.stored.borrow_mut().insert((self.event, at));
-                Code::new(format!("e_{}", self.writer.program.events[self.event.0].fields[at].name), Form::Bytes, ty)
+                self.writer.field(&self.writer.program.events[self.event.0].fields[at])
             }
             Slot::Key(at) => Code::place(format!("key.{}", identifier(&self.key[at].name)), ty),
             Slot::Bound(at) => Code::place(format!("bound.{}", identifier(&self.bound[at].name)), ty),
@@ -149,7 +149,10 @@ fn range_checks(place: &str, declared: &Type) -> String {
             )
         }
         other => {
-            format!("for each in {place}.iter() {{ {} }}", range_checks("(*each)", other.member().unwrap_or(other)))
+            format!(
+                "for each in {place}.iter() {{ {} }}",
+                range_checks("(*each)", other.member().unwrap_or(other.required()))
+            )
         }
     }
 }

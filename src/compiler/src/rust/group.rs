@@ -62,8 +62,7 @@ impl Writer<'_> {
                     listen(&mut prefetchers);
                     large.push(format!("self.{field}.is_large()"));
                 }
-                timed
-                    .extend(self.program.outline.rules[at].clock.as_ref().map(|_| format!("self.{field}.expire(cx);")));
+                timed.extend(part.can_expire(self.program).then(|| format!("self.{field}.expire(cx);")));
                 all.push(format!("self.{field}.finish(cx);"));
             }
         }

@@ -36,7 +36,8 @@ impl Writer<'_> {
 
     /// `name`, with a lifetime if an event borrows text.
     fn typed(&self, name: &str) -> String {
-        let borrows = self.program.events.iter().flat_map(|event| &event.fields).any(|field| field.ty == Type::Str);
+        let borrows =
+            self.program.events.iter().flat_map(|event| &event.fields).any(|field| *field.ty.required() == Type::Str);
         format!("{name}{}", if borrows { "<'a>" } else { "" })
     }
 
@@ -47,6 +48,7 @@ impl Writer<'_> {
             Type::Time => "::std::time::SystemTime".into(),
             Type::Duration => "::std::time::Duration".into(),
             Type::Enum(id) | Type::Symmetric(id) => public_name(&self.program.enums[id.0].name),
+            Type::Optional(value) => format!("Option<{}>", self.public_type(value)),
             other => self.ty(other),
         }
     }
@@ -84,7 +86,7 @@ impl Writer<'_> {
         let outline = &self.program.outline;
         let mut lines = vec![
             "let mut outline = check::Outline::default();".to_string(),
-            format!("outline.schema.events.extend({:?}.map(str::to_owned));", outline.schema.events),
+            format!("outline.events.extend({:?}.map(str::to_owned));", outline.events),
         ];
         for rule in &outline.rules {
             let clock = rule.clock.as_ref().map_or("None".into(), |clock| {
@@ -111,6 +113,10 @@ fn admitted(Variable { name, ty }: &Variable) -> Option<String> {
         Type::Float => format!("admit::float({name:?}, e_{name})?"),
         Type::Time => format!("admit::time({name:?}, e_{name})?"),
         Type::Duration => format!("admit::duration({name:?}, e_{name})?"),
+        Type::Optional(ty) => {
+            let value = admitted(&Variable { name: name.clone(), ty: (**ty).clone() })?;
+            format!("match e_{name} {{ Some(e_{name}) => Some({value}), None => None }}")
+        }
         _ => return None,
     })
 }

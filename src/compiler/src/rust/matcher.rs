@@ -21,14 +21,15 @@ struct Position {
 
 impl Writer<'_> {
     /// Code that matches `text`, or `cells`, with `stamps` at hand. It falls through if no shape is taken.
-    pub fn matcher(&self, matcher: &Matcher, stamps: &str, on_found: OnFound) -> Vec<String> {
-        let matching = Matching { writer: self, stamps, on_found };
+    pub fn matcher(&self, matcher: &Matcher, source: usize, stamps: &str, on_found: OnFound) -> Vec<String> {
+        let matching = Matching { writer: self, source, stamps, on_found };
         vec!["let at = 0;".into(), matching.branch(matcher, 0, 0)]
     }
 }
 
 struct Matching<'a> {
     writer: &'a Writer<'a>,
+    source: usize,
     stamps: &'a str,
     on_found: OnFound<'a>,
 }
@@ -74,7 +75,7 @@ impl Matching<'_> {
         let with_value = format!("({}, at)", if piece.captures() { name } else { "_" });
         match (piece, memo) {
             (Piece::Cell(key), _) => {
-                let key_name = code::comment(&self.writer.program.outline.schema.keys[*key]);
+                let key_name = code::comment(&self.writer.program.outline.sources[self.source].keys[*key]);
                 format!(
                     "{} // {key_name}\nlet (text, at) = (text.trim_ascii(), 0);",
                     or_fail("text", format!("cells[{key}]"))

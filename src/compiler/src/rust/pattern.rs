@@ -32,6 +32,10 @@ impl Writer<'_> {
             names.obligations(&mut item, &sentence.obligations);
         }
         if has_history {
+            item.associate_const("HAS_HISTORY", "bool", "true", "");
+            if sentence.can_revoke() {
+                hot(&mut item, "can_revoke() -> bool", ["true".to_owned()]);
+            }
             names.history(scope, &mut item, &sentence.history);
         }
         if let Some(duration) = &sentence.duration {

@@ -117,6 +117,9 @@ impl Writer<'_> {
             (Datum::Map(map), Type::Map(_, value)) => {
                 format!("<{}>::new({})", self.ty(ty), self.literal(map.first_value(), value))
             }
+            (Datum::Tuple(value), Type::Optional(inner)) => value
+                .first()
+                .map_or(format!("None::<{}>", self.ty(inner)), |value| format!("Some({})", self.literal(value, inner))),
             (Datum::Tuple(parts), Type::Tuple(types)) => {
                 self.built(ty, parts.iter().zip(types).map(|(part, ty)| self.literal(part, ty)).collect())
             }
@@ -145,7 +148,13 @@ impl Writer<'_> {
             )
         };
         match ty {
-            Type::Int | Type::Range(..) | Type::Unknown | Type::None => format!("Value::Int({})", value.text),
+            Type::Int | Type::Range(..) | Type::Hex | Type::Unknown | Type::None => {
+                format!("Value::Int({})", value.text)
+            }
+            Type::Optional(inner) => {
+                let inner = self.shown(&Code::behind("each", inner), inner);
+                format!("{}.as_ref().map_or(Value::Word(\"none\".into()), |each| {inner})", value.receiver())
+            }
             Type::Float | Type::Bool | Type::Str | Type::Time | Type::Duration => {
                 format!("Value::{ty:?}({})", value.owned())
             }

@@ -25,10 +25,19 @@ pub(crate) fn parse(file: u32, text: &str, diagnostics: &mut Diagnostics) -> Vec
         };
         let Some(node) = nodes.next().filter(|node| node.as_rule() == Rule::declaration) else { break };
         at += end_of(&nodes.next_back().unwrap_or(node.clone()));
-        let doc = doc_comment(&rest[..node.as_span().start()]);
         let mut builder = Builder { origin, diagnostics, depth: 0 };
-        let span = builder.span(&node);
-        declarations.extend(builder.declaration(Children::of(node).any()).map(|kind| Declaration { kind, doc, span }));
+        let mut build = |before: usize, node: Node, source| {
+            let (doc, span) = (doc_comment(&rest[before..node.as_span().start()]), builder.span(&node));
+            builder.declaration(Children::of(node).any()).map(|kind| Declaration { kind, doc, span, source })
+        };
+        let Some(declaration) = build(0, node.clone(), None) else { continue };
+        let name = if let DeclarationKind::Source(name) = &declaration.kind { Some(name.span) } else { None };
+        declarations.push(declaration);
+        let mut end = 0;
+        for child in Children::of(node).any().into_inner().filter(|_| name.is_some()) {
+            let before = std::mem::replace(&mut end, end_of(&child));
+            declarations.extend((child.as_rule() == Rule::in_source).then(|| build(before, child, name)).flatten());
+        }
     }
     declarations
 }
@@ -74,18 +83,28 @@ impl Builder<'_> {
                 }
             }
             Rule::format => DeclarationKind::Format(self.name(children.take(Rule::name))),
-            Rule::timestamps => match children.optional(Rule::string) {
-                Some(format) => DeclarationKind::TimestampFormat(self.string(format)?),
-                None => DeclarationKind::TimestampUnit(self.name(children.take(Rule::name))),
-            },
+            Rule::source => DeclarationKind::Source(self.name(children.take(Rule::name))),
+            Rule::envelope => DeclarationKind::Envelope(self.name(children.take(Rule::name))),
+            Rule::records => DeclarationKind::Records(self.string(children.take(Rule::string))?),
+            Rule::reorder => DeclarationKind::Reorder(self.expr(children.take(Rule::amount))?),
+            Rule::timestamps => {
+                let forms = children.0.clone().filter(|child| matches!(child.as_rule(), Rule::name | Rule::string));
+                let forms = self.each(forms, |this, form| match form.as_rule() {
+                    Rule::name => Some(Ok(this.name(form))),
+                    _ => this.string(form).map(Err),
+                });
+                let zone = children.optional(Rule::zone).map(|zone| Children::of(zone).take(Rule::string));
+                DeclarationKind::Timestamps(forms?, self.maybe(zone, Self::string)?)
+            }
             Rule::columns => {
                 let columns = children.0.filter(|child| matches!(child.as_rule(), Rule::name | Rule::string));
                 DeclarationKind::Columns(self.each(columns, Self::key_name)?)
             }
             Rule::ignore => DeclarationKind::Ignore(self.each(children.all(Rule::template), Self::template)?),
-            Rule::continuation => {
-                DeclarationKind::Continuation(self.each(children.all(Rule::template), Self::template)?)
-            }
+            Rule::continuation => DeclarationKind::Continuation(
+                self.each(children.all(Rule::template), Self::template)?,
+                children.optional(Rule::k_unprefixed).is_some(),
+            ),
             Rule::strict => DeclarationKind::Strict,
             Rule::prefix | Rule::event => {
                 let fields = self.each(children.all(Rule::field), Self::field)?;
@@ -142,7 +161,8 @@ impl Builder<'_> {
     }
 
     pub fn ty(&mut self, node: Node) -> Option<Type> {
-        let node = Children::of(node).any();
+        let (whole, mut outer) = (self.span(&node), Children::of(node));
+        let node = outer.any();
         let (span, rule, mut children) = (self.span(&node), node.as_rule(), Children::of(node));
         let mut parts = self.nested(1, span, |this| this.each(children.all(Rule::ty), Self::ty))?;
         let kind = match rule {
@@ -155,7 +175,8 @@ impl Builder<'_> {
             _ if parts.len() == 1 => parts.remove(0).kind,
             _ => TypeKind::Tuple(parts),
         };
-        Some(Type { kind, span })
+        let ty = Type { kind, span };
+        Some(if outer.0.next().is_some() { Type { kind: TypeKind::Optional(ty.into()), span: whole } } else { ty })
     }
 
     fn test(&mut self, mut children: Children) -> Option<Test> {
@@ -163,13 +184,21 @@ impl Builder<'_> {
         let failures = self.each(children.all(Rule::failure), |this, failure| {
             let mut children = Children::of(failure);
             let rule = this.name(children.any());
+            let source = children.optional(Rule::name).map(|name| this.name(name));
             let line = this.maybe(children.optional(Rule::number), |this, number| {
                 let line = number.as_str().parse().ok().filter(|&line| line > 0);
                 line.or_else(|| this.fail(this.span(&number), "this is no line number", "lines are counted from 1"))
             })?;
-            Some((rule, line))
+            Some((rule, source, line))
         })?;
-        let trace = children.take(Rule::trace);
-        Some(Test { name, failures, trace_span: self.span(&trace), trace: self.trace(trace)? })
+        let (trace_span, mut source, mut traces) = (self.span(&children.all(Rule::trace).next()?), None, Vec::new());
+        for child in children.0 {
+            match child.as_rule() {
+                Rule::name => source = Some(self.name(child)),
+                Rule::trace => traces.push((source.take(), self.trace(child)?)),
+                _ => {}
+            }
+        }
+        Some(Test { name, failures, traces, trace_span })
     }
 }

@@ -7,7 +7,7 @@ use super::node::{Origin, too_deep};
 use crate::diagnostic::{Diagnostics, alternatives};
 use crate::source::Span;
 
-pub(super) const DECLARATION_WORDS: [&str; 18] = [
+pub(super) const DECLARATION_WORDS: [&str; 22] = [
     "use",
     "const",
     "enum",
@@ -26,6 +26,10 @@ pub(super) const DECLARATION_WORDS: [&str; 18] = [
     "process",
     "property",
     "feature",
+    "source",
+    "envelope",
+    "records",
+    "reorder",
 ];
 const MEMBER_WORDS: [&str; 8] = ["never", "after", "before", "at", "follows", "var", "state", "on"];
 

@@ -69,7 +69,9 @@ impl Builder<'_> {
                 Err(_) => self.fail(span, "this duration is too long", "a duration holds up to 292 years"),
             };
         }
-        let number = if text.contains(['.', 'e', 'E']) {
+        let number = if text.contains('x') {
+            i64::from_str_radix(&text.replace("0x", ""), 16).ok().map(ExprKind::Int)
+        } else if text.contains(['.', 'e', 'E']) {
             text.parse().ok().filter(|value: &f64| value.is_finite()).map(ExprKind::Float)
         } else {
             text.parse().ok().map(ExprKind::Int)

@@ -45,6 +45,8 @@ pub struct Declaration {
     pub kind: DeclarationKind,
     pub doc: String,
     pub span: Span,
+    /// The name of the `source` that it stands in.
+    pub source: Option<Span>,
 }
 
 #[derive(Clone, Debug)]
@@ -55,13 +57,19 @@ pub enum DeclarationKind {
     Type(Name, Type),
     /// `type NAME = symmetric SIZE`.
     Symmetric(Name, Expr),
+    /// What it holds comes after it, as declarations of their own.
+    Source(Name),
     Format(Name),
+    Envelope(Name),
+    Records(Str),
+    Reorder(Expr),
     Prefix(Vec<Field>, Vec<Shape>),
-    TimestampUnit(Name),
-    TimestampFormat(Str),
+    /// Each is a word or a strftime format. Then the zone.
+    Timestamps(Vec<Result<Name, Str>>, Option<Str>),
     Columns(Vec<Name>),
     Ignore(Vec<Template>),
-    Continuation(Vec<Template>),
+    /// With whether `unprefixed` is among them.
+    Continuation(Vec<Template>, bool),
     Strict,
     /// Its parties are none, the one that it is `at`, or those that it goes `from` and `to`.
     Event(Name, Vec<Field>, Vec<Party>, Vec<Shape>),
@@ -97,6 +105,7 @@ pub enum TypeKind {
     Named(Name, Vec<Type>),
     Range { low: Box<Expr>, high: Box<Expr>, is_inclusive: bool },
     Tuple(Vec<Type>),
+    Optional(Box<Type>),
 }
 
 #[derive(Clone, Debug)]
@@ -123,10 +132,11 @@ pub enum ShapeKind {
 #[derive(Clone, Debug)]
 pub struct Test {
     pub name: String,
-    /// Empty for `holds`. A line of `None` is the end.
-    pub failures: Vec<(Name, Option<u64>)>,
-    pub trace: String,
-    /// The opening quotes.
+    /// Empty for `holds`. Each has a rule, perhaps a source, and a line or else the end.
+    pub failures: Vec<(Name, Option<Name>, Option<u64>)>,
+    /// Each may name its source.
+    pub traces: Vec<(Option<Name>, String)>,
+    /// The first one's opening quotes.
     pub trace_span: Span,
 }
 

@@ -72,7 +72,7 @@ impl Builder<'_> {
             if child.as_rule() == Rule::claim {
                 let (doc, span) = (doc_comment(space), self.span(&child));
                 let kind = self.declaration(Children::of(child).any())?;
-                claims.push(Declaration { kind, doc, span });
+                claims.push(Declaration { kind, doc, span, source: None });
             }
         }
         Some(Feature { name, parameters, condition, claims })

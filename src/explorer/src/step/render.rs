@@ -108,7 +108,7 @@ impl<'a> Renderer<'a> {
     fn message(&self, event: EventId, fields: &[Datum], peer: Option<String>) -> Message {
         let program = &self.space.system.program;
         let declared = &program.events[event.0];
-        let own = declared.fields.iter().zip(fields).skip(program.shapes.prefix_fields.len());
+        let own = declared.fields.iter().zip(fields).skip(program.shapes[declared.source].prefix_fields.len());
         Message {
             event,
             fields: fields.into(),

@@ -142,7 +142,7 @@ impl<'a> Watched<'a> {
     fn replay(&self, memory: u64, event: Option<&Datum>) -> (Vec<Item>, Replayed) {
         let mut fields = super::as_fields(event.map_or(&[], |event| &event.parts()[1..])).to_vec();
         let event = event.map(|event| Event { kind: event.parts()[0].int() as usize, fields: &mut fields });
-        let (mut checker, names) = (self.checker(), &self.system.program.outline.schema.events);
+        let (mut checker, names) = (self.checker(), &self.system.program.outline.events);
         let event = event.as_ref().map(|event| (event.kind, event));
         replay::replay(&mut *checker, self.part.site, self.items(memory), event, names)
     }

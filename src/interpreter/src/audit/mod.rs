@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 use filter::{Anchors, Words};
 use template::{Difference, Template};
 use tracemon_automata::{Piece, Program, Shape};
-use tracemon_runtime::read::{Affects, Audit, Form, NearKey, Record, Unreadable, is_stamp_part};
+use tracemon_runtime::read::{Affects, Audit, Audits, Form, NearKey, Record, Schema, Unreadable, is_stamp_part};
 use tracemon_runtime::template::{is_blank, trim_start};
 
 const WAYS_OUT: &str = "change the template, declare another event for such records, or `ignore` them";
@@ -50,8 +50,23 @@ fn text_of<'r>(record: &Record<'r>, key: Option<usize>) -> Option<&'r [u8]> {
     }
 }
 
-pub struct Auditor<'p> {
+pub struct Auditor<'p>(Vec<SourceAuditor<'p>>);
+
+impl<'p> Auditor<'p> {
+    pub fn new(program: &'p Program, chosen: &[bool]) -> Self {
+        Self(program.outline.sources.iter().map(|schema| SourceAuditor::new(program, schema, chosen)).collect())
+    }
+}
+
+impl Audits for Auditor<'_> {
+    fn of(&self, source: usize) -> &dyn Audit {
+        &self.0[source]
+    }
+}
+
+struct SourceAuditor<'p> {
     program: &'p Program,
+    schema: &'p Schema,
     prefixes: Vec<Candidate<'p>>,
     shapes: Vec<Candidate<'p>>,
     /// The events that the chosen rules name.
@@ -67,16 +82,17 @@ pub struct Auditor<'p> {
     overlaps: overlap::Overlaps,
 }
 
-impl<'p> Auditor<'p> {
-    pub fn new(program: &'p Program, chosen: &[bool]) -> Self {
+impl<'p> SourceAuditor<'p> {
+    fn new(program: &'p Program, schema: &'p Schema, chosen: &[bool]) -> Self {
         let candidates = |all: &'p Option<(_, Vec<Shape>)>| -> Vec<Candidate<'p>> {
             all.iter().flat_map(|(_, shapes)| shapes).map(|shape| Candidate::new(program, shape)).collect()
         };
-        let (prefixes, shapes) = (candidates(&program.shapes.prefix), candidates(&program.shapes.events));
+        let (prefixes, shapes) =
+            (candidates(&program.shapes[schema.number].prefix), candidates(&program.shapes[schema.number].events));
         let rules = || program.outline.rules.iter().zip(chosen).filter(|(_, chosen)| **chosen).map(|(rule, _)| rule);
         let seen: BTreeSet<usize> = rules().flat_map(|rule| &rule.seen_events).copied().collect();
         let named = rules().flat_map(|rule| &rule.events).copied().collect();
-        let is_text = program.outline.schema.form == Form::Text;
+        let is_text = schema.form == Form::Text;
         let is_needed =
             |shape: &Candidate| seen.contains(&shape.event()) && (!is_text || shape.templates[0].1.has_word());
         let needed: Vec<usize> = (0..shapes.len()).filter(|&at| is_needed(&shapes[at])).collect();
@@ -86,11 +102,12 @@ impl<'p> Auditor<'p> {
         };
         Self {
             program,
+            schema,
             anchored: Anchors::new(texts()),
             floating: Words::new(texts().filter(|(_, filter)| !filter.is_anchored())),
             all: Words::new(texts()),
             has_stamps: (has_stamp(&prefixes), has_stamp(&shapes)),
-            overlaps: overlap::Overlaps::new(program, &named, &shapes),
+            overlaps: overlap::Overlaps::new(program, is_text, &named, &shapes),
             named,
             needed,
             prefixes,
@@ -104,7 +121,7 @@ impl<'p> Auditor<'p> {
         let name = &self.program.events[self.shapes[*first].event()].name;
         let message = match difference {
             Difference::InArray(_) => format!(
-                "the record may be `{name}`, but {difference}; match the array's text, as in `\"{{_}}word{{_}}\"`, or `ignore` such records"
+                "the record may be `{name}`, but {difference}; write `[]` after it for any element or `[0]` for the first, or `ignore` such records"
             ),
             _ => format!("the record would be `{name}`, but {difference}; {WAYS_OUT}"),
         };
@@ -206,7 +223,7 @@ impl<'p> Auditor<'p> {
         let is_like = templates().all(|(key, template)| is_near(key, &|text| template.filter.may_fit(text)))
             && templates().all(|(key, template)| is_near(key, &|text| template.fits_relaxed(text)));
         let difference = |(key, template): (usize, &Template)| {
-            let name = || self.program.outline.schema.keys[key].clone();
+            let name = || self.schema.keys[key].clone();
             match (text_of(record, Some(key)), near(key)) {
                 (Some(text), _) => template.difference(text),
                 (None, Some(NearKey::InArray)) => Some(Difference::InArray(name())),
@@ -229,7 +246,7 @@ impl<'p> Auditor<'p> {
     }
 }
 
-impl Audit for Auditor<'_> {
+impl Audit for SourceAuditor<'_> {
     fn misfit(&self, record: &Record, buffer: &mut Vec<u8>) -> Option<Unreadable> {
         if record.text.is_empty() { self.keyed_misfit(record) } else { self.text_misfit(record, buffer) }
     }
@@ -256,7 +273,7 @@ impl Audit for Auditor<'_> {
             Some((*event, *lacking.min_by_key(Vec::len)?.first()?))
         };
         let lacking: Vec<(usize, usize)> = self.named.iter().filter_map(lacks).collect();
-        let (keys, events) = (&self.program.outline.schema.keys, &self.program.events);
+        let (keys, events) = (&self.schema.keys, &self.program.events);
         let parts: Vec<String> = lacking
             .iter()
             .map(|&(event, key)| format!("`{}`, which `{}` needs", keys[key], events[event].name))

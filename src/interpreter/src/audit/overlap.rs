@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tracemon_automata::{PartKind, Piece, Program, Rule};
-use tracemon_runtime::read::Form;
 
 use super::Candidate;
 use super::template::Template;
@@ -20,11 +19,11 @@ pub struct Overlaps {
 
 impl Overlaps {
     /// `named` are the events that the chosen rules name.
-    pub fn new(program: &Program, named: &BTreeSet<usize>, shapes: &[Candidate]) -> Self {
+    pub fn new(program: &Program, is_text: bool, named: &BTreeSet<usize>, shapes: &[Candidate]) -> Self {
         let rules = || program.outline.rules.iter().zip(&program.rules);
         let is_machine = |rule: &Rule| rule.parts.iter().any(|part| matches!(part.kind, PartKind::Machine(_)));
         let are_told_apart = |events: [usize; 2]| {
-            program.outline.schema.form == Form::Text
+            is_text
                 && rules()
                     .any(|(outline, rule)| is_machine(rule) && events.iter().all(|each| outline.events.contains(each)))
         };

@@ -55,7 +55,7 @@ impl fmt::Display for Difference {
             Self::Case => f.write_str("it has another letter case than the template, which `i\"...\"` would allow"),
             Self::Punctuation => f.write_str("it ends in other punctuation than the template"),
             Self::KeyCase(key) => write!(f, "its key `{key}` has another letter case"),
-            Self::InArray(key) => write!(f, "an array stands in the path `{key}`, and a path does not go into arrays"),
+            Self::InArray(key) => write!(f, "an array stands in the path `{key}`"),
         }
     }
 }
@@ -72,6 +72,7 @@ enum Strictness {
 
 pub struct Template<'p> {
     program: &'p Program,
+    timestamps: &'p StampFormat,
     /// Each with the field that it fills.
     pieces: Vec<(Piece, Option<&'p Variable>)>,
     pub filter: Filter,
@@ -126,9 +127,9 @@ fn relaxed(pieces: &[(Piece, Option<&Variable>)], strictness: Strictness) -> Vec
 }
 
 impl<'p> Template<'p> {
-    fn new(program: &'p Program, pieces: Vec<(Piece, Option<&'p Variable>)>) -> Self {
+    fn new(program: &'p Program, timestamps: &'p StampFormat, pieces: Vec<(Piece, Option<&'p Variable>)>) -> Self {
         let filter = Filter::new(&relaxed(&pieces, Strictness::Holes(0)));
-        Self { program, filter, matchers: (0..pieces.len() + 3).map(|_| OnceLock::new()).collect(), pieces }
+        Self { program, timestamps, filter, matchers: (0..pieces.len() + 3).map(|_| OnceLock::new()).collect(), pieces }
     }
 
     /// The templates of `shape`, each after the number of its key if it has one.
@@ -141,7 +142,16 @@ impl<'p> Template<'p> {
         };
         shape
             .templates()
-            .map(|(key, pieces)| (key, Self::new(program, pieces.iter().map(&mut with_field).collect())))
+            .map(|(key, pieces)| {
+                (
+                    key,
+                    Self::new(
+                        program,
+                        &program.outline.sources[shape.source].timestamps,
+                        pieces.iter().map(&mut with_field).collect(),
+                    ),
+                )
+            })
             .collect()
     }
 
@@ -151,7 +161,7 @@ impl<'p> Template<'p> {
         let ends_in_blank = pieces.pop_if(|last| last.0 == Piece::BlanksOrEnd).is_some();
         let blanks = if ends_in_blank { Piece::Blanks { gives_back: false } } else { regex(r"[ \t]*".into(), false) };
         pieces.extend([(blanks, None)].into_iter().chain(self.pieces.iter().cloned()));
-        Self::new(self.program, pieces)
+        Self::new(self.program, self.timestamps, pieces)
     }
 
     /// Whether it has a literal word. One letter or digit that touches a hole, as in `{width}x{height}`, is none.
@@ -183,7 +193,7 @@ impl<'p> Template<'p> {
             Piece::Literal { bytes, .. } => bytes.clone(),
             Piece::Blanks { .. } | Piece::BlanksOrEnd => " ".into(),
             Piece::Int => "918273645".into(),
-            Piece::Time { .. } => self.program.outline.schema.timestamps.written(0).into(),
+            Piece::Time { .. } => self.timestamps.written(0).into(),
             Piece::Words { words, .. } => words[0].clone().into(),
             Piece::Regex { pattern, .. } => example(pattern).into(),
             Piece::Shortest { .. } | Piece::Rest { .. } => "\x01".into(),
@@ -203,7 +213,7 @@ impl<'p> Template<'p> {
         let steps = self.matchers[number].get_or_init(|| Steps::of(&relaxed(&self.pieces, strictness)));
         let has_stamp =
             strictness > Strictness::Holes(0) && self.pieces().any(|piece| matches!(piece, Piece::Time { .. }));
-        let format = if has_stamp { self.program.outline.schema.timestamps.clone() } else { StampFormat::Standard };
+        let format = if has_stamp { self.timestamps.clone() } else { StampFormat::Standard };
         // A relaxed hole captures, even where the template drops its stamp.
         let captures =
             |(at, piece): &(usize, &Piece)| piece.captures() || is_typed(piece) && strictness <= Strictness::Holes(*at);
@@ -254,14 +264,16 @@ impl<'p> Template<'p> {
             .filter(|(_, (piece, _))| matches!(piece, Piece::Regex { is_filter: true, .. }));
         filters.find_map(|(at, (_, field))| {
             let captured = self.capture(text, Strictness::All, at)?.0;
-            crate::decoder::is_misshapen(self.program, (*field)?, captured).then(|| self.field(at, captured))
+            crate::decoder::is_misshapen(self.program, self.timestamps, (*field)?, captured)
+                .then(|| self.field(at, captured))
         })
     }
 
     fn field(&self, position: usize, text: &[u8]) -> Difference {
         let (name, ty) = self.pieces[position].1.map_or(("time", &Type::Time), |field| (&field.name, &field.ty));
-        let wanted = match ty {
-            Type::Time => self.program.outline.schema.timestamps.to_string(),
+        let wanted = match ty.required() {
+            Type::Hex => "a hexadecimal number".into(),
+            Type::Time => self.timestamps.to_string(),
             Type::Float => "a decimal number".into(),
             Type::Duration => "a duration such as 250ms or 2s".into(),
             Type::Bool => "one of false, true".into(),

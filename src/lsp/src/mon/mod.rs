@@ -43,7 +43,7 @@ pub fn analyse(source: &Source, workspace: &Workspace) -> Analysis {
                 .filter(|more| !errors.contains(&more.span.map_or(0, |it| it.start as usize))),
         );
     }
-    declarations.extend(broken.iter().filter_map(|chunk| chunk.recovered(file)));
+    declarations.extend(broken.iter().filter_map(|chunk| chunk.recovered(file)).flatten());
 
     let mut symbols = Symbols::new(&declarations, &sources);
     symbols.add_from_text(file, &declarations);
@@ -95,10 +95,13 @@ pub fn complete(analysis: &Analysis, declarations: &[Declaration], offset: usize
     if let Some(recovered) = recovery::around(chunk.start, file, &marked, after) {
         let mut all: Vec<Declaration> = declarations
             .iter()
-            .filter(|it| (it.span.file, it.span.start) != (file, recovered.span.start))
+            .filter(|it| {
+                it.span.file != file
+                    || !(chunk.start..chunk.start + chunk.text.len()).contains(&(it.span.start as usize))
+            })
             .cloned()
             .collect();
-        all.push(recovered);
+        all.extend(recovered);
         offers = Symbols::new(&all, &analysis.sources).candidates;
     }
     if last.class == Class::Word {

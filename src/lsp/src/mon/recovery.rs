@@ -71,7 +71,7 @@ impl<'t> Chunk<'t> {
     }
 
     /// As much of the declaration as can be saved, with every name where it stands in the file.
-    pub fn recovered(&self, file: u32) -> Option<Declaration> {
+    pub fn recovered(&self, file: u32) -> Option<Vec<Declaration>> {
         let (text, at) = (self.text, failure(self.text));
         let line = |at: usize| {
             text[..at].rfind('\n').map_or(0, |feed| feed + 1)
@@ -95,7 +95,7 @@ impl<'t> Chunk<'t> {
 
 /// The declaration that starts with `head`, which ends at the cursor. As much of the text `after` it is kept as fits,
 /// for the states and variables that it declares.
-pub fn around(start: usize, file: u32, head: &str, after: &str) -> Option<Declaration> {
+pub fn around(start: usize, file: u32, head: &str, after: &str) -> Option<Vec<Declaration>> {
     let (line, later) = after.split_at(after.find('\n').unwrap_or(after.len()));
     // In a string, the cursor is in a hole.
     let quote =
@@ -131,8 +131,10 @@ fn closer(bracket: &Token) -> char {
     }
 }
 
-/// The first declaration of `text`, as if that stood at `start` in `file`.
-fn parsed(start: usize, file: u32, text: &str) -> Option<Declaration> {
+/// The first declaration of `text` with those that it holds, as if that stood at `start` in `file`.
+fn parsed(start: usize, file: u32, text: &str) -> Option<Vec<Declaration>> {
     Parser::parse(Rule::item, text).ok()?;
-    files::declarations(file, &(" ".repeat(start) + text)).into_iter().next()
+    let mut all = files::declarations(file, &(" ".repeat(start) + text));
+    all.truncate(1 + all.iter().skip(1).take_while(|each| each.source.is_some()).count());
+    Some(all).filter(|all| !all.is_empty())
 }

@@ -23,7 +23,7 @@ fn built_in(name: &str) -> Symbol {
         (_, Some(function)) => (Kind::Function, function.1),
         ("any", _) => (Kind::Event, "any one event"),
         ("now", _) => (Kind::Constant, "now: time"),
-        ("none", _) => (Kind::Constant, "no value of a symmetric type"),
+        ("none", _) => (Kind::Constant, "no value, of a symmetric or an optional type"),
         _ => (if TYPES.contains(&name) { Kind::Type } else { Kind::Keyword }, name),
     };
     Symbol::built_in(name, kind, header)
@@ -33,11 +33,12 @@ impl<'a> Symbols<'a> {
     pub fn new(declarations: &[Declaration], sources: &'a Sources) -> Self {
         let (index, candidates, declared, globals) = Default::default();
         let mut this = Self { sources, index, candidates, declared, globals };
-        let prefix = declarations.iter().find_map(|each| match &each.kind {
-            DeclarationKind::Prefix(fields, shapes) => Some(this.fields(fields, Kind::Field, shapes)),
+        let prefixes = declarations.iter().filter_map(|each| match &each.kind {
+            DeclarationKind::Prefix(fields, shapes) => Some((each.source, this.fields(fields, Kind::Field, shapes))),
             _ => None,
         });
-        declarations.iter().for_each(|each| this.declare(each, prefix.as_deref().unwrap_or_default()));
+        let prefixes: HashMap<_, _> = prefixes.collect();
+        declarations.iter().for_each(|each| this.declare(each, prefixes.get(&each.source).map_or(&[], Vec::as_slice)));
         let names = tracemon_compiler::names(declarations, sources);
         // In `open(file)`, one word both names a field and binds its value. It counts as the field.
         let (bound, others): (Vec<_>, _) = names.locals.iter().partition(|local| local.role == Role::Bound);
@@ -101,10 +102,11 @@ impl<'a> Symbols<'a> {
         fields.iter().map(field).collect()
     }
 
-    fn declare(&mut self, Declaration { kind, doc, span }: &Declaration, prefix: &[String]) {
+    fn declare(&mut self, Declaration { kind, doc, span, .. }: &Declaration, prefix: &[String]) {
         let end = self.sources.files[span.file as usize].text.floor_char_boundary(span.end as usize) as u32;
         let mut header = excerpt(self.sources, Span { end, ..*span });
         let (name, kind) = match kind {
+            DeclarationKind::Source(name) => (name, Kind::Module),
             DeclarationKind::Const(name, _) => (name, Kind::Constant),
             DeclarationKind::Type(name, _) | DeclarationKind::Symmetric(name, _) => (name, Kind::Type),
             DeclarationKind::Enum(name, values) => {

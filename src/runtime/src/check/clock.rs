@@ -42,7 +42,7 @@ impl Clock {
         let max_skew = max_skew.unwrap_or(tenth.min(MOST_DEFAULT_SKEW));
         // A rule that reads the stamps may be there to judge their order itself.
         let order_limit = if rules().any(|rule| rule.reads_time) { i64::MAX } else { max_skew.max(MOST_FALL) };
-        let mut limits = vec![i64::MAX; outline.schema.events.len()];
+        let mut limits = vec![i64::MAX; outline.events.len()];
         let ordered = rules().filter(|rule| rule.depends_on_order).flat_map(|rule| &rule.seen_events);
         ordered.for_each(|&event| limits[event] = order_limit);
         uses().flat_map(|clock| &clock.events).for_each(|&event| limits[event] = max_skew);
@@ -58,7 +58,7 @@ impl Clock {
             limits,
             order_limit,
             reported: 0,
-            remedy: "sort the trace, or raise `--max-skew`",
+            remedy: "sort the trace with a line such as `reorder 30s` in the rule file, or raise `--max-skew`",
         }
     }
 
@@ -125,7 +125,7 @@ impl Clock {
                 line,
                 self.line,
                 format!(
-                    "the stamp is {behind} behind that at {{other}}, so the records are not in the order in which they happened; give rotated logs as files of their own, sort the trace, or raise `--max-skew`"
+                    "the stamp is {behind} behind that at {{other}}, so the records are not in the order in which they happened; give rotated logs as files of their own, sort the trace with `reorder`, or raise `--max-skew`"
                 ),
             ),
             _ => (

@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::engine::Events;
 use super::group::{Origin, WorkItem};
 use super::scheduler::Scheduler;
-use crate::read::{Format, Unreadable};
-use crate::rules::{Context, Found, Line, Moment, Outlet, Phase, TraceError};
+use crate::read::Unreadable;
+use crate::rules::{Context, Found, Line, Moment, Names, Outlet, Phase, TraceError};
 
 /// The most findings that wait in one group.
 const MAX_WAITING: usize = 256;
@@ -30,14 +30,23 @@ pub(super) struct Buffers {
     leaving: Vec<(Moment, Found)>,
 }
 
+/// The records that a batch of events comes from.
+pub(super) trait Records: Sync {
+    fn excerpt(&self, position: u32) -> &[u8];
+
+    /// See [`Outlet::concurrent`].
+    fn concurrent(&self, _position: u32, _rule: usize, _names: &Names) -> Option<Line> {
+        None
+    }
+}
+
 pub(super) struct Dispatch<'r, 'a> {
     pub scheduler: &'r Scheduler<'a>,
     pub number: u64,
     pub events: &'r dyn Events,
-    pub origin: Origin,
+    pub origin: Origin<'r>,
     pub lags: &'r [i64],
-    pub format: &'r dyn Format,
-    pub text: &'r [u8],
+    pub records: &'r dyn Records,
 }
 
 /// How far the groups have come with a chunk.
@@ -116,11 +125,11 @@ impl Dispatch<'_, '_> {
     }
 
     fn line(&self, position: u32) -> Line {
-        Line(self.origin.line + u64::from(self.events.item(position as usize).line))
+        Line(self.origin.line_of(position as usize, self.events.item(position as usize).line))
     }
 
     fn excerpt(&self, position: u32) -> (Line, &[u8]) {
-        (self.line(position), self.format.excerpt(self.text, self.events.item(position as usize).start as usize))
+        (self.line(position), self.records.excerpt(position))
     }
 }
 
@@ -130,7 +139,7 @@ impl Progress<'_, '_, '_> {
         let (queues, next_dues, elapsed) =
             (self.queues, &self.dispatch.scheduler.next_dues, self.elapsed.unwrap_or(i64::MIN));
         for ((queue, next_due), group) in queues[groups.clone()].iter().zip(&next_dues[groups.clone()]).zip(groups) {
-            if !queue.is_empty() || elapsed > next_due.load(Relaxed) {
+            if !queue.is_empty() || elapsed > next_due.load(Relaxed) || !self.dispatch.origin.merged.is_empty() {
                 self.run(group, until);
             }
         }
@@ -143,7 +152,7 @@ impl Progress<'_, '_, '_> {
         self.taken[group] += positions.len();
         let end = until.position as usize + usize::from(until.phase == Phase::Event);
         let mut outlet = GroupOutlet { progress: self, group };
-        let mut cx = Context::new(&scheduler.outline.schema.events, &mut outlet);
+        let mut cx = Context::new(&scheduler.outline.events, &mut outlet);
         events.run(group, WorkItem { origin, lags, positions, end }, &mut cx);
         scheduler.next_dues[group].store(cx.kept.next_due, Relaxed);
     }
@@ -170,6 +179,10 @@ struct GroupOutlet<'q, 'p, 'r, 'a> {
 }
 
 impl Outlet for GroupOutlet<'_, '_, '_, '_> {
+    fn concurrent(&self, moment: Moment, rule: usize, names: &Names) -> Option<Line> {
+        self.progress.dispatch.records.concurrent(moment.position, rule, names)
+    }
+
     fn record(&self, moment: Moment) -> Option<&[u8]> {
         Some(self.progress.dispatch.excerpt(moment.position).1)
     }

@@ -130,7 +130,7 @@ impl<R: Embedded> Monitor<R> {
         let mut clock = Clock::new(&outline, &chosen, max_skew);
         clock.remedy = "feed events in the order of their times, or raise `with_max_skew`";
         let mut place = Place::new((outline, MutBorrow::new(Outbox(outbox))), |(outline, outbox)| {
-            Context::new(&outline.schema.events, outbox.borrow_mut())
+            Context::new(&outline.events, outbox.borrow_mut())
         });
         let rules = place.with_dependent_mut(|_, cx| {
             cx.kept.skew = clock.max_skew;

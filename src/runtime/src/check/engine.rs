@@ -2,22 +2,25 @@
 //! times for each chunk and group, so the calls through trait objects cost nothing that matters.
 
 use super::clock::Clock;
-use super::group::{RuleGroup, WorkItem};
+use super::group::{Origin, RuleGroup, WorkItem};
+use super::held::{Batches, Typed};
+use crate::Value;
 use crate::read::{
-    Audit, Batch, Calendar, Decoder, Format, Hidden, Item, LineTests, NO_STAMP, Schema, Scratch, Unreadable, Zones,
+    Audits, Batch, Calendar, Chunk, Decoder, Format, Hidden, Item, LineTests, NO_STAMP, Scratch, Unreadable, Zones,
     decode,
 };
 use crate::rules::{Context, TraceError};
 
 pub(super) trait Engine: Sync {
-    fn schema(&self) -> &Schema;
+    fn audit(&self) -> &dyn Audits;
 
-    fn audit(&self) -> &dyn Audit;
+    /// An empty store, for a merge.
+    fn batches(&self) -> Box<dyn Batches + '_>;
 
     fn line_tests(&self) -> &dyn LineTests;
 
-    /// Decodes `text`, and lends the result to `take`.
-    fn decode(&self, format: &dyn Format, text: &[u8], scratch: &mut Scratch, take: &mut dyn FnMut(&mut dyn Events));
+    /// Decodes `chunk`, and lends the result to `take`.
+    fn decode(&self, format: &dyn Format, chunk: &Chunk, scratch: &mut Scratch, take: &mut dyn FnMut(&mut dyn Events));
 
     fn expire(&self, group: usize, cx: &mut Context);
 
@@ -31,14 +34,17 @@ pub(super) trait Events: Sync {
     /// The item at `position`, with the kind of its event.
     fn item(&self, position: usize) -> Item<usize>;
 
+    /// See [`Decoder::keys`].
+    fn keys(&self, position: usize, visit: &mut dyn FnMut(Value));
+
     /// All of the batch but its items.
     fn counts(&self) -> BatchCounts<'_>;
 
     /// Settles which moment each time stands for.
     fn place(&mut self, calendar: &mut Calendar);
 
-    /// Moves `clock` through the items, and stamps each with it. The chunk starts at `first_line`.
-    fn time(&mut self, clock: &mut Clock, first_line: u64) -> LateStamps;
+    /// Moves `clock` through the items, and stamps each with it.
+    fn time(&mut self, clock: &mut Clock, origin: Origin) -> LateStamps;
 
     /// Adds the position of each event from `start` on to the queues of the groups that listen to its kind, until
     /// the queues together hold the `most`. Returns where it has stopped.
@@ -66,30 +72,30 @@ pub(super) struct BatchCounts<'b> {
     pub hidden: &'b [Hidden<u32>],
     pub has_familiar: bool,
     pub zones: Zones,
+    pub precisions: &'b [i64],
 }
 
 pub(super) struct Running<'s, 'a, D> {
     pub decoder: &'a D,
-    pub schema: &'s Schema,
-    pub audit: &'s dyn Audit,
+    pub audit: &'s dyn Audits,
     pub groups: Vec<RuleGroup<'a, D>>,
 }
 
 impl<D: Decoder> Engine for Running<'_, '_, D> {
-    fn schema(&self) -> &Schema {
-        self.schema
+    fn audit(&self) -> &dyn Audits {
+        self.audit
     }
 
-    fn audit(&self) -> &dyn Audit {
-        self.audit
+    fn batches(&self) -> Box<dyn Batches + '_> {
+        Box::new(Typed::new(self))
     }
 
     fn line_tests(&self) -> &dyn LineTests {
         self.decoder
     }
 
-    fn decode(&self, format: &dyn Format, text: &[u8], scratch: &mut Scratch, take: &mut dyn FnMut(&mut dyn Events)) {
-        take(&mut Decoded { engine: self, batch: decode(self.decoder, format, text, scratch) });
+    fn decode(&self, format: &dyn Format, chunk: &Chunk, scratch: &mut Scratch, take: &mut dyn FnMut(&mut dyn Events)) {
+        take(&mut Decoded { engine: self, batch: decode(self.decoder, format, chunk, scratch) });
     }
 
     fn expire(&self, group: usize, cx: &mut Context) {
@@ -101,9 +107,9 @@ impl<D: Decoder> Engine for Running<'_, '_, D> {
     }
 }
 
-struct Decoded<'e, 'a, 't, D: Decoder> {
-    engine: &'e Running<'e, 'a, D>,
-    batch: Batch<'t, D::Event<'t>>,
+pub(super) struct Decoded<'e, 'a, 't, D: Decoder> {
+    pub engine: &'e Running<'e, 'a, D>,
+    pub batch: Batch<'t, D::Event<'t>>,
 }
 
 impl<D: Decoder> Events for Decoded<'_, '_, '_, D> {
@@ -116,10 +122,25 @@ impl<D: Decoder> Events for Decoded<'_, '_, '_, D> {
         Item { line, start, stamp, event: event.as_ref().map(|event| self.engine.decoder.kind(event)) }
     }
 
+    fn keys(&self, position: usize, visit: &mut dyn FnMut(Value)) {
+        self.batch.items[position].event.iter().for_each(|event| self.engine.decoder.keys(event, visit));
+    }
+
     fn counts(&self) -> BatchCounts<'_> {
         let Batch { ref problems, ref skipped, ref seen, ref hidden, has_familiar, zones, line_feeds, .. } = self.batch;
         let (records, events) = (self.batch.records(), self.batch.events());
-        BatchCounts { records, events, line_feeds, seen, problems, skipped, hidden, has_familiar, zones }
+        BatchCounts {
+            records,
+            events,
+            line_feeds,
+            seen,
+            problems,
+            skipped,
+            hidden,
+            has_familiar,
+            zones,
+            precisions: &self.batch.precisions,
+        }
     }
 
     fn place(&mut self, calendar: &mut Calendar) {
@@ -129,10 +150,10 @@ impl<D: Decoder> Events for Decoded<'_, '_, '_, D> {
         }
     }
 
-    fn time(&mut self, clock: &mut Clock, first_line: u64) -> LateStamps {
+    fn time(&mut self, clock: &mut Clock, origin: Origin) -> LateStamps {
         let mut late = LateStamps::default();
         for (position, Item { line, stamp, event, .. }) in self.batch.items.iter_mut().enumerate() {
-            let line = first_line + u64::from(*line);
+            let line = origin.line_of(position, *line);
             if *stamp != NO_STAMP && !clock.advance(*stamp, line) {
                 match clock.lag(*stamp, line, event.as_ref().map(|event| self.engine.decoder.kind(event))) {
                     Ok(lag) => {

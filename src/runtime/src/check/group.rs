@@ -6,27 +6,48 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use crate::read::{Decoder, Item, NO_STAMP};
-use crate::rules::{Ahead, Checker, Context, Kept, Moment, Phase};
+use crate::read::{Decoder, Item, NO_STAMP, Unreadable};
+use crate::rules::{Ahead, Checker, Context, Interval, Kept, Moment, Phase};
+
+/// A record of a merge.
+pub(super) struct Merged {
+    pub line: u64,
+    pub stamp: i64,
+    pub interval: Interval,
+    /// The latest start of an interval so far.
+    pub reached: i64,
+    /// Where its item is held.
+    pub batch: u32,
+    pub position: u32,
+    pub problem: Option<Unreadable>,
+}
 
 /// What turns an item's place in its chunk into a line of the trace, and its stamp into elapsed time.
 #[derive(Clone, Copy)]
-pub(super) struct Origin {
+pub(super) struct Origin<'m> {
     pub line: u64,
     /// The trace's first stamp, if there has been one and it matters. Each item's stamp is then the clock.
     pub stamp: Option<i64>,
+    /// In a merge, one for each item.
+    pub merged: &'m [Merged],
 }
 
-impl Origin {
+impl Origin<'_> {
     #[inline(always)]
     pub fn elapsed(self, clock: i64) -> Option<i64> {
         self.stamp.filter(|_| clock != NO_STAMP).map(|first| clock.saturating_sub(first))
+    }
+
+    /// `line` is that of the item at `position`.
+    #[inline(always)]
+    pub fn line_of(self, position: usize, line: u32) -> u64 {
+        self.merged.get(position).map_or(self.line + u64::from(line), |record| record.line)
     }
 }
 
 /// What a group is to do with a chunk.
 pub(super) struct WorkItem<'s> {
-    pub origin: Origin,
+    pub origin: Origin<'s>,
     /// How far behind the clock the items' own stamps are. Those after the last are not behind.
     pub lags: &'s [i64],
     /// The items whose events it takes.
@@ -58,13 +79,21 @@ impl<D: Decoder, C: for<'a> Checker<Event<'a> = D::Event<'a>> + Send> Rules<D> f
                 }
             }
             let Item { line, stamp, event: Some(event), .. } = &items[position as usize] else { continue };
+            let mut line = origin.line + u64::from(*line);
+            if let Some(record) = origin.merged.get(position as usize) {
+                if record.reached >= cx.kept.next_certain {
+                    catch_up(self, &items[..=position as usize], origin, cx);
+                }
+                (line, cx.reached) = (record.line, record.reached);
+                cx.interval = Some(record.interval).filter(|interval| interval.from < interval.until);
+            }
             if let Some(elapsed) = origin.elapsed(*stamp) {
                 if elapsed > cx.kept.next_due {
                     catch_up(self, &items[..=position as usize], origin, cx);
                 }
                 (cx.now, cx.elapsed, cx.lag) = (*stamp, elapsed, lags.get(position as usize).copied().unwrap_or(0));
             }
-            (cx.moment.position, cx.line, cx.kind) = (position, origin.line + u64::from(*line), decoder.kind(event));
+            (cx.moment.position, cx.line, cx.kind) = (position, line, decoder.kind(event));
             self.step(event, cx);
             cx.flush();
         }
@@ -80,20 +109,28 @@ impl<D: Decoder, C: for<'a> Checker<Event<'a> = D::Event<'a>> + Send> Rules<D> f
     }
 }
 
-/// Fires each deadline that `items` have passed, at the first item that did. That may be another group's, or nobody's.
+/// Fires each deadline that `items` have passed, at the first item that did. That may be another group's, or nobody's. So it
+/// is with doubts that have become certain.
 #[inline(never)]
 fn catch_up<D: Decoder>(rules: &mut dyn Rules<D>, items: &[Item<D::Event<'_>>], origin: Origin, cx: &mut Context) {
+    let merged = &origin.merged[..items.len().min(origin.merged.len())];
     loop {
         let is_early = |item: &Item<_>| origin.elapsed(item.stamp).is_none_or(|elapsed| elapsed <= cx.kept.next_due);
-        let position = match items {
+        let is_open = |record: &Merged| record.reached < cx.kept.next_certain || cx.kept.next_certain == i64::MAX;
+        let due = match items {
             [] => return,
-            [.., last] if is_early(last) => return,
-            [.., before, _] if is_early(before) => items.len() - 1,
-            _ => cx.moment.position as usize + items[cx.moment.position as usize..].partition_point(is_early),
+            [.., last] if is_early(last) => None,
+            [.., before, _] if is_early(before) => Some(items.len() - 1),
+            _ => Some(cx.moment.position as usize + items[cx.moment.position as usize..].partition_point(is_early)),
+        };
+        let certain = merged.last().filter(|last| !is_open(last)).map(|_| merged.partition_point(is_open));
+        let Some(position) = due.into_iter().chain(certain.map(|it| it.max(cx.moment.position as usize))).min() else {
+            return;
         };
         let Item { line, stamp, .. } = items[position];
         (cx.now, cx.elapsed) = (stamp, origin.elapsed(stamp).unwrap_or_default());
-        (cx.moment, cx.line) = (Moment::new(position, Phase::Deadlines), origin.line + u64::from(line));
+        (cx.moment, cx.line) = (Moment::new(position, Phase::Deadlines), origin.line_of(position, line));
+        cx.reached = merged.get(position).map_or(cx.reached, |record| record.reached);
         cx.fire(|cx| rules.expire(cx));
         cx.moment.phase = Phase::Event;
     }

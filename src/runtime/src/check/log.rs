@@ -2,13 +2,15 @@
 
 use std::collections::VecDeque;
 
-use crate::read::{Chunk, LineTests, Next, ReadError, Reader};
+use crate::read::{Chunk, Form, LineTests, Next, ReadError, Reader};
 
 pub(super) struct Log<'a> {
     /// The files that are not yet finished, oldest first.
     readers: VecDeque<Reader<'a>>,
     /// The number of the first of them among the check's traces.
     pub trace: usize,
+    /// What has been read ahead.
+    first: Option<(Result<Next, ReadError>, Chunk)>,
 }
 
 impl<'a> Log<'a> {
@@ -18,14 +20,37 @@ impl<'a> Log<'a> {
         for (trace, reader) in readers.into_iter().enumerate() {
             match logs.last_mut().filter(|_| reader.is_next_rotation) {
                 Some(log) => log.readers.push_back(reader),
-                None => logs.push(Self { readers: [reader].into(), trace }),
+                None => logs.push(Self { readers: [reader].into(), trace, first: None }),
             }
         }
         logs
     }
 
+    pub fn reader(&self) -> &Reader<'a> {
+        &self.readers[0]
+    }
+
+    /// Whether its records can be checked as they come: they need no sorting, and none are concurrent. A log of plain
+    /// events shows that only with its first records.
+    pub fn is_sequence(&mut self, tests: &dyn LineTests) -> bool {
+        let (schema, mut chunk) = (self.reader().schema, Chunk::default());
+        if schema.reorder.is_some() || !matches!(schema.form, Form::Plain(_)) {
+            return schema.reorder.is_none();
+        }
+        let mut next = self.next(tests, &mut chunk);
+        while let Ok(Next::Silence) = next {
+            std::thread::sleep(super::scheduler::POLL);
+            next = self.next(tests, &mut chunk);
+        }
+        !matches!(&self.first.insert((next, chunk)).0, Ok(Next::Records(format)) if format.has_time_points())
+    }
+
     /// As [`Reader::next`]. What it gives is from the file `self.trace`.
     pub fn next(&mut self, tests: &dyn LineTests, chunk: &mut Chunk) -> Result<Next, ReadError> {
+        if let Some((next, first)) = self.first.take() {
+            *chunk = first;
+            return next;
+        }
         loop {
             match self.readers[0].next(tests, chunk)? {
                 Next::End if self.readers.len() > 1 => {

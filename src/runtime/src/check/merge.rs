@@ -1,129 +1,304 @@
-//! Several traces as one, by timestamp.
+//! Several logs as one, by timestamp; and one log that must be sorted, or that has time points.
 //!
-//! Each trace keeps its own order, and a record without a stamp stays behind the one before it. Of equal stamps, that
-//! of the earlier trace comes first. A chunk is decoded once for its stamps, and again piece by piece as it is judged.
+//! Each log keeps its own order, and a record without a stamp stays behind the one before it. Of equal stamps, that of the
+//! earlier log comes first.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::dispatch::Buffers;
+use super::Outline;
+use super::dispatch::{Buffers, Records};
 use super::engine::Engine;
+use super::group::Merged;
+use super::held::{GATHERED, Held, View};
 use super::log::Log;
+use super::queue::Queue;
 use super::scheduler::Scheduler;
-use crate::read::{Calendar, Chunk, Format, NO_STAMP, Next, ReadError, Scratch, Zones};
+use crate::read::{Calendar, Chunk, Lacks, NO_STAMP, Next, ReadError, Scratch};
+use crate::rules::{Interval, Line, Names};
 
-struct Trace<'a> {
+/// How many records before and after a violation are searched for one that is concurrent with it.
+const MAX_NEIGHBOURS: usize = 10_000;
+
+struct Input<'a> {
     log: Log<'a>,
-    chunk: Chunk,
-    format: Option<Arc<dyn Format>>,
-    /// Where each piece of the chunk that is still to be judged starts, with its stamp.
-    pieces: VecDeque<(usize, i64)>,
-    /// If it was silent when last asked: how much news the traces had had by then.
+    queue: Queue,
+    /// `None` before its first stamp.
+    calendar: Option<Calendar>,
+    /// That of the last record.
+    interval: Interval,
+    last_heard: Instant,
+    /// If it was silent when last asked: how much news the logs had had by then.
     silent_since: Option<u64>,
-    has_ended: bool,
+    end: Option<Result<(), ReadError>>,
     has_records: bool,
-    has_stamps: bool,
 }
 
-impl Trace<'_> {
-    /// Reads on, and adds the kinds of its stamps to `zones`. Returns whether the log is silent.
-    fn refill(&mut self, engine: &dyn Engine, scratch: &mut Scratch, zones: &mut Zones) -> Result<bool, ReadError> {
-        match self.log.next(engine.line_tests(), &mut self.chunk)? {
-            Next::Records(format) => {
-                engine.decode(&*format, self.chunk.text(), scratch, &mut |events| {
-                    let stamped = (0..events.len()).map(|at| events.item(at)).filter(|item| item.stamp != NO_STAMP);
-                    self.pieces.extend(stamped.map(|item| (item.start as usize, item.stamp)));
-                    self.has_records |= events.counts().records > 0;
-                    zones.add(events.counts().zones);
-                });
-                if let Some(conflict) = zones.conflict(true) {
-                    return Err(ReadError { lines_ahead: 0, message: conflict.into() });
-                }
-                self.has_stamps |= !self.pieces.is_empty();
-                if self.pieces.front().is_none_or(|first| first.0 > 0) {
-                    self.pieces.push_front((0, NO_STAMP));
-                }
-                self.format = Some(format);
-            }
-            Next::Silence => return Ok(true),
-            Next::End if self.has_records && !self.has_stamps => {
-                let message =
-                    "no record of this trace has a readable stamp, so it cannot be merged; `tracemon events` shows why";
-                return Err(ReadError { lines_ahead: 0, message: message.into() });
-            }
-            Next::End => self.has_ended = true,
-        }
-        Ok(false)
-    }
-
+impl Input<'_> {
     /// Whether it must be asked for more. One that was silent need not be, until another has had news.
     fn is_wanting(&self, news: u64) -> bool {
-        self.pieces.is_empty() && !self.has_ended && self.silent_since != Some(news)
-    }
-
-    /// When the next piece happened.
-    fn head(&self, calendar: &Calendar) -> Option<i64> {
-        self.pieces.front().map(|&(_, stamp)| if stamp == NO_STAMP { stamp } else { calendar.rank(stamp) })
+        self.queue.ready.is_empty() && self.end.is_none() && self.silent_since != Some(news)
     }
 }
 
-pub(super) fn check(engine: &dyn Engine, logs: Vec<Log>, scheduler: &Scheduler) {
-    let open = |log| Trace {
+struct Merger<'m, 'a> {
+    engine: &'m dyn Engine,
+    scheduler: &'m Scheduler<'a>,
+    inputs: Vec<Input<'a>>,
+    held: Held<'m>,
+    chunk: Chunk,
+    /// For each source: its buffers, and its calendar just after its first stamp.
+    sources: Vec<(Scratch<'m>, Option<Calendar>)>,
+    /// The last records that have been checked, and from `checked` on, those that come next.
+    merged: Vec<Merged>,
+    checked: usize,
+    reached: i64,
+    /// The longest interval so far.
+    widest: i64,
+    news: u64,
+    ticket: u64,
+    buffers: Buffers,
+}
+
+pub(super) fn check<'a>(engine: &dyn Engine, logs: Vec<Log<'a>>, scheduler: &Scheduler<'a>) {
+    let input = |(log, number): (Log<'a>, u32)| Input {
+        queue: Queue::new(log.reader().schema.reorder),
         log,
-        chunk: Chunk::default(),
-        format: None,
-        pieces: VecDeque::new(),
+        calendar: None,
+        interval: Interval { from: i64::MIN, until: i64::MIN, log: number, point: 0 },
+        last_heard: Instant::now(),
         silent_since: None,
-        has_ended: false,
+        end: None,
         has_records: false,
-        has_stamps: false,
     };
-    let mut traces: Vec<Trace> = logs.into_iter().map(open).collect();
-    let (mut for_stamps, mut scratch) =
-        (Scratch::new(engine.schema(), &()), Scratch::new(engine.schema(), engine.audit()));
-    let (mut buffers, mut last_heard, mut zones, mut news) = (Buffers::default(), Instant::now(), Zones::default(), 0);
-    for ticket in (0..).take_while(|_| !scheduler.has_stopped()) {
-        while let Some(trace) = traces.iter_mut().find(|trace| trace.is_wanting(news)) {
-            let is_silent = match trace.refill(engine, &mut for_stamps, &mut zones) {
-                Ok(is_silent) => is_silent,
-                Err(error) => return scheduler.fail((ticket, trace.log.trace), error),
-            };
-            // Falling silent takes a while, in which the others may have had records.
-            news += u64::from(!is_silent || trace.silent_since.is_none());
-            trace.silent_since = is_silent.then_some(news);
-        }
-        let mut sequencer = scheduler.sequencer();
-        for trace in &traces {
-            // Stamps without a date can be compared only once one of them has been given a day.
-            if let Some(&(_, stamp)) = trace.pieces.front().filter(|piece| piece.1 != NO_STAMP) {
-                sequencer.calendar.start_at(stamp);
+    let source = |schema| {
+        let mut scratch = Scratch::new(schema, engine.audit());
+        scratch.stamps.notes_precision = true;
+        (scratch, None)
+    };
+    let (inputs, sources) =
+        (logs.into_iter().zip(0..).map(input).collect(), scheduler.outline.sources.iter().map(source).collect());
+    let (chunk, merged, checked, widest, news, ticket, buffers) = Default::default();
+    let (held, reached) = (Held::new(engine.batches()), i64::MIN);
+    Merger { engine, scheduler, inputs, held, chunk, sources, merged, checked, reached, widest, news, ticket, buffers }
+        .run();
+}
+
+impl Merger<'_, '_> {
+    fn run(&mut self) {
+        while !self.scheduler.has_stopped() {
+            if let Some(number) = self.inputs.iter().position(|input| input.is_wanting(self.news)) {
+                self.refill(number);
+                // While records only pile up, the sink must still be able to end the check for lack of memory.
+                self.scheduler.pause();
+                continue;
             }
-        }
-        let heads =
-            || traces.iter().enumerate().filter_map(|(number, trace)| Some((trace.head(&sequencer.calendar)?, number)));
-        let Some((_, number)) = heads().min() else {
-            if traces.iter().all(|trace| trace.has_ended) {
+            let failed = self.inputs.iter().position(|it| it.queue.ready.is_empty() && matches!(it.end, Some(Err(_))));
+            if failed.is_none() && self.merge() {
+                self.check(false);
+                continue;
+            }
+            self.check(true);
+            if let Some(Input { end, log, .. }) = failed.map(|number| &mut self.inputs[number]) {
+                return end
+                    .take()
+                    .and_then(Result::err)
+                    .into_iter()
+                    .for_each(|error| self.scheduler.fail((self.ticket, log.trace), error));
+            } else if self.inputs.iter().all(|input| input.end.is_some()) {
                 return;
             }
-            drop(sequencer);
-            scheduler.silence(ticket, engine, last_heard.elapsed());
-            news += 1;
-            continue;
-        };
-        let rival = heads().filter(|head| head.1 != number).min();
-        let trace = &mut traces[number];
-        let start = trace.pieces[0].0;
-        let is_ahead = |head| rival.is_none_or(|rival| (head, number) < rival);
-        while trace.head(&sequencer.calendar).is_some_and(|head| is_ahead(head) || trace.pieces[0].0 == start) {
-            trace.pieces.pop_front();
+            self.wait();
         }
-        let text = &trace.chunk.text()[start..trace.pieces.front().map_or(trace.chunk.text().len(), |next| next.0)];
-        drop(sequencer);
-        let (format, place) = (trace.format.as_ref().expect("pieces come with a format"), (ticket, trace.log.trace));
-        engine.decode(&**format, text, &mut scratch, &mut |events| {
-            scheduler.chunk(place, events, format, text, &mut buffers)
+    }
+
+    /// All logs are silent. A record may still come for as long as `reorder` allows.
+    fn wait(&mut self) {
+        let window = self.inputs.iter().filter_map(|input| input.log.reader().schema.reorder).max().unwrap_or(0);
+        let length = self.inputs.iter().map(|input| input.last_heard.elapsed()).min().unwrap_or_default();
+        let length = length.saturating_sub(Duration::from_nanos(window as u64));
+        self.scheduler.silence(
+            self.ticket,
+            self.engine,
+            length,
+            Some(self.reached.saturating_add(length.as_nanos() as i64)),
+        );
+        (self.ticket, self.news) = (self.ticket + 1, self.news + 1);
+    }
+
+    /// Asks a log for its next chunk.
+    fn refill(&mut self, number: usize) {
+        let (is_alone, input) = (self.inputs.len() == 1, &mut self.inputs[number]);
+        let next = input.log.next(self.engine.line_tests(), &mut self.chunk);
+        let is_silent = matches!(next, Ok(Next::Silence));
+        // Falling silent takes a while, in which the others may have had records.
+        self.news += u64::from(!is_silent || input.silent_since.is_none());
+        input.silent_since = is_silent.then_some(self.news);
+        let refusal = |message: &str| Err(ReadError { lines_ahead: 0, message: message.into() });
+        let end = match next {
+            Ok(Next::Silence) => return input.queue.settle(input.last_heard.elapsed().as_nanos() as i64),
+            Ok(Next::Records(format)) => {
+                let source = input.log.reader().schema.number;
+                let batch = self.held.add(format, &mut self.chunk, &mut self.sources[source].0);
+                self.enqueue(number, batch);
+                self.held.release(batch);
+                let Some(conflict) = self.scheduler.sequencer().zones.conflict(true).filter(|_| !is_alone) else {
+                    return;
+                };
+                self.inputs[number].queue = Queue::new(None);
+                refusal(conflict)
+            }
+            Ok(Next::End) if input.has_records && input.calendar.is_none() && !is_alone => refusal(
+                "no record of this trace has a readable stamp, so it cannot be merged; `tracemon events` shows why",
+            ),
+            Ok(Next::End) => Ok(()),
+            Err(error) => Err(error),
+        };
+        self.inputs[number].end = Some(end);
+        self.inputs[number].queue.settle(i64::MAX);
+    }
+
+    /// Counts the records of a new batch, and puts them into their log's queue.
+    fn enqueue(&mut self, number: usize, batch: usize) {
+        let (is_alone, input) = (self.inputs.len() == 1, &mut self.inputs[number]);
+        let ((events, text, format), reader) = (self.held.get_mut(batch), input.log.reader());
+        let first_line =
+            self.scheduler.sequencer().count(input.log.trace, reader.schema.number, &events.counts(), format, text);
+        (input.last_heard, input.has_records) = (Instant::now(), input.has_records || events.counts().records > 0);
+        let first_stamp = || (0..events.len()).map(|at| events.item(at).stamp).find(|&stamp| stamp != NO_STAMP);
+        if let Some(stamp) = input.calendar.is_none().then(first_stamp).flatten() {
+            let own = if self.sources.len() > 1 { reader.calendar().with_real_years() } else { reader.calendar() };
+            let mut own = if own.makes_dates_up() { own.for_order() } else { own };
+            own.advance(stamp);
+            // Stamps without a year or a date are placed near those of the source's first log.
+            let is_whole = reader.schema.timestamps.lacks() == Lacks::Nothing;
+            input.calendar =
+                Some(if is_whole { own } else { self.sources[reader.schema.number].1.get_or_insert(own).clone() });
+        }
+        // Made-up dates depend on all logs, so the sequencer settles those.
+        let mut calendar = input.calendar.as_mut().filter(|calendar| calendar.is_needed());
+        calendar.take_if(|calendar| !calendar.makes_dates_up()).into_iter().for_each(|calendar| events.place(calendar));
+        let (counts, has_time_points, interval) = (events.counts(), format.has_time_points(), &mut input.interval);
+        let mut problems = counts.problems.iter().peekable();
+        for position in 0..events.len() {
+            let (item, problem) = (events.item(position), problems.next_if(|problem| problem.0 == position));
+            if item.stamp != NO_STAMP && !(has_time_points && is_alone && reader.schema.reorder.is_none()) {
+                interval.from = calendar.as_mut().map_or(item.stamp, |calendar| calendar.advance(item.stamp));
+                interval.until = interval.from.saturating_add(if is_alone && !has_time_points {
+                    0
+                } else {
+                    counts.precisions[position]
+                });
+                self.widest = self.widest.max(counts.precisions[position]);
+            }
+            if has_time_points && item.event.is_none() && problem.is_none() {
+                interval.point = interval.point.checked_add(1).unwrap_or(1);
+                // With no other log to wait for, a time point is over as soon as it ends.
+                if is_alone && reader.schema.reorder.is_none() {
+                    (interval.from, interval.until, self.widest) = (interval.from + 1, interval.from + 2, 1);
+                }
+            }
+            let (line, problem) = (first_line + u64::from(item.line), problem.map(|problem| problem.1.clone()));
+            // Only events are concurrent with others.
+            let until = if item.event.is_some() { interval.until } else { interval.from };
+            let (batch, position, interval) = (batch as u32, position as u32, Interval { until, ..*interval });
+            input.queue.push(
+                Merged { line, stamp: item.stamp, interval, reached: 0, batch, position, problem },
+                item.event.is_some(),
+            );
+        }
+    }
+
+    /// Moves records from the queues until one of those is empty. Returns whether there were any.
+    fn merge(&mut self) -> bool {
+        loop {
+            let heads = || {
+                self.inputs.iter().enumerate().filter_map(|(at, it)| Some((it.queue.ready.front()?.interval.from, at)))
+            };
+            let Some((_, number)) = heads().min() else { return false };
+            let rival = heads().filter(|head| head.1 != number).min().unwrap_or((i64::MAX, usize::MAX));
+            let ready = &mut self.inputs[number].queue.ready;
+            while let Some(record) = ready.pop_front_if(|record| (record.interval.from, number) < rival) {
+                self.reached = self.reached.max(record.interval.from);
+                self.merged.push(Merged { reached: self.reached, ..record });
+            }
+            if ready.is_empty() {
+                return true;
+            }
+        }
+    }
+
+    /// Checks the merged records: `all`, or those whose concurrent records are known.
+    fn check(&mut self, all: bool) {
+        let unchecked = &self.merged[self.checked..];
+        let is_open = |record: &Merged| !all && record.interval.until > self.reached;
+        let least = unchecked.len().saturating_sub(MAX_NEIGHBOURS);
+        let count = unchecked[least..].iter().position(is_open).map_or(unchecked.len(), |open| least + open);
+        if count == 0 {
+            return;
+        }
+        let Self { scheduler, ticket, widest, checked: first, ref merged, .. } = *self;
+        let (records, outline) = (&merged[first..first + count], scheduler.outline);
+        let makes_dates_up = self.inputs.iter().flat_map(|input| &input.calendar).any(Calendar::makes_dates_up);
+        let admit = |events: &mut dyn super::engine::Events| {
+            scheduler.enter(ticket, |sequencer| sequencer.time(events, 0, records, makes_dates_up))
+        };
+        self.held.with_gathered(records, admit, |admitted, view| {
+            let neighbours = Neighbours { outline, view, merged, first, count, widest };
+            admitted
+                .into_iter()
+                .for_each(|it| scheduler.dispatch(ticket, it, view.events(GATHERED), &neighbours, &mut self.buffers));
         });
-        last_heard = Instant::now();
+        (self.ticket, self.checked) = (ticket + 1, first + count);
+        let (reached, least) = (self.merged[self.checked - 1].reached, self.checked.saturating_sub(MAX_NEIGHBOURS));
+        let is_needed = |record: &Merged| record.interval.until > reached;
+        let done =
+            self.merged[least..self.checked].iter().position(is_needed).map_or(self.checked, |first| least + first);
+        self.merged.drain(..done).for_each(|record| self.held.release(record.batch as usize));
+        self.checked -= done;
+    }
+}
+
+/// The `count` records from `first` on that are being checked, among those around them.
+struct Neighbours<'n> {
+    outline: &'n Outline,
+    view: View<'n>,
+    merged: &'n [Merged],
+    first: usize,
+    count: usize,
+    widest: i64,
+}
+
+impl Records for Neighbours<'_> {
+    fn excerpt(&self, position: u32) -> &[u8] {
+        self.view.excerpt(&self.merged[self.first + position as usize])
+    }
+
+    fn concurrent(&self, position: u32, rule: usize, names: &Names) -> Option<Line> {
+        let (at, rule) =
+            (self.first + position as usize, Some(&self.outline.rules[rule]).filter(|rule| rule.depends_on_order)?);
+        let (own, all) = (&self.merged[at], || self.merged.iter().enumerate());
+        let before = all()
+            .take(at)
+            .rev()
+            .take(MAX_NEIGHBOURS)
+            .take_while(|it| it.1.reached.saturating_add(self.widest) > own.reached);
+        let before = before.filter(|it| it.1.interval.until > own.reached);
+        let after = all().skip(at + 1).take(MAX_NEIGHBOURS).take_while(|it| it.1.reached < own.interval.until);
+        let matters = |&(at, other): &(usize, &Merged)| {
+            let (events, position) = match at.checked_sub(self.first).filter(|&position| position < self.count) {
+                Some(position) => (self.view.events(GATHERED), position),
+                None => (self.view.events(other.batch as usize), other.position as usize),
+            };
+            let mut has_key = rule.key_len == 0;
+            events.item(position).event.is_some_and(|kind| rule.seen_events.contains(&kind)) && {
+                events.keys(position, &mut |value| has_key |= names[..rule.key_len].iter().any(|name| name.1 == value));
+                has_key
+            }
+        };
+        before
+            .chain(after)
+            .filter(|it| it.1.interval.is_concurrent(own.interval))
+            .find(matters)
+            .map(|it| Line(it.1.line))
     }
 }

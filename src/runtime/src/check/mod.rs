@@ -6,8 +6,10 @@ mod dispatch;
 mod embedded;
 mod engine;
 mod group;
+mod held;
 mod log;
 mod merge;
+mod queue;
 mod report;
 mod scheduler;
 mod sequencer;
@@ -29,13 +31,15 @@ use scheduler::Scheduler;
 use sequencer::Sequencer;
 pub use sink::{Sink, Stop};
 
-use crate::read::{Audit, Decoder, Format, Reader, Schema};
+use crate::read::{Audits, Calendar, Decoder, Format, Reader, Schema};
 use crate::rules::{Context, Line, Tally};
 
 /// What a check must know about a `.mon` file, beside its decoder and its rules.
 #[derive(Clone, Debug, Default)]
 pub struct Outline {
-    pub schema: Schema,
+    /// The names of the events, in file order.
+    pub events: Vec<String>,
+    pub sources: Vec<Schema>,
     pub rules: Vec<RuleOutline>,
     /// Whether any event has a `time` field.
     pub has_stamps: bool,
@@ -44,6 +48,8 @@ pub struct Outline {
 #[derive(Clone, Debug, Default)]
 pub struct RuleOutline {
     pub name: String,
+    /// How many names its key has.
+    pub key_len: usize,
     /// False for a rule of `never`s alone.
     pub needs_exercise: bool,
     /// The events that it names.
@@ -70,7 +76,7 @@ pub struct ClockUse {
 pub struct Job<'a> {
     pub outline: &'a Outline,
     pub readers: Vec<Reader<'a>>,
-    pub audit: &'a dyn Audit,
+    pub audit: &'a dyn Audits,
     pub sink: &'a mut dyn Sink,
     /// Which rules to check.
     pub chosen: &'a [bool],
@@ -101,6 +107,7 @@ pub struct Summary {
 
 #[derive(Clone, Debug)]
 pub struct Sample {
+    pub source: usize,
     pub line: Line,
     pub text: Vec<u8>,
     pub format: std::sync::Arc<dyn Format>,
@@ -165,18 +172,21 @@ impl fmt::Display for Verdict {
 /// Runs `job` with one file's `decoder`, and the groups that `start` adds in the order of their rules.
 pub fn run<'a, D: Decoder>(decoder: &'a D, job: Job, start: impl FnOnce(&mut RuleGroups<'a, '_, '_, D>)) -> Summary {
     let Job { outline, readers, audit, sink, chosen, open_end, max_skew, threads, interrupted } = job;
-    let (clock, written) = (Clock::new(outline, chosen, max_skew), readers.first().and_then(|first| first.written));
+    let clock = Clock::new(outline, chosen, max_skew);
+    let calendar = readers.first().map_or_else(|| Calendar::new(&outline.sources[0], None), Reader::calendar);
     let (skew, mut collector) = (clock.max_skew, Collector::new(sink, outline));
-    let sequencer = Sequencer::new(outline, clock, readers.len(), written);
+    let sequencer = Sequencer::new(outline, clock, readers.len(), calendar);
     let mut groups =
-        RuleGroups { chosen, skew, cx: &mut Context::new(&outline.schema.events, &mut collector), all: Vec::new() };
+        RuleGroups { chosen, skew, cx: &mut Context::new(&outline.events, &mut collector), all: Vec::new() };
     start(&mut groups);
     let (outlines, groups): (Vec<_>, _) = groups.all.into_iter().unzip();
-    let engine = Running { decoder, schema: &outline.schema, audit, groups };
+    let engine = Running { decoder, audit, groups };
     let scheduler = Scheduler::new(outline, &outlines, sequencer, collector, threads);
-    match <[Log; 1]>::try_from(Log::all(readers)) {
-        Ok([log]) => threads::check(&engine, log, &scheduler, threads),
-        Err(logs) => merge::check(&engine, logs, &scheduler),
+    let mut logs = Log::all(readers);
+    if logs.len() == 1 && logs[0].is_sequence(decoder) {
+        threads::check(&engine, logs.remove(0), &scheduler, threads);
+    } else {
+        merge::check(&engine, logs, &scheduler);
     }
     scheduler.finish(&engine, open_end || interrupted.load(Ordering::Relaxed))
 }

@@ -7,24 +7,24 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::collector::Collector;
-use super::dispatch::{Buffers, Dispatch};
+use super::dispatch::{Buffers, Dispatch, Records};
 use super::engine::{Engine, Events, LateStamps};
-use super::group::GroupOutline;
+use super::group::{GroupOutline, Origin};
 use super::sequencer::Sequencer;
 use super::ticket::TicketLock;
 use super::{Outline, Summary};
-use crate::read::{Format, ReadError};
+use crate::read::ReadError;
 use crate::rules::{Context, Moment, Outlet};
 
 /// The most stages for each thread after the first. Passing a lock on takes time, so further rule groups share a stage.
 const STAGES_PER_THREAD: usize = 4;
 
 /// How long to wait before a silent trace is asked again.
-const POLL: Duration = Duration::from_millis(25);
+pub(super) const POLL: Duration = Duration::from_millis(25);
 
 /// The sink is told once this many records have come without any event.
 const RECORDS_WITHOUT_EVENT: u64 = 100;
@@ -52,7 +52,7 @@ impl<'a> Scheduler<'a> {
         collector: Collector<'a>,
         threads: usize,
     ) -> Self {
-        let mut listeners = vec![Vec::new(); outline.schema.events.len()];
+        let mut listeners = vec![Vec::new(); outline.events.len()];
         for (number, group) in groups.iter().enumerate() {
             group.events.iter().for_each(|&event| listeners[event].push(number));
         }
@@ -100,24 +100,24 @@ impl<'a> Scheduler<'a> {
         self.collector.0.pass(number);
     }
 
-    /// Checks a chunk of the trace with the number `trace`.
-    pub fn chunk(
+    /// Lets the sink end the check, between chunks and on the only thread.
+    pub fn pause(&self) {
+        if !self.collector.1.lock().expect("no stage panics").pause() {
+            self.has_stopped.store(true, Relaxed);
+        }
+    }
+
+    /// Takes events that have passed the sequencer through the other stages.
+    pub fn dispatch(
         &self,
-        (number, trace): (u64, usize),
-        events: &mut dyn Events,
-        format: &Arc<dyn Format>,
-        text: &[u8],
+        number: u64,
+        (origin, late): (Origin, LateStamps),
+        events: &dyn Events,
+        records: &dyn Records,
         buffers: &mut Buffers,
     ) {
-        let admitted = self.enter(number, |sequencer| {
-            sequencer.trace = trace;
-            sequencer.admit(events, format, text)
-        });
-        if let Some((origin, LateStamps { lags, errors })) = admitted {
-            Dispatch { scheduler: self, number, events, origin, lags: &lags, format: &**format, text }
-                .run(errors, buffers);
-            self.report_no_event(RECORDS_WITHOUT_EVENT);
-        }
+        Dispatch { scheduler: self, number, events, origin, lags: &late.lags, records }.run(late.errors, buffers);
+        self.report_no_event(RECORDS_WITHOUT_EVENT);
     }
 
     fn report_no_event(&self, least_records: u64) {
@@ -139,14 +139,15 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Fires the deadlines that have passed by the wall while the trace was silent, and waits a little. The clock
-    /// itself stays at the last stamp, since the log's own clock may be coarser or slower.
-    pub fn silence(&self, number: u64, engine: &dyn Engine, length: Duration) {
+    /// itself stays at the last stamp, since the log's own clock may be coarser or slower. In a merge, the wall has `reached`
+    /// that time.
+    pub fn silence(&self, number: u64, engine: &dyn Engine, length: Duration, reached: Option<i64>) {
         let Some(time) = self.enter(number, |sequencer| sequencer.clock.after_silence(length)) else { return };
         let mut collector = self.collector(number);
-        if let Some((now, elapsed, left_out)) = time {
-            let mut cx = Context::new(&self.outline.schema.events, &mut *collector);
-            (cx.now, cx.elapsed, cx.silence) = (now, elapsed, Some(left_out));
-            let is_due = |due: &AtomicI64| due.load(Relaxed) < elapsed.saturating_add(left_out);
+        if let Some((now, elapsed, left_out)) = time.or(reached.map(|_| Default::default())) {
+            let mut cx = Context::new(&self.outline.events, &mut *collector);
+            (cx.now, cx.elapsed, cx.silence, cx.reached) = (now, elapsed, Some(left_out), reached.unwrap_or(i64::MIN));
+            let is_due = |due: &AtomicI64| reached.is_some() || due.load(Relaxed) < elapsed.saturating_add(left_out);
             for (group, next_due) in self.next_dues.iter().enumerate().filter(|(_, due)| is_due(due)) {
                 engine.expire(group, &mut cx);
                 next_due.store(cx.kept.next_due, Relaxed);
@@ -165,7 +166,7 @@ impl<'a> Scheduler<'a> {
         let mut collector = self.collector.1.into_inner().expect("no stage panics");
         let is_cut_short = collector.explain_stop(sequencer.next_line(), sequencer.failure.take());
         sequencer.closing_errors(self.outline).for_each(|error| collector.take(Moment::default(), Err(error)));
-        let mut cx = Context::new(&self.outline.schema.events, &mut collector);
+        let mut cx = Context::new(&self.outline.events, &mut collector);
         (cx.now, cx.elapsed) = sequencer.clock.time().unwrap_or_default();
         cx.open_end = open_end;
         for group in 0..self.next_dues.len() {

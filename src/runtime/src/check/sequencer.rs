@@ -1,11 +1,10 @@
 //! The first stage: what depends on the chunks before, but on no rule. That is lines, dates, the clock and the counts.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use super::clock::Clock;
 use super::engine::{BatchCounts, Events, LateStamps};
-use super::group::Origin;
+use super::group::{Merged, Origin};
 use super::{Outline, Sample, Summary};
 use crate::read::{Affects, Calendar, Format, Hidden, ReadError, Zones};
 use crate::rules::{Line, TraceError};
@@ -15,7 +14,7 @@ const SAMPLES: u64 = 1024;
 const SAMPLE_BYTES: usize = 2048;
 
 pub(super) struct Sequencer {
-    pub calendar: Calendar,
+    calendar: Calendar,
     pub clock: Clock,
     /// The trace that the next chunk comes from, and each trace's next line.
     pub trace: usize,
@@ -29,14 +28,14 @@ pub(super) struct Sequencer {
 }
 
 impl Sequencer {
-    pub fn new(outline: &Outline, clock: Clock, traces: usize, written: Option<SystemTime>) -> Self {
+    pub fn new(outline: &Outline, clock: Clock, traces: usize, calendar: Calendar) -> Self {
         Self {
-            calendar: Calendar::new(&outline.schema, written),
+            calendar,
             clock,
             trace: 0,
             next_lines: (0..traces).map(Line::first_of).collect(),
-            summary: Summary { seen: vec![false; outline.schema.events.len()], ..Summary::default() },
-            hidden: vec![None; outline.schema.events.len()],
+            summary: Summary { seen: vec![false; outline.events.len()], ..Summary::default() },
+            hidden: vec![None; outline.events.len()],
             zones: Zones::default(),
             failure: None,
         }
@@ -46,22 +45,28 @@ impl Sequencer {
         self.next_lines.get(self.trace).copied().unwrap_or(Line::first_of(0))
     }
 
-    /// Returns the chunk's origin, and the items whose stamps are behind.
-    pub fn admit(&mut self, events: &mut dyn Events, format: &Arc<dyn Format>, text: &[u8]) -> (Origin, LateStamps) {
-        if self.calendar.is_needed() {
+    /// Moves the clock through the events of a chunk that starts at `line`, or through `merged` ones. It gives them their
+    /// dates, if they `need_dates`. Returns their origin, and the items whose stamps are behind.
+    pub fn time<'m>(
+        &mut self,
+        events: &mut dyn Events,
+        line: u64,
+        merged: &'m [Merged],
+        need_dates: bool,
+    ) -> (Origin<'m>, LateStamps) {
+        if need_dates && self.calendar.is_needed() {
             events.place(&mut self.calendar);
         }
-        let line = self.next_line().0;
-        let late = if self.clock.is_watched { events.time(&mut self.clock, line) } else { LateStamps::default() };
-        self.count(&events.counts(), format, text);
-        (Origin { line, stamp: self.clock.first.filter(|_| self.clock.is_used) }, late)
+        let origin = Origin { line, stamp: None, merged };
+        let late = if self.clock.is_watched { events.time(&mut self.clock, origin) } else { LateStamps::default() };
+        (Origin { stamp: self.clock.first.filter(|_| self.clock.is_used), ..origin }, late)
     }
 
     /// The errors that only the whole trace shows.
     pub fn closing_errors(&self, outline: &Outline) -> impl Iterator<Item = TraceError> {
         let hidden = self.hidden.iter().flatten().filter(|hidden| !self.summary.seen[hidden.event]);
         let hidden = hidden.map(|&Hidden { line, event, taker }| {
-            let [name, taker] = [event, taker].map(|event| &outline.schema.events[event]);
+            let [name, taker] = [event, taker].map(|event| &outline.events[event]);
             let message = format!(
                 "`{name}` never occurs, because the earlier event `{taker}` takes its records, such as this one; \
                  declare `{name}` first, change a template so that the two do not overlap, or `ignore` these records"
@@ -72,13 +77,27 @@ impl Sequencer {
         hidden.chain(zones.map(|conflict| TraceError::new(None, Affects::Clock, conflict.into())))
     }
 
-    fn count(&mut self, counts: &BatchCounts, format: &Arc<dyn Format>, text: &[u8]) {
+    /// Counts the next chunk of a trace. Returns its first line.
+    pub fn count(
+        &mut self,
+        trace: usize,
+        source: usize,
+        counts: &BatchCounts,
+        format: &Arc<dyn Format>,
+        text: &[u8],
+    ) -> u64 {
+        self.trace = trace;
         let (summary, next_line) = (&mut self.summary, &mut self.next_lines[self.trace]);
         let stride = |number: u64| if number < SAMPLES { 1 } else { (number + 1).next_power_of_two() / (SAMPLES / 2) };
         let mut number = summary.skipped.next_multiple_of(stride(summary.skipped));
         while let Some((line, place)) = counts.skipped.get((number - summary.skipped) as usize) {
             let text = text[place.start as usize..place.end as usize].iter().take(SAMPLE_BYTES).copied().collect();
-            summary.samples.push(Sample { line: Line(next_line.0 + u64::from(*line)), text, format: format.clone() });
+            summary.samples.push(Sample {
+                source,
+                line: Line(next_line.0 + u64::from(*line)),
+                text,
+                format: format.clone(),
+            });
             number += stride(number);
         }
         summary.seen.iter_mut().zip(counts.seen).for_each(|(ever, here)| *ever |= here);
@@ -91,5 +110,6 @@ impl Sequencer {
         summary.events += counts.events;
         summary.skipped += counts.skipped.len() as u64;
         next_line.0 += counts.line_feeds;
+        next_line.0 - counts.line_feeds
     }
 }

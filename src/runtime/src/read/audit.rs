@@ -54,3 +54,14 @@ pub trait Audit: Sync {
 }
 
 impl Audit for () {}
+
+/// An [`Audit`] for each source.
+pub trait Audits: Sync {
+    fn of(&self, source: usize) -> &dyn Audit;
+}
+
+impl Audits for () {
+    fn of(&self, _source: usize) -> &dyn Audit {
+        self
+    }
+}

@@ -37,9 +37,19 @@ pub struct Batch<'a, E> {
     /// Whether any record that is no event has the prefix; or, where there is none, any of the keys.
     pub has_familiar: bool,
     pub zones: Zones,
+    /// For each item, how much time its stamp leaves open. It is empty unless traces are merged.
+    pub precisions: Vec<i64>,
     /// How many items have no event.
-    pub(super) ticks: usize,
+    pub(crate) ticks: usize,
     pub line_feeds: u64,
+}
+
+impl<E> Default for Batch<'_, E> {
+    fn default() -> Self {
+        let (items, seen, problems, skipped, hidden, has_familiar, zones, precisions, ticks, line_feeds) =
+            Default::default();
+        Self { items, seen, problems, skipped, hidden, has_familiar, zones, precisions, ticks, line_feeds }
+    }
 }
 
 impl<E> Batch<'_, E> {

@@ -15,7 +15,7 @@ use super::{Schema, StampFormat, zone};
 use crate::value::{DAY, SECOND};
 
 /// What a timestamp format leaves out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lacks {
     #[default]
     Nothing,
@@ -62,6 +62,8 @@ pub struct Calendar {
     year: Year,
     year_before: Year,
     zone: Option<TimeZone>,
+    /// Every year is taken to have a 29 February.
+    is_always_leap: bool,
     /// When the trace was last written to. Its first stamp is not after that.
     written: i64,
     /// Decoded times from the previous one on that need no new decision, and what must be added to them.
@@ -75,12 +77,30 @@ impl Calendar {
         let zone = match schema.timestamps {
             _ if lacks == Lacks::Date => None,
             StampFormat::Strftime { has_zone: true, .. } => schema.zone.as_ref().map(|_| TimeZone::UTC),
+            // Stamps with a year may come between those without, so no year can be made up.
+            StampFormat::Several(_) if lacks == Lacks::Year => schema.zone.clone().or(Some(TimeZone::UTC)),
             _ => schema.zone.clone(),
         };
         let written = written.unwrap_or_else(SystemTime::now).duration_since(SystemTime::UNIX_EPOCH);
         let written = written.unwrap_or_default().as_nanos().try_into().unwrap_or(i64::MAX);
         let year_before = Year { start: FIRST_DAY - year.len(), ..year };
-        Self { lacks, previous: None, year, year_before, zone, written, settled: (0..0, 0) }
+        Self { lacks, previous: None, year, year_before, zone, is_always_leap: false, written, settled: (0..0, 0) }
+    }
+
+    /// One for a log that is merged with those of other sources, whose stamps may have years.
+    pub fn with_real_years(self) -> Self {
+        Self { zone: self.zone.or((self.lacks == Lacks::Year).then_some(TimeZone::UTC)), ..self }
+    }
+
+    pub fn makes_dates_up(&self) -> bool {
+        self.lacks != Lacks::Nothing && self.zone.is_none()
+    }
+
+    /// One whose moments only put the stamps of several logs in order, whichever of them shows a 29 February.
+    pub fn for_order(self) -> Self {
+        let (year, year_before) =
+            (Year { is_leap: true, ..self.year }, Year { start: FIRST_DAY - 366 * DAY, is_leap: true });
+        Self { year, year_before, is_always_leap: true, ..self }
     }
 
     #[inline(always)]
@@ -88,21 +108,9 @@ impl Calendar {
         self.lacks != Lacks::Nothing || self.zone.is_some()
     }
 
-    /// Places later stamps by this one, unless there has been one already.
-    pub fn start_at(&mut self, decoded: i64) {
-        if self.previous.is_none() {
-            self.advance(decoded);
-        }
-    }
-
     /// The moment that a decoded time stands for.
     pub fn place(&self, decoded: i64) -> i64 {
         self.clone().advance(decoded)
-    }
-
-    /// A number by which decoded times can be put in order, whether or not the year turns out to have a 29 February.
-    pub fn rank(&self, decoded: i64) -> i64 {
-        Self { year: Year { is_leap: true, ..self.year }, ..self.clone() }.decide(decoded)
     }
 
     /// The moment that a record's stamp stands for. Later ones are placed by it.
@@ -122,6 +130,8 @@ impl Calendar {
         let (day, since_midnight) = (decoded / SLOT, decoded % SLOT - 2 * DAY);
         let moment = match (self.lacks, self.previous) {
             (Lacks::Nothing, _) => decoded,
+            // Of several formats, this one has a year.
+            (Lacks::Year, _) if day > 366 => decoded,
             (Lacks::Date, None) => FIRST_DAY + decoded,
             (Lacks::Date, Some(previous)) => {
                 previous.saturating_add((decoded.saturating_sub(previous) % DAY + DAY + DAY / 2) % DAY - DAY / 2)
@@ -157,10 +167,11 @@ impl Calendar {
         let ahead = self.previous.map_or(0, |previous| self.year.moment(day, since_midnight).saturating_sub(previous));
         if ahead < -self.year.len() / 2 {
             self.year_before = self.year;
-            self.year = Year { start: self.year.start.saturating_add(self.year.len()), is_leap: false };
+            self.year = Year { start: self.year.start.saturating_add(self.year.len()), is_leap: self.is_always_leap };
         } else if ahead > self.year.len() / 2 {
             self.year = self.year_before;
-            self.year_before = Year { start: self.year.start.saturating_sub(365 * DAY), is_leap: false };
+            let before = Year { is_leap: self.is_always_leap, ..self.year };
+            self.year_before = Year { start: before.start.saturating_sub(before.len()), ..before };
         }
         if day == LEAP_DAY && !self.year.is_leap {
             // A late 29 February must not move the March that came before it.

@@ -7,10 +7,14 @@ use bumpalo::collections::Vec as ArenaVec;
 
 use super::batch::{Batch, Hidden, Item};
 use super::format::{Format, Records, Source};
+use super::keyed::Values;
 use super::lines::{Line, Lines};
 use super::plain::{Kinds, Picked, Row};
 use super::table::{PlainRows, for_each_row};
-use super::{Audit, Decoded, Decoder, Form, NO_PREFIX, NO_STAMP, Reading, Record, Schema, Stamps, Unreadable, Zones};
+use super::{
+    Audit, Audits, Chunk, Decoded, Decoder, Form, NO_PREFIX, NO_STAMP, Reading, Record, Schema, Stamps, Unreadable,
+    Zones,
+};
 use crate::out_of_line::OutOfLine;
 use crate::template::{is_blank, trim, trim_end, trim_start};
 
@@ -22,17 +26,16 @@ pub struct Scratch<'s> {
     /// For each event, those of its [`Audit::overlaps`] that have neither occurred nor been found hidden.
     overlaps: Vec<Vec<usize>>,
     audit_buffer: Vec<u8>,
-    arena: Bump,
-    stamps: Stamps,
+    pub(crate) arena: Bump,
+    pub(crate) stamps: Stamps,
     line_ends: Vec<u32>,
     /// The sizes of the last batch's lists, which the next will be much like.
     sizes: (usize, usize),
 }
 
 impl<'s> Scratch<'s> {
-    pub fn new(schema: &'s Schema, audit: &'s dyn Audit) -> Self {
-        let mut stamps = Stamps::new(schema.timestamps.clone());
-        stamps.zone.clone_from(&schema.zone);
+    pub fn new(schema: &'s Schema, audits: &'s dyn Audits) -> Self {
+        let (stamps, audit) = (Stamps::of(schema), audits.of(schema.number));
         Self {
             schema,
             audit,
@@ -61,12 +64,13 @@ struct Decoding<'a, 'd, D: Decoder> {
 pub fn decode<'a, D: Decoder>(
     decoder: &D,
     format: &dyn Format,
-    chunk: &'a [u8],
+    chunk: &'a Chunk,
     scratch: &'a mut Scratch,
 ) -> Batch<'a, D::Event<'a>> {
     let Scratch { schema, audit, names, overlaps, audit_buffer, arena, stamps, line_ends, sizes } = scratch;
     arena.reset();
     (stamps.is_table, stamps.is_monpoly) = (false, false);
+    let (origin, envelope, chunk) = (chunk.origin.as_bytes(), (&chunk.times[..], 0), chunk.text());
     let lines = Lines::new(chunk, line_ends);
     let batch = Batch {
         items: Vec::with_capacity(sizes.0),
@@ -76,12 +80,14 @@ pub fn decode<'a, D: Decoder>(
         hidden: Vec::new(),
         has_familiar: false,
         zones: Zones::default(),
+        precisions: Vec::new(),
         ticks: 0,
         line_feeds: lines.line_feeds() as u64,
     };
-    let reading = Reading { stamps, arena, stamp: NO_STAMP, rest: 0, zones: Zones::default() };
-    let (cells, near_keys) = (vec![None; schema.keys.len()], Vec::new());
-    let source = Source { chunk, schema, audit: *audit, names, reading, cells, near_keys, has_familiar: false };
+    let (source, zones) = (schema.number, Zones::default());
+    let reading = Reading { source, origin, envelope, stamps, arena, stamp: NO_STAMP, rest: 0, zones };
+    let (values, audit) = (Values::new(schema), *audit);
+    let source = Source { chunk, schema, audit, names, reading, values, unprefixed: None, has_familiar: false };
     let has_overlaps = overlaps.iter().any(|later| !later.is_empty());
     let mut decoding = Decoding { decoder, source, overlaps, has_overlaps, audit_buffer, batch };
     format.read(lines, &mut decoding);
@@ -103,6 +109,10 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     /// The item for the record that has just been decoded.
     #[inline(always)]
     fn item(&mut self, line: usize, start: usize, event: Option<D::Event<'a>>) -> Item<D::Event<'a>> {
+        if self.source.reading.stamps.notes_precision {
+            self.batch.precisions.resize(self.batch.items.len(), 0);
+            self.batch.precisions.push(self.source.reading.stamps.precision);
+        }
         Item {
             line: line as u32,
             start: start as u32,
@@ -149,8 +159,15 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     }
 
     #[inline(always)]
+    fn note_line(&mut self, line: usize) {
+        if const { D::READS_ENVELOPE } {
+            self.source.reading.envelope.1 = line;
+        }
+    }
+
+    #[inline(always)]
     fn is_dropped(&self, trimmed: &[u8]) -> bool {
-        trimmed.is_empty() || self.decoder.ignores(trimmed)
+        trimmed.is_empty() || self.ignores(trimmed)
     }
 
     /// Takes a second look at a record whose values are in `cells` or whose `text` this is, and makes an error of it
@@ -159,7 +176,7 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     fn audit(&mut self, line: usize, text: &[u8], decoded: &mut Decoded<D::Event<'a>>) {
         let problem = match decoded {
             Ok(None) => self.audit_skipped(text),
-            Ok(Some(event)) if self.has_overlaps || !self.source.near_keys.is_empty() => {
+            Ok(Some(event)) if self.has_overlaps || !self.source.values.near_keys.is_empty() => {
                 self.audit_taken(line, text, self.decoder.kind(event))
             }
             _ => None,
@@ -173,8 +190,8 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     fn audit_skipped(&mut self, text: &[u8]) -> Option<Unreadable> {
         let source = &mut self.source;
         if !source.has_familiar {
-            let has_key = || source.cells.is_empty() || source.cells.iter().any(Option::is_some);
-            source.has_familiar = if source.schema.has_prefix { source.reading.rest != NO_PREFIX } else { has_key() };
+            let has_key = || source.values.cells.is_empty() || source.values.cells.iter().any(Option::is_some);
+            source.has_familiar = (!source.schema.has_prefix || source.reading.rest != NO_PREFIX) && has_key();
         }
         source.audit.misfit(&source.record(text), self.audit_buffer)
     }
@@ -183,12 +200,12 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     fn audit_taken(&mut self, line: usize, text: &[u8], taker: usize) -> Option<Unreadable> {
         self.decoder.out_of_line(move || {
             let record = self.source.record(text);
-            self.overlaps[taker].retain(|&event| {
+            self.overlaps.get_mut(taker)?.retain(|&event| {
                 let is_hidden = !self.batch.seen[event] && self.source.audit.hides(taker, event, &record);
                 self.batch.hidden.extend(is_hidden.then_some(Hidden { line: line as u32, event, taker }));
                 !is_hidden
             });
-            if self.source.near_keys.is_empty() { None } else { self.source.audit.blocked(taker, &record) }
+            if self.source.values.near_keys.is_empty() { None } else { self.source.audit.blocked(taker, &record) }
         })
     }
 
@@ -201,6 +218,7 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
                 if self.is_dropped(record) {
                     continue;
                 }
+                self.note_line(line.number);
                 let mut joined = None;
                 if D::JOINS && self.source.schema.has_continuation {
                     let mut ahead = lines.clone();
@@ -276,12 +294,14 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
 
     /// The record that starts with `first`, if any lines continue it.
     #[inline]
-    fn join(&self, first: Line<'a>, lines: &mut Lines<'a>) -> Option<&'a [u8]> {
+    fn join(&mut self, first: Line<'a>, lines: &mut Lines<'a>) -> Option<&'a [u8]> {
         let without_cr = |line: &'a [u8]| line.strip_suffix(b"\r").unwrap_or(line);
         let (mut joined, mut ahead) = (ArenaVec::new_in(self.source.reading.arena), lines.clone());
         while let Some(line) = ahead.next() {
             if !self.is_dropped(trim(line.text)) {
-                if !self.decoder.continues(trim_end(line.text)) {
+                let (source, unprefixed) = (self.source.reading.source, self.source.unprefixed.as_mut());
+                let lacks_prefix = |stamps| self.decoder.prefix_end(source, trim(line.text), stamps).is_none();
+                if !self.decoder.continues(source, trim_end(line.text)) && !unprefixed.is_some_and(lacks_prefix) {
                     break;
                 }
                 if joined.is_empty() {
@@ -335,15 +355,16 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
 
     /// Decodes a plain event from the record's cells, the first of which has its name.
     #[inline]
-    fn plain_by_key(&mut self, line: usize, place: Range<usize>) -> Decoded<()> {
-        let Some(name) = self.source.cells[0] else {
-            let is_near = self.source.near_keys.iter().any(|near| near.0 == 0);
+    fn plain_by_key(&mut self, line: usize, start: usize) -> Decoded<()> {
+        let Some(name) = self.source.values.cells[0] else {
+            let is_near = self.source.values.near_keys.iter().any(|near| near.0 == 0);
             return if is_near { Err(Unreadable::new("the key `event` has another letter case")) } else { Ok(None) };
         };
         self.source.has_familiar = true;
-        let cells = std::mem::take(&mut self.source.cells);
-        let added = self.add_named(line, place, name, Picked::ByName { keys: &self.source.schema.keys, cells: &cells });
-        self.source.cells = cells;
+        let cells = std::mem::take(&mut self.source.values.cells);
+        let added =
+            self.add_named(line, start..start, name, Picked::ByName { keys: &self.source.schema.keys, cells: &cells });
+        self.source.values.cells = cells;
         added.inspect_err(|_| self.source.reading.stamp = NO_STAMP)
     }
 }
@@ -352,7 +373,7 @@ impl Source<'_> {
     /// The current record, for the audit. `text` is empty if it has keys.
     #[inline(always)]
     fn record<'r>(&'r self, text: &'r [u8]) -> Record<'r> {
-        let (Self { reading, cells, near_keys, .. }, rest) = (self, Some(self.reading.rest));
+        let (Self { reading, values: Values { cells, near_keys, .. }, .. }, rest) = (self, Some(self.reading.rest));
         Record { text, cells, near_keys, rest: rest.filter(|&rest| rest != NO_PREFIX), stamp_end: reading.stamps.end }
     }
 }
@@ -366,18 +387,29 @@ impl<'a, D: Decoder> Records<'a> for Decoding<'a, '_, D> {
 
     #[inline(always)]
     fn ignores(&self, text: &[u8]) -> bool {
-        self.decoder.ignores(text)
+        self.decoder.ignores(self.source.reading.source, text)
     }
 
     #[inline]
-    fn add_keyed(&mut self, line: usize, place: Range<usize>) -> Decoded<()> {
+    fn prefix_end(&mut self, text: &[u8]) -> Option<usize> {
+        self.decoder.prefix_end(self.source.reading.source, text, self.source.reading.stamps)
+    }
+
+    #[inline]
+    fn add_cells(&mut self, line: usize, start: usize, only: Option<usize>) -> Decoded<usize> {
         if const { D::READS_PLAIN } && matches!(self.source.schema.form, Form::Plain(_)) {
-            self.plain_by_key(line, place)
+            Ok(self.plain_by_key(line, start)?.map(|()| 0))
         } else if const { D::READS_KEYS } {
+            self.note_line(line);
             self.source.reading.rest = NO_PREFIX;
-            let mut decoded = self.decoder.keyed(&self.source.cells, &mut self.source.reading);
+            let mut decoded = self.decoder.keyed(&self.source.values.cells, &mut self.source.reading);
             self.audit(line, &[], &mut decoded);
-            self.add_event(line, place.start, decoded)
+            let Some(event) = decoded? else { return Ok(None) };
+            let kind = self.decoder.kind(&event);
+            if only.is_none_or(|only| only == kind) {
+                self.add_event(line, start, Ok(Some(event)))?;
+            }
+            Ok(Some(kind))
         } else {
             Ok(None)
         }
@@ -406,7 +438,9 @@ impl<'a, D: Decoder> Records<'a> for Decoding<'a, '_, D> {
 
     #[inline]
     fn add_stamp(&mut self, line: usize, start: usize, stamp: i64) {
-        self.source.reading.stamped(stamp);
+        if stamp != NO_STAMP {
+            self.source.reading.stamped(stamp);
+        }
         let item = self.item(line, start, None);
         self.tick(item);
     }

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::format::{Format, TextLines};
+use super::capture::Frames;
+use super::format::{Format, Tests, TextLines};
 use super::header::Columns;
-use super::json::Keys;
-use super::json_records::{self, JsonLines, JsonObjects};
+use super::json_records::{self, JsonObjects, KeyedLines};
 use super::lines::Lines;
 use super::monpoly::Monpoly;
+use super::otlp::Otlp;
+use super::paths::Keys;
 use super::table::PlainRows;
-use super::{Form, Input, LineTests, Schema, csv};
+use super::{Form, Input, Schema, Stamps, csv};
 use crate::template::{trim, trim_end};
 
 /// How many rows may stand above a header.
@@ -22,7 +24,7 @@ const MAX_TITLE_ROWS: usize = 100;
 pub(super) fn detect(
     schema: &Schema,
     input: Option<Input>,
-    tests: &dyn LineTests,
+    tests: Tests,
     text: &mut [u8],
     is_last: bool,
 ) -> Result<Option<Arc<dyn Format>>, (usize, String)> {
@@ -38,10 +40,31 @@ pub(super) fn detect(
     let is_whole = is_last || first.contains(&b'\n') || first.trim_ascii_start().starts_with(b"[");
     let is_free_form = json_records::is_free_form(first).or(is_last.then_some(false)).filter(|_| is_whole);
     let input = match (schema.form, is_free_form) {
-        (Form::Text, _) => return Ok(Some(Arc::new(TextLines { has_continuation: schema.has_continuation }))),
+        (Form::Text, _) if schema.joins_unprefixed => {
+            let mut stamps = Stamps::of(schema);
+            let mut whole = lines().filter(|line| is_last || line.end() < text.len());
+            let first = whole.find(|line| tests.has_prefix(line.text, &mut stamps));
+            // In "3 attempts were made", the 3 is a timestamp only if the log's first one is such a small number too.
+            stamps.refuses_small_numbers = true;
+            stamps.refuses_small_numbers = first.is_some_and(|first| tests.has_prefix(first.text, &mut stamps));
+            let format = || Arc::new(TextLines { has_continuation: true, unprefixed: Some(stamps) }) as Arc<dyn Format>;
+            return Ok((first.is_some() || is_last).then(format));
+        }
+        (Form::Text, _) => {
+            return Ok(Some(Arc::new(TextLines { has_continuation: schema.has_continuation, unprefixed: None })));
+        }
         (Form::Csv, _) => Input::Csv,
+        _ if schema.records.is_some() => {
+            return Ok(Some(Arc::new(JsonObjects { keys: Keys::new(schema), is_array: false })));
+        }
+        (form, _) if form == Form::Logfmt || schema.prefix_key().is_some() => {
+            return Ok(Some(Arc::new(KeyedLines::new(schema))));
+        }
         (_, None) => return Ok(None),
-        (Form::Json, _) => Input::Json,
+        (Form::Otlp, Some(is_free_form)) => return Ok(Some(Arc::new(Otlp::new(schema, !is_free_form)))),
+        // A test gives its frames as JSON.
+        (Form::Pcap, _) if !trim(first).starts_with(b"{") => return Ok(Some(Arc::new(Frames::new(schema)))),
+        (Form::Json | Form::Pcap | Form::Logfmt, _) => Input::Json,
         (Form::Plain(declared), Some(is_free_form)) => input.or(declared).unwrap_or(match trim(first).first() {
             Some(b'@') => Input::Monpoly,
             Some(b'{') => Input::Json,
@@ -54,7 +77,7 @@ pub(super) fn detect(
         Input::Json if is_free_form == Some(true) => {
             Arc::new(JsonObjects { keys: Keys::new(schema), is_array: text.trim_ascii_start().starts_with(b"[") })
         }
-        Input::Json => Arc::new(JsonLines(Keys::new(schema))),
+        Input::Json => Arc::new(KeyedLines::new(schema)),
         Input::Csv => {
             let whole = lines().filter(|line| is_last || line.end() < text.len()).take(MAX_TITLE_ROWS);
             let rows: Vec<_> = whole.collect();
@@ -96,7 +119,7 @@ fn table(schema: &Schema, row: &[u8]) -> Result<Option<Table>, String> {
         (Arc::new(PlainRows { header: is_header.then(|| trim(row).to_vec()), separator }), is_header)
     };
     let name = csv::Cells::new(trim(row), separator, &arena).next().unwrap_or_default();
-    if schema.events.iter().any(|event| event.as_bytes().eq_ignore_ascii_case(name)) {
+    if schema.events.iter().any(|event| !event.is_empty() && event.as_bytes().eq_ignore_ascii_case(name)) {
         return Ok(Some(in_order(false)));
     }
     Ok(Columns::from_plain_header(schema, row)?.map(|columns| columns.map_or_else(|| in_order(true), by_name)))

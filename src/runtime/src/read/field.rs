@@ -185,3 +185,51 @@ pub fn duration(field: &str, text: &[u8]) -> Result<i64, Unreadable> {
         _ => Err(Unreadable::misshapen(field, text, "a duration such as 250ms or 2s")),
     }
 }
+
+/// An int in hexadecimal, with or without `0x`, as a template matches it and [`hex`] reads it.
+pub const HEX: &str = "(?:0[xX])?[0-9a-fA-F]+";
+
+/// All 64 bits count, so the largest numbers are negative.
+pub fn hex(field: &str, text: &[u8]) -> Result<i64, Unreadable> {
+    let (text, misshapen) = (text.trim_ascii(), || Unreadable::misshapen(field, text, "a hexadecimal number"));
+    let digits = if let [b'0', b'x' | b'X', digits @ ..] = text { digits } else { text };
+    let digits =
+        str::from_utf8(digits).ok().filter(|it| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let value = u64::from_str_radix(digits.ok_or_else(misshapen)?, 16);
+    value.map(u64::cast_signed).map_err(|_| Unreadable::of(field, text, "is too large for an int"))
+}
+
+/// What a template takes for `none`.
+pub const NONE: &str = "null|-|";
+
+/// Reads an optional field.
+#[inline]
+pub fn optional<'a, T>(
+    text: Option<&'a [u8]>,
+    read: impl FnOnce(&'a [u8]) -> Result<T, Unreadable>,
+) -> Result<Option<T>, Unreadable> {
+    text.filter(|text| !matches!(text.trim_ascii(), b"" | b"-" | b"null")).map(read).transpose()
+}
+
+/// The texts of a list's members as one, each after its length.
+pub(super) fn packed<'t, 'a>(members: impl Iterator<Item = &'t [u8]>, arena: &'a super::Arena) -> &'a [u8] {
+    let mut all = bumpalo::collections::Vec::new_in(arena);
+    members.for_each(|text| all.extend_from_slices_copy(&[&(text.len() as u32).to_le_bytes(), text]));
+    all.into_bump_slice()
+}
+
+/// The texts that are packed into a list field.
+pub fn members(mut list: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let len = u32::from_le_bytes(*list.split_off(..4)?.first_chunk()?);
+        list.split_off(..len as usize)
+    })
+}
+
+/// Checks that each member of a list field can be read. It stays packed until a rule needs it.
+pub fn list<'a, T>(
+    list: &'a [u8],
+    mut read: impl FnMut(&'a [u8]) -> Result<T, Unreadable>,
+) -> Result<&'a [u8], Unreadable> {
+    members(list).try_for_each(|text| read(text).map(drop)).map(|()| list)
+}

@@ -9,11 +9,29 @@ use std::ops::Range;
 use bumpalo::Bump;
 use memchr::{memchr, memrchr};
 
+use super::keyed::Values;
 use super::lines::Lines;
 use super::plain::{Kinds, Picked};
 use super::table::PlainRows;
-use super::{Audit, Decoded, LineTests, NearKey, Reading, Schema, Unreadable};
+use super::{Audit, Decoded, LineTests, Reading, Schema, Stamps, Unreadable};
 use crate::template::{trim, trim_end};
+
+/// The line tests of one source.
+#[derive(Clone, Copy)]
+pub struct Tests<'t> {
+    pub all: &'t dyn LineTests,
+    pub source: usize,
+}
+
+impl Tests<'_> {
+    pub fn ignores(self, text: &[u8]) -> bool {
+        self.all.ignores(self.source, text)
+    }
+
+    pub fn has_prefix(self, text: &[u8], stamps: &mut Stamps) -> bool {
+        self.all.prefix_end(self.source, trim(text), stamps).is_some()
+    }
+}
 
 /// How the records of one trace are written.
 pub trait Format: Debug + Send + Sync + 'static {
@@ -22,7 +40,7 @@ pub trait Format: Debug + Send + Sync + 'static {
 
     /// The length of the whole records at the start of `text`. A record that a later line could still continue is left
     /// out, unless the source `is_silent`.
-    fn whole_len(&self, text: &[u8], _tests: &dyn LineTests, _is_silent: bool) -> usize {
+    fn whole_len(&self, text: &[u8], _tests: Tests, _is_silent: bool) -> usize {
         whole_lines(text).len()
     }
 
@@ -31,8 +49,13 @@ pub trait Format: Debug + Send + Sync + 'static {
         memchr(b'\n', &text[start..]).map(|found| start + found)
     }
 
-    /// Fills `cells` with the record's value for each of [`Schema::keys`]. Returns whether the record has keys.
-    fn read_cells<'a>(&self, _record: &'a [u8], _cells: &mut [Option<&'a [u8]>], _arena: &'a Bump) -> bool {
+    /// Fills `values` with what the record has. Returns whether the format has keys.
+    fn read_values<'a>(&self, _record: &'a [u8], _values: &mut Values<'a>, _arena: &'a Bump) -> bool {
+        false
+    }
+
+    /// Whether records come in time points, within which they have no order. A stamp without a record is a border.
+    fn has_time_points(&self) -> bool {
         false
     }
 
@@ -55,9 +78,12 @@ impl dyn Format {
 
     /// A record's value for each of [`Schema::keys`], if the format has keys.
     pub fn cells(&self, schema: &Schema, record: &[u8]) -> Option<Vec<Option<Vec<u8>>>> {
-        let (arena, mut cells) = (Bump::new(), vec![None; schema.keys.len()]);
-        let has_keys = self.read_cells(record, &mut cells, &arena);
-        has_keys.then(|| cells.into_iter().map(|cell| cell.map(<[u8]>::to_vec)).collect())
+        let arena = Bump::new();
+        let mut values = Values::new(schema);
+        let has_keys = self.read_values(record, &mut values, &arena);
+        values.derive(schema, &arena);
+        values.elements.iter().rev().for_each(|element| values.cells[element.key] = Some(element.value));
+        has_keys.then(|| values.cells.iter().map(|cell| cell.map(<[u8]>::to_vec)).collect())
     }
 }
 
@@ -71,8 +97,12 @@ pub trait Records<'a> {
     /// Whether an `ignore` template matches the text.
     fn ignores(&self, text: &[u8]) -> bool;
 
-    /// Decodes the record whose values are in [`Source::cells`].
-    fn add_keyed(&mut self, line: usize, place: Range<usize>) -> Decoded<()>;
+    /// Where the prefix ends, if the line has it.
+    fn prefix_end(&mut self, text: &[u8]) -> Option<usize>;
+
+    /// Decodes the record whose values are in [`Source::values`], and returns the kind of its event. With `only`, it
+    /// adds no event of another kind.
+    fn add_cells(&mut self, line: usize, start: usize, only: Option<usize>) -> Decoded<usize>;
 
     /// Decodes a plain event of this name.
     fn add_named(&mut self, line: usize, place: Range<usize>, name: &[u8], fields: Picked<'a, '_>) -> Decoded<()>;
@@ -98,9 +128,9 @@ pub struct Source<'a> {
     /// The names of plain events.
     pub names: &'a Kinds,
     pub reading: Reading<'a>,
-    /// The record's value for each of [`Schema::keys`].
-    pub cells: Vec<Option<&'a [u8]>>,
-    pub near_keys: Vec<(usize, NearKey<'a>)>,
+    pub values: Values<'a>,
+    /// Under `continuation unprefixed`, it reads the stamps that decide which lines have the prefix.
+    pub unprefixed: Option<Stamps>,
     /// See [`Batch::has_familiar`](super::Batch::has_familiar).
     pub has_familiar: bool,
 }
@@ -111,7 +141,7 @@ pub(super) fn whole_lines(text: &[u8]) -> &[u8] {
 }
 
 /// Where the last of `lines` starts for which `starts_record` holds, or else 0.
-pub(super) fn last_record_start(lines: &[u8], starts_record: impl Fn(&[u8]) -> bool) -> usize {
+pub(super) fn last_record_start(lines: &[u8], mut starts_record: impl FnMut(&[u8]) -> bool) -> usize {
     let mut start = lines.len() + 1;
     let is_start = |line: &&[u8]| {
         start -= line.len() + 1;
@@ -124,20 +154,26 @@ pub(super) fn last_record_start(lines: &[u8], starts_record: impl Fn(&[u8]) -> b
 #[derive(Debug)]
 pub(super) struct TextLines {
     pub has_continuation: bool,
+    /// See [`Source::unprefixed`].
+    pub unprefixed: Option<Stamps>,
 }
 
 impl Format for TextLines {
     fn read<'a>(&self, lines: Lines<'a>, records: &mut dyn Records<'a>) {
+        records.source().unprefixed.clone_from(&self.unprefixed);
         records.add_text_lines(lines);
     }
 
-    fn whole_len(&self, text: &[u8], tests: &dyn LineTests, is_silent: bool) -> usize {
-        let lines = whole_lines(text);
+    fn whole_len(&self, text: &[u8], tests: Tests, is_silent: bool) -> usize {
+        let (lines, mut unprefixed) = (whole_lines(text), self.unprefixed.clone());
         if is_silent || !self.has_continuation {
             return lines.len();
         }
         last_record_start(lines, |line| {
-            !trim(line).is_empty() && !tests.ignores(trim(line)) && !tests.continues(trim_end(line))
+            !trim(line).is_empty()
+                && !tests.ignores(trim(line))
+                && !tests.all.continues(tests.source, trim_end(line))
+                && unprefixed.as_mut().is_none_or(|stamps| tests.has_prefix(line, stamps))
         })
     }
 }

@@ -23,7 +23,7 @@ pub struct Columns {
 impl Columns {
     fn new(schema: &Schema, names: &[&[u8]], separator: u8, header: Option<&[u8]>) -> Result<Self, String> {
         let mut keys = vec![None; names.len()];
-        for (number, key) in schema.keys.iter().enumerate() {
+        for (number, key) in schema.own_keys() {
             let named =
                 |same: &dyn Fn(&[u8]) -> bool| (0..names.len()).filter(|&at| same(trim(names[at]))).collect::<Vec<_>>();
             let mut found = named(&|name| name == key.as_bytes());

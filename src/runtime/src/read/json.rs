@@ -3,96 +3,24 @@
 //! Values are read as their text, and a string is bytes. JSON libraries refuse a string that is no UTF-8 and convert
 //! numbers, so this scanner is our own.
 
-use std::collections::HashMap;
-
 use bumpalo::Bump;
 
-use super::{NearKey, Schema, Unreadable};
-use crate::value::ops;
+use super::keyed::{Element, Nesting, Values};
+use super::paths::{Keys, Node, UNWANTED};
+use super::{NearKey, Unreadable};
 
 /// How deep a record's objects and arrays may nest.
 pub const MAX_DEPTH: usize = 500;
 
-/// The keys that are wanted, as a graph with a node for each start of a path. Node 0 is the record.
-///
-/// `a.b` is the key `b` within `a`, or a key with a dot in its name, so an edge leads from each node to every node
-/// below it. A tree of all those spellings would grow exponentially with the number of dots.
-#[derive(Clone, Debug)]
-pub(super) struct Keys(Vec<Node>);
-
-#[derive(Clone, Debug, Default)]
-struct Node {
-    /// Where its value goes.
-    cell: Option<usize>,
-    is_integer: bool,
-    /// The keys that are wanted from within its value.
-    edges: Vec<Edge>,
-}
-
-static UNWANTED: Node = Node { cell: None, is_integer: false, edges: Vec::new() };
-
-#[derive(Clone, Debug)]
-struct Edge {
-    name: Box<[u8]>,
-    tag: usize,
-    node: usize,
-}
-
-/// A number that tells most names apart, and is the same in any letter case.
-#[inline(always)]
-fn tag(name: &[u8]) -> usize {
-    name.len() << 8 | name.last().map_or(0, |last| usize::from(last | 0x20))
-}
-
-impl Keys {
-    pub fn new(schema: &Schema) -> Self {
-        let (mut nodes, mut numbers) = (vec![Node::default()], HashMap::new());
-        for (cell, path) in schema.keys.iter().enumerate() {
-            // The nodes on the way, each with the position of what follows it in the path.
-            let (mut above, mut last) = (vec![(0_usize, 0)], 0);
-            for end in path.match_indices('.').map(|(at, _)| at).chain([path.len()]) {
-                last = *numbers.entry(&path[..end]).or_insert_with(|| {
-                    let number = nodes.len();
-                    for &(node, start) in &above {
-                        let name = &path.as_bytes()[start..end];
-                        nodes[node].edges.push(Edge { name: name.into(), tag: tag(name), node: number });
-                    }
-                    nodes.push(Node::default());
-                    number
-                });
-                above.push((last, end + 1));
-            }
-            (nodes[last].cell, nodes[last].is_integer) = (Some(cell), schema.integer_keys.contains(&cell));
-        }
-        Self(nodes)
-    }
-
-    /// The node for the key `name` within `node`, and whether the letter case is the same.
-    #[inline(always)]
-    fn find(&self, node: &Node, name: &[u8]) -> Option<(&Node, bool)> {
-        let tag = tag(name);
-        let first = node.edges.iter().find(|edge| edge.tag == tag)?;
-        if ops::same(&first.name, name) { Some((&self.0[first.node], true)) } else { self.find_slowly(node, name) }
-    }
-
-    #[inline(never)]
-    fn find_slowly(&self, node: &Node, name: &[u8]) -> Option<(&Node, bool)> {
-        let alike = node.edges.iter().filter(|edge| edge.name.eq_ignore_ascii_case(name));
-        alike.map(|edge| (&self.0[edge.node], *edge.name == *name)).max_by_key(|(_, is_exact)| *is_exact)
-    }
-}
-
-/// Fills `cells` with the record's value for each of `keys`, and `near` with those keys that it nearly has.
+/// Fills `values` with what the record has for `keys`.
 pub(super) fn read<'a>(
     record: &'a [u8],
     keys: &Keys,
-    cells: &mut [Option<&'a [u8]>],
-    near: &mut Vec<(usize, NearKey<'a>)>,
+    values: &mut Values<'a>,
     arena: &'a Bump,
 ) -> Result<(), Unreadable> {
-    cells.fill(None);
-    near.clear();
-    let mut scanner = Scanner { text: record, keys, cells, near, is_in_other_case: false, arena };
+    values.clear();
+    let mut scanner = Scanner::new(record, keys, values, arena);
     let start = scanner.skip_space(0);
     let end = match record.get(start) {
         Some(b'{') => scanner.object(start, &keys.0[0], 0),
@@ -106,7 +34,7 @@ pub(super) fn read<'a>(
 }
 
 #[cold]
-fn no_json(record: &[u8], at: usize, wanted: &str) -> Unreadable {
+pub(super) fn no_json(record: &[u8], at: usize, wanted: &str) -> Unreadable {
     Unreadable::new(match wanted {
         TOO_DEEP => format!("the record nests deeper than the limit of {MAX_DEPTH} levels"),
         _ if at >= record.len() => format!("the record is no JSON: it ends where {wanted} should come"),
@@ -115,23 +43,31 @@ fn no_json(record: &[u8], at: usize, wanted: &str) -> Unreadable {
 }
 
 const TOO_DEEP: &str = "less nesting";
+pub(super) const WHOLE_JSON: &str = "a string whose JSON is whole";
 
 /// The position after what was scanned, or where it went wrong and what should have been there.
-type Scan<T = usize> = Result<T, (usize, &'static str)>;
+pub(super) type Scan<T = usize> = Result<T, (usize, &'static str)>;
 
-struct Scanner<'a, 'c> {
-    text: &'a [u8],
-    keys: &'c Keys,
-    cells: &'c mut [Option<&'a [u8]>],
-    near: &'c mut Vec<(usize, NearKey<'a>)>,
+pub(super) struct Scanner<'a, 'c> {
+    pub text: &'a [u8],
+    pub keys: &'c Keys,
+    pub values: &'c mut Values<'a>,
     /// The current value is under a key whose letter case is not the wanted one.
     is_in_other_case: bool,
-    arena: &'a Bump,
+    /// The elements around the current value that `[]` has led into, and how many it has led into so far.
+    nesting: Nesting,
+    elements: u32,
+    pub arena: &'a Bump,
 }
 
-impl<'a> Scanner<'a, '_> {
+impl<'a, 'c> Scanner<'a, 'c> {
     #[inline(always)]
-    fn skip_space(&self, mut at: usize) -> usize {
+    pub fn new(text: &'a [u8], keys: &'c Keys, values: &'c mut Values<'a>, arena: &'a Bump) -> Self {
+        Self { text, keys, values, is_in_other_case: false, nesting: Nesting::new(), elements: 0, arena }
+    }
+
+    #[inline(always)]
+    pub fn skip_space(&self, mut at: usize) -> usize {
         while let Some(b' ' | b'\t' | b'\r' | b'\n') = self.text.get(at) {
             at += 1;
         }
@@ -140,7 +76,7 @@ impl<'a> Scanner<'a, '_> {
 
     /// Passes `mark` and the space before it.
     #[inline(always)]
-    fn mark(&self, at: usize, mark: u8) -> Option<usize> {
+    pub fn mark(&self, at: usize, mark: u8) -> Option<usize> {
         if self.text.get(at) == Some(&mark) {
             return Some(at + 1);
         }
@@ -148,23 +84,16 @@ impl<'a> Scanner<'a, '_> {
         (self.text.get(at) == Some(&mark)).then_some(at + 1)
     }
 
-    fn object(&mut self, open: usize, node: &Node, depth: usize) -> Scan {
-        let mut at = open + 1;
+    /// Calls `member` with each name of the object at `open`, and the start of its value.
+    #[inline(always)]
+    pub fn members(&mut self, open: usize, mut member: impl FnMut(&mut Self, &'a [u8], usize) -> Scan) -> Scan {
+        let mut at = self.mark(open, b'{').ok_or((open, "an object"))?;
         if let Some(end) = self.mark(at, b'}') {
             return Ok(end);
         }
         loop {
             let (name, end) = self.string(self.mark(at, b'"').ok_or((at, "a key in quotes"))?)?;
-            let (start, key) = (self.mark(end, b':').ok_or((end, "`:`"))?, self.keys.find(node, name));
-            let end = match key {
-                Some((key, is_exact)) if !is_exact || self.is_in_other_case => self.in_other_case(start, key, depth)?,
-                _ => {
-                    let key = key.map(|(key, _)| key);
-                    let (value, end) = self.value(start, key, depth)?;
-                    key.and_then(|key| key.cell).into_iter().for_each(|cell| self.cells[cell] = value);
-                    end
-                }
-            };
+            let end = member(self, name, self.mark(end, b':').ok_or((end, "`:`"))?)?;
             match self.mark(end, b',') {
                 Some(next) => at = next,
                 None => return self.mark(end, b'}').ok_or((end, "`,` or `}`")),
@@ -172,47 +101,137 @@ impl<'a> Scanner<'a, '_> {
         }
     }
 
-    #[cold]
-    fn in_other_case(&mut self, at: usize, key: &Node, depth: usize) -> Scan {
-        let outer = std::mem::replace(&mut self.is_in_other_case, true);
-        let (value, end) = self.value(at, Some(key), depth)?;
-        self.near.extend(key.cell.zip(value.map(NearKey::OtherCase)));
-        self.is_in_other_case = outer;
-        Ok(end)
-    }
-
-    fn array(&mut self, open: usize, key: Option<&Node>, depth: usize) -> Scan {
-        let mut at = open + 1;
+    /// Calls `item` with the position and the start of each element of the array at `open`.
+    #[inline(always)]
+    pub fn items(&mut self, open: usize, mut item: impl FnMut(&mut Self, usize, usize) -> Scan) -> Scan {
+        let (mut at, mut position) = (self.mark(open, b'[').ok_or((open, "an array"))?, 0);
         if let Some(end) = self.mark(at, b']') {
             return Ok(end);
         }
-        let below = key.iter().flat_map(|key| &key.edges).filter_map(|edge| self.keys.0[edge.node].cell);
-        self.near.extend(below.map(|cell| (cell, NearKey::InArray)));
         loop {
-            let (_, end) = self.value(at, None, depth)?;
+            let end = item(self, position, at)?;
             match self.mark(end, b',') {
-                Some(next) => at = next,
+                Some(next) => (at, position) = (next, position + 1),
                 None => return self.mark(end, b']').ok_or((end, "`,` or `]`")),
             }
         }
     }
 
+    fn object(&mut self, open: usize, node: &Node, depth: usize) -> Scan {
+        self.members(
+            open,
+            #[inline(always)]
+            |this, name, start| match this.keys.find(node, name) {
+                Some((key, true)) => this.wanted(start, key, depth),
+                Some((key, false)) => this.in_other_case(|this| this.wanted(start, key, depth)),
+                None => Ok(this.value(start, &UNWANTED, depth)?.1),
+            },
+        )
+    }
+
+    #[cold]
+    pub fn in_other_case<T>(&mut self, scan: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.is_in_other_case, true);
+        let scanned = scan(self);
+        self.is_in_other_case = outer;
+        scanned
+    }
+
+    #[inline(always)]
+    pub fn store(&mut self, node: &Node, value: Option<&'a [u8]>) {
+        match (node.cell, value) {
+            (None, _) => {}
+            (Some(key), _) if self.is_in_other_case => {
+                self.values.near_keys.extend(value.map(|it| (key, NearKey::OtherCase(it))))
+            }
+            (Some(key), _) if self.nesting.is_empty() => self.values.cells[key] = value,
+            (Some(key), _) => {
+                self.values.elements.extend(value.map(|value| Element { key, value, nesting: self.nesting.clone() }))
+            }
+        }
+    }
+
+    /// Stores the value at `start`, and all that is wanted from within it.
+    #[inline(always)]
+    pub fn wanted(&mut self, start: usize, node: &Node, depth: usize) -> Scan {
+        let (value, end) = self.value(start, node, depth)?;
+        self.store(node, value);
+        if let Some(value) =
+            value.filter(|_| !node.elements.is_empty() || !node.edges.is_empty() && self.text[end - 1] == b'"')
+        {
+            self.inside(start, value, node, depth)?;
+        }
+        Ok(end)
+    }
+
+    /// Follows paths into a string that holds JSON. For a path with `[]`, a value that is no array is the only element.
+    #[inline(never)]
+    fn inside(&mut self, start: usize, value: &'a [u8], node: &Node, depth: usize) -> Scan<()> {
+        let first = self.text[self.skip_space(start)];
+        let is_json = first == b'"' && self.json_in(value, node, depth).map_err(|()| (start, WHOLE_JSON))?;
+        if first != b'[' && !(is_json && value.trim_ascii_start().starts_with(b"[")) {
+            self.element(node, 0, |this, node| this.wanted(start, node, depth + 1))?;
+        }
+        Ok(())
+    }
+
+    /// Reads `text` as the value of `node`, if it is a JSON object or array. It is an error if it is the start of one, with
+    /// something that is wanted.
+    pub fn json_in(&mut self, text: &'a [u8], node: &Node, depth: usize) -> Result<bool, ()> {
+        if !matches!(text.trim_ascii_start(), [b'{' | b'[', ..]) {
+            return Ok(false);
+        }
+        let found = |this: &Self| this.values.cells.iter().flatten().count() + this.values.elements.len();
+        let (before, outer) = (found(self), std::mem::replace(&mut self.text, text));
+        let is_whole = self.value(0, node, depth + 1).is_ok_and(|(_, end)| self.skip_space(end) == text.len());
+        self.text = outer;
+        if is_whole || found(self) == before { Ok(is_whole) } else { Err(()) }
+    }
+
+    /// Calls `scan` with each node for the element at this `position`. Returns where the last call has ended.
+    pub fn element(
+        &mut self,
+        array: &Node,
+        position: usize,
+        mut scan: impl FnMut(&mut Self, &Node) -> Scan,
+    ) -> Scan<Option<usize>> {
+        let mut end = None;
+        for &(index, node) in array.elements.iter().filter(|each| each.0.is_none_or(|index| index == position)) {
+            let outer = self.nesting.len();
+            self.elements += 1;
+            self.nesting.extend(index.is_none().then_some((node as u32, self.elements)));
+            let scanned = scan(self, &self.keys.0[node]);
+            self.nesting.truncate(outer);
+            end = Some(scanned?);
+        }
+        Ok(end)
+    }
+
+    fn array(&mut self, open: usize, node: &Node, depth: usize) -> Scan {
+        self.items(open, |this, position, at| {
+            let below = node.edges.iter().filter(|_| position == 0).filter_map(|edge| this.keys.0[edge.node].cell);
+            this.values.near_keys.extend(below.map(|cell| (cell, NearKey::InArray)));
+            let end = this.element(node, position, |this, node| this.wanted(at, node, depth))?;
+            end.map_or_else(|| Ok(this.value(at, &UNWANTED, depth)?.1), Ok)
+        })
+    }
+
     /// The text of a value, or `None` for `null`.
     #[inline(always)]
-    fn value(&mut self, at: usize, key: Option<&Node>, depth: usize) -> Scan<(Option<&'a [u8]>, usize)> {
+    pub fn value(&mut self, at: usize, node: &Node, depth: usize) -> Scan<(Option<&'a [u8]>, usize)> {
         if let Some(start) = self.mark(at, b'"') {
             return self.string(start).map(|(text, end)| (Some(text), end));
         }
         let at = self.skip_space(at);
         let end = match &self.text[at..] {
             [b'{' | b'[', ..] if depth >= MAX_DEPTH => return Err((at, TOO_DEEP)),
-            [b'{', ..] => self.object(at, key.unwrap_or(&UNWANTED), depth + 1)?,
-            [b'[', ..] => self.array(at, key, depth + 1)?,
+            [b'{', ..] => self.object(at, node, depth + 1)?,
+            [b'[', ..] => self.array(at, node, depth + 1)?,
             [b'n', b'u', b'l', b'l', ..] => return Ok((None, at + 4)),
             [b't', b'r', b'u', b'e', ..] => at + 4,
             [b'f', b'a', b'l', b's', b'e', ..] => at + 5,
             _ => match self.number(at)? {
-                (end, false) if key.is_some_and(|key| key.is_integer) => {
+                (end, false) if node.is_integer => {
                     let text = &self.text[at..end];
                     return Ok((Some(as_integer(text).map_or(text, |whole| self.arena.alloc_slice_copy(&whole))), end));
                 }
@@ -242,7 +261,7 @@ impl<'a> Scanner<'a, '_> {
 
     /// The string whose opening quote is just before `start`.
     #[inline(always)]
-    fn string(&self, start: usize) -> Scan<(&'a [u8], usize)> {
+    pub fn string(&self, start: usize) -> Scan<(&'a [u8], usize)> {
         let stop = quote_or_backslash(self.text, start).ok_or((self.text.len(), "a closing quote"))?;
         if self.text[stop] == b'"' { Ok((&self.text[start..stop], stop + 1)) } else { self.escaped_string(start) }
     }

@@ -1,17 +1,22 @@
-//! The two JSON formats: one object on each line, and objects in any layout.
+//! JSON and logfmt with one record on each line, and JSON objects in any layout.
 
 use std::ops::Range;
 
 use bumpalo::Bump;
 
-use super::LineTests;
-use super::format::{Format, Records};
-use super::json::{self, Keys};
+use super::format::{Format, Records, Tests};
+use super::keyed::{self, Values};
 use super::lines::Lines;
-use crate::template::trim;
+use super::paths::Keys;
+use super::{Form, Schema, Unreadable, json, logfmt};
+use crate::template::{trim, trim_start};
 
 #[derive(Debug)]
-pub(super) struct JsonLines(pub Keys);
+pub(super) struct KeyedLines {
+    keys: Keys,
+    is_logfmt: bool,
+    prefix_key: Option<usize>,
+}
 
 /// An array of objects, or objects that go on over several lines.
 #[derive(Debug)]
@@ -20,58 +25,115 @@ pub(super) struct JsonObjects {
     pub is_array: bool,
 }
 
-#[inline(always)]
-fn add(records: &mut dyn Records, keys: &Keys, line: usize, place: Range<usize>) {
-    let source = records.source();
-    let record = &source.chunk[place.clone()];
-    let read = json::read(record, keys, &mut source.cells, &mut source.near_keys, source.reading.arena);
-    match read.and_then(|()| records.add_keyed(line, place.clone())) {
-        Ok(Some(())) => {}
-        other => records.add_no_event(line, place, other.err()),
+impl KeyedLines {
+    pub fn new(schema: &Schema) -> Self {
+        Self { keys: Keys::new(schema), is_logfmt: schema.form == Form::Logfmt, prefix_key: schema.prefix_key() }
     }
-}
 
-impl Format for JsonLines {
-    fn read<'a>(&self, lines: Lines<'a>, records: &mut dyn Records<'a>) {
-        for line in lines {
-            let record = trim(line.text);
-            if !record.is_empty() && !records.ignores(record) {
-                add(records, &self.0, line.number, line.start..line.end());
-            }
+    #[inline(always)]
+    fn read_record<'a>(&self, record: &'a [u8], values: &mut Values<'a>, arena: &'a Bump) -> Result<(), Unreadable> {
+        if self.is_logfmt {
+            logfmt::read(record, &self.keys, values, arena)
+        } else {
+            json::read(record, &self.keys, values, arena)
         }
     }
 
-    fn read_cells<'a>(&self, record: &'a [u8], cells: &mut [Option<&'a [u8]>], arena: &'a Bump) -> bool {
-        json::read(record, &self.0, cells, &mut Vec::new(), arena).is_ok()
+    /// A line that lacks the prefix is read from where a record seems to start, since it may be a misfit.
+    fn read_prefixed<'a>(
+        &self,
+        line: &'a [u8],
+        end: Option<usize>,
+        values: &mut Values<'a>,
+        arena: &'a Bump,
+    ) -> Result<(), Unreadable> {
+        let guess = || if self.is_logfmt { logfmt::first_pair(line) } else { memchr::memchr(b'{', line) };
+        let (prefix, record) = line.split_at(end.or_else(guess).unwrap_or(line.len()));
+        let (record, is_certain) = (trim_start(record), end.is_some());
+        if let Err(problem) = self.read_record(record, values, arena) {
+            // Other programs write plain text after the same prefix.
+            if is_certain
+                && (self.is_logfmt || trim_start(record.strip_prefix(b"{").unwrap_or_default()).starts_with(b"\""))
+            {
+                return Err(problem);
+            }
+            values.clear();
+        }
+        self.prefix_key.iter().for_each(|&key| values.cells[key] = Some(prefix));
+        Ok(())
     }
+}
+
+impl Format for KeyedLines {
+    fn read<'a>(&self, lines: Lines<'a>, records: &mut dyn Records<'a>) {
+        for line in lines {
+            let record = trim(line.text);
+            if record.is_empty() || records.ignores(record) {
+                continue;
+            }
+            let (end, source) = (self.prefix_key.map(|_| records.prefix_end(record)), records.source());
+            let read = match end {
+                Some(end) => self.read_prefixed(record, end, &mut source.values, source.reading.arena),
+                None => self.read_record(
+                    if self.is_logfmt { record } else { line.text },
+                    &mut source.values,
+                    source.reading.arena,
+                ),
+            };
+            keyed::add_read(records, read, line.number, line.start..line.end());
+        }
+    }
+
+    fn read_values<'a>(&self, record: &'a [u8], values: &mut Values<'a>, arena: &'a Bump) -> bool {
+        match self.prefix_key {
+            Some(_) => self.read_prefixed(record, None, values, arena).is_ok(),
+            None => self.read_record(record, values, arena).is_ok(),
+        }
+    }
+}
+
+/// Calls `visit` with the line and the place of each object of the chunk that is not ignored.
+pub(super) fn for_each_object<'a>(
+    records: &mut dyn Records<'a>,
+    mut visit: impl FnMut(&mut dyn Records<'a>, usize, Range<usize>),
+) {
+    let (chunk, mut line, mut counted, mut end) = (records.source().chunk, 0, 0, 0);
+    loop {
+        let start = record_start(chunk, end);
+        line += memchr::memchr_iter(b'\n', &chunk[counted..start]).count();
+        if start == chunk.len() {
+            return;
+        }
+        (counted, end) = (start, record_end(chunk, start).unwrap_or(chunk.len()));
+        if !records.ignores(trim(&chunk[start..end])) {
+            visit(records, line, start..end);
+        }
+    }
+}
+
+pub(super) fn whole_objects_len(text: &[u8]) -> usize {
+    std::iter::successors(Some(0), |&end| record_end(text, record_start(text, end))).last().unwrap_or(0)
 }
 
 impl Format for JsonObjects {
     fn read<'a>(&self, _lines: Lines<'a>, records: &mut dyn Records<'a>) {
-        let (chunk, mut line, mut counted, mut end) = (records.source().chunk, 0, 0, 0);
-        loop {
-            let start = record_start(chunk, end);
-            line += memchr::memchr_iter(b'\n', &chunk[counted..start]).count();
-            if start == chunk.len() {
-                return;
-            }
-            (counted, end) = (start, record_end(chunk, start).unwrap_or(chunk.len()));
-            if !records.ignores(trim(&chunk[start..end])) {
-                add(records, &self.keys, line, start..end);
-            }
-        }
+        for_each_object(records, |records, line, place| {
+            let source = records.source();
+            let read = json::read(&source.chunk[place.clone()], &self.keys, &mut source.values, source.reading.arena);
+            keyed::add_read(records, read, line, place);
+        });
     }
 
-    fn whole_len(&self, text: &[u8], _tests: &dyn LineTests, _is_silent: bool) -> usize {
-        std::iter::successors(Some(0), |&end| record_end(text, record_start(text, end))).last().unwrap_or(0)
+    fn whole_len(&self, text: &[u8], _tests: Tests, _is_silent: bool) -> usize {
+        whole_objects_len(text)
     }
 
     fn excerpt_end(&self, text: &[u8], start: usize) -> Option<usize> {
         record_end(text, start)
     }
 
-    fn read_cells<'a>(&self, record: &'a [u8], cells: &mut [Option<&'a [u8]>], arena: &'a Bump) -> bool {
-        json::read(record, &self.keys, cells, &mut Vec::new(), arena).is_ok()
+    fn read_values<'a>(&self, record: &'a [u8], values: &mut Values<'a>, arena: &'a Bump) -> bool {
+        json::read(record, &self.keys, values, arena).is_ok()
     }
 
     fn is_array(&self) -> bool {
@@ -95,7 +157,7 @@ fn record_start(text: &[u8], at: usize) -> usize {
 }
 
 /// In free form, the end of the record at `start`, if it is all there. What is no object ends with its line.
-fn record_end(text: &[u8], start: usize) -> Option<usize> {
+pub(super) fn record_end(text: &[u8], start: usize) -> Option<usize> {
     if *text.get(start)? != b'{' {
         return memchr::memchr(b'\n', &text[start..]).map(|found| start + found);
     }

@@ -6,16 +6,23 @@
 mod audit;
 mod batch;
 mod calendar;
+mod capture;
 mod csv;
 mod decode;
 mod detect;
+mod envelope;
 pub mod field;
 mod format;
 mod header;
 mod json;
 mod json_records;
+mod keyed;
 mod lines;
+mod logfmt;
 mod monpoly;
+mod nested;
+mod otlp;
+mod paths;
 mod plain;
 mod reader;
 mod schema;
@@ -24,17 +31,18 @@ mod stamp;
 mod table;
 mod zone;
 
-pub use audit::{Audit, NearKey, Record};
+pub use audit::{Audit, Audits, NearKey, Record};
 pub use batch::{Batch, Hidden, Item};
 pub use bumpalo::Bump as Arena;
 pub use calendar::{Calendar, Lacks};
+pub use capture::{OCCURRENCE_SEPARATOR, capture_fields};
 pub use decode::{Scratch, decode};
 pub use field::{Affects, Unreadable};
 pub use format::Format;
 pub use jiff::tz::TimeZone;
 pub use plain::Plain;
 pub use reader::{Chunk, Next, ReadError, Reader, Silence};
-pub use schema::{Form, Input, Schema};
+pub use schema::{Derived, ElementKeys, Envelope, Form, Input, Schema};
 pub use scrub::scrubbed;
 pub use stamp::{Stamp, StampFormat, Stamps, is_part as is_stamp_part};
 pub use zone::{Zones, named as zone_named};
@@ -42,22 +50,27 @@ pub use zone::{Zones, named as zone_named};
 /// An event; `None` for a record that has no event's shape; or why a record that has one cannot be read.
 pub type Decoded<E> = Result<Option<E>, Unreadable>;
 
-/// The templates that decide which lines are records.
+/// The templates that decide which lines are records. `source` is a [`Schema::number`].
 pub trait LineTests: Sync {
     /// Whether `ignore` matches the line, which is trimmed.
     #[inline(always)]
-    fn ignores(&self, _text: &[u8]) -> bool {
+    fn ignores(&self, _source: usize, _text: &[u8]) -> bool {
         false
     }
 
-    /// Whether `continuation` matches the line, which has its leading blanks.
+    /// Whether a template of `continuation` matches the line, which has its leading blanks.
     #[inline(always)]
-    fn continues(&self, _text: &[u8]) -> bool {
+    fn continues(&self, _source: usize, _text: &[u8]) -> bool {
         false
+    }
+
+    /// Where the prefix ends, if the line has it. Only `continuation unprefixed` and a text prefix before keys ask.
+    fn prefix_end(&self, _source: usize, _text: &[u8], _stamps: &mut Stamps) -> Option<usize> {
+        None
     }
 }
 
-/// The shapes of one `.mon` file. Of `text`, `keyed` and `plain`, a file has the one that its [`Form`] calls for.
+/// The shapes of one `.mon` file. Of `text`, `keyed` and `plain`, a source has the one that its [`Form`] calls for.
 pub trait Decoder: LineTests {
     type Event<'a>: Sync;
 
@@ -67,6 +80,8 @@ pub trait Decoder: LineTests {
     const READS_PLAIN: bool = true;
     /// The same for `continuation`.
     const JOINS: bool = true;
+    /// The same for [`Reading::envelope_time`].
+    const READS_ENVELOPE: bool = true;
 
     /// The event's number, in file order.
     fn kind(&self, event: &Self::Event<'_>) -> usize;
@@ -88,6 +103,9 @@ pub trait Decoder: LineTests {
         Ok(None)
     }
 
+    /// Shows `visit` the event's fields that are part of some rule's key.
+    fn keys(&self, _event: &Self::Event<'_>, _visit: &mut dyn FnMut(crate::Value)) {}
+
     /// Settles which moment each of the event's times stands for.
     #[inline(always)]
     fn place(&self, _event: &mut Self::Event<'_>, _calendar: &Calendar) {}
@@ -101,6 +119,12 @@ const NO_PREFIX: usize = usize::MAX;
 
 /// What decoding one record needs, and what it finds beside the event.
 pub struct Reading<'a> {
+    /// The [`Schema::number`] of the trace's source.
+    pub source: usize,
+    /// The trace's file name, without its rotation suffix.
+    pub origin: &'a [u8],
+    /// The envelope's timestamp for each line of the chunk, and the current line.
+    envelope: (&'a [i64], usize),
     pub stamps: &'a mut Stamps,
     /// Holds text that had to be unescaped or joined, for as long as the chunk lives.
     pub arena: &'a Arena,
@@ -113,6 +137,18 @@ pub struct Reading<'a> {
 }
 
 impl Reading<'_> {
+    /// The envelope's timestamp for the current line, if a shape reads it.
+    #[inline(always)]
+    pub fn envelope(&self) -> i64 {
+        self.envelope.0.get(self.envelope.1).copied().unwrap_or(NO_STAMP)
+    }
+
+    /// Notes it as the record's timestamp.
+    pub fn envelope_time(&mut self) -> i64 {
+        let time = self.stamps.of_envelope(self.envelope());
+        self.stamped(time)
+    }
+
     /// Notes `time` as the record's timestamp.
     #[inline(always)]
     pub fn stamped(&mut self, time: i64) -> i64 {

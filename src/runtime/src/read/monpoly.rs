@@ -1,9 +1,9 @@
 //! MonPoly's log format: `@10 open(a)(b) close("c d");`. A line end is a blank, and `#` starts a comment.
 
-use super::format::{Format, Records, last_record_start, whole_lines};
+use super::format::{Format, Records, Tests, last_record_start, whole_lines};
 use super::lines::{Line, Lines};
 use super::plain::Picked;
-use super::{LineTests, Unreadable, field};
+use super::{NO_STAMP, Unreadable, field};
 use crate::template::trim;
 
 #[derive(Debug)]
@@ -13,9 +13,11 @@ impl Format for Monpoly {
     fn read<'a>(&self, lines: Lines<'a>, records: &mut dyn Records<'a>) {
         let source = records.source();
         (source.reading.stamps.is_monpoly, source.has_familiar) = (true, true);
-        let mut tokens = Tokens::new(lines, records);
+        let (mut tokens, mut last) = (Tokens::new(lines, records), None);
         while let Some((line, token)) = tokens.next() {
             let (records, place) = (&mut *tokens.records, line.start..line.end());
+            let ended = last.replace(line).filter(|_| matches!(token, Ok(Token::Stamp(_))));
+            ended.iter().for_each(|line: &Line| records.add_stamp(line.number, line.start, NO_STAMP));
             let decoded = token.and_then(|token| match token {
                 Token::Stamp(text) => {
                     let stamp = field::time("@", text, records.source().reading.stamps)?;
@@ -31,9 +33,14 @@ impl Format for Monpoly {
                 records.add_no_event(line.number, place, decoded.err());
             }
         }
+        last.iter().for_each(|line| tokens.records.add_stamp(line.number, line.start, NO_STAMP));
     }
 
-    fn whole_len(&self, text: &[u8], tests: &dyn LineTests, is_silent: bool) -> usize {
+    fn has_time_points(&self) -> bool {
+        true
+    }
+
+    fn whole_len(&self, text: &[u8], tests: Tests, is_silent: bool) -> usize {
         let lines = whole_lines(text);
         let last = lines.trim_ascii_end().rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
         if is_silent || ends_time_point(last) && !tests.ignores(trim(last)) {

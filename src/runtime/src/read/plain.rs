@@ -15,6 +15,11 @@ use crate::template;
 pub trait Plain<'a> {
     fn text(&mut self, field: &str) -> Result<&'a [u8], Unreadable>;
 
+    /// The text of an optional field, which a record may lack.
+    fn optional(&mut self, name: &str) -> Option<&'a [u8]> {
+        self.text(name).ok()
+    }
+
     #[inline(always)]
     fn int(&mut self, name: &str) -> Result<i64, Unreadable> {
         field::int(name, self.text(name)?)
@@ -43,7 +48,7 @@ impl Kinds {
             long: HashMap::default(),
             any_case: HashMap::default(),
         };
-        for (kind, name) in names.iter().enumerate() {
+        for (kind, name) in names.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
             kinds
                 .any_case
                 .entry(name.to_ascii_lowercase().into_bytes())
@@ -192,7 +197,7 @@ impl<'a> Plain<'a> for Row<'a> {
     #[inline(always)]
     fn time(&mut self, name: &str, r: &mut Reading) -> Result<i64, Unreadable> {
         let start = self.at;
-        if let Some(unit) = r.stamps.format().unit()
+        if let Some(unit) = r.stamps.unit()
             && let Some(count) = self.digits()
             && !super::stamp::BASIC_DATES.contains(&count)
             && let Some(time) = count.checked_mul(unit)

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::detect::detect;
-use super::{Format, Input, LineTests, Schema, scrub};
+use super::envelope::Unwrapper;
+use super::format::Tests;
+use super::nested::Nested;
+use super::{Calendar, Format, Input, LineTests, Schema, scrub};
 
 /// The default limit on one record, in bytes.
 const MAX_RECORD: usize = 64 << 20;
@@ -15,9 +18,21 @@ const MAX_RECORD: usize = 64 << 20;
 pub struct Chunk {
     buffer: Vec<u8>,
     len: usize,
+    /// See [`Reader::origin`].
+    pub(super) origin: Arc<str>,
+    /// The envelope's timestamp for each line, if a shape reads it.
+    pub(super) times: Vec<i64>,
 }
 
 impl Chunk {
+    /// Takes its records out, in a buffer that is not much larger than they are. Otherwise `spare` takes its place.
+    pub(crate) fn take(&mut self, spare: impl FnOnce() -> Option<Self>) -> Self {
+        if self.len > self.buffer.len() / 4 {
+            return std::mem::replace(self, spare().unwrap_or_default());
+        }
+        Self { buffer: self.text().into(), len: self.len, origin: self.origin.clone(), times: self.times.clone() }
+    }
+
     pub fn text(&self) -> &[u8] {
         &self.buffer[..self.len]
     }
@@ -58,8 +73,12 @@ pub struct ReadError {
 
 pub struct Reader<'a> {
     source: Box<dyn Read + Send + 'a>,
-    schema: &'a Schema,
+    pub schema: &'a Schema,
     input: Option<Input>,
+    /// The name of the log's file, without its rotation suffix.
+    pub origin: Arc<str>,
+    unwrapper: Option<Unwrapper>,
+    nested: Option<Nested>,
     /// How many bytes to ask for at once.
     pub chunk_size: usize,
     pub max_record: usize,
@@ -86,6 +105,9 @@ impl<'a> Reader<'a> {
             source,
             schema,
             input,
+            origin: Arc::default(),
+            unwrapper: schema.envelope.map(|envelope| Unwrapper::new(envelope, schema.reads_envelope)),
+            nested: schema.records.as_deref().map(Nested::new),
             chunk_size: 256 << 10,
             max_record: MAX_RECORD,
             written: None,
@@ -94,15 +116,21 @@ impl<'a> Reader<'a> {
             carry: Vec::new(),
             clean: 0,
             is_mid_line: false,
-            ends_lines_with_cr: None,
+            ends_lines_with_cr: schema.envelope.map(|_| false),
             is_array_open: None,
             has_ended: false,
         }
     }
 
+    pub fn calendar(&self) -> Calendar {
+        Calendar::new(self.schema, self.written)
+    }
+
     /// Fills `chunk` with the next records. It returns as soon as it has one, so a pipe is answered line by line.
     pub fn next(&mut self, decoder: &dyn LineTests, chunk: &mut Chunk) -> Result<Next, ReadError> {
-        let Chunk { buffer, len: cut } = chunk;
+        let (Chunk { buffer, len: cut, origin, times }, decoder) =
+            (chunk, Tests { all: decoder, source: self.schema.number });
+        origin.clone_from(&self.origin);
         let mut len = self.carry.len();
         grow(buffer, len)[..len].copy_from_slice(&self.carry);
         while !self.has_ended {
@@ -113,6 +141,12 @@ impl<'a> Reader<'a> {
             if *cut > 0 || silence.is_some() {
                 buffer[*cut..len].clone_into(&mut self.carry);
                 self.clean -= *cut;
+                if let Some(all) = self.unwrapper.as_mut().and_then(|unwrapper| unwrapper.times.as_mut()) {
+                    let feeds = memchr::memchr_iter(b'\n', &buffer[..*cut]).count();
+                    times.clear();
+                    times.extend(all.drain(..feeds));
+                    times.extend(all.front());
+                }
                 self.is_mid_line = buffer[..*cut].last().map_or(self.is_mid_line, |&last| last != b'\n');
                 return Ok(self.format.clone().filter(|_| *cut > 0).map_or(Next::Silence, Next::Records));
             }
@@ -120,19 +154,23 @@ impl<'a> Reader<'a> {
                 return Err(self.too_long(&buffer[..len]));
             }
         }
-        if self.is_array_open.take() == Some(true) {
-            return Err(ReadError {
-                lines_ahead: 0,
-                message: "the JSON array is not closed: the trace is cut off".into(),
-            });
+        let is_open = self.is_array_open.take() == Some(true);
+        let problem = self.nested.take().and_then(|nested| nested.problem());
+        match problem.or(is_open.then_some("the JSON array is not closed: the trace is cut off")) {
+            Some(message) => Err(ReadError { lines_ahead: 0, message: message.into() }),
+            None => Ok(Next::End),
         }
-        Ok(Next::End)
     }
 
     /// Reads once. Returns how the source is silent, if it is.
     fn fill(&mut self, buffer: &mut Vec<u8>, len: &mut usize) -> Result<Option<Silence>, ReadError> {
         let end = *len + self.chunk_size.min(self.max_record).max(*len / 2);
-        match self.source.read(&mut grow(buffer, end)[*len..end]) {
+        let room = &mut grow(buffer, end)[*len..end];
+        let read = match &mut self.unwrapper {
+            Some(unwrapper) => unwrapper.read(&mut self.source, room, self.max_record),
+            None => self.source.read(room),
+        };
+        match read {
             Ok(0) => self.has_ended = true,
             Ok(count) => *len += count,
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
@@ -152,6 +190,7 @@ impl<'a> Reader<'a> {
     fn tidy(&mut self, buffer: &mut [u8], len: &mut usize) -> usize {
         let mut from = self.clean;
         (self.clean, *len) = scrub::scrub(&mut buffer[..*len], from, self.is_mid_line, self.has_ended);
+        self.nested.iter_mut().for_each(|nested| nested.filter(&mut buffer[from..self.clean]));
         if self.ends_lines_with_cr.is_none() {
             (self.ends_lines_with_cr, from) = (scrub::ends_lines_with_cr(&buffer[..self.clean], self.has_ended), 0);
         }
@@ -161,7 +200,7 @@ impl<'a> Reader<'a> {
         self.clean
     }
 
-    fn cut(&mut self, decoder: &dyn LineTests, text: &mut [u8], is_silent: bool) -> Result<usize, ReadError> {
+    fn cut(&mut self, decoder: Tests, text: &mut [u8], is_silent: bool) -> Result<usize, ReadError> {
         if self.format.is_none() {
             let opened = detect(self.schema, self.input, decoder, text, self.has_ended);
             self.format = opened.map_err(|(lines_ahead, message)| ReadError { lines_ahead, message })?;

@@ -7,6 +7,7 @@ use jiff::civil::{Date, DateTime};
 use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::TimeZone;
 
+use super::Schema;
 use super::calendar::{self, Lacks};
 use super::zone::{self, Zones};
 use crate::template;
@@ -17,6 +18,10 @@ const LONGEST: usize = 96;
 
 /// The numbers that may be a date without marks, such as `20260301`.
 pub(super) const BASIC_DATES: Range<i64> = 19_700_101..21_000_000;
+
+/// The precision of an ISO stamp, by how many bytes it has between its minute and its zone.
+const ISO_PRECISIONS: [i64; 14] =
+    [60 * SECOND, 0, 0, SECOND, 0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
 
 /// What `timestamps` declares.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,6 +36,8 @@ pub enum StampFormat {
         lacks: Lacks,
         has_zone: bool,
     },
+    /// Of these, the one that reads the most.
+    Several(Vec<StampFormat>),
 }
 
 impl StampFormat {
@@ -61,7 +68,7 @@ impl StampFormat {
         match self {
             Self::Standard => Some(SECOND),
             Self::Scaled(unit) => Some(*unit),
-            Self::Strftime { .. } => None,
+            Self::Strftime { .. } | Self::Several(_) => None,
         }
     }
 
@@ -73,12 +80,14 @@ impl StampFormat {
             Self::Scaled(unit) if nanos % unit == 0 => (nanos / unit).to_string(),
             Self::Scaled(unit) => (nanos as f64 / *unit as f64).to_string(),
             Self::Strftime { format, .. } => strtime::format(with_zone_as(format, "UTC"), moment).unwrap_or_default(),
+            Self::Several(all) => all[0].written(nanos),
         }
     }
 
     pub fn lacks(&self) -> Lacks {
         match self {
             Self::Strftime { lacks, .. } => *lacks,
+            Self::Several(all) => all.iter().map(Self::lacks).max().unwrap_or_default(),
             _ => Lacks::Nothing,
         }
     }
@@ -105,6 +114,7 @@ impl fmt::Display for StampFormat {
             Self::Standard => f.write_str("an ISO 8601 time or a number of seconds (`timestamps` sets another format)"),
             Self::Scaled(_) => f.write_str("a time given as a number"),
             Self::Strftime { format, .. } => write!(f, "a time in the format {format:?}"),
+            Self::Several(_) => f.write_str("a time in any of the formats of `timestamps`"),
         }
     }
 }
@@ -130,6 +140,13 @@ pub struct Stamps {
     /// The kind of the last stamp, and its end in the text.
     pub(super) kind: Zones,
     pub(super) end: usize,
+    /// Whether each stamp is to set `precision`: how much time it leaves open, such as a second.
+    pub(crate) notes_precision: bool,
+    pub(super) precision: i64,
+    /// A number of seconds is a stamp only if it is large enough to count from 1970.
+    pub(super) refuses_small_numbers: bool,
+    /// One for each of several formats.
+    alternatives: Vec<Stamps>,
     /// The last ISO date, and its midnight.
     date: ([u8; 10], Option<i64>),
     /// The last strftime stamp with the byte after it, and its value.
@@ -142,7 +159,46 @@ type Scanned = Option<(Option<i64>, usize)>;
 impl Stamps {
     pub fn new(format: StampFormat) -> Self {
         let (date, last) = ((*b"1970-01-01", Some(0)), (Vec::new(), None));
-        Self { format, zone: None, is_table: false, is_monpoly: false, kind: Zones::KNOWN, end: 0, date, last }
+        let alternatives = if let StampFormat::Several(all) = &format {
+            all.iter().cloned().map(Self::new).collect()
+        } else {
+            Vec::new()
+        };
+        let (zone, is_table, is_monpoly, end, notes_precision, refuses_small_numbers) = Default::default();
+        let (kind, precision) = (Zones::KNOWN, 1);
+        Self {
+            format,
+            zone,
+            is_table,
+            is_monpoly,
+            kind,
+            end,
+            notes_precision,
+            precision,
+            refuses_small_numbers,
+            alternatives,
+            date,
+            last,
+        }
+    }
+
+    /// With the source's format and zone.
+    pub fn of(schema: &Schema) -> Self {
+        let mut stamps = Self { zone: schema.zone.clone(), ..Self::new(schema.timestamps.clone()) };
+        stamps.alternatives.iter_mut().for_each(|each| each.zone.clone_from(&schema.zone));
+        stamps
+    }
+
+    /// What a stamp that is a whole number counts, if that is all there is to reading it.
+    #[inline(always)]
+    pub(super) fn unit(&self) -> Option<i64> {
+        self.format.unit().filter(|_| !self.notes_precision)
+    }
+
+    /// Takes `time`, which a container runtime has written, for the last stamp.
+    pub fn of_envelope(&mut self, time: i64) -> i64 {
+        (self.kind, self.precision) = (Zones::KNOWN, 1);
+        time
     }
 
     pub fn format(&self) -> &StampFormat {
@@ -155,10 +211,17 @@ impl Stamps {
         let window = &text[..text.len().min(at + LONGEST)];
         let (value, end) = match self.format {
             StampFormat::Standard if window.get(at + 4) == Some(&b'-') => {
-                self.iso(window, at).or_else(|| number(window, at, SECOND))
+                if let Some((value, end)) = self.iso(window, at) {
+                    self.end = end;
+                    return Some((Stamp { text: &text[at..end], value }, end));
+                }
+                number(window, at, SECOND)
             }
             StampFormat::Standard => {
                 let (value, end) = number(window, at, SECOND)?;
+                if self.refuses_small_numbers && value.is_some_and(|nanos| nanos < 100_000_000 * SECOND) {
+                    return None;
+                }
                 let is_date = self.is_table && is_day_number(&window[at..end])
                     || !self.is_monpoly && is_basic_date(&window[at..end], &window[end..]);
                 self.kind = Zones::KNOWN;
@@ -166,9 +229,25 @@ impl Stamps {
             }
             StampFormat::Scaled(unit) => number(window, at, unit),
             StampFormat::Strftime { .. } => self.strftime(&window[at..]).map(|(value, len)| (value, at + len)),
+            StampFormat::Several(_) => self.any_alternative(window, at),
         }?;
         self.end = end;
+        if self.notes_precision {
+            self.precision = precision(&text[at..end], self.format.unit().unwrap_or(SECOND));
+        }
         Some((Stamp { text: &text[at..end], value }, end))
+    }
+
+    #[inline(never)]
+    fn any_alternative(&mut self, text: &[u8], at: usize) -> Scanned {
+        let scan = |each: &mut Self| {
+            (each.is_table, each.refuses_small_numbers) = (self.is_table, true);
+            each.scan(text, at).map(|(stamp, end)| (stamp.value, end, each.kind))
+        };
+        let found = self.alternatives.iter_mut().rev().filter_map(scan);
+        let (value, end, kind) = found.max_by_key(|(value, end, _)| (value.is_some(), *end))?;
+        self.kind = kind;
+        Some((value, end))
     }
 
     /// The stamps that start at `at`, one for each call: the longest, then without its zone, then without its
@@ -205,6 +284,7 @@ impl Stamps {
             // A date alone is midnight, unless a time of day in some other form follows.
             let mut after = text[at + 10..].iter().skip_while(|byte| b"Tt _-".contains(byte));
             let has_time = after.find(|byte| !byte.is_ascii_digit()).is_some_and(|byte| b":.".contains(byte));
+            self.precision = SECOND;
             return (!has_time || text.len() == at + 11).then(|| (self.local(self.date.1), at + 10));
         }
         let (hour, minute, mut end) = (two(at + 11)?, two_after(b':', at + 13)?, at + 16);
@@ -229,7 +309,7 @@ impl Stamps {
         let minutes = hour * 60 + minute - zone_sign * (zone_hours * 60 + zone_minutes);
         let since_midnight = (minutes * 60 + second.min(59)) * SECOND + nanos;
         let value = self.date.1.filter(|_| is_possible).and_then(|day| day.checked_add(since_midnight));
-        self.kind = Zones::KNOWN;
+        (self.kind, self.precision) = (Zones::KNOWN, ISO_PRECISIONS[(zone_start - at - 16).min(13)]);
         Some((if end == zone_start { self.local(value) } else { value }, end))
     }
 
@@ -265,10 +345,30 @@ impl Stamps {
             value = value.zip(offset).and_then(|(local, offset)| local.checked_sub(i64::from(offset.0) * SECOND));
         } else if !has_zone && lacks == Lacks::Nothing {
             value = self.local(value);
+        } else if !has_zone {
+            self.kind = if self.zone.is_some() { Zones::KNOWN } else { Zones::MISSING };
         }
         self.last.1 = value;
         text.get(..len + 1).unwrap_or_default().clone_into(&mut self.last.0);
         Some((value, len))
+    }
+}
+
+/// How much time a stamp leaves open. `unit` is what it counts if it is a number.
+#[inline(never)]
+fn precision(text: &[u8], unit: i64) -> i64 {
+    let with_fraction = |rest: &[u8], unit: i64| {
+        let digits = rest.iter().skip(1).take_while(|byte| byte.is_ascii_digit()).count();
+        let is_fraction = matches!(rest, [b'.' | b',' | b':', ..]);
+        if is_fraction { (unit / 10_i64.pow(digits.min(9) as u32)).max(1) } else { unit }
+    };
+    // In `01/Jan/2027:00:13:58`, the first colon is not within the time of day.
+    let starts_hour = |colon: &usize| *colon < 3 || !text[colon - 3].is_ascii_digit();
+    let mut colons = text.iter().enumerate().filter(|each| *each.1 == b':').map(|each| each.0);
+    match colons.find(starts_hour).map(|colon| &text[colon..]) {
+        Some([_, _, _, b':', _, _, rest @ ..]) => with_fraction(rest, SECOND),
+        Some(_) => 60 * SECOND,
+        None => text.iter().rposition(|&byte| byte == b'.').map_or(unit, |point| with_fraction(&text[point..], unit)),
     }
 }
 

@@ -4,10 +4,11 @@ use bumpalo::Bump;
 use memchr::memchr;
 
 use super::csv::{self, End};
-use super::format::{Format, Records, whole_lines};
+use super::format::{Format, Records, Tests, whole_lines};
 use super::header::{Columns, column_names};
+use super::keyed::{self, Values};
 use super::lines::{Line, Lines};
-use super::{LineTests, Schema, Unreadable};
+use super::{Schema, Unreadable};
 use crate::template::trim;
 
 /// Each row is an event's name and then its fields.
@@ -35,7 +36,7 @@ impl Format for PlainRows {
         records.add_plain_rows(lines, self);
     }
 
-    fn whole_len(&self, text: &[u8], tests: &dyn LineTests, _is_silent: bool) -> usize {
+    fn whole_len(&self, text: &[u8], tests: Tests, _is_silent: bool) -> usize {
         whole_rows_len(text, None, tests)
     }
 
@@ -51,14 +52,16 @@ impl Format for Columns {
             let source = records.source();
             let (schema, record, place) = (source.schema, &source.chunk[line.start..end], line.start..end);
             let problem = if is_header(record, self.header.as_deref()) {
-                let Some(problem) = source.audit.missing_columns(&|key| self.has(key)) else { return };
+                let Some(problem) = source.audit.missing_columns(&|key| self.has(key) || schema.is_derived(key)) else {
+                    return;
+                };
                 Some(problem)
             } else if is_filler(record) {
                 return;
             } else {
-                self.fill(record, &mut source.cells, source.reading.arena);
+                self.fill(record, &mut source.values.cells, source.reading.arena);
                 let is_zeek_header = column_names(record).len() < record.len();
-                let decoded = if is_zeek_header { Ok(None) } else { records.add_keyed(line.number, place.clone()) };
+                let decoded = if is_zeek_header { Ok(None) } else { keyed::add(records, line.number, line.start) };
                 if let Ok(Some(())) = decoded {
                     return;
                 }
@@ -72,12 +75,12 @@ impl Format for Columns {
         });
     }
 
-    fn whole_len(&self, text: &[u8], tests: &dyn LineTests, _is_silent: bool) -> usize {
+    fn whole_len(&self, text: &[u8], tests: Tests, _is_silent: bool) -> usize {
         whole_rows_len(text, Some(self.separator), tests)
     }
 
-    fn read_cells<'a>(&self, record: &'a [u8], cells: &mut [Option<&'a [u8]>], arena: &'a Bump) -> bool {
-        self.fill(record, cells, arena);
+    fn read_values<'a>(&self, record: &'a [u8], values: &mut Values<'a>, arena: &'a Bump) -> bool {
+        self.fill(record, &mut values.cells, arena);
         true
     }
 
@@ -127,7 +130,7 @@ fn row_end(text: &[u8], line: Line, separator: Option<u8>, later: &mut Lines) ->
     end
 }
 
-fn whole_rows_len(text: &[u8], separator: Option<u8>, tests: &dyn LineTests) -> usize {
+fn whole_rows_len(text: &[u8], separator: Option<u8>, tests: Tests) -> usize {
     let (text, mut ends) = (whole_lines(text), Vec::new());
     if memchr(b'"', text).is_some() {
         let mut lines = Lines::new(text, &mut ends);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash};
 
-use super::{Line, Moment, Outlet, Part, Site, Tally, TraceError, Violation};
+use super::{Interval, Line, Moment, Names, Outlet, Part, Phase, Site, Tally, TraceError, Violation};
 use crate::out_of_line::OutOfLine;
 use crate::read::Affects;
 use crate::value::{Fault, Outcome};
@@ -29,6 +29,8 @@ impl Mark {
 pub(crate) struct Place {
     pub line: u64,
     pub record: Option<Box<[u8]>>,
+    /// See [`Violation::concurrent`].
+    pub concurrent: Option<Line>,
 }
 
 struct Finding {
@@ -42,6 +44,8 @@ struct Finding {
 pub(crate) struct Kept {
     /// No deadline is earlier than this.
     pub next_due: i64,
+    /// No doubt becomes certain before the records have reached this.
+    pub next_certain: i64,
     /// How far an event's stamp may be behind the clock.
     pub skew: i64,
     ages: u64,
@@ -50,7 +54,7 @@ pub(crate) struct Kept {
 
 impl Kept {
     pub fn new(skew: i64) -> Self {
-        Self { next_due: i64::MAX, skew, ages: 0, last_fault: None }
+        Self { next_due: i64::MAX, next_certain: i64::MAX, skew, ages: 0, last_fault: None }
     }
 }
 
@@ -62,6 +66,9 @@ pub struct Context<'a> {
     pub(crate) elapsed: i64,
     /// How far the current event's own stamp is behind the clock.
     pub(crate) lag: i64,
+    /// Where records can be concurrent: when the current one was written, and the latest start of any so far.
+    pub(crate) interval: Option<Interval>,
+    pub(crate) reached: i64,
     pub(crate) kept: Kept,
     pub(crate) moment: Moment,
     /// The current record's line; 0 before the first and after the last.
@@ -88,6 +95,8 @@ impl<'a> Context<'a> {
             now: 0,
             elapsed: 0,
             lag: 0,
+            interval: None,
+            reached: i64::MIN,
             kept: Kept::new(0),
             moment: Moment::default(),
             line: 0,
@@ -117,7 +126,17 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn event_name(&self) -> &'a str {
-        &self.event_names[self.kind]
+        self.name_of(self.kind)
+    }
+
+    pub(crate) fn name_of(&self, kind: usize) -> &'a str {
+        &self.event_names[kind]
+    }
+
+    /// A record that is concurrent with the current event, and that the rule sees with this key.
+    pub(crate) fn concurrent(&self, site: Site, names: &Names) -> Option<Line> {
+        let is_at_event = self.interval.is_some() && self.moment.phase == Phase::Event;
+        is_at_event.then(|| self.outlet.concurrent(self.moment, site.rule as usize, names)).flatten()
     }
 
     #[inline(always)]
@@ -142,7 +161,7 @@ impl<'a> Context<'a> {
         /// No report shows more of a record.
         const LONGEST: usize = 4096;
         let record = self.outlet.record(self.moment).map(|text| text[..text.len().min(LONGEST)].into());
-        Place { line: self.line, record }
+        Place { line: self.line, record, concurrent: None }
     }
 
     /// Reports a violation at an earlier record.
@@ -155,12 +174,12 @@ impl<'a> Context<'a> {
         since: Mark,
         message: String,
     ) {
-        let (Place { line, record }, names) = (place, part.names(key, bound));
+        let (Place { line, record, concurrent }, names) = (place, part.names(key, bound));
         let (site, line, in_silence) = (part.site(), known(line), false);
         self.add(
             key,
             since,
-            Violation { site, line, record, in_silence, since: known(since.line), key: names, message },
+            Violation { site, line, record, in_silence, since: known(since.line), concurrent, key: names, message },
         );
     }
 
@@ -172,7 +191,7 @@ impl<'a> Context<'a> {
     /// Has `expire` fire the deadlines that have passed, during which each checker names its next one again.
     #[inline]
     pub(crate) fn fire(&mut self, expire: impl FnOnce(&mut Self)) {
-        self.kept.next_due = i64::MAX;
+        (self.kept.next_due, self.kept.next_certain) = (i64::MAX, i64::MAX);
         expire(self);
         self.flush();
     }
@@ -207,11 +226,11 @@ impl<'a> Context<'a> {
     ) {
         part.out_of_line(move || {
             let (line, names) = (known(self.line), part.names(key, bound));
-            let (record, in_silence) = (None, self.silence.is_some());
+            let (record, in_silence, concurrent) = (None, self.silence.is_some(), self.concurrent(site, &names));
             self.add(
                 key,
                 since,
-                Violation { site, line, record, in_silence, since: known(since.line), key: names, message },
+                Violation { site, line, record, in_silence, since: known(since.line), concurrent, key: names, message },
             );
         })
     }

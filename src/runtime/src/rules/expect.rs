@@ -1,5 +1,6 @@
 //! `after P expect E [within D] [by E2] [unless E3]`.
 
+use super::concurrency::Partners;
 use super::context::{Mark, Place};
 use super::obligations::{self, Obligations, Row};
 use super::search::{Found, Others, Search};
@@ -14,6 +15,7 @@ pub struct Expect<S: Sentence> {
     search: Search<S>,
     open: Obligations<S>,
     overdue: Overdue<S>,
+    partners: Partners<S::Fact>,
 }
 
 /// Missed deadlines that an event with a late stamp may yet turn out to have met.
@@ -147,7 +149,7 @@ impl<S: Sentence> Expect<S> {
     #[inline]
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
         let overdue = Overdue { rows: TimedTable::default(), misses: Vec::new() };
-        Self { sentence, search: Search::default(), open: TimedTable::default(), overdue }
+        Self { sentence, search: Search::default(), open: TimedTable::default(), overdue, partners: Partners::new() }
     }
 
     #[inline(always)]
@@ -186,14 +188,23 @@ impl<S: Sentence> Checker for Expect<S> {
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let settled = self.settle(event, cx);
         cx.settle(&self.sentence, settled);
-        let Self { sentence, search, open: rows, overdue } = self;
+        let Self { sentence, search, open: rows, overdue, partners } = self;
         search.step(
             sentence,
             event,
             cx,
             #[inline(always)]
-            |Found { key, bound, .. }, cx| open(sentence, (rows, overdue), (key, bound), cx).map(|()| Others::Wanted),
+            |Found { key, bound, .. }, cx| match cx.interval.filter(|_| S::HAS_HISTORY) {
+                Some(interval) if partners.meet(sentence, (&key, &bound), interval, cx)? => Ok(Others::Wanted),
+                _ => open(sentence, (rows, overdue), (key, bound), cx).map(|()| Others::Wanted),
+            },
         );
+        if const { S::HAS_HISTORY }
+            && let Some(interval) = cx.interval
+        {
+            let remembered = partners.remember(sentence, event, interval, cx);
+            cx.settle(sentence, remembered);
+        }
     }
 
     #[inline]
@@ -209,7 +220,7 @@ impl<S: Sentence> Checker for Expect<S> {
 
     #[inline]
     fn finish(&mut self, cx: &mut Context) {
-        let Self { sentence, search, open, overdue } = self;
+        let Self { sentence, search, open, overdue, .. } = self;
         cx.tally(sentence).exercised |= search.has_matched;
         if const { S::HAS_DURATION } && sentence.is_timed() {
             cx.tally(sentence).pending += open.table.len() as u64;
@@ -248,7 +259,11 @@ impl<S: Sentence> Resumable for Expect<S> {
                 obligations::restore(&self.sentence, &mut self.open, hash, item, cx);
                 continue;
             };
-            let miss = Miss { place: Place { line: *line, record: item.timing.record.take() }, within, waited };
+            let miss = Miss {
+                place: Place { line: *line, record: item.timing.record.take(), concurrent: None },
+                within,
+                waited,
+            };
             let hash = self.overdue.rows.table.hash((&item.key, &item.bound));
             if let Some(id) = obligations::restore(&self.sentence, &mut self.overdue.rows, hash, item, cx) {
                 self.overdue.note(id, miss);

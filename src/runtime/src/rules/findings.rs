@@ -21,7 +21,11 @@ impl Line {
     const NUMBER_BITS: u32 = 48;
 
     pub fn first_of(trace: usize) -> Self {
-        Self((trace as u64) << Self::NUMBER_BITS | 1)
+        Self::new(trace, 1)
+    }
+
+    pub fn new(trace: usize, number: u64) -> Self {
+        Self((trace as u64) << Self::NUMBER_BITS | number & ((1 << Self::NUMBER_BITS) - 1))
     }
 
     /// Which of the merged traces it is in.
@@ -50,6 +54,8 @@ pub struct Violation {
     pub in_silence: bool,
     /// The line that opened the obligation or entered the state.
     pub since: Option<Line>,
+    /// A record that could have been on the other side of this one, and might then have changed the result.
+    pub concurrent: Option<Line>,
     /// The rule's key, and the names that its trigger bound.
     pub key: Names,
     pub message: String,
@@ -112,6 +118,11 @@ impl Moment {
 /// Takes what rules find, on its way to the report.
 pub(crate) trait Outlet: Send {
     fn take(&mut self, moment: Moment, found: Found);
+
+    /// A record that is concurrent with the one at `moment`, and that `rule` sees with the key that `names` start with.
+    fn concurrent(&self, _moment: Moment, _rule: usize, _names: &Names) -> Option<Line> {
+        None
+    }
 
     /// The text of the record at `moment`, if there is one.
     fn record(&self, _moment: Moment) -> Option<&[u8]> {

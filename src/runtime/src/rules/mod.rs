@@ -4,6 +4,7 @@
 //! automata, and wraps it in the [`Checker`] for its kind, which owns the instances, obligations and deadlines. The
 //! associated types are plain values that can be compared and hashed; line numbers and ages are kept beside them.
 
+mod concurrency;
 mod context;
 mod deadlines;
 mod dynamic;
@@ -28,6 +29,7 @@ mod window;
 
 use std::hash::{BuildHasher, Hash};
 
+pub(crate) use concurrency::Interval;
 pub use context::{Context, Mark};
 pub(crate) use context::{Kept, known};
 pub use dynamic::DynChecker;
@@ -69,7 +71,7 @@ pub trait Checker {
     #[inline(always)]
     fn prefetch(&mut self, _event: &Self::Event<'_>, _number: usize, _ahead: Ahead) {}
 
-    /// The clock has passed a deadline, perhaps another checker's.
+    /// The clock has passed a deadline, or a doubt has become certain; perhaps another checker's.
     fn expire(&mut self, _cx: &mut Context) {}
 
     /// The trace has ended.
@@ -115,9 +117,9 @@ impl<C: Checker> Checker for Option<C> {
 pub trait Part {
     type Event<'a>;
     /// The values of the names after `per`.
-    type Key: Clone + Default + Eq + Hash;
+    type Key: Clone + Default + Eq + Hash + Send + 'static;
     /// The values of the names that the left side binds.
-    type Bound: Clone + Default + Eq + Hash;
+    type Bound: Clone + Default + Eq + Hash + Send + 'static;
 
     fn site(&self) -> Site;
 

@@ -3,10 +3,11 @@
 //! Each E2 is remembered as a fact: the values that a later E will be compared with. An E3 deletes the facts that it
 //! revokes. Where that depends on the later E, the E3 is remembered too, and the newer of the two decides.
 
-use super::context::Mark;
+use super::concurrency::{Doubt, Doubts};
+use super::context::{Mark, Place};
 use super::search::{Found, Others, Search};
 use super::table::Id;
-use super::timed_table::{Entry, TimedTable};
+use super::timed_table::{Entry, Ids, TimedTable};
 use super::{Checker, Clause, Context, Item, ItemKind, Point, Resumable, Sentence, SentenceItem, Snapshot};
 use crate::out_of_line::OutOfLine;
 use crate::value::Outcome;
@@ -16,17 +17,18 @@ pub struct Require<S: Sentence> {
     sentence: S,
     search: Search<S>,
     facts: TimedTable<S::Fact>,
+    doubts: Doubts,
 }
 
 impl<S: Sentence> Require<S> {
     #[inline]
     pub fn new(sentence: S, _cx: &mut Context) -> Self {
-        Self { sentence, search: Search::default(), facts: TimedTable::default() }
+        Self { sentence, search: Search::default(), facts: TimedTable::default(), doubts: Doubts::default() }
     }
 
     #[inline(always)]
     fn learn(&mut self, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
-        let Self { sentence, facts, .. } = self;
+        let Self { sentence, facts, doubts, .. } = self;
         facts.remove_found(
             #[inline(always)]
             |probe| sentence.revoke(event, cx.now, probe),
@@ -35,14 +37,19 @@ impl<S: Sentence> Require<S> {
             event,
             cx.now,
             #[inline(always)]
-            |fact| enter(sentence, facts, fact, cx),
+            |fact| {
+                let id = enter(sentence, facts, fact, cx);
+                if !doubts.is_empty() {
+                    settle(sentence, facts, id, doubts, cx);
+                }
+            },
         )
     }
 }
 
 /// Makes `fact` the newest. It keeps the latest stamp that it has had.
 #[inline(always)]
-fn enter<S: Sentence>(sentence: &S, facts: &mut TimedTable<S::Fact>, fact: S::Fact, cx: &mut Context) {
+fn enter<S: Sentence>(sentence: &S, facts: &mut TimedTable<S::Fact>, fact: S::Fact, cx: &mut Context) -> Id {
     let (hash, mut time) = (facts.table.hash(&fact), cx.stamp());
     if let Some(older) = facts.table.find(hash, |entry| entry.row == fact) {
         time = facts.table.get(older).map_or(time, |older| older.time.max(time));
@@ -51,6 +58,68 @@ fn enter<S: Sentence>(sentence: &S, facts: &mut TimedTable<S::Fact>, fact: S::Fa
     let id = insert(sentence, facts, hash, Entry { row: fact, since: cx.mark(), time });
     if let Some(duration) = sentence.constant_duration() {
         facts.deadlines.set(id, 0, duration.saturating_add(cx.kept.skew), cx);
+    }
+    id
+}
+
+/// Drops the doubts that the new fact with this `id` settles.
+#[inline(never)]
+fn settle<S: Sentence>(sentence: &S, facts: &TimedTable<S::Fact>, id: Id, doubts: &mut Doubts, cx: &Context) {
+    let (Some(Entry { row: fact, .. }), Some(interval)) = (facts.table.get(id), cx.interval) else { return };
+    let mut keys = facts.table.index_keys();
+    sentence.index_fact(fact, &mut keys);
+    keys.push(fact);
+    doubts.settle(keys.hashes(), interval, &|doubt| {
+        let mut is_found = false;
+        look_up(sentence, facts, doubt, &mut Vec::new())
+            .iter()
+            .for_each(|ids| ids.each(|found| is_found |= found == id));
+        is_found
+    });
+}
+
+/// The facts that would permit a doubtful event. It adds the hashes that it looks for to `hashes`.
+#[inline(never)]
+fn look_up<S: Sentence>(
+    sentence: &S,
+    facts: &TimedTable<S::Fact>,
+    doubt: &Doubt,
+    hashes: &mut Vec<u32>,
+) -> Outcome<Ids> {
+    let (key, bound) = doubt.row.downcast_ref::<(S::Key, S::Bound)>().expect("the sentence's own row");
+    facts.probe_noting(hashes, |probe| sentence.find_facts(Clause::Target, key, bound, doubt.now, probe))
+}
+
+/// Reports the current event, or has it wait for the records that are concurrent with it.
+#[inline(never)]
+fn refuse<S: Sentence>(
+    sentence: &S,
+    facts: &TimedTable<S::Fact>,
+    found: Found<S>,
+    doubts: &mut Doubts,
+    cx: &mut Context,
+) -> Outcome<Others> {
+    let (Found { key, bound, .. }, since) = (&found, Mark { line: 0, ..found.start });
+    let Some(interval) = cx.interval else {
+        cx.violate(sentence, key, bound, since, format!("{} needs {}", cx.event_name(), sentence.describe(key, bound)));
+        return Ok(Others::Unwanted);
+    };
+    let concurrent =
+        sentence.can_revoke().then(|| cx.concurrent(sentence.site(), &sentence.names(key, bound))).flatten();
+    let (row, place) = (Box::new((found.key, found.bound)), Place { concurrent, ..cx.place() });
+    let (doubt, mut hashes) =
+        (Doubt { row, kind: cx.kind, now: cx.now, interval, place, since, hashes: Vec::new() }, Vec::new());
+    look_up(sentence, facts, &doubt, &mut hashes)?;
+    doubts.add(Doubt { hashes, ..doubt }, cx);
+    Ok(Others::Wanted)
+}
+
+#[inline(never)]
+fn report_certain<S: Sentence>(sentence: &S, doubts: &mut Doubts, cx: &mut Context) {
+    while let Some(Doubt { row, kind, place, since, .. }) = doubts.next_certain(cx) {
+        let row = row.downcast_ref::<(S::Key, S::Bound)>().expect("the sentence's own row");
+        let message = format!("{} needs {}", cx.name_of(kind), sentence.describe(&row.0, &row.1));
+        cx.violate_earlier(place, sentence, row, since, message);
     }
 }
 
@@ -131,7 +200,7 @@ impl<S: Sentence> Checker for Require<S> {
 
     #[inline(always)]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
-        let Self { sentence, search, facts } = self;
+        let Self { sentence, search, facts, doubts } = self;
         search.step(
             sentence,
             event,
@@ -141,10 +210,7 @@ impl<S: Sentence> Checker for Require<S> {
                 if is_permitted(sentence, facts, &found, cx)? {
                     return Ok(Others::Wanted);
                 }
-                let Found { key, bound, start } = found;
-                let message = format!("{} needs {}", cx.event_name(), sentence.describe(&key, &bound));
-                cx.violate(sentence, &key, &bound, Mark { line: 0, ..start }, message);
-                Ok(Others::Unwanted)
+                refuse(sentence, facts, found, doubts, cx)
             },
         );
         let learnt = self.learn(event, cx);
@@ -154,11 +220,14 @@ impl<S: Sentence> Checker for Require<S> {
     #[inline]
     fn expire(&mut self, cx: &mut Context) {
         self.facts.expire(cx, |_, _, _| {});
+        report_certain(&self.sentence, &mut self.doubts, cx);
     }
 
     #[inline]
     fn finish(&mut self, cx: &mut Context) {
         cx.tally(&self.sentence).exercised |= self.search.has_matched;
+        cx.reached = i64::MAX;
+        report_certain(&self.sentence, &mut self.doubts, cx);
     }
 }
 

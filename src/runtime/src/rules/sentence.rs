@@ -67,6 +67,8 @@ pub trait Sentence: Part {
     /// gives the values that rule out nothing, and answers in [`Self::is_instant`] and [`Self::is_timed`].
     const IS_INSTANT: bool = false;
     const HAS_DURATION: bool = false;
+    /// Whether it can have facts.
+    const HAS_HISTORY: bool = false;
 
     /// Takes every edge of the trigger that leaves `run` and that `event` enables.
     #[inline(always)]
@@ -134,6 +136,11 @@ pub trait Sentence: Part {
     #[inline(always)]
     fn remember(&self, event: &Self::Event<'_>, now: i64, fact: impl FnMut(Self::Fact)) -> Outcome {
         Ok(())
+    }
+
+    /// Whether it is a `require` with `unless`.
+    fn can_revoke(&self) -> bool {
+        false
     }
 
     /// Finds the facts that `event` takes out of the history.

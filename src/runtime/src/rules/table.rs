@@ -56,6 +56,10 @@ pub struct IndexKeys {
 }
 
 impl IndexKeys {
+    pub(super) fn hashes(&self) -> &[u32] {
+        &self.hashes
+    }
+
     /// Files the row in the next index.
     #[inline(always)]
     pub fn push(&mut self, values: impl Hash) {

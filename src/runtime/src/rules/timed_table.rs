@@ -106,7 +106,15 @@ impl<R> TimedTable<R> {
     /// then starts at the newest.
     #[inline(always)]
     pub fn probe_from(&self, earliest: Option<i64>, search: impl FnOnce(&mut Probe<R>) -> Outcome) -> Outcome<Ids> {
-        let mut probe = Probe { table: &self.table, earliest, found: Ids::default() };
+        let mut probe = Probe { table: &self.table, earliest, found: Ids::default(), hashes: None };
+        search(&mut probe)?;
+        Ok(probe.found)
+    }
+
+    /// As [`Self::probe`], and adds each hash that `search` looks for to `hashes`.
+    #[inline(always)]
+    pub fn probe_noting(&self, hashes: &mut Vec<u32>, search: impl FnOnce(&mut Probe<R>) -> Outcome) -> Outcome<Ids> {
+        let mut probe = Probe { table: &self.table, earliest: None, found: Ids::default(), hashes: Some(hashes) };
         search(&mut probe)?;
         Ok(probe.found)
     }
@@ -147,15 +155,23 @@ pub struct Probe<'a, R> {
     table: &'a Table<Entry<R>>,
     earliest: Option<i64>,
     found: Ids,
+    hashes: Option<&'a mut Vec<u32>>,
 }
 
 impl<R> Probe<'_, R> {
+    #[inline(always)]
+    fn hash(&mut self, values: impl Hash) -> u64 {
+        let hash = self.table.hash(values);
+        self.hashes.iter_mut().for_each(|hashes| hashes.push(hash as u32));
+        hash
+    }
+
     /// Finds the row that has exactly these `values`, in order.
     #[inline(always)]
     pub fn exact(&mut self, values: impl Hash, mut test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
         let (mut outcome, earliest) = (Ok(()), self.earliest);
         let found = self.table.find(
-            self.table.hash(values),
+            self.hash(values),
             #[inline(always)]
             |entry| {
                 entry.is_from(earliest)
@@ -174,7 +190,7 @@ impl<R> Probe<'_, R> {
     /// Finds all the rows filed under `values` in that index.
     #[inline]
     pub fn all(&mut self, index: usize, values: impl Hash, mut test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
-        for (id, entry) in self.table.among(index, self.table.hash(values)) {
+        for (id, entry) in self.table.among(index, self.hash(values)) {
             if entry.is_from(self.earliest) && test(&entry.row)? {
                 self.found.push(id);
             }
@@ -188,15 +204,15 @@ impl<R> Probe<'_, R> {
         if self.earliest.is_some() {
             return self.newest(index, values, test);
         }
-        let table = self.table;
-        self.first_of(table.among(index, table.hash(values)), test)
+        let (table, hash) = (self.table, self.hash(values));
+        self.first_of(table.among(index, hash), test)
     }
 
     /// Finds only the newest of them.
     #[inline]
     pub fn newest(&mut self, index: usize, values: impl Hash, test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
-        let table = self.table;
-        self.first_of(table.among(index, table.hash(values)).rev(), test)
+        let (table, hash) = (self.table, self.hash(values));
+        self.first_of(table.among(index, hash).rev(), test)
     }
 
     #[inline]

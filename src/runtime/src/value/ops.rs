@@ -142,3 +142,9 @@ pub fn intersection<T: Ord + Clone>(a: &Set<T>, b: &Set<T>) -> Set<T> {
     let (small, large) = if a.len() <= b.len() { (a, b) } else { (b, a) };
     small.iter().filter(|member| large.contains(*member)).cloned().collect()
 }
+
+/// The value of an optional one that is needed.
+#[inline]
+pub fn needed<T>(value: Option<T>) -> Outcome<T> {
+    value.ok_or_else(|| Fault::new("a value is `none`; test it with `!= none` first"))
+}

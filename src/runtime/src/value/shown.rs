@@ -15,7 +15,7 @@ pub enum Value {
     Float(Float),
     Bool(bool),
     Str(Text),
-    /// The name of an enum's value.
+    /// The name of an enum's value, or `none`.
     Word(String),
     Time(i64),
     Duration(i64),

@@ -1,6 +1,6 @@
 //! The `test` blocks of every file in cases/.
 
-use crate::{MONITORS, Monitor};
+use crate::{How, MONITORS, Monitor, PLAINLY};
 
 fn cases() -> Vec<std::path::PathBuf> {
     tracemon_compiler::files::mon_files("cases".as_ref()).expect("the cases")
@@ -26,7 +26,13 @@ fn no_case_depends_on_where_a_chunk_ends() {
     assert!(monitors.len() > 50);
     for monitor in monitors {
         for test in &monitor.program.tests {
-            monitor.check(&[test.trace.as_bytes()], false, &Vec::from_iter(1..test.trace.len().min(40)));
+            let (sources, traces): (Vec<usize>, Vec<&[u8]>) =
+                test.traces.iter().map(|it| (it.0, it.1.as_bytes())).unzip();
+            monitor.check_as(
+                &traces,
+                How { sources: &sources, ..PLAINLY },
+                &Vec::from_iter(1..traces[0].len().min(40)),
+            );
         }
     }
 }

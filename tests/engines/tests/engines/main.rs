@@ -45,7 +45,9 @@ impl Sink for Outcome {
 }
 
 #[derive(Clone, Copy)]
-struct How {
+struct How<'a> {
+    /// The source of each trace, if it is not the first.
+    sources: &'a [usize],
     is_compiled: bool,
     open_end: bool,
     chunk_size: usize,
@@ -55,8 +57,15 @@ struct How {
     max_skew: Option<i64>,
 }
 
-const PLAINLY: How =
-    How { is_compiled: true, open_end: false, chunk_size: 1 << 16, threads: 1, only: None, max_skew: None };
+const PLAINLY: How = How {
+    sources: &[],
+    is_compiled: true,
+    open_end: false,
+    chunk_size: 1 << 16,
+    threads: 1,
+    only: None,
+    max_skew: None,
+};
 
 struct Monitor {
     code: &'static Compiled,
@@ -78,15 +87,16 @@ impl Monitor {
 
     fn run(&self, traces: &[&[u8]], how: How) -> Outcome {
         let (outline, mut outcome) = (&self.program.outline, Outcome::default());
-        let reader = |trace: &&[u8]| {
-            let mut reader = Reader::new(Box::new(Cursor::new(trace.to_vec())), &outline.schema, None);
+        let reader = |(trace, log): (&&[u8], usize)| {
+            let schema = &outline.sources[how.sources.get(log).map_or(0, |source| *source)];
+            let mut reader = Reader::new(Box::new(Cursor::new(trace.to_vec())), schema, None);
             reader.chunk_size = how.chunk_size;
             reader
         };
         let chosen: Vec<bool> = (0..outline.rules.len()).map(|rule| how.only.is_none_or(|only| only == rule)).collect();
         let job = Job {
             outline,
-            readers: traces.iter().map(reader).collect(),
+            readers: traces.iter().zip(0..).map(reader).collect(),
             audit: &Auditor::new(&self.program, &chosen),
             sink: &mut outcome,
             chosen: &chosen,

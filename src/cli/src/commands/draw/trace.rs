@@ -9,7 +9,7 @@ use tracemon_compiler::Program;
 use tracemon_interpreter as interpreter;
 use tracemon_interpreter::audit::Auditor;
 use tracemon_interpreter::walk::walk;
-use tracemon_runtime::check::{Job, Sink, Stop};
+use tracemon_runtime::check::{Job, RuleOutline, Sink, Stop};
 use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::{Line, TraceError, Violation};
 
@@ -77,7 +77,10 @@ impl Arguments {
     ) -> Result<Vec<(u64, String)>, String> {
         crate::memory::set_limit(crate::memory::for_rules());
         let mut faults = Faults { program, lines, found: Vec::new(), fatal: None };
-        let chosen: Vec<bool> = program.rules.iter().map(|rule| self.wants(&rule.name)).collect();
+        // One trace is drawn, so the rules that need another source cannot be judged.
+        let is_own = |&event: &usize| program.events[event].source == reader.schema.number;
+        let is_chosen = |rule: &RuleOutline| self.wants(&rule.name) && rule.seen_events.iter().all(is_own);
+        let chosen: Vec<bool> = program.outline.rules.iter().map(is_chosen).collect();
         let (outline, readers, interrupted) = (&program.outline, vec![reader], &AtomicBool::new(false));
         let job = Job {
             outline,
@@ -96,7 +99,8 @@ impl Arguments {
 
     pub(super) fn line_range(&self, spec: Spec, path: &Path) -> Result<Panel<Sequence>, String> {
         let (program, parties) = (spec.program, Parties::new(spec));
-        let (trace, stream) = Trace::open(path, &ProgressBar::hidden())?;
+        let (schema, path) = self.reading.source_of(program, path)?;
+        let (trace, stream) = Trace::open(&path, schema, &ProgressBar::hidden())?;
         let (replay, stream) = Replay::tap(&trace, stream, false);
         let (first, mut last) = self.lines.clone().unwrap_or(1..=u64::MAX).into_inner();
         let most = if last == u64::MAX { USUAL } else { MOST };

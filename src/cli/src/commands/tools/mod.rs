@@ -51,7 +51,7 @@ pub fn run(command: &Command, _compiled: &'static [Compiled], out: Out) -> Resul
 }
 
 fn init(sample: &Path, out: Out) -> Result<(), Failure> {
-    let (trace, stream) = Trace::open(sample, &ProgressBar::hidden())?;
+    let (trace, stream) = Trace::open(sample, &tracemon_runtime::read::Schema::default(), &ProgressBar::hidden())?;
     let written = crate::init::write(&trace.name, stream, trace.input() == Some(Input::Csv));
     let written = written.map_err(|cause| format!("cannot make a draft for {}: {cause}", trace.name))?;
     for warning in &written.warnings {

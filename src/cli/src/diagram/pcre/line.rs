@@ -130,7 +130,7 @@ impl<'p> Lines<'p> {
         tests: &[Test],
         wanted: &[(&str, usize)],
     ) -> Written<Vec<(String, Vec<Stored>)>> {
-        let (all, mut lines) = (&self.program.shapes, Vec::new());
+        let (all, mut lines) = (&self.program.shapes[0], Vec::new());
         let (prefixes, events) = (shapes(&all.prefix), shapes(&all.events));
         for (number, shape) in
             events.iter().enumerate().filter(|(_, shape)| shape.event.is_some_and(|id| id.0 == event))
@@ -175,7 +175,7 @@ impl<'p> Lines<'p> {
 
     /// The start of a line that is not ignored, up to the end of its prefix.
     fn start(&mut self, prefix: Option<usize>, constraints: &[Constraint], shape: &Shape) -> Written {
-        let (all, mut text) = (&self.program.shapes, String::from(r"[ \t]*+"));
+        let (all, mut text) = (&self.program.shapes[0], String::from(r"[ \t]*+"));
         let prefixes = shapes(&all.prefix);
         let first = prefix.map_or(&shape.pieces, |at| &prefixes[at].pieces);
         if first.iter().all(may_be_empty) {
@@ -200,7 +200,8 @@ impl<'p> Lines<'p> {
     }
 
     fn fields(&self, shape: &Shape) -> &'p [Variable] {
-        let all = shape.event.map_or(&self.program.shapes.prefix_fields, |event| &self.program.events[event.0].fields);
+        let all =
+            shape.event.map_or(&self.program.shapes[0].prefix_fields, |event| &self.program.events[event.0].fields);
         &all[all.len() - shape.fills.len()..]
     }
 
@@ -341,7 +342,7 @@ impl<'p> Lines<'p> {
             Piece::End => "(?&end)".into(),
             Piece::Int => "(?&int)".into(),
             Piece::Time { gives_back: true, .. } => return Err("a template does not show where its stamp ends".into()),
-            Piece::Time { .. } => hole::stamp(&self.program.outline.schema.timestamps)?,
+            Piece::Time { .. } => hole::stamp(&self.program.outline.sources[0].timestamps)?,
             Piece::Words { words, any_case } => {
                 either(words.iter().map(|word| literal(word.as_bytes(), *any_case)).collect())
             }

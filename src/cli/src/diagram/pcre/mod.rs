@@ -13,7 +13,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use line::{Lines, Stored, Test};
 use tracemon_compiler::automata::{
-    Automaton, Comparison, Datum, Edge, Expr, ExprKind, Kind, On, Part, PartKind, Rule, Sentence, Slot, StateId, Target,
+    Automaton, Comparison, Datum, Edge, Expr, ExprKind, Kind, On, Part, PartKind, Rule, Sentence, Slot, StateId,
+    Target, Type,
 };
 use tracemon_runtime::read::Form;
 
@@ -28,10 +29,20 @@ const MAX_DEPTH: usize = 100;
 type Written<T = String> = Result<T, String>;
 
 pub fn of_rule(spec: Spec, rule: &Rule) -> Written {
-    let schema = &spec.program.outline.schema;
+    let schema = &spec.program.outline.sources[0];
     let sentences: Vec<&Sentence> = rule.parts.iter().map(sentence_of).collect::<Written<_>>()?;
     if schema.form != Form::Text {
         return Err("its trace is CSV, JSON or plain events, which can spell one value in many ways".into());
+    } else if spec.program.shapes.len() > 1 || schema.reorder.is_some() || schema.envelope.is_some() {
+        return Err("its records are merged, sorted or taken out of an envelope before they are checked".into());
+    } else if spec
+        .program
+        .events
+        .iter()
+        .flat_map(|event| &event.fields)
+        .any(|field| field.ty.is_optional() || field.ty == Type::Hex)
+    {
+        return Err("an optional or a `hex` field can spell one value in many ways".into());
     } else if schema.has_continuation {
         return Err("a `continuation` lets one record span lines".into());
     }

@@ -1,0 +1,160 @@
+//! Records whose order is not known, and how `expect` and `require` accept such a partner.
+//!
+//! Merged records are checked in the order of their stamps. So an `expect` remembers the recent events that it could have
+//! been waiting for, and a `require` that fails waits for the records that could have come before it.
+
+use std::any::Any;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::context::{Mark, Place};
+use super::table::Id;
+use super::timed_table::{Entry, TimedTable};
+use super::{Clause, Context, Sentence};
+use crate::value::Outcome;
+
+/// When a record may have been written: at or after `from`, and before `until`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Interval {
+    pub from: i64,
+    pub until: i64,
+    pub log: u32,
+    /// The number of its MonPoly time point, or 0.
+    pub point: u32,
+}
+
+impl Interval {
+    pub fn is_concurrent(self, other: Self) -> bool {
+        if self.log == other.log {
+            return self.point != 0 && self.point == other.point;
+        }
+        self.from < other.until && other.from < self.until
+    }
+
+    /// Once a record starts this late, no further one is concurrent with this.
+    fn end(self, skew: i64) -> i64 {
+        if self.point == 0 { self.until.saturating_add(skew) } else { self.until }
+    }
+}
+
+/// For each log, the recent events that an `expect` names on its right side.
+pub(super) struct Partners<F>(Vec<Recent<F>>);
+
+struct Recent<F> {
+    facts: TimedTable<F>,
+    /// By the id of the fact.
+    intervals: Vec<Interval>,
+    oldest_first: VecDeque<(Id, i64)>,
+}
+
+impl<F: Eq + std::hash::Hash> Partners<F> {
+    pub fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    #[inline(never)]
+    pub fn remember<S: Sentence<Fact = F>>(
+        &mut self,
+        sentence: &S,
+        event: &S::Event<'_>,
+        interval: Interval,
+        cx: &Context,
+    ) -> Outcome {
+        sentence.remember(event, cx.now, |fact| {
+            let new = || Recent { facts: TimedTable::default(), intervals: Vec::new(), oldest_first: VecDeque::new() };
+            self.0.resize_with(self.0.len().max(interval.log as usize + 1), new);
+            let Recent { facts, intervals, oldest_first } = &mut self.0[interval.log as usize];
+            while let Some((id, end)) = oldest_first.pop_front_if(|oldest| oldest.1 <= cx.reached) {
+                if facts.table.get(id).is_some_and(|entry| entry.time == end) {
+                    facts.table.remove(id);
+                }
+            }
+            let (hash, mut keys, end) = (facts.table.hash(&fact), facts.table.index_keys(), interval.end(cx.kept.skew));
+            facts.table.find(hash, |entry| entry.row == fact).into_iter().for_each(|older| facts.table.remove(older));
+            sentence.index_fact(&fact, &mut keys);
+            let id = facts.table.insert(hash, Entry { row: fact, since: Mark::NONE, time: end }, &keys);
+            intervals.resize(intervals.len().max(id.index() + 1), interval);
+            intervals[id.index()] = interval;
+            oldest_first.push_back((id, end));
+        })
+    }
+
+    /// Whether one of them is concurrent with the current event, and would meet this obligation.
+    #[inline(never)]
+    pub fn meet<S: Sentence<Fact = F>>(
+        &self,
+        sentence: &S,
+        row: (&S::Key, &S::Bound),
+        interval: Interval,
+        cx: &Context,
+    ) -> Outcome<bool> {
+        let mut is_met = false;
+        for (Recent { facts, intervals, .. }, log) in self.0.iter().zip(0..) {
+            if !facts.is_empty() && (log != interval.log || interval.point != 0) {
+                let live = Some(cx.reached.saturating_add(1));
+                let found =
+                    facts.probe_from(live, |probe| sentence.find_facts(Clause::Target, row.0, row.1, cx.now, probe))?;
+                found.each(|id| is_met |= intervals[id.index()].is_concurrent(interval));
+            }
+        }
+        Ok(is_met)
+    }
+}
+
+/// An event that lacks what `require` asks for, unless a concurrent record brings it.
+pub(super) struct Doubt {
+    /// The key and the bound names. They are boxed so that none of this is compiled again for each sentence.
+    pub row: Box<dyn Any + Send>,
+    pub kind: usize,
+    pub now: i64,
+    pub interval: Interval,
+    pub place: Place,
+    pub since: Mark,
+    /// Those under which a fact for it would be filed.
+    pub hashes: Vec<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Doubts {
+    /// By the end of their interval, and then by age.
+    all: BTreeMap<(i64, u64), Doubt>,
+    by_hash: BTreeSet<(u32, (i64, u64))>,
+}
+
+impl Doubts {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub fn add(&mut self, doubt: Doubt, cx: &mut Context) {
+        let key = (doubt.interval.until, cx.mark().age);
+        self.by_hash.extend(doubt.hashes.iter().map(|&hash| (hash, key)));
+        self.all.insert(key, doubt);
+        cx.kept.next_certain = cx.kept.next_certain.min(key.0);
+    }
+
+    fn remove(&mut self, key: (i64, u64)) -> Option<Doubt> {
+        let doubt = self.all.remove(&key)?;
+        doubt.hashes.iter().for_each(|&hash| _ = self.by_hash.remove(&(hash, key)));
+        Some(doubt)
+    }
+
+    /// Drops those that are concurrent with a new fact, which is filed under `hashes`, and that it `settles`.
+    pub fn settle(&mut self, hashes: &[u32], interval: Interval, settles: &dyn Fn(&Doubt) -> bool) {
+        let filed =
+            hashes.iter().flat_map(|&hash| self.by_hash.range((hash, (i64::MIN, 0))..=(hash, (i64::MAX, u64::MAX))));
+        let is_settled = |key: &(i64, u64)| self.all[key].interval.is_concurrent(interval) && settles(&self.all[key]);
+        let settled: Vec<(i64, u64)> = filed.map(|each| each.1).filter(is_settled).collect();
+        settled.into_iter().for_each(|key| _ = self.remove(key));
+    }
+
+    /// The oldest one that no record can settle any more.
+    pub fn next_certain(&mut self, cx: &mut Context) -> Option<Doubt> {
+        let key = *self.all.first_key_value()?.0;
+        if key.0 > cx.reached {
+            cx.kept.next_certain = cx.kept.next_certain.min(key.0);
+            return None;
+        }
+        self.remove(key)
+    }
+}
