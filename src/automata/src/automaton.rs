@@ -32,6 +32,8 @@ pub struct State {
     /// In a process, it is `final`.
     pub is_accepting: bool,
     pub must_leave: bool,
+    /// What its `else` says.
+    pub message: Option<Expr>,
     /// What can come next, for a report.
     pub expected: Vec<Expr>,
 }
@@ -45,6 +47,7 @@ pub struct Edge {
     pub guard: Vec<Expr>,
     /// Under [`Choice::All`], it only assigns the event's fields to registers.
     pub body: Vec<Stmt>,
+    /// It is `Stay` if the block has a [`Stmt::Move`].
     pub to: Target,
     pub site: Site,
 }
@@ -61,7 +64,7 @@ pub enum On {
     Do(String, Vec<Variable>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     Stay,
     State(StateId),
@@ -78,6 +81,13 @@ impl Edge {
         let mut footprint = Footprint::of(&self.body);
         self.guard.iter().for_each(|condition| footprint.add_reads(condition));
         footprint
+    }
+
+    /// Everywhere that it may lead.
+    pub fn targets(&self) -> impl Iterator<Item = Target> {
+        let moves =
+            Stmt::all(&self.body).into_iter().filter_map(|it| if let Stmt::Move(to) = it { Some(*to) } else { None });
+        moves.chain([self.to])
     }
 
     pub fn leaves(&self, state: StateId) -> bool {

@@ -42,7 +42,12 @@ impl Expr {
     pub fn folded(self) -> Expr {
         let is_cheap = !matches!(
             self.kind,
-            ExprKind::Read(_) | ExprKind::Now | ExprKind::Message(_) | ExprKind::Quantified(..) | ExprKind::Ask(_)
+            ExprKind::Read(_)
+                | ExprKind::Call(Function::Range)
+                | ExprKind::Now
+                | ExprKind::Message(_)
+                | ExprKind::Quantified(..)
+                | ExprKind::Ask(_)
         );
         if is_cheap
             && self.operands.iter().all(|operand| operand.as_constant().is_some())

@@ -88,7 +88,7 @@ pub fn from_nodes(
         expected.dedup();
         let name = if number == 0 { "Start".into() } else { format!("S{number}") };
         let (is_accepting, registers) = (node.is_accepting, live[number].iter().copied().collect());
-        automaton.states.push(State { name, site, live: registers, is_accepting, must_leave: false, expected });
+        automaton.states.push(State { name, site, live: registers, is_accepting, expected, ..State::default() });
         automaton.edges.extend(node.edges.iter().map(|&(letter, to)| {
             let Letter { event, guard, bindings, .. } = letters[letter];
             let kept = bindings.iter().filter(|binding| live[to].contains(&binding.0));

@@ -126,6 +126,10 @@ impl Datum {
         if let Self::Set(set) = self { set } else { unreachable!("a set") }
     }
 
+    pub(crate) fn list(&self) -> &List<Datum> {
+        if let Self::List(list) = self { list } else { unreachable!("a list") }
+    }
+
     /// What `for` walks.
     pub fn members(&self) -> Box<dyn Iterator<Item = &Datum> + '_> {
         match self {
@@ -249,7 +253,13 @@ impl Datum {
             Type::Duration => Value::Duration(self.int()),
             Type::Enum(id) | Type::Symmetric(id) => Value::Word(enums[id.0].values[self.int() as usize].clone()),
             Type::Tuple(types) => {
-                Value::Tuple(self.parts().iter().zip(types).map(|(part, ty)| part.shown(ty, enums)).collect())
+                let parts = self.parts().iter().zip(types).map(|(part, ty)| part.shown(ty, enums));
+                match &types.record {
+                    Some(record) => {
+                        Value::Record(record.name.clone(), record.fields.iter().cloned().zip(parts).collect())
+                    }
+                    None => Value::Tuple(parts.collect()),
+                }
             }
             Type::Set(member) => Value::Set(members(member)),
             Type::List(member) => Value::List(members(member)),

@@ -3,7 +3,7 @@
 use tracemon_runtime::rules::Site;
 use tracemon_runtime::value::Text;
 
-use super::{EventId, FeatureId, Function, ProcessId, StateId, Type};
+use super::{EventId, FeatureId, Function, ProcessId, StateId, Target, Type};
 use crate::{Arithmetic, Comparison, Datum, Logic, Quantifier};
 
 /// Where a name's value is.
@@ -102,6 +102,12 @@ impl Expr {
         Self::new(Type::Bool, ExprKind::Compare(Comparison::Equal), [left, right])
     }
 
+    /// `body`, in which the next local is called `name` and has this value.
+    pub fn with_local(name: &str, value: Expr, body: Expr) -> Self {
+        let only = Self::new(Type::List(value.ty.clone().into()), ExprKind::Build, [value]);
+        Self::new(body.ty.clone(), ExprKind::Quantified(Quantifier::Let, name.into()), [only, body])
+    }
+
     pub fn as_constant(&self) -> Option<&Datum> {
         if let ExprKind::Const(value) = &self.kind { Some(value) } else { None }
     }
@@ -193,6 +199,8 @@ pub enum Stmt {
     If(Vec<(Expr, Vec<Stmt>)>, Vec<Stmt>),
     For(String, Expr, Vec<Stmt>),
     Fail(Site, Expr),
+    /// Makes this the edge's target. The block goes on.
+    Move(Target),
     /// Reports that no handler of this state takes the event.
     Refuse(StateId),
     /// An event with all its fields and, but for `emit`, the process that it goes to with that one's arguments.
@@ -244,7 +252,7 @@ impl Stmt {
             }
             Self::For(name, over, body) => Self::For(name.clone(), expr(over), block(body)),
             Self::Fail(site, message) => Self::Fail(*site, expr(message)),
-            Self::Refuse(state) => Self::Refuse(*state),
+            Self::Refuse(_) | Self::Move(_) => self.clone(),
             Self::Send(event, fields, to) => {
                 let fields = fields.iter().map(&mut expr).collect();
                 Self::Send(
@@ -266,7 +274,7 @@ impl Stmt {
                 indexes.chain([change.value()]).collect()
             }
             Self::If(arms, _) => arms.iter().map(|arm| &arm.0).collect(),
-            Self::Refuse(_) => Vec::new(),
+            Self::Refuse(_) | Self::Move(_) => Vec::new(),
             Self::Send(_, fields, to) => fields.iter().chain(to.iter().flat_map(|to| &to.1)).collect(),
         }
     }

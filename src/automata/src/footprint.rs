@@ -13,6 +13,8 @@ pub struct Footprint {
     pub observes: BTreeSet<ProcessId>,
     /// Each event, with the process that it goes to unless it is only emitted.
     pub sends: BTreeSet<(EventId, Option<ProcessId>)>,
+    /// Whether it has a `->` of its own.
+    pub moves: bool,
     /// Whether it has a `fail` or an `assert`.
     pub reports: bool,
 }
@@ -30,6 +32,7 @@ impl Footprint {
                 }
                 Stmt::Send(event, _, to) => _ = footprint.sends.insert((*event, to.as_ref().map(|to| to.0))),
                 Stmt::Fail(..) | Stmt::Refuse(_) => footprint.reports = true,
+                Stmt::Move(_) => footprint.moves = true,
                 Stmt::Let(..) | Stmt::If(..) | Stmt::For(..) => {}
             }
         }

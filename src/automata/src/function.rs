@@ -33,6 +33,8 @@ pub enum Arguments {
     OrderedMembers,
     /// Two sets of one type, and the result is the same.
     Sets,
+    /// So many texts, and a result of this type.
+    Texts(usize, fn() -> Type),
 }
 
 struct Row {
@@ -61,8 +63,8 @@ macro_rules! functions {
     };
 }
 
-const MIN: &str = "min(a, b, ...) or min(collection)";
-const MAX: &str = "max(a, b, ...) or max(collection)";
+const MIN: &str = "min(a, b, ...), min(collection) or min(x in collection: value)";
+const MAX: &str = "max(a, b, ...), max(collection) or max(x in collection: value)";
 
 functions! {
     Len: Named("len", "len(text or collection)", Sized),
@@ -104,6 +106,21 @@ functions! {
     Intersection: Named("intersection", "intersection(set, set)", Sets),
         "ops::intersection({&0}, {&1})",
         |a| Ok(Datum::Set(Box::new(ops::intersection(a[0].datum().set(), a[1].datum().set()))));
+    Difference: Named("difference", "difference(set, set)", Sets),
+        "ops::difference({&0}, {&1})",
+        |a| Ok(Datum::Set(Box::new(ops::difference(a[0].datum().set(), a[1].datum().set()))));
+    Split: Named("split", "split(text, separator)", Texts(2, || Type::List(Type::Str.into()))),
+        "ops::split({&0}, {&1})?",
+        |a| Ok(Datum::List(Box::new(ops::split(a[0].bytes(), a[1].bytes())?.iter().map(|part| Datum::text(part)).collect())));
+    Matches: Named("matches", "matches(text, 'regex')", Texts(2, || Type::Bool)),
+        "ops::matches({&0}, {&1})",
+        |a| Ok(ops::matches(a[0].bytes(), a[1].bytes()).into());
+    ParseInt: Named("int", "int(text)", Texts(1, || Type::Optional(Type::Int.into()))),
+        "ops::parse_int({&0})",
+        |a| Ok(Datum::tuple(ops::parse_int(a[0].bytes()).map(Datum::Int)));
+    ParseFloat: Named("float", "float(text)", Texts(1, || Type::Optional(Type::Float.into()))),
+        "ops::parse_float({&0})",
+        |a| Ok(Datum::tuple(ops::parse_float(a[0].bytes()).map(Datum::Float)));
     BitAnd: Named("bit_and", "bit_and(int, int)", Fixed(2, &Type::Int, &Type::Int)),
         "({0} & {1})",
         |a| Ok(Datum::Int(a[0].datum().int() & a[1].datum().int()));
@@ -114,6 +131,22 @@ functions! {
     Join: Infix("+"),
         "ops::join({&0}, {&1})?",
         |a| Ok(Datum::Str(Box::new(ops::join(a[0].bytes(), a[1].bytes())?)));
+    /// Of two lists.
+    Concatenate: Infix("+"),
+        "ops::concatenate({&0}, {&1})?",
+        |a| Ok(Datum::List(Box::new(ops::concatenate(a[0].datum().list(), a[1].datum().list())?)));
+    /// A list, a start and an end.
+    Slice: Implicit,
+        "ops::slice({&0}, {1}, {2})?",
+        |a| Ok(Datum::List(Box::new(ops::slice(a[0].datum().list(), a[1].datum().int(), a[2].datum().int())?)));
+    /// The list of the numbers from the first up to the second.
+    Range: Infix(".."),
+        "ops::range({0}, {1})?.collect::<{type}>()",
+        |a| Ok(Datum::List(Box::new(ops::range(a[0].datum().int(), a[1].datum().int())?.map(Datum::Int).collect())));
+    /// A map with each key back at its first value.
+    Cleared: Implicit,
+        "<{type}>::new({.0}.first_value().clone())",
+        |a| Ok(a[0].changed(|all| if let Datum::Map(map) = all { **map = Map::new(map.first_value().clone()) }));
     /// A member, and a collection.
     In: Infix("in"),
         "{.1}.contains({&0})",
@@ -140,6 +173,10 @@ functions! {
     Needed: Implicit,
         "ops::needed({0})?",
         |a| ops::needed(a[0].datum().parts().first().cloned());
+    /// It always faults, with this message about the whole trace.
+    Reject: Implicit,
+        "ops::reject({&0})?",
+        |a| ops::reject(a[0].bytes()).map(Datum::from);
     ToFloat: Implicit,
         "ops::to_float({0})",
         |a| Ok(Datum::Float(ops::to_float(a[0].datum().int())));

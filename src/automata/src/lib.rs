@@ -35,13 +35,13 @@ pub use groups::RuleGroup;
 pub use matcher::{Matcher, Piece, Then, tuned};
 pub use model::{Claim, Feature, FeatureId, Formula, Model, Premise, Process, ProcessId, Property, Switch};
 pub use operator::{Arithmetic, Comparison, Logic, Quantifier};
-pub use sentence::{Fact, Lookup, ObligationTable, Pick, Probe, Sentence};
+pub use sentence::{Fact, Lookup, ObligationTable, Pick, Probe, Sentence, Window};
 pub use shape::{Fill, Shape, Shapes};
 pub use span::Span;
 use tracemon_runtime::check::Outline;
 pub use tracemon_runtime::rules::Kind;
 use tracemon_runtime::rules::{Line, Site};
-pub use types::{Enum, EnumId, Type};
+pub use types::{Enum, EnumId, Parts, Record, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EventId(pub usize);
@@ -67,6 +67,13 @@ impl Program {
     /// The first fields of `event`, which its source's prefix gives it.
     pub fn prefix_fields(&self, event: EventId) -> &[Variable] {
         &self.shapes[self.events[event.0].source].prefix_fields
+    }
+
+    /// Whether a field of this type is read from an array. Any other collection, and a record, is only for a model's
+    /// messages, and in a trace it is just text.
+    pub fn is_array(&self, ty: &Type) -> bool {
+        matches!(ty, Type::List(member) if matches!(**member, Type::Str | Type::Int | Type::Float))
+            && self.outline.sources.iter().any(|schema| schema.form.has_paths())
     }
 
     /// Each event's fields that are part of some rule's key.

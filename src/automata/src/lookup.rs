@@ -69,21 +69,20 @@ pub fn scans(letter: &Letter) -> bool {
 }
 
 /// Plans `expect` or `forbid`. `row` reads the key and the bound names, in order.
-pub fn obligations(row: &[Expr], letters: &[(Clause, Letter)], is_timed: bool, is_forbid: bool) -> ObligationTable {
-    // Each timed `forbid` has a deadline of its own, so several rows may have the same values.
-    let are_rows_unique = !(is_forbid && is_timed);
+/// With `may_repeat`, several rows may have the same values, as in `after each` and in a timed `forbid`.
+pub fn obligations(row: &[Expr], letters: &[(Clause, Letter)], may_repeat: bool, is_forbid: bool) -> ObligationTable {
     let mut table = ObligationTable::default();
     for (clause, letter) in letters {
         let split = split(letter, false);
         let whole_row: Option<Vec<Expr>> = row.iter().map(|name| split.event_side(name)).collect();
         let (pick, values) =
-            whole_row.filter(|_| are_rows_unique).map(|values| (Pick::Exact, values)).unwrap_or_else(|| {
+            whole_row.filter(|_| !may_repeat).map(|values| (Pick::Exact, values)).unwrap_or_else(|| {
                 let mut equalities = split.equalities.clone();
                 equalities.sort_by_key(|equality| row.iter().position(|name| *name == equality.0));
                 let (names, values) = equalities.into_iter().unzip();
                 let index = position_or_push(&mut table.indexes, names);
-                let reports_one = is_forbid && *clause == Clause::Target && letter.way.is_whole();
-                (if reports_one { Pick::Oldest(index) } else { Pick::All(index) }, values)
+                let takes_one = *clause == Clause::Target && if is_forbid { letter.way.is_whole() } else { may_repeat };
+                (if takes_one { Pick::Oldest(index) } else { Pick::All(index) }, values)
             });
         let lookup = Lookup { pick, values, test: split.tests() };
         table.probes.push(Probe { clause: *clause, event: letter.event, filter: split.filter, lookup });

@@ -53,4 +53,10 @@ pub enum Quantifier {
     Some,
     Sum,
     Count,
+    /// The members for which the body holds: a list of those of a list, and otherwise a set.
+    Filter,
+    /// The list of the body's values.
+    Map,
+    /// The body's value. The collection is a list of one value, which is how a function gets an argument or a `let`.
+    Let,
 }

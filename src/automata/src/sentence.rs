@@ -1,6 +1,6 @@
 //! A sentence, as automata and lookups in tables.
 
-use tracemon_runtime::rules::{Clause, Kind};
+use tracemon_runtime::rules::{Aggregate, Clause, Kind};
 
 use super::{Automaton, EventId, Expr, Variable};
 
@@ -26,6 +26,23 @@ pub struct Sentence {
     pub count: Option<Expr>,
     /// What a report says was wanted, or forbidden.
     pub description: Expr,
+    /// What `else` says instead of all that.
+    pub message: Option<Expr>,
+    /// `after each`.
+    pub is_each: bool,
+    pub window: Option<Window>,
+}
+
+/// What `over` keeps, and asks of it.
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub aggregates: Vec<Aggregate>,
+    /// For each kind of event, its sample for each aggregate but `Len`.
+    pub samples: Vec<(EventId, Vec<Expr>)>,
+    /// The values of the aggregates, which the condition and the message read as registers.
+    pub values: Vec<Variable>,
+    pub condition: Expr,
+    pub message: Expr,
 }
 
 impl Sentence {
@@ -33,7 +50,22 @@ impl Sentence {
     pub fn new(kind: Kind) -> Self {
         let (bound, is_instant, consequent, obligations, history, duration, count) = Default::default();
         let (trigger, description) = (Automaton::empty(), Expr::text(""));
-        Self { kind, trigger, bound, is_instant, consequent, obligations, history, duration, count, description }
+        let (message, is_each, window) = Default::default();
+        Self {
+            kind,
+            trigger,
+            bound,
+            is_instant,
+            consequent,
+            obligations,
+            history,
+            duration,
+            count,
+            description,
+            message,
+            is_each,
+            window,
+        }
     }
 
     /// Whether it is a `require` with `unless`.
@@ -56,7 +88,9 @@ impl Sentence {
         let probes = self.probes().flat_map(|probe| [&probe.filter, &probe.lookup.values, &probe.lookup.test]);
         let facts =
             self.history.iter().flat_map(|fact| [&fact.filter, &fact.values, &fact.lookup.values, &fact.lookup.test]);
-        automata.chain(probes.chain(facts).flatten()).chain(&self.count).chain(&self.duration)
+        let window =
+            self.window.iter().flat_map(|it| it.samples.iter().flat_map(|sample| &sample.1).chain([&it.condition]));
+        automata.chain(window).chain(probes.chain(facts).flatten()).chain(&self.count).chain(&self.duration)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The types of the language.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use tracemon_runtime::value::{Float, Map};
 
@@ -47,7 +48,8 @@ pub enum Type {
     None,
     /// A value of a scalar type, or `none`. It is stored as a tuple of that value, or of nothing.
     Optional(Box<Type>),
-    Tuple(Vec<Type>),
+    /// Or a record.
+    Tuple(Parts),
     Set(Box<Type>),
     List(Box<Type>),
     Map(Box<Type>, Box<Type>),
@@ -55,7 +57,51 @@ pub enum Type {
     Unknown,
 }
 
+/// The types in a tuple. A record is a tuple with names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Parts {
+    pub types: Vec<Type>,
+    pub record: Option<Arc<Record>>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Record {
+    pub name: String,
+    pub fields: Vec<String>,
+}
+
+impl Parts {
+    fn with(&self, types: impl IntoIterator<Item = Type>) -> Self {
+        Self { types: types.into_iter().collect(), record: self.record.clone() }
+    }
+}
+
+impl std::ops::Deref for Parts {
+    type Target = [Type];
+
+    fn deref(&self) -> &[Type] {
+        &self.types
+    }
+}
+
+impl<'a> IntoIterator for &'a Parts {
+    type Item = &'a Type;
+    type IntoIter = std::slice::Iter<'a, Type>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.types.iter()
+    }
+}
+
 impl Type {
+    pub fn tuple(types: impl IntoIterator<Item = Type>) -> Self {
+        Self::Tuple(Parts { types: types.into_iter().collect(), record: None })
+    }
+
+    pub fn record(&self) -> Option<&Record> {
+        if let Self::Tuple(parts) = self { parts.record.as_deref() } else { None }
+    }
+
     fn parts(&self) -> Vec<&Type> {
         match self {
             Self::Tuple(parts) => parts.iter().collect(),
@@ -69,7 +115,7 @@ impl Type {
     fn map_leaves(&self, leaf: &impl Fn(&Type) -> Type) -> Type {
         let inner = |ty: &Type| Box::new(ty.map_leaves(leaf));
         match self {
-            Self::Tuple(parts) => Self::Tuple(parts.iter().map(|part| part.map_leaves(leaf)).collect()),
+            Self::Tuple(parts) => Self::Tuple(parts.with(parts.iter().map(|part| part.map_leaves(leaf)))),
             Self::Set(member) => Self::Set(inner(member)),
             Self::List(member) => Self::List(inner(member)),
             Self::Optional(value) => Self::Optional(inner(value)),
@@ -160,8 +206,8 @@ impl Type {
                 Self::Optional(inner(value, other.required())?)
             }
             (Self::Int, Self::Float) | (Self::Float, Self::Int) => Self::Float,
-            (Self::Tuple(a), Self::Tuple(b)) if a.len() == b.len() => {
-                Self::Tuple(a.iter().zip(b).map(|(a, b)| a.common(b)).collect::<Option<_>>()?)
+            (Self::Tuple(a), Self::Tuple(b)) if a.len() == b.len() && a.record == b.record => {
+                Self::Tuple(a.with(a.iter().zip(b).map(|(a, b)| a.common(b)).collect::<Option<Vec<_>>>()?))
             }
             (Self::Set(a), Self::Set(b)) => Self::Set(inner(a, b)?),
             (Self::List(a), Self::List(b)) => Self::List(inner(a, b)?),
@@ -198,7 +244,7 @@ impl Type {
             Self::Duration => "duration".into(),
             Self::Enum(id) | Self::Symmetric(id) => enums[id.0].name.clone(),
             Self::None => "none".into(),
-            Self::Tuple(_) => format!("({parts})"),
+            Self::Tuple(_) => self.record().map_or(format!("({parts})"), |record| record.name.clone()),
             Self::Set(_) => format!("set<{parts}>"),
             Self::List(_) => format!("list<{parts}>"),
             Self::Map(..) => format!("map<{parts}>"),

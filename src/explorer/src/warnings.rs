@@ -50,7 +50,8 @@ fn unreached(system: &System, process: &Process, taken: &[(usize, usize)], sourc
     let (automaton, name) = (&process.automaton, &process.name);
     let entered = taken
         .iter()
-        .filter_map(|&(_, edge)| if let Target::State(to) = automaton.edges[edge].to { Some(to.0) } else { None });
+        .flat_map(|&(_, edge)| automaton.edges[edge].targets())
+        .filter_map(|to| if let Target::State(to) = to { Some(to.0) } else { None });
     let reached: BTreeSet<usize> = entered.chain([0]).collect();
     let states = automaton.states.iter().enumerate().filter(|(at, _)| !reached.contains(at));
     let states =
@@ -78,7 +79,9 @@ fn stale_replies(system: &System, process: &Process, taken: &[(usize, usize)]) -
         let sends = || Stmt::all(&edge.body).iter().any(|each| matches!(each, Stmt::Send(.., Some(_))));
         match (&edge.on, edge.to) {
             (On::Event(event), Target::State(to)) if to.0 != from => _ = entered.insert((to.0, *event)),
-            (On::Event(event), Target::Stay) if !sends() => _ = swallowed.entry((from, *event)).or_insert(edge.site),
+            (On::Event(event), Target::Stay) if !sends() && !edge.footprint().moves => {
+                _ = swallowed.entry((from, *event)).or_insert(edge.site)
+            }
             _ => {}
         }
     }

@@ -290,7 +290,9 @@ fn read<'a>(
         Type::Optional(ty) => {
             Field::optional(field::optional(Some(text), |text| read(program, name, ty, text, any_case, stamps))?)
         }
-        Type::List(ty) => Field::text(field::list(text, |text| read(program, name, ty, text, None, stamps))?),
+        Type::List(item) if program.is_array(ty) => {
+            Field::text(field::list(text, |text| read(program, name, item, text, None, stamps))?)
+        }
         _ => Field::text(text),
     })
 }

@@ -1,6 +1,6 @@
 //! The handlers of a machine.
 
-use tracemon_automata::eval::{self, Block, Effects, Env, Layout, Row, Word};
+use tracemon_automata::eval::{self, Block, Effects, Env, Layout, Row, Value, Word};
 use tracemon_automata::{self as automata, On, State, StateId, Target};
 use tracemon_runtime::rules::{Context, Machine, Move, Site};
 use tracemon_runtime::value::{Outcome, Text};
@@ -20,6 +20,8 @@ pub struct MachineParts<'p> {
     rests: bool,
     has_since: bool,
     judges_the_end: bool,
+    /// For each state, the `else` of its `must leave`.
+    messages: Vec<Option<Value>>,
     on_end: Vec<Handler>,
     /// Each with its duration.
     on_timeout: Vec<(Handler, Word)>,
@@ -36,6 +38,7 @@ impl<'p> Prepared<'p> {
             rests: machine.rests,
             has_since: machine.has_states || self.key_len() > 0,
             judges_the_end: machine.judges_the_end(),
+            messages: machine.automaton.states.iter().map(|it| it.message.as_ref().map(|it| scope.value(it))).collect(),
             ..MachineParts::default()
         };
         for (number, edge) in machine.automaton.edges.iter().enumerate() {
@@ -67,8 +70,9 @@ impl<'p> Prepared<'p> {
             if handler.leaves(*state) && handler.guard.hold(env, variables)? {
                 self.note(Mark::Edge(handler.number));
                 let (body, target) = &handler.effect;
-                body.run(env, variables, &mut Failures(self.machine.states, cx))?;
-                return Ok(match *target {
+                let mut effects = Failures(self.machine.states, cx, *target);
+                body.run(env, variables, &mut effects)?;
+                return Ok(match effects.2 {
                     Target::Stay => Move::Stay,
                     Target::End => Move::End,
                     Target::State(next) => {
@@ -92,12 +96,16 @@ impl<'p> Prepared<'p> {
     }
 }
 
-/// Passes what a handler reports on to the check.
-struct Failures<'r, 'c>(&'r [State], &'r mut Context<'c>);
+/// Passes what a handler reports on to the check, and keeps its target.
+struct Failures<'r, 'c>(&'r [State], &'r mut Context<'c>, Target);
 
 impl Effects for Failures<'_, '_> {
     fn fail(&mut self, site: Site, message: Outcome<String>) -> Outcome {
         message.map(|message| self.1.fail(site, message))
+    }
+
+    fn go(&mut self, to: Target) {
+        self.2 = to;
     }
 
     fn refuse(&mut self, state: StateId) {
@@ -164,6 +172,10 @@ impl Machine for Prepared<'_> {
     fn must_leave(&self, m: &Tagged) -> Option<(Site, &str)> {
         let state = &self.machine.states[m.0];
         state.must_leave.then_some((state.site, &state.name))
+    }
+
+    fn not_left(&self, key: &Row, (state, variables): &Tagged) -> Outcome<Option<String>> {
+        self.machine.messages[*state].as_ref().map(|it| it.message(&Env { key, ..Env::EMPTY }, variables)).transpose()
     }
 
     fn on_end(&self, key: &Row, m: &mut Tagged, cx: &mut Context) -> Outcome<Move> {

@@ -91,6 +91,10 @@ impl Machine for Packed<'_> {
         self.machine.must_leave(&(*state as usize, Row::default()))
     }
 
+    fn not_left(&self, key: &i64, state: &u32) -> Outcome<Option<String>> {
+        self.machine.not_left(&Row::word(*key), &(*state as usize, Row::default()))
+    }
+
     fn on_end(&self, key: &i64, state: &mut u32, cx: &mut Context) -> Outcome<Move> {
         unpacked(*key, state, |key, memory| self.machine.on_end(key, memory, cx))
     }

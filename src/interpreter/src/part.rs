@@ -1,8 +1,9 @@
 //! One machine or sentence, prepared: what each kind of event means to it, and how an event finds its instances.
 
-use tracemon_automata::eval::{Conditions, Env, Layout, NewRow, Row, Scope};
+use tracemon_automata::eval::{Conditions, Env, Layout, NewRow, Row, Scope, Value};
 use tracemon_automata::{self as automata, Edge, EventId, Expr, PartKind, Program, Slot, StateId, Variable};
 use tracemon_runtime::rules::{Context, DynChecker, Instanced, Names, Part, Point, Reach, Site};
+use tracemon_runtime::value::Outcome;
 
 use crate::Event;
 use crate::coverage::{Mark, Taken};
@@ -70,6 +71,8 @@ pub struct OnEvent {
     /// It looks for obligations, or for facts to revoke.
     pub searches: Vec<Search>,
     pub facts: Vec<NewFact>,
+    /// What it gives the aggregates of a window.
+    pub samples: Box<[Value]>,
 }
 
 /// One way from an event to its instances.
@@ -211,6 +214,10 @@ impl Part for Prepared<'_> {
             names.extend(variables.iter().zip(Layout::of(variables).values(row)).map(shown));
         }
         names
+    }
+
+    fn message(&self, key: &Row, bound: &Row) -> Outcome<Option<String>> {
+        self.sentence.message.as_ref().map(|it| it.message(&Env { key, bound, ..Env::EMPTY }, Row::EMPTY)).transpose()
     }
 
     fn describe(&self, key: &Row, bound: &Row) -> String {

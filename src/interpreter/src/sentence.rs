@@ -1,8 +1,11 @@
 //! The automata, lookups and bounds of a sentence.
 
-use tracemon_automata::eval::{Env, Layout, NewRow, Row, Scope, Value, Word};
-use tracemon_automata::{self as automata, Automaton, Datum, Edge, EventId, Expr, On, Slot, StateId, Target, Variable};
-use tracemon_runtime::rules::{Advance, Clause, IndexKeys, Probe, Sentence};
+use smallvec::SmallVec;
+use tracemon_automata::eval::{Env, Field, Layout, NewRow, Row, Scope, Value, Word};
+use tracemon_automata::{
+    self as automata, Automaton, Datum, Edge, EventId, Expr, ExprKind, On, Operand, Slot, StateId, Target, Variable,
+};
+use tracemon_runtime::rules::{Advance, Aggregate, Clause, IndexKeys, Probe, Sample, Sentence};
 use tracemon_runtime::value::Outcome;
 
 use crate::Event;
@@ -20,7 +23,12 @@ pub type ConsequentEdge = Transition<Entry>;
 pub struct SentenceParts<'p> {
     pub bound: Vec<Variable>,
     pub description: Option<Value>,
+    pub message: Option<Value>,
     is_instant: bool,
+    is_each: bool,
+    aggregates: &'p [Aggregate],
+    /// The condition of `over`, and its message. They read the aggregates as fields.
+    judgement: Option<(Word, Value)>,
     /// The consequent's states, and for each what can come next.
     stages: &'p [automata::State],
     expected: Vec<Box<[Value]>>,
@@ -68,7 +76,25 @@ impl<'p> Prepared<'p> {
             self.sentence.expected = consequent.states.iter().map(|state| scope.values(&state.expected)).collect();
         }
         self.add_tables(sentence, &bound);
+        if let Some(window) = &sentence.window {
+            for (event, values) in &window.samples {
+                self.on_mut(*event).into_iter().for_each(|on| on.samples = scope.values(values));
+            }
+            let mut as_field = |it: &Expr| {
+                if let ExprKind::Read(Slot::Register(at)) = it.kind {
+                    Some(Expr::read(&it.ty, Slot::Field(at)))
+                } else {
+                    None
+                }
+            };
+            let judgement = (
+                scope.word(&window.condition.replaced(&mut as_field)),
+                scope.value(&window.message.replaced(&mut as_field)),
+            );
+            (self.sentence.aggregates, self.sentence.judgement) = (&window.aggregates, Some(judgement));
+        }
         let parts = &mut self.sentence;
+        (parts.message, parts.is_each) = (sentence.message.as_ref().map(|it| scope.value(it)), sentence.is_each);
         [parts.duration, parts.count] =
             [&sentence.duration, &sentence.count].map(|it| it.as_ref().map(|it| scope.word(it)));
         (parts.description, parts.is_instant, parts.bound) =
@@ -228,6 +254,43 @@ impl Sentence for Prepared<'_> {
     #[inline(always)]
     fn constant_duration(&self) -> Option<i64> {
         self.part.sentence()?.duration.as_ref()?.as_constant().map(Datum::int)
+    }
+
+    #[inline(always)]
+    fn is_each(&self) -> bool {
+        self.sentence.is_each
+    }
+
+    #[inline(always)]
+    fn aggregates(&self) -> &[Aggregate] {
+        self.sentence.aggregates
+    }
+
+    #[inline(always)]
+    fn sample(&self, key: &Row, event: &Event, sample: &mut Sample) -> Outcome {
+        let (env, aggregates) = (Env { fields: event.fields, key, ..Env::EMPTY }, self.aggregates().iter());
+        for (value, aggregate) in self.on(event).samples.iter().zip(aggregates.filter(|it| **it != Aggregate::Len)) {
+            let value = value.get(&env, Row::EMPTY)?;
+            match if let Operand::Text(_) = value { None } else { Some(value.datum()) } {
+                Some(Datum::Int(word)) if *aggregate == Aggregate::Distinct => sample.text(&word.to_le_bytes()),
+                Some(Datum::Int(word)) => sample.int(*word),
+                Some(Datum::Float(number)) => sample.float(*number)?,
+                _ => sample.text(value.bytes()),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn judge(&self, key: &Row, bound: &Row, values: &[i64], now: i64, is_shown: bool) -> Outcome<Option<String>> {
+        let Some((condition, message)) = &self.sentence.judgement else { return Ok(None) };
+        let fields: SmallVec<[Field; 4]> = values.iter().copied().map(Field::int).collect();
+        let env = Env { now, fields: &fields, key, bound, ..Env::EMPTY };
+        if condition.get(&env, Row::EMPTY)? != 0 {
+            return Ok(None);
+        }
+        self.note(Mark::Broken);
+        if is_shown { message.message(&env, Row::EMPTY).map(Some) } else { Ok(Some(String::new())) }
     }
 
     fn count(&self, key: &Row) -> Outcome<i64> {

@@ -172,11 +172,10 @@ fn patterns_keys_and_ambiguous_templates() {
 #[test]
 #[ignore = "needs ripgrep and GNU grep"]
 fn stamps_and_the_expressions_of_holes() {
-    for (name, format) in [("sshd", "timestamps \"%b %e %H:%M:%S\"\n"), ("sshd-iso", "")] {
-        let rules = read("monitors/sshd/rules.mon")
-            + format
+    for name in ["faulty", "faulty-iso"] {
+        let rules = read("monitors/sshd.mon")
             + "rule again_first_line per pid { after unknown_user(address) next unknown_user(address) | password_login }";
-        let (trace, random) = (read(format!("monitors/samples/{name}/faulty.log")).repeat(4), &mut Random(3));
+        let (trace, random) = (read(format!("monitors/samples/sshd/{name}.log")).repeat(4), &mut Random(3));
         assert_all_found(compare(&rules, (0..8).map(|_| mutated(&trace, random))), 2);
     }
 }

@@ -165,7 +165,7 @@ fn completion_in_half_written_rules() {
             ("rule r {\nvar n: int\non paid -> $\nstate A\n}", "A end"),
             ("rule r { at most 3 $ }", "started paid any"),
             ("rule r { after started $ }", "expect forbid if immediately next"),
-            ("rule r {\n  $\n}", "after at before follows never on state var..."),
+            ("rule r {\n  $\n}", "after at before const fn follows never on over state var..."),
             ("rule r { after started($", "job user time"),
             ("rule r { after started(job, $) expect paid }", "user time"),
             ("rule r { after started(user: who) expect paid(kind: $", "who Sale Refund LIMIT..."),

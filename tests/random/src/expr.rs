@@ -63,6 +63,10 @@ const FORMS: [(Type, &[&str]); 11] = [
             "count(v in {S}: {B})",
             "count(v in {S}: {I} / v > 0)",
             "(if {b} { {i} } else { {i} })",
+            "max(v in {S}: {I})",
+            "sum(v in {i}..3: {I})",
+            "spread({S}, {i})",
+            "Item(n: {i}, s: {s}).n",
         ],
     ),
     (Float, &["({f} * {i})", "({i} / {f})", "abs({f} - 1)", "max({f}, {i})", "({d} / {d})", "sum(v in {S}: v * {f})"]),
@@ -95,6 +99,9 @@ const FORMS: [(Type, &[&str]); 11] = [
             "ends_with({s}, \"p\")",
             "all(v in {S}: {B})",
             "some(v in {G}: {B})",
+            "matches({s}, '^[pP],? ')",
+            "(int({s}) == none)",
+            "(Item(s: {s}, n: {i}) < Item(n: 1, s: {s}))",
         ],
     ),
     (
@@ -122,14 +129,19 @@ const FORMS: [(Type, &[&str]); 11] = [
             "union({S}, {S})",
             "intersection({S}, Small)",
             "{G}[{i}]",
+            "difference({S}, {S})",
+            "filter(v in {S}: {B})",
             "(if {b} { {} } else { {S} })",
         ],
     ),
-    (Texts, &["[{s}, {s}]", "({L} + {s})", "({L} - {s})"]),
+    (
+        Texts,
+        &["[{s}, {s}]", "({L} + {s})", "({L} - {s})", "({L} + {L})", "{L}[{i}..]", "{L}[0..={i}]", "split({s}, \" \")"],
+    ),
     (Pairs, &["{ {p} }", "({P} + {p})"]),
 ];
 
-const STATEMENTS: [&str; 22] = [
+const STATEMENTS: [&str; 26] = [
     "n += {i}",
     "n = {i}",
     "small = {i}",
@@ -151,6 +163,10 @@ const STATEMENTS: [&str; 22] = [
     "groups[{i}] += {i}",
     "groups[{i}] = {S}",
     "assert {b}",
+    "counts = {}",
+    "note({i}, {s})",
+    "if {b} { -> end }",
+    "let (first, second) = {p}; note(first, second)",
     "fail \"{{{n} {ratio} {flag} {word} {last} {pair} {ints} {texts} {pairs} {counts} {groups} {Kind}}}\"",
 ];
 

@@ -34,7 +34,7 @@ pub fn file(seed: u64, is_valid: impl Fn(&str) -> bool) -> String {
     let mut text = header.clone();
     for number in 0..RULES {
         // The kind is drawn first, so that kinds which are often refused are as common as the others.
-        let kind = rng.u8(..11);
+        let kind = rng.u8(..13);
         let mut drawn = (0..1000).map(|_| rule(&mut rng, number, kind));
         text += &drawn.find(|rule| is_valid(&format!("{header}{rule}"))).expect("a valid rule");
     }
@@ -43,6 +43,8 @@ pub fn file(seed: u64, is_valid: impl Fn(&str) -> bool) -> String {
 
 fn header(format: Format) -> String {
     let mut text = String::from("enum Kind { Low, High }\ntype Small = 0..3\nignore \"#{_}\"\n");
+    text += "record Item { n: 0..=2, s }\n";
+    text += "fn spread(all: set<int>, by: int) -> int { let v = len(all); sum(w in all: w * by) - v }\n";
     text += match format {
         Format::Plain => "",
         Format::Text => "timestamps \"%M:%S %H\"\nprefix(time) = \"[{time}] \"\ncontinuation \" +{_}\"\n",
@@ -118,8 +120,10 @@ fn rule(rng: &mut Rng, number: usize, kind: u8) -> String {
     let names = key.iter().map(|&name| (name.into(), if name == "s" { Type::Str } else { Type::Int })).collect();
     let mut writer = Expressions { rng, names };
     let body = match kind {
-        0..8 if writer.rng.u8(..4) == 0 => format!("{}\n  {}", writer.sentence(kind), writer.sentence((kind + 3) % 8)),
-        0..8 => writer.sentence(kind),
+        0..10 if writer.rng.u8(..4) == 0 => {
+            format!("{}\n  {}", writer.sentence(kind), writer.sentence((kind + 3) % 10))
+        }
+        0..10 => writer.sentence(kind),
         _ => writer.machine(),
     };
     format!("\nrule r{number}{}{} {{\n  {body}\n}}\n", if key.is_empty() { "" } else { " per " }, key.join(", "))
@@ -210,22 +214,50 @@ impl Expressions<'_> {
                 format!("before {} require {}{}{}", self.single(), self.clause(), within(self), clause(self, "unless"))
             }
             6 => format!("at most {} {} per {}", self.rng.u8(..3), self.clause(), self.duration()),
+            7 => format!(
+                "after each {} expect {}{}{}",
+                self.single(),
+                self.clause(),
+                within(self),
+                clause(self, "unless")
+            ),
+            8 => {
+                let aggregate = pick(
+                    self.rng,
+                    &[
+                        "len(w)",
+                        "count(r in w: r.x > 0)",
+                        "distinct(r in w: r.x)",
+                        "percentile(60, r in w: r.x)",
+                        "mean(r in w: r.x)",
+                    ],
+                );
+                format!(
+                    "over {}s of {} as w assert {aggregate} < {}",
+                    self.rng.u8(1..6),
+                    self.single(),
+                    self.of(Type::Int, 1)
+                )
+            }
             _ => format!("follows ({}){}", self.pattern(2), pick(self.rng, &["*", "*", ""])),
         };
+        let message =
+            if self.rng.u8(..4) == 0 { format!(" else \"got {{{}}}\"", self.of(Type::Int, 0)) } else { String::new() };
         self.names.truncate(outer);
-        text
+        text + &message
     }
 
     fn machine(&mut self) -> String {
         let mut lines: Vec<String> = VARIABLES.iter().map(|(name, _, rest)| format!("var {name}: {rest}")).collect();
         lines.push(format!("var start: int = {}", self.of(Type::Int, 0)));
+        lines.push("fn note(by: int, text) { n += by; texts += text; if n > 3 { -> end } }".into());
         self.names.extend(VARIABLES.map(|(name, ty, _)| (name.into(), ty)));
         let states = self.rng.usize(..4);
         for state in 0..states {
             let handlers: Vec<String> = (0..self.rng.usize(1..3)).map(|_| self.handler(states)).collect();
             lines.push(format!(
                 "state S{state}{} {{\n    {}\n  }}",
-                pick(self.rng, &["", "", " must leave"]),
+                pick(self.rng, &["", "", "", " must leave", " must leave else \"left with {n}\""]),
                 handlers.join("\n    ")
             ));
         }

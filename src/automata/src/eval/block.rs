@@ -9,7 +9,7 @@ use tracemon_runtime::value::{Fault, Outcome};
 use super::row::Cell;
 use super::word::without_not;
 use super::{Conditions, Env, Row, Scope, Value, Word};
-use crate::{Access, Change, Datum, EventId, Expr, ExprKind, ProcessId, Question, Slot, StateId, Stmt};
+use crate::{Access, Change, Datum, EventId, Expr, ExprKind, ProcessId, Question, Slot, StateId, Stmt, Target};
 
 /// Takes what a block does beside assigning. The defaults are for a block that only assigns.
 #[allow(unused_variables)]
@@ -21,6 +21,9 @@ pub trait Effects {
 
     /// No handler of this state takes the event.
     fn refuse(&mut self, state: StateId) {}
+
+    /// A `->`.
+    fn go(&mut self, to: Target) {}
 
     /// An event and, but for `emit`, the process that it goes to with that one's arguments.
     fn send(&mut self, event: EventId, fields: Vec<Datum>, to: Option<(ProcessId, Vec<Datum>)>, env: &Env) -> Outcome {
@@ -71,6 +74,7 @@ enum Statement {
     For(Box<Loop>),
     Fail(Site, Value),
     Refuse(StateId),
+    Move(Target),
     Send(EventId, Box<[Value]>, Option<(ProcessId, Box<[Value]>)>),
 }
 
@@ -158,6 +162,7 @@ impl Scope<'_> {
             }
             Stmt::Fail(site, message) => Statement::Fail(*site, self.value(message)),
             Stmt::Refuse(state) => Statement::Refuse(*state),
+            Stmt::Move(to) => Statement::Move(*to),
             Stmt::Send(event, fields, to) => {
                 let to = to.as_ref().map(|(process, arguments)| (*process, self.values(arguments)));
                 Statement::Send(*event, self.values(fields), to)
@@ -256,6 +261,10 @@ impl Statement {
             Self::Fail(site, message) => effects.fail(*site, message.message(env, registers)),
             Self::Refuse(state) => {
                 effects.refuse(*state);
+                Ok(())
+            }
+            Self::Move(to) => {
+                effects.go(*to);
                 Ok(())
             }
             Self::Send(event, fields, to) => {

@@ -5,6 +5,7 @@
 //! that is stored as one, are plain `i64`s throughout; only other values are [`Datum`]s.
 
 mod block;
+mod packed;
 mod row;
 mod value;
 mod word;
@@ -12,6 +13,7 @@ mod word;
 use std::cell::Cell;
 
 pub use block::{Block, Effects, Loop};
+pub use packed::Fields;
 pub use row::{Layout, NewRow, Row};
 use tracemon_runtime::read::field;
 use tracemon_runtime::value::{Fault, Float, Outcome};
@@ -25,7 +27,7 @@ use crate::{Datum, Enum, Expr, Operand, Question, Type};
 pub struct Field<'a> {
     /// An integer, or the bits of a float.
     pub word: i64,
-    /// A `str`, which stays in the trace; or the packed texts of a list.
+    /// A `str`, which stays in the trace; the packed texts of a list; or a packed value of a model.
     pub text: &'a [u8],
 }
 
@@ -64,6 +66,11 @@ impl<'a> Field<'a> {
 
     pub fn to_datum(self, ty: &Type) -> Datum {
         match ty {
+            _ if !matches!(ty, Type::Str)
+                && let Some(value) = packed::unpacked(self) =>
+            {
+                value
+            }
             Type::Str => Datum::text(self.text),
             Type::Float => Datum::Float(Float::literal(f64::from_bits(self.word as u64))),
             Type::Optional(ty) => Datum::tuple((!self.text.is_empty()).then(|| self.to_datum(ty))),

@@ -119,8 +119,10 @@ impl Scope<'_> {
             ExprKind::Index => Operation::Index,
             ExprKind::Quantified(quantifier, _) => {
                 let (inner, body) = (Scope { quantifiers: self.quantifiers + 1, ..self.clone() }, &expr.operands[1]);
-                let empty = if *quantifier == Quantifier::All { true.into() } else { body.ty.first_value() };
-                let operands = [self.value(&expr.operands[0]), inner.value(body)];
+                let empty = if *quantifier == Quantifier::All { true.into() } else { expr.ty.first_value() };
+                let over =
+                    if *quantifier == Quantifier::Let { &expr.operands[0].operands[0] } else { &expr.operands[0] };
+                let operands = [self.value(over), inner.value(body)];
                 return Value(Node::Operation(Operation::Quantified(*quantifier, empty).into(), operands.into()));
             }
             ExprKind::Call(function) => Operation::Call(*function),
@@ -261,6 +263,10 @@ impl Operation {
                 let (collection, index) = (get(0)?, get(1)?);
                 return inside(collection, |collection| collection.at(&index.as_datum()));
             }
+            Self::Quantified(Quantifier::Let, _) => {
+                let value = get(0)?;
+                operands[1].owned(&Env { outer: &Outer::Quantifier(&value.as_datum(), env), ..*env }, registers)?
+            }
             Self::Quantified(quantifier, empty) => {
                 quantify(*quantifier, empty, get(0)?.datum(), &operands[1], env, registers)?
             }
@@ -306,6 +312,15 @@ fn quantify(
         world.spend()?;
         let value = body.owned(&Env { outer: &Outer::Quantifier(member, env), ..*env }, registers)?;
         total = match (quantifier, value) {
+            (Quantifier::Filter | Quantifier::Map, value) => {
+                let kept = if quantifier == Quantifier::Map {
+                    Some(value)
+                } else {
+                    (value.int() != 0).then(|| member.clone())
+                };
+                kept.into_iter().for_each(|kept| total.insert(kept));
+                total
+            }
             (Quantifier::All | Quantifier::Some, value) if value != total => return Ok(value),
             (Quantifier::All | Quantifier::Some, value) => value,
             (_, Datum::Float(value)) => Datum::Float(ops::float::add(total.float(), value)?),

@@ -143,6 +143,9 @@ impl Drawing<'_> {
             (Obligation::Follows, Some(automaton)) => return self.follows(automaton),
             (Obligation::Require(required), _) => return self.require(sentence, source, required),
             (Obligation::AtMost(count, window), _) => return self.at_most(sentence, source, count, window),
+            (Obligation::Over(window, name, condition), _) => {
+                return self.over(sentence, source, window, name, condition);
+            }
             (_, Some(consequent)) => self.next(consequent),
             (Obligation::Expect(_), _) => self.expect(&sentence.obligations, source),
             (Obligation::Forbid(_), _) => self.forbid(&sentence.obligations, source),
@@ -156,7 +159,8 @@ impl Drawing<'_> {
         let nodes: Vec<(usize, Vec<usize>)> = trigger.states.iter().enumerate().map(node).collect();
         self.graph.enter_at(nodes[0].0);
         self.edges(trigger, &nodes, Mark::Edge);
-        format!("A run may start at any event. {}", self.sight())
+        let each = if source.is_each { " An event meets only the oldest run that waits for it." } else { "" };
+        format!("A run may start at any event.{each} {}", self.sight())
     }
 
     fn next(&mut self, consequent: &Automaton) -> usize {
@@ -236,6 +240,26 @@ impl Drawing<'_> {
         self.timeout(source).into_iter().for_each(|label| self.connect(allowed, barred, label, None));
         let names: Vec<&str> = self.bound.iter().map(|name| name.name.as_str()).collect();
         if names.is_empty() { String::new() } else { format!("There is one for each {}.", names.join(" and ")) }
+    }
+
+    fn over(
+        &mut self,
+        sentence: &Sentence,
+        source: &syntax::Sentence,
+        window: &syntax::Expr,
+        name: &syntax::Name,
+        condition: &syntax::Expr,
+    ) -> String {
+        let (holding, broken) = (self.state("Holding"), violation(&mut self.graph));
+        let (event, condition) = (self.spec.text(source.left.span), self.spec.text(condition.span));
+        self.graph.enter_at(holding);
+        self.connect(holding, holding, transition(&event, &[condition], &[]), self.has_passed(sentence));
+        self.connect(holding, broken, transition(&event, &["else".into()], &[]), self.has([Mark::Broken]));
+        format!(
+            "{} holds such events of the last {}. Nothing more is reported until the condition has held again.",
+            name.text,
+            self.spec.text(window.span)
+        )
     }
 
     fn at_most(

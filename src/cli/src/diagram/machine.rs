@@ -59,16 +59,17 @@ pub fn trigger(spec: Spec, handler: &Handler) -> (String, String) {
     }
 }
 
-/// Every statement of `block`, at any depth.
-pub fn statements(block: &[syntax::Stmt]) -> Vec<&syntax::Stmt> {
+/// Every statement of `block`, at any depth and in the functions that it calls.
+fn statements<'a>(spec: Spec<'a>, block: &'a [syntax::Stmt]) -> Vec<&'a syntax::Stmt> {
     let mut all = Vec::new();
     for statement in block {
         all.push(statement);
         match &statement.kind {
             StmtKind::If(arms, otherwise) => {
-                all.extend(arms.iter().map(|arm| &arm.1).chain([otherwise]).flat_map(|block| statements(block)))
+                all.extend(arms.iter().map(|arm| &arm.1).chain([otherwise]).flat_map(|block| statements(spec, block)))
             }
-            StmtKind::For(.., body) => all.extend(statements(body)),
+            StmtKind::For(.., body) => all.extend(statements(spec, body)),
+            StmtKind::Call(name, _) => all.extend(statements(spec, spec.body_of(name))),
             _ => {}
         }
     }
@@ -109,13 +110,14 @@ fn block(spec: Spec, statements: &[syntax::Stmt], indent: &str) -> Vec<String> {
     Label::code(lines, COLUMNS - 4).lines
 }
 
-fn summary(block: &[syntax::Stmt]) -> Vec<String> {
+fn summary(spec: Spec, block: &[syntax::Stmt]) -> Vec<String> {
     let (mut changed, mut sent, mut may_fail) = (Vec::new(), Vec::new(), false);
-    for statement in statements(block) {
+    for statement in statements(spec, block) {
         let (list, name) = match &statement.kind {
             StmtKind::Assign(place, ..) => {
                 let mut root = place;
-                while let ExprKind::Index(inner, _) | ExprKind::Part(inner, _) = &root.kind {
+                while let ExprKind::Index(inner, _) | ExprKind::Part(inner, _) | ExprKind::Member(inner, _) = &root.kind
+                {
                     root = inner;
                 }
                 (&mut changed, root.as_name().unwrap_or_default())
@@ -163,7 +165,7 @@ fn label(spec: Spec, handler: &Handler, number: Option<usize>) -> Label {
     trigger.insert_str(0, &number.map(|number| format!("{number}. ")).unwrap_or_default());
     let mut actions = block(spec, &handler.body, "");
     if actions.len() > MAX_LINES {
-        actions = summary(&handler.body);
+        actions = summary(spec, &handler.body);
     }
     transition(&trigger, Some(guard).filter(|guard| !guard.is_empty()).as_slice(), &actions)
         .toned(if always_fails(handler) { Tone::Bad } else { Tone::Plain })
@@ -197,13 +199,29 @@ fn graph(spec: Spec, source: &syntax::Rule, taken: impl Fn(usize) -> Option<bool
         let from = handler.state.unwrap_or_else(|| {
             *outside.get_or_insert_with(|| graph.add(Shape::AnyState, Label::new("in any state").toned(Tone::Faint)))
         });
-        let Some(target) = &handler.target else {
-            graph.nodes[from].sections[0].push(label);
-            continue;
+        let mut connect = |graph: &mut Graph, target: &str, label| {
+            let state = source.states.iter().position(|state| state.name.text == target);
+            let to = state.unwrap_or_else(|| *exit.get_or_insert_with(|| graph.add(Shape::Exit, Label::default())));
+            graph.connect(from, to, label);
         };
-        let state = source.states.iter().position(|state| state.name.text == target.text);
-        let to = state.unwrap_or_else(|| *exit.get_or_insert_with(|| graph.add(Shape::Exit, Label::default())));
-        graph.connect(from, to, label);
+        let moves = statements(spec, &handler.body)
+            .into_iter()
+            .filter_map(|it| if let StmtKind::Move(to) = &it.kind { Some(&*to.text) } else { None });
+        for target in moves.collect::<std::collections::BTreeSet<_>>() {
+            let number = if has_rival { format!("{numbered}. ") } else { String::new() };
+            connect(
+                &mut graph,
+                target,
+                Label::code(
+                    [format!("{number}{}", trigger(spec, handler).0), "«as its block decides»".into()],
+                    COLUMNS,
+                ),
+            );
+        }
+        match &handler.target {
+            Some(target) => connect(&mut graph, &target.text, label),
+            None => graph.nodes[from].sections[0].push(label),
+        }
     }
     (graph, if numbered > 0 { "Of the handlers that fit, the one with the lowest number runs." } else { "" }.into())
 }

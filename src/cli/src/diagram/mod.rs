@@ -60,6 +60,25 @@ impl<'a> Spec<'a> {
         found.expect("a process comes from a declaration")
     }
 
+    /// The statements of the function that a call names.
+    fn body_of(&self, call: &syntax::Name) -> &'a [syntax::Stmt] {
+        let is_around = |it: &&Declaration| {
+            it.span.file == call.span.file && (it.span.start..it.span.end).contains(&call.span.start)
+        };
+        let inner = |declarations: &&'a [Declaration]| match &declarations.iter().find(is_around)?.kind {
+            DeclarationKind::Feature(feature) => Some(&feature.claims[..]),
+            DeclarationKind::Rule(machine) | DeclarationKind::Process(syntax::Process { machine, .. }) => {
+                Some(&machine.definitions[..])
+            }
+            _ => None,
+        };
+        let body = |declaration: &'a Declaration| match &declaration.kind {
+            DeclarationKind::Function(function) if function.name.text == call.text => Some(&function.body[..]),
+            _ => None,
+        };
+        std::iter::successors(Some(self.declarations), inner).flatten().find_map(body).unwrap_or_default()
+    }
+
     fn text(&self, span: Span) -> String {
         self.sources.condensed(span)
     }

@@ -134,6 +134,15 @@ impl Scenario<'_> {
                 let burst = Item::framed("loop", format!("more than {} times", spec.text(count.span)), items);
                 return vec![Item::framed("neg", format!("within {}", spec.text(window.span)), vec![burst])];
             }
+            Obligation::Over(window, name, condition) => {
+                let recent = Item::framed("loop", format!("{}: the last {}", name.text, spec.text(window.span)), items);
+                return vec![
+                    recent,
+                    Item::Note(
+                        Label::code([format!("assert {}", spec.text(condition.span))], COLUMNS).toned(Tone::Good),
+                    ),
+                ];
+            }
             Obligation::Immediately(right) => items.push(Item::framed("assert", "at once", self.pattern(right))),
             Obligation::Next(right) => items.push(Item::framed("assert", "next of these events", self.pattern(right))),
             Obligation::Expect(right) => {
@@ -198,7 +207,11 @@ impl Scenario<'_> {
                         Label::new(format!("assert {}", spec.text(condition.span))).toned(Tone::Good),
                     ));
                 }
-                StmtKind::Fail(_) => items.push(Item::Note(Label::new(spec.text(statement.span)).toned(Tone::Bad))),
+                StmtKind::Call(name, _) => items.extend(self.block(spec.body_of(name))),
+                StmtKind::Move(to) => items.push(Item::Note(Label::new(format!("→ {}", to.text)))),
+                StmtKind::Fail(_) | StmtKind::Reject(_) => {
+                    items.push(Item::Note(Label::new(spec.text(statement.span)).toned(Tone::Bad)))
+                }
                 StmtKind::If(arms, otherwise) => {
                     let arms = arms.iter().map(|(condition, block)| (spec.text(condition.span), block));
                     let mut arms: Vec<_> = arms

@@ -1,6 +1,8 @@
 //! Lowered expressions as the language would write them. A pattern's automaton has no source of its own to quote.
 
-use tracemon_compiler::automata::{Arithmetic, Enum, Expr, ExprKind, Function, Logic, Notation, Slot, Type};
+use tracemon_compiler::automata::{
+    Arithmetic, Enum, Expr, ExprKind, Function, Logic, Notation, Quantifier, Slot, Type,
+};
 use tracemon_compiler::syntax::{self};
 
 use super::Spec;
@@ -35,7 +37,7 @@ fn rank(expr: &Expr) -> u8 {
         ExprKind::Not => 3,
         ExprKind::Compare(_) | ExprKind::Call(Function::In | Function::Between) => 4,
         ExprKind::Arithmetic(Arithmetic::Add | Arithmetic::Subtract)
-        | ExprKind::Call(Function::Join | Function::With | Function::Without) => 5,
+        | ExprKind::Call(Function::Join | Function::Concatenate | Function::With | Function::Without) => 5,
         ExprKind::Arithmetic(_) => 6,
         ExprKind::Within(_) | ExprKind::Call(Function::ToFloat | Function::Round) => rank(&expr.operands[0]),
         _ => 7,
@@ -71,9 +73,24 @@ impl Speller<'_> {
             ExprKind::Build => match expr.ty {
                 Type::Set(_) => format!("{{{}}}", list()),
                 Type::List(_) => format!("[{}]", list()),
-                _ => format!("({})", list()),
+                _ => format!("{}({})", expr.ty.record().map_or("", |record| &record.name), list()),
             },
-            ExprKind::Part(at) => format!("{}.{at}", tight(0)),
+            ExprKind::Part(at) => format!(
+                "{}.{}",
+                tight(0),
+                expr.operands[0].ty.record().map_or(at.to_string(), |it| it.fields[*at].clone())
+            ),
+            ExprKind::Call(Function::Slice) => format!("{}[{}..{}]", tight(0), free(1), free(2)),
+            ExprKind::Quantified(Quantifier::Let, name) => {
+                let (value, body) = (
+                    self.spell(&expr.operands[0].operands[0], locals),
+                    self.spell(&expr.operands[1], &[locals, &[name]].concat()),
+                );
+                format!("{{ let {name} = {value}; {body} }}")
+            }
+            ExprKind::Quantified(Quantifier::Map, name) => {
+                format!("{name} in {}: {}", free(0), self.spell(&expr.operands[1], &[locals, &[name]].concat()))
+            }
             ExprKind::Index => format!("{}[{}]", tight(0), free(1)),
             ExprKind::Quantified(quantifier, name) => {
                 let body = self.spell(&expr.operands[1], &[locals, &[name]].concat());

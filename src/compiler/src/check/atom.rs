@@ -101,7 +101,7 @@ impl Checker<'_> {
             &self.program.events[event.0].fields
         };
         if let Some(at) = fields.iter().position(|field| field.name == name.text) {
-            return Some(Expr::read(&fields[at].ty, Slot::Field(at)));
+            return self.read_field(event, at, name.span);
         }
         let names: Vec<&str> = fields.iter().map(|field| field.name.as_str()).collect();
         let diagnostic =
@@ -115,6 +115,20 @@ impl Checker<'_> {
         });
         diagnostic.suggest(&name.text, names);
         None
+    }
+
+    pub fn read_field(&mut self, event: EventId, at: usize, span: Span) -> Option<Expr> {
+        let field = self.program.events[event.0].fields[at].clone();
+        self.refuse_in_rule(&field, span).map(|()| Expr::read(&field.ty, Slot::Field(at)))
+    }
+
+    /// A trace has a message's record or collection only as text.
+    pub fn refuse_in_rule(&mut self, Variable { name, ty }: &Variable, span: Span) -> Option<()> {
+        if self.scope.place == Place::Rule && !ty.required().is_scalar() && !self.program.is_array(ty) {
+            let message = format!("`{name}` is a {}, which only a process can read", self.spelled(ty));
+            return self.fail(span, message, "a rule must work on logs too; send what it needs in fields of their own");
+        }
+        Some(())
     }
 
     /// `value` in the type of `field`, or in its optional type, so that `none` just fails to equal it.

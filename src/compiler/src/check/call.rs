@@ -1,17 +1,23 @@
 //! Calls of the built-in functions.
 
+use tracemon_runtime::value::ops;
+
 use super::Checker;
 use super::globals::Global;
 use super::operator::{call, is_ordered};
-use crate::automata::{Arguments, Expr, Function, Notation, Type};
+use crate::automata::{Arguments, Expr, Function, Notation, Quantifier, Type};
 use crate::source::Span;
 use crate::syntax::{self, Name};
 
-const QUANTIFIERS: [(&str, &str); 4] = [
+const QUANTIFIERS: [(&str, &str); 8] = [
     ("all", "all(x in collection: condition)"),
     ("some", "some(x in collection: condition)"),
     ("sum", "sum(x in collection: number)"),
     ("count", "count(x in collection: condition)"),
+    ("filter", "filter(x in collection: condition)"),
+    ("mean", "mean(e in window: number)"),
+    ("distinct", "distinct(e in window: value)"),
+    ("percentile", "percentile(99, e in window: value)"),
 ];
 
 /// The name of each function and quantifier, with a call that shows its arguments.
@@ -29,7 +35,7 @@ fn find(name: &str, count: usize) -> Option<(Function, Arguments)> {
     Function::ALL.iter().find_map(|&function| {
         let Notation::Named(own, _, arguments) = function.notation() else { return None };
         let fits = match arguments {
-            Arguments::Fixed(wanted, ..) => count == wanted,
+            Arguments::Fixed(wanted, ..) | Arguments::Texts(wanted, _) => count == wanted,
             Arguments::Sized | Arguments::Number | Arguments::OrderedMembers => count == 1,
             Arguments::Ordered => count >= 2,
             Arguments::Sets => count == 2,
@@ -41,7 +47,21 @@ fn find(name: &str, count: usize) -> Option<(Function, Arguments)> {
 impl Checker<'_> {
     pub fn call(&mut self, name: &Name, arguments: &[syntax::Expr], span: Span) -> Option<Expr> {
         self.refer_to_callee(name);
-        let is_feature = matches!(self.globals.get(&name.text), Some(Global::Feature(_)));
+        match (self.globals.get(&name.text), name.text.as_str(), arguments) {
+            (_, _, [.., last]) if self.is_aggregate(name, last) => return self.aggregate_call(name, arguments, span),
+            (_, "filter" | "min" | "max", [syntax::Expr { kind: syntax::ExprKind::ForEach(each, over, body), .. }]) => {
+                if name.text == "filter" {
+                    return self.quantified(Quantifier::Filter, each, over, body);
+                }
+                let values = self.quantified(Quantifier::Map, each, over, body)?;
+                let (ty, function) = (values.ty.member()?.clone(), find(&name.text, 1)?.0);
+                return if is_ordered(&ty) { Some(call(ty, function, [values])) } else { self.unordered(&ty, span) };
+            }
+            (Some(Global::Function(..)), ..) => return self.call_function(name, arguments, span),
+            (Some(Global::Record(..)), ..) => return self.record(name, arguments),
+            _ => {}
+        }
+        let is_feature = matches!(self.globals.get(&name.text), Some(Global::Feature(_) | Global::Process(_)));
         let Some((function, wanted)) = find(&name.text, arguments.len()).filter(|_| !is_feature) else {
             return match self.globals.get(&name.text) {
                 Some(Global::Feature(_) | Global::Process(_)) => self.of_model(name, arguments, span),
@@ -50,6 +70,10 @@ impl Checker<'_> {
         };
         let (ty, operands) = match wanted {
             Arguments::Fixed(_, of, ty) => (ty.clone(), self.each(arguments, |this, each| this.typed(each, of))?),
+            Arguments::Texts(_, ty) => {
+                self.has_optional |= ty().is_optional();
+                (ty(), self.each(arguments, |this, each| this.typed(each, &Type::Str))?)
+            }
             Arguments::Sized => match self.value(&arguments[0])?.needed() {
                 value if value.ty == Type::Str || value.ty.member().is_some() => (Type::Int, vec![value]),
                 other => return self.no_collection(&other.ty, arguments[0].span),
@@ -68,10 +92,22 @@ impl Checker<'_> {
         if matches!(wanted, Arguments::Ordered | Arguments::OrderedMembers) && !is_ordered(&ty) {
             return self.unordered(&ty, span);
         }
+        if function == Function::Matches {
+            let Some(pattern) = operands[1].as_constant() else {
+                return self.fail(
+                    arguments[1].span,
+                    "a regular expression must be a constant",
+                    "write it in 'single quotes'",
+                );
+            };
+            if let Err(problem) = ops::searching(&String::from_utf8_lossy(pattern.bytes())) {
+                return self.fail(arguments[1].span, "this regular expression does not compile", problem);
+            }
+        }
         Some(call(ty, function, operands))
     }
 
-    fn misused(&mut self, name: &Name, span: Span) -> Option<Expr> {
+    pub fn misused(&mut self, name: &Name, span: Span) -> Option<Expr> {
         if let Some((_, usage)) = functions().iter().find(|function| function.0 == name.text) {
             return self.fail(
                 span,
@@ -80,8 +116,11 @@ impl Checker<'_> {
             );
         }
         let names = functions().into_iter().map(|function| function.0).collect::<Vec<_>>();
+        let own = self.globals.names(|global| matches!(global, Global::Function(..) | Global::Record(..)));
         let diagnostic = self.error(name.span, format!("there is no function `{}`", name.text));
-        diagnostic.help(format!("the functions are {}", names.join(", "))).suggest(&name.text, names);
+        diagnostic
+            .help(format!("the functions are {}", names.join(", ")))
+            .suggest(&name.text, names.into_iter().chain(own));
         if name.text == "never" {
             diagnostic.help("in a property, write `always not ...`");
         }

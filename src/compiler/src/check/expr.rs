@@ -4,14 +4,22 @@ use tracemon_runtime::value::{Float, Set};
 
 use super::Checker;
 use super::globals::{Global, Pending};
+use super::operator::call;
 use super::scope::Role;
-use crate::automata::{Datum, Expr, ExprKind, Logic, Quantifier, Type};
+use crate::automata::{Datum, Expr, ExprKind, Function, Logic, Quantifier, Type};
 use crate::source::Span;
 use crate::syntax::{self, Name};
 
 impl Checker<'_> {
     /// An expression of whatever type. An empty literal in it may still have members of unknown type.
     pub fn expr(&mut self, source: &syntax::Expr) -> Option<Expr> {
+        self.depth += 1;
+        let checked = self.expr_within(source);
+        self.depth -= 1;
+        checked
+    }
+
+    fn expr_within(&mut self, source: &syntax::Expr) -> Option<Expr> {
         use syntax::ExprKind as Source;
         let span = source.span;
         self.spend(1, span)?;
@@ -50,11 +58,30 @@ impl Checker<'_> {
                 let (ty, values) = values?;
                 Expr::new(ty, ExprKind::If, [vec![condition?], values].concat())
             }
+            Source::Quantified(quantifier, name, over, body) if self.is_window(over) => {
+                self.quantified_window(*quantifier, name, body, span)?
+            }
             Source::Quantified(quantifier, name, over, body) => self.quantified(*quantifier, name, over, body)?,
+            Source::Range(start, Some(end)) => {
+                let bounds = self.each([start, end], |this, bound| this.typed(bound, &Type::Int))?;
+                call(Type::List(Type::Int.into()), Function::Range, bounds)
+            }
+            Source::Range(..) => {
+                return self.fail(span, "this range has no end", "only a slice, as in `l[1..]`, can leave it out");
+            }
+            Source::ForEach(..) => {
+                let help =
+                    "`min`, `max` and `filter` take it, and over a window also `mean`, `distinct` and `percentile`";
+                return self.fail(span, "this function takes no `NAME in COLLECTION: VALUE`", help);
+            }
             Source::Call(name, arguments) => self.call(name, arguments, span)?,
-            Source::Member(process, variable) => self.member(process, variable)?,
+            Source::Member(process, variable) => self.dotted(process, variable)?,
             Source::Labelled(label, _) => {
-                return self.fail(label.span, "only a feature's arguments have names", "leave out the name");
+                return self.fail(
+                    label.span,
+                    "only the arguments of a feature or a record have names",
+                    "leave out the name",
+                );
             }
             Source::Temporal(..) | Source::Until(..) => {
                 return self.fail(
@@ -65,7 +92,7 @@ impl Checker<'_> {
             }
             Source::Tuple(parts) => {
                 let parts = self.each(parts, Self::expr)?;
-                let ty = Type::Tuple(parts.iter().map(|part| part.ty.clone()).collect());
+                let ty = Type::tuple(parts.iter().map(|part| part.ty.clone()));
                 Expr::new(self.refuse_large_type(ty, span)?, ExprKind::Build, parts)
             }
             Source::Set(members) | Source::List(members) => {
@@ -106,7 +133,9 @@ impl Checker<'_> {
                 diagnostic.help("a field without a type is a str; a number is declared as in `size: int`")
             }
             (Type::Duration, Type::Int | Type::Float) => diagnostic.help("a duration has a unit, as in `2s`"),
-            (Type::Map(..), Type::Set(_)) => diagnostic.help("`{}` is a set; a map is empty when its `len` is 0"),
+            (Type::Map(..), Type::Set(_)) => {
+                diagnostic.help("`m = {}` clears a map, and it is empty when its `len` is 0")
+            }
             _ => diagnostic,
         };
         None
@@ -142,6 +171,22 @@ impl Checker<'_> {
         let Name { text, span } = name;
         self.refer_to_value(name);
         if let Some(binding) = self.scope.find(text).cloned() {
+            match binding.role {
+                Role::Window => {
+                    let help = format!(
+                        "read it through `len({text})`, `count(e in {text}: ...)`, `sum`, `mean`, `min`, `max`, `distinct` or `percentile`"
+                    );
+                    return self.fail(*span, format!("the window `{text}` is no value"), help);
+                }
+                Role::Sample(_) => {
+                    return self.fail(
+                        *span,
+                        format!("`{text}` is an event, and no value"),
+                        format!("read a field, as in `{text}.FIELD`"),
+                    );
+                }
+                _ => {}
+            }
             self.scope.unused.extend(binding.origins.into_iter().map(|origin| (origin, None)));
             return binding.value;
         }
@@ -169,7 +214,7 @@ impl Checker<'_> {
                 let help = "rules see only events, constants see no variable, and a first value sees those before it";
                 self.fail(*span, format!("the shared variable `{text}` cannot be read here"), help)
             }
-            _ if text == "none" && self.has_none() => self.none(),
+            _ if text == "none" => self.none(),
             _ if text == "now" && self.scope.has_clock => {
                 self.scope.clock_use.get_or_insert(*span);
                 Some(Expr::new(Type::Time, ExprKind::Now, []))
@@ -212,6 +257,26 @@ impl Checker<'_> {
     }
 
     pub fn index(&mut self, collection: Expr, index: &syntax::Expr, span: Span) -> Option<Expr> {
+        if let syntax::ExprKind::Range(start, end) = &index.kind {
+            if !matches!(collection.ty, Type::List(_)) {
+                return self.fail(
+                    span,
+                    format!("{} has no slices", self.spelled(&collection.ty)),
+                    "`[a..b]` is for a list",
+                );
+            }
+            let start = self.typed(start, &Type::Int);
+            let end = end
+                .as_ref()
+                .map_or(Some(call(Type::Int, Function::Len, [collection.clone()])), |end| self.typed(end, &Type::Int));
+            let mut size = 0;
+            end.as_ref()?.any(&mut |_| {
+                size += 1;
+                false
+            });
+            self.spend(size, span)?;
+            return Some(call(collection.ty.clone(), Function::Slice, [collection, start?, end?]));
+        }
         let (key, value) = match &collection.ty {
             Type::List(member) => (&Type::Int, member),
             Type::Map(key, value) => (&**key, value),
@@ -252,7 +317,7 @@ impl Checker<'_> {
         self.fail(span, format!("expected a set, a list or a map, but this is {}", self.spelled(ty)), help)
     }
 
-    fn quantified(
+    pub fn quantified(
         &mut self,
         quantifier: Quantifier,
         name: &Name,
@@ -262,13 +327,23 @@ impl Checker<'_> {
         let (span, (over, member)) = (body.span, self.collection(over)?);
         let checked = self.scoped(|this| {
             this.bind_local(name, Some(&member), Role::Loop);
-            if quantifier == Quantifier::Sum { this.number(body) } else { this.condition(body) }
+            match quantifier {
+                Quantifier::Sum => this.number(body),
+                Quantifier::Map => this.value(body).map(Expr::needed),
+                _ => this.condition(body),
+            }
         })?;
-        if checked.ty == Type::Float && over.ty.has_no_order() {
+        if quantifier == Quantifier::Sum && checked.ty == Type::Float && over.ty.has_no_order() {
             let help = "rounding depends on the order, which would break the symmetry; count in whole units";
             return self.fail(span, "floats cannot be summed over symmetric values", help);
         }
-        let ty = if quantifier == Quantifier::Count { Type::Int } else { checked.ty.clone() };
+        let ty = match (quantifier, &over.ty) {
+            (Quantifier::Count, _) => Type::Int,
+            (Quantifier::Map, _) => Type::List(checked.ty.clone().into()),
+            (Quantifier::Filter, Type::List(_)) => over.ty.clone(),
+            (Quantifier::Filter, _) => Type::Set(member.into()),
+            _ => checked.ty.clone(),
+        };
         Some(self.in_no_order(Expr::new(ty, ExprKind::Quantified(quantifier, name.text.clone()), [over, checked])))
     }
 

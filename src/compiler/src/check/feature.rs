@@ -10,7 +10,7 @@ use crate::eval;
 use crate::source::Span;
 use crate::syntax::{self, Declaration, DeclarationKind, Name};
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
     pub fn declare_feature(&mut self, source: &syntax::Feature, declaration: &Declaration) {
         self.scope = Scope::default();
         let parameters = self.parameters(&source.parameters, MAX_CHOICES);
@@ -51,8 +51,8 @@ impl Checker<'_> {
     }
 
     /// Adds the rules of the features that are on. The others' are checked with some arguments, and dropped.
-    pub fn check_features(&mut self, declarations: &[Declaration]) {
-        let sources: Vec<&syntax::Feature> = declarations
+    pub fn check_features(&mut self, declarations: &'a [Declaration]) {
+        let sources: Vec<&'a syntax::Feature> = declarations
             .iter()
             .filter_map(|each| if let DeclarationKind::Feature(feature) = &each.kind { Some(feature) } else { None })
             .collect();
@@ -81,7 +81,7 @@ impl Checker<'_> {
         }
     }
 
-    fn feature_rules(&mut self, source: &syntax::Feature, switch: &Switch, number: usize) {
+    fn feature_rules(&mut self, source: &'a syntax::Feature, switch: &Switch, number: usize) {
         let parameters = &self.program.model.features[switch.feature.0].parameters;
         let constant = |((source, parameter), value): ((&syntax::Field, &Variable), &Datum)| Binding {
             name: parameter.name.clone(),

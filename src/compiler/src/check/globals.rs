@@ -33,6 +33,10 @@ pub enum Global<'a> {
     Alias(&'a syntax::Type, Pending<Type>),
     /// A symmetric type, with its size.
     Symmetric(&'a syntax::Expr, Pending<Type>),
+    Record(&'a [syntax::Field], Pending<Type>),
+    /// With whether it stands inside the rule or process that is being checked.
+    Function(&'a syntax::Function, bool),
+    Fragment(&'a syntax::Template),
     Event(EventId),
     Rule(usize),
     Shared,
@@ -45,7 +49,9 @@ impl Global<'_> {
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Const(_) => "a constant",
-            Self::Enum(_) | Self::Alias(..) | Self::Symmetric(..) => "a type",
+            Self::Enum(_) | Self::Alias(..) | Self::Symmetric(..) | Self::Record(..) => "a type",
+            Self::Function(..) => "a function",
+            Self::Fragment(_) => "a fragment",
             Self::EnumValue(..) => "a value of an enum",
             Self::Event(_) => "an event",
             Self::Rule(_) => "a rule",
@@ -58,16 +64,19 @@ impl Global<'_> {
 
     /// Whether an expression can name it.
     pub fn is_value(&self) -> bool {
-        self.is_type() || matches!(self, Self::Const(_) | Self::EnumValue(..))
+        matches!(self, Self::Enum(_) | Self::Alias(..) | Self::Symmetric(..) | Self::Const(_) | Self::EnumValue(..))
     }
 
     pub fn is_type(&self) -> bool {
-        matches!(self, Self::Enum(_) | Self::Alias(..) | Self::Symmetric(..))
+        matches!(self, Self::Enum(_) | Self::Alias(..) | Self::Symmetric(..) | Self::Record(..))
     }
 }
 
 #[derive(Default)]
-pub struct Globals<'a>(BTreeMap<&'a str, (Global<'a>, Span)>);
+/// The second part has the names that belong to the rule or process which is being checked.
+pub struct Globals<'a>(BTreeMap<&'a str, (Global<'a>, Span)>, Vec<&'a str>);
+
+type Entries<'a> = Vec<(&'a str, (Global<'a>, Span))>;
 
 impl<'a> Globals<'a> {
     pub fn get(&self, name: &str) -> Option<&Global<'a>> {
@@ -82,6 +91,16 @@ impl<'a> Globals<'a> {
         if let Some(entry) = self.0.get_mut(name) {
             entry.0 = global;
         }
+    }
+
+    /// Takes those names out of sight.
+    pub fn take_inner(&mut self) -> Entries<'a> {
+        self.1.drain(..).filter_map(|name| self.0.remove_entry(name)).collect()
+    }
+
+    pub fn put_back(&mut self, inner: Entries<'a>) {
+        self.1.extend(inner.iter().map(|entry| entry.0));
+        self.0.extend(inner);
     }
 
     pub fn names(&self, is_wanted: impl Fn(&Global<'a>) -> bool) -> Vec<&'a str> {
@@ -99,6 +118,13 @@ impl<'a> Checker<'a> {
                 DeclarationKind::Symmetric(name, size) => {
                     self.declare_one(name, Global::Symmetric(size, Pending::Waiting))
                 }
+                DeclarationKind::Record(name, fields) => {
+                    self.declare_one(name, Global::Record(fields, Pending::Waiting))
+                }
+                DeclarationKind::Function(function) => {
+                    self.declare_one(&function.name, Global::Function(function, false))
+                }
+                DeclarationKind::Fragment(name, template) => self.declare_one(name, Global::Fragment(template)),
                 DeclarationKind::Shared(variable) => self.declare_one(&variable.name, Global::Shared),
                 DeclarationKind::Property(property) => self.declare_one(&property.name, Global::Property),
                 DeclarationKind::Process(process) => self.declare_one(
@@ -130,6 +156,26 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// Runs `check` with the constants and functions of a rule or a process in scope.
+    pub fn with_definitions<T>(&mut self, rule: &'a syntax::Rule, check: impl FnOnce(&mut Self) -> T) -> T {
+        for definition in &rule.definitions {
+            let (name, global) = match &definition.kind {
+                DeclarationKind::Const(name, value) => {
+                    (name, Global::Const(self.constant(value).map_or(Pending::Failed, Pending::Known)))
+                }
+                DeclarationKind::Function(function) => (&function.name, Global::Function(function, true)),
+                _ => continue,
+            };
+            self.declare_one(name, global);
+            let is_new = self.globals.span(&name.text) == name.span;
+            self.globals.1.extend(is_new.then_some(name.text.as_str()));
+        }
+        let checked = check(self);
+        self.check_uncalled(&self.globals.1.clone());
+        self.globals.take_inner();
+        checked
+    }
+
     pub fn refuse_reserved(&mut self, name: &Name, what: &str) {
         if RESERVED.contains(&name.text.as_str()) {
             let message = format!("no {what} may be called `{}`", name.text);
@@ -142,11 +188,11 @@ impl<'a> Checker<'a> {
             Global::Const(_) | Global::EnumValue(..) | Global::Shared => {
                 matches!(name.text.as_str(), "true" | "false" | "now")
             }
-            Global::Enum(_) | Global::Alias(..) | Global::Symmetric(..) => {
+            Global::Enum(_) | Global::Alias(..) | Global::Symmetric(..) | Global::Record(..) => {
                 super::types::BUILT_IN.contains(&name.text.as_str()) && name.text != "hex"
             }
-            // A feature hides a function of its name.
-            Global::Feature(_) | Global::Event(_) | Global::Rule(_) | Global::Process(_) | Global::Property => false,
+            // Any other hides a built-in function of its name.
+            _ => false,
         };
         if is_built_in {
             self.error(name.span, format!("`{}` is built in, and cannot be declared", name.text));
@@ -193,7 +239,10 @@ impl<'a> Checker<'a> {
             self.diagnostics.error_in(&self.sources.files[0].path, message).suggest(name, constants.iter().copied());
         }
         for declaration in declarations {
-            if let DeclarationKind::Type(name, _) | DeclarationKind::Symmetric(name, _) = &declaration.kind {
+            if let DeclarationKind::Type(name, _)
+            | DeclarationKind::Symmetric(name, _)
+            | DeclarationKind::Record(name, _) = &declaration.kind
+            {
                 self.named_type(name, &[]);
             }
         }

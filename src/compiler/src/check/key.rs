@@ -107,7 +107,8 @@ impl Checker<'_> {
                 };
                 diagnostic.help("give the fields the same type");
             }
-            let ty = if other.is_some() { Type::Tuple(vec![Type::Str, Type::Str]) } else { field.ty };
+            self.refuse_in_rule(&Variable { name: name.text.clone(), ty: field.ty.clone() }, name.span)?;
+            let ty = if other.is_some() { Type::tuple([Type::Str, Type::Str]) } else { field.ty };
             key.variables.push(Variable { name: name.text.clone(), ty });
             key.is_mixed.push(other.is_some());
         }

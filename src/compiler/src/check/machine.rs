@@ -1,18 +1,18 @@
 //! Machines: variables, states and handlers.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::Checker;
 use super::atom::Setting;
 use super::key::{Key, key_parts};
 use super::names::declared;
 use super::operator::call;
-use super::scope::Role;
+use super::scope::{Place, Role};
 use super::statement::within;
 use crate::automata::construct::MAX_EDGES;
 use crate::automata::{
-    Automaton, Choice, Datum, Edge, EventId, Expr, Function, Machine, On, Part, PartKind, Slot, State, StateId, Stmt,
-    Target, Type, Variable,
+    Automaton, Choice, Datum, Edge, EventId, Expr, Footprint, Function, Machine, On, Part, PartKind, Slot, State,
+    StateId, Stmt, Target, Type, Variable,
 };
 use crate::source::Span;
 use crate::syntax::{self, Atom, Handler, Name, Rule, StmtKind};
@@ -49,8 +49,13 @@ impl Checker<'_> {
         let (registers, first) = variables?.into_iter().unzip();
         let mut automaton =
             Automaton { choice: Choice::First, registers, states: self.states(rule), edges: edges?.concat() };
+        self.scope.has_clock = false;
+        for (state, source) in automaton.states.iter_mut().zip(&rule.states) {
+            state.message = source.message.as_ref().and_then(|parts| self.message(parts));
+        }
+        self.scope.has_clock = true;
         self.add_refusals(rule, &mut automaton)?;
-        self.warn_of_unreached(rule);
+        self.warn_of_unreached(rule, &automaton);
 
         let has_states = !rule.states.is_empty();
         let waits = automaton.edges.iter().any(|edge| edge.leaves(StateId(0)) && !matches!(edge.on, On::Event(_)));
@@ -66,9 +71,10 @@ impl Checker<'_> {
     pub fn handlers(&mut self, rule: &Rule, setting: Setting) -> Option<Vec<Vec<Edge>>> {
         self.refuse_repeats(rule.states.iter().map(|state| &state.name), "state");
         rule.states.iter().for_each(|state| self.refuse_reserved(&state.name, "state"));
+        self.scope.states = Some(rule.states.iter().map(|state| state.name.clone()).collect());
         self.each(&rule.handlers, |this, handler| {
             let errors = this.diagnostics.error_count();
-            let edges = this.scoped(|this| this.handler(handler, rule, setting));
+            let edges = this.scoped(|this| this.handler(handler, setting));
             this.refuse_unused(this.diagnostics.error_count() > errors || edges.is_none());
             edges
         })
@@ -130,11 +136,15 @@ impl Checker<'_> {
         rule.states.iter().enumerate().map(state).chain(only).collect()
     }
 
-    fn handler(&mut self, handler: &Handler, rule: &Rule, setting: Setting) -> Option<Vec<Edge>> {
-        let to = handler.target.as_ref().map_or(Some(Target::Stay), |name| self.target(name, rule));
+    fn handler(&mut self, handler: &Handler, setting: Setting) -> Option<Vec<Edge>> {
+        let to = handler.target.as_ref().map_or(Some(Target::Stay), |name| self.target(name));
         let (from, site) = (handler.state.map(StateId), self.site(handler.span));
         let edge = |this: &mut Self, on, guard| {
-            Some(Edge { from, on, guard, body: this.block(&handler.body)?, to: to?, site })
+            let (mut body, mut to) = (this.block(&handler.body)?, to?);
+            if to != Target::Stay && Footprint::of(&body).moves {
+                body.insert(0, Stmt::Move(std::mem::replace(&mut to, Target::Stay)));
+            }
+            Some(Edge { from, on, guard, body, to, site })
         };
         let (on, condition) = match &handler.on {
             syntax::On::Event(pattern) | syntax::On::Defer(pattern) => {
@@ -162,9 +172,19 @@ impl Checker<'_> {
         Some(vec![edge(self, on, guard)?])
     }
 
-    fn target(&mut self, name: &Name, rule: &Rule) -> Option<Target> {
-        self.refer(name, |_| declared(rule.states.iter().map(|state| &state.name), &["end"]));
-        let states = || rule.states.iter().map(|state| state.name.text.as_str());
+    pub fn target(&mut self, name: &Name) -> Option<Target> {
+        let Some(all) = self.scope.states.clone() else {
+            return self.fail(
+                name.span,
+                "there is no state to leave here",
+                "declare the function inside the rule or the process",
+            );
+        };
+        self.refer(name, |_| declared(&all, &["end"]));
+        if name.text == "end" && self.scope.place == Place::Process {
+            return self.fail(name.span, "a process does not end", "move to a state that is marked `final`");
+        }
+        let states = || all.iter().map(|state| state.text.as_str());
         let target = states().position(|state| state == name.text).map(|at| Target::State(StateId(at)));
         let target = target.or((name.text == "end").then_some(Target::End));
         if target.is_none() {
@@ -198,10 +218,11 @@ impl Checker<'_> {
         Some(())
     }
 
-    fn warn_of_unreached(&mut self, rule: &Rule) {
-        let targets: BTreeSet<&str> =
-            rule.handlers.iter().filter_map(|handler| Some(&*handler.target.as_ref()?.text)).collect();
-        for state in rule.states.iter().skip(1).filter(|state| !targets.contains(&*state.name.text)) {
+    fn warn_of_unreached(&mut self, rule: &Rule, automaton: &Automaton) {
+        let targets: HashSet<Target> = automaton.edges.iter().flat_map(Edge::targets).collect();
+        for (_, state) in
+            rule.states.iter().enumerate().skip(1).filter(|it| !targets.contains(&Target::State(StateId(it.0))))
+        {
             let warning =
                 self.diagnostics.warning(state.name.span, format!("no handler leads to `{}`", state.name.text));
             warning.help("an instance starts in the first state, and moves with `-> STATE`");

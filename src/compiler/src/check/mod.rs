@@ -7,6 +7,8 @@ mod atom;
 mod call;
 mod expr;
 mod feature;
+mod fragment;
+mod function;
 mod globals;
 mod key;
 mod machine;
@@ -16,6 +18,7 @@ mod pattern;
 mod process;
 mod property;
 mod reading;
+mod record;
 mod rule;
 mod schema;
 mod scope;
@@ -26,6 +29,7 @@ mod symmetric;
 mod template;
 mod test;
 mod types;
+mod window;
 
 pub use call::functions;
 use globals::Globals;
@@ -65,6 +69,12 @@ struct Checker<'a> {
     variant: &'a Variant,
     /// Each place where a constant is read.
     constant_uses: Vec<syntax::Name>,
+    /// The names of the functions, or of the fragments, that are being written out, one within the other.
+    expanding: Vec<Span>,
+    /// Those of the functions that have been called.
+    called: std::collections::BTreeSet<Span>,
+    /// How many expressions and blocks are being checked, one within the other.
+    depth: usize,
 }
 
 /// The most expression nodes in all the automata of a file.
@@ -91,6 +101,9 @@ pub(crate) fn check(
         alias_depth,
         variant,
         constant_uses,
+        expanding: Vec::new(),
+        called: Default::default(),
+        depth: 0,
         source: 0,
         has_optional: false,
         is_in_field: false,
@@ -109,6 +122,7 @@ pub(crate) fn check(
         }
     }
     checker.check_features(declarations);
+    checker.check_uncalled_globals();
     let is_whole = !checker.diagnostics.has_errors();
     checker.refuse_uses_of_size(declarations);
     is_whole.then_some(checker.program)
@@ -141,7 +155,7 @@ impl Checker<'_> {
         }
         if std::mem::take(&mut self.nodes_left) > 0 {
             let message = format!("the rules have grown past the limit of {MAX_NODES} nodes");
-            self.error(span, message).help("`any` and `|` repeat what follows them for each event; split the file");
+            self.error(span, message).help("`any` and `|` repeat what follows them for each event, and a call repeats its function; split the file");
         }
         None
     }

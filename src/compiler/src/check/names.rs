@@ -79,10 +79,16 @@ impl<'a> Checker<'a> {
 
     pub fn refer_to_callee(&mut self, name: &Name) -> Option<()> {
         let functions: Vec<&str> = self.names.iter().flat_map(|_| super::functions()).map(|each| each.0).collect();
-        self.refer_to_global(name, |global| matches!(global, Global::Process(_) | Global::Feature(_)), &functions)
+        self.refer_to_global(
+            name,
+            |global| {
+                matches!(global, Global::Process(_) | Global::Feature(_) | Global::Function(..) | Global::Record(..))
+            },
+            &functions,
+        )
     }
 
-    /// The fields of an event with the prefix's, the parameters of a feature, or the variables of a process.
+    /// The fields of an event with the prefix's, the fields of a record, the parameters of a feature, or the variables of a process.
     pub fn members(&self, owner: &str) -> Vec<&'a Name> {
         let names = |fields: &'a [Field]| fields.iter().map(|field| &field.name);
         let (mut own, mut prefix, mut is_event) = (Vec::new(), Vec::new(), owner == "any");
@@ -95,6 +101,7 @@ impl<'a> Checker<'a> {
                 DeclarationKind::Event(name, fields, ..) if name.text == owner => {
                     (own, is_event, source) = (names(fields).collect(), true, Some(declaration.source));
                 }
+                DeclarationKind::Record(name, fields) if name.text == owner => own.extend(names(fields)),
                 DeclarationKind::Feature(it) if it.name.text == owner => own.extend(names(&it.parameters)),
                 DeclarationKind::Process(it) if it.machine.name.text == owner => {
                     own.extend(it.machine.variables.iter().map(|variable| &variable.name));

@@ -140,7 +140,14 @@ impl Checker<'_> {
             (Type::Str, Add, Type::Str) => call(Type::Str, Function::Join, [left, right]),
             (Type::Set(member), Add | Subtract, Type::Set(_)) if member.is_scalar() && **member != Type::Unknown => {
                 let message = format!("`{}` takes a set and one member", operator.symbol());
-                return self.fail(span, message, "two sets have a `union` and an `intersection`");
+                return self.fail(span, message, "two sets have a `union`, an `intersection` and a `difference`");
+            }
+            // To a list of lists, a list that fits is one more item.
+            (Type::List(item), Add, Type::List(_))
+                if !matches!(**item, Type::List(_)) || item.common(&right.ty).is_none() =>
+            {
+                let (ty, lists) = self.unified(vec![(left, span), (right, span)])?;
+                call(ty.plain(), Function::Concatenate, lists.into_iter().map(Expr::settled).collect::<Vec<_>>())
             }
             (Type::Set(_) | Type::List(_), Add | Subtract, _) => {
                 let (collection, member) = self.with_member(left, right, span, span)?;

@@ -17,9 +17,9 @@ const MAX_INSTANCES: u128 = 1000;
 pub const MAX_CHOICES: u128 = 100_000;
 const MAX_QUEUE: i64 = 1000;
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
     /// Everything of a model but its features' rules.
-    pub fn check_model(&mut self, declarations: &[Declaration]) {
+    pub fn check_model(&mut self, declarations: &'a [Declaration]) {
         let (mut shared, mut processes) = (Vec::new(), Vec::new());
         for declaration in declarations {
             match &declaration.kind {
@@ -40,7 +40,7 @@ impl Checker<'_> {
             let own = process.parameters.iter().map(|each| &each.name);
             let variables = shared.iter().copied().chain(&process.machine.variables).map(|each| &each.name);
             self.refuse_repeats(variables.chain(own), "name");
-            self.define_process(process, at);
+            self.with_definitions(&process.machine, |this| this.define_process(process, at));
         }
         self.check_properties(declarations, &in_scope);
     }
@@ -126,6 +126,15 @@ impl Checker<'_> {
         (process.automaton.registers, process.setup) = ([shared, own].concat(), setup);
 
         self.refuse_misplaced_in_process(machine)?;
+        for (state, source) in machine.states.iter().enumerate() {
+            let Some(parts) = &source.message else { continue };
+            let outer = std::mem::take(&mut self.scope.names);
+            self.scope.hidden =
+                outer.iter().map(|it| (it.clone(), "in each state, but this message is about a whole run")).collect();
+            let message = self.message(parts);
+            (self.scope.names, self.scope.hidden) = (outer, Vec::new());
+            self.program.model.processes[at].automaton.states[state].message = message;
+        }
         let named: Vec<&Atom> = machine.handlers.iter().flat_map(atoms).collect();
         let key = self.key_of(&machine.name, &[], &named)?;
         let routes = self.routes(&key, &self.seen_events(&named, false), &named);
@@ -143,17 +152,14 @@ impl Checker<'_> {
             let message = format!("a process may have at most {MAX_NAMES} states, and as many variables");
             return self.fail(machine.name.span, message, "keep what they tell apart in a number or a map");
         }
-        let checked = self.each(&machine.handlers, |this, handler| match (&handler.on, &handler.target) {
-            (syntax::On::Timeout(..), _) => this.fail(
+        let checked = self.each(&machine.handlers, |this, handler| match &handler.on {
+            syntax::On::Timeout(..) => this.fail(
                 handler.span,
                 "a model has no clock",
                 "`do give_up` can happen at any time, as a timeout could",
             ),
-            (syntax::On::End(_), _) => {
+            syntax::On::End(_) => {
                 this.fail(handler.span, "a process has no `on end`", "mark the states in which it may stop as `final`")
-            }
-            (_, Some(target)) if target.text == "end" => {
-                this.fail(target.span, "a process does not end", "move to a state that is marked `final`")
             }
             _ => Some(()),
         });
@@ -174,13 +180,6 @@ impl Checker<'_> {
         self.global(&message.event, "event", |global| matches!(global, Global::Event(_)))?;
         let event = self.event_of(message)?;
         let (all, start) = (self.program.events[event.0].fields.clone(), self.program.prefix_fields(event).len());
-        if let Some(list) = all.iter().find(|field| field.ty.member().is_some()) {
-            return self.fail(
-                span,
-                format!("a message cannot carry the list `{}`", list.name),
-                "only a log can give a list field",
-            );
-        }
         let is_given = |at: usize| at >= start && !all[at].is_stamp();
         let wanted: Vec<Variable> = (0..all.len()).filter(|&at| is_given(at)).map(|at| all[at].clone()).collect();
         let given: Vec<_> = message.arguments.iter().map(|(name, value)| (name.clone(), value.as_ref())).collect();

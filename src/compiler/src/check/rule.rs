@@ -15,11 +15,11 @@ use crate::syntax::{self, Atom, Declaration, Obligation};
 /// The most states in a rule, and the most variables.
 pub const MAX_NAMES: usize = 1000;
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
     /// A feature's rule has its `switch`, whose arguments are `given`.
     pub fn check_rule(
         &mut self,
-        source: &syntax::Rule,
+        source: &'a syntax::Rule,
         declaration: &Declaration,
         switch: Option<usize>,
         given: Vec<Binding>,
@@ -32,7 +32,10 @@ impl Checker<'_> {
             .chain(source.handlers.iter().flat_map(machine::atoms))
             .collect();
         let key = self.is_well_formed(source, &atoms).and_then(|()| self.key_of(&source.name, &source.key, &atoms));
-        let parts = key.as_ref().and_then(|key| self.parts(source, key, &atoms, declaration.span)).unwrap_or_default();
+        let parts = key
+            .as_ref()
+            .and_then(|key| self.with_definitions(source, |this| this.parts(source, key, &atoms, declaration.span)));
+        let parts = parts.unwrap_or_default();
 
         let events: Vec<usize> = key.iter().flat_map(Key::named_events).map(|event| event.0).collect();
         let clock = self.scope.clock_use.map(|span| {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Checker;
 use super::globals::Global;
-use crate::automata::{Expr, Slot, Type};
+use crate::automata::{EventId, Expr, Slot, Type};
 use crate::source::Span;
 use crate::syntax::Name;
 
@@ -18,6 +18,10 @@ pub enum Role {
     Loop,
     /// A pattern has bound it.
     Bound,
+    /// The name after `as`.
+    Window,
+    /// The variable of an aggregate, at an event of this kind.
+    Sample(EventId),
 }
 
 #[derive(Clone, Debug)]
@@ -64,6 +68,9 @@ pub struct Scope {
     pub clock_use: Option<Span>,
     /// The shortest constant duration in the rule.
     pub shortest: Option<i64>,
+    /// Where a `->` may stand, the states that it can lead to.
+    pub states: Option<Vec<Name>>,
+    pub window: super::window::Draft,
 }
 
 impl Scope {
@@ -111,7 +118,9 @@ impl Checker<'_> {
     /// Runs `check`, then forgets the names that it has declared.
     pub fn scoped<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
         let (names, locals) = (self.scope.names.len(), self.scope.locals);
+        self.depth += 1;
         let checked = check(self);
+        self.depth -= 1;
         self.scope.names.truncate(names);
         self.scope.locals = locals;
         checked

@@ -28,9 +28,13 @@ impl Checker<'_> {
         self.warn_of_forgotten_key(source, key);
         let has_partial = source.left.atoms().iter().any(|atom| self.lacks(atom, key).is_some());
         let (sentence, keeps_instances) = if let Follows = source.obligation {
+            let message = source.message.as_ref().map(|parts| self.else_message(parts));
             let (automaton, _) = self.automaton(&source.left, setting, Purpose::Language)?;
             self.warn_of_back_references(&automaton, &[], source, key);
-            (Sentence { consequent: Some(automaton), ..Sentence::new(Kind::Follows) }, has_partial)
+            (
+                Sentence { consequent: Some(automaton), message: message.flatten(), ..Sentence::new(Kind::Follows) },
+                has_partial,
+            )
         } else {
             let mut sentence = self.triggered(source, setting)?;
             let starts = |route: &&Route| {
@@ -81,18 +85,25 @@ impl Checker<'_> {
     fn triggered(&mut self, source: &syntax::Sentence, setting: Setting) -> Option<Sentence> {
         use syntax::Obligation as Source;
         let limit = match &source.obligation {
-            Source::AtMost(count, window) => self.limit(count, window),
+            Source::AtMost(count, window) => self.limit(Some(count), window),
+            Source::Over(window, ..) => self.limit(None, window),
             _ => None,
         };
-        if matches!(source.obligation, Source::Require(_) | Source::AtMost(..)) {
+        if matches!(source.obligation, Source::Require(_) | Source::AtMost(..) | Source::Over(..)) {
             self.refuse_sequence(&source.left)?;
         }
-        let shows_names = !matches!(source.obligation, Source::AtMost(..));
+        let shows_names = !matches!(source.obligation, Source::AtMost(..) | Source::Over(..));
         let (trigger, bound) = self.automaton(&source.left, Setting { shows_names, ..setting }, Purpose::Names)?;
         let names: Vec<String> = bound.iter().map(|&register| trigger.registers[register].name.clone()).collect();
         let left = self.sources.condensed(source.left.span);
         self.warn_of_back_references(&trigger, &[], source, setting.key);
+        let message = source.message.as_ref().filter(|_| !matches!(source.obligation, Source::Over(..)));
+        let message = message.and_then(|parts| self.else_message(parts));
         let right = match &source.obligation {
+            Source::Over(_, name, condition) => {
+                let window = self.window(source, &trigger, name, condition);
+                Sentence { duration: limit?.duration, ..window? }
+            }
             Source::Never | Source::Follows => {
                 Sentence { description: Expr::text(&format!("{left} must never happen")), ..Sentence::new(Kind::Never) }
             }
@@ -121,7 +132,15 @@ impl Checker<'_> {
                 )?
             }
         };
-        Some(Sentence { trigger, bound, ..right })
+        Some(Sentence { trigger, bound, message, is_each: source.is_each, ..right })
+    }
+
+    /// It may be shown long after the event, so it has no `now`.
+    fn else_message(&mut self, parts: &[syntax::MessagePart]) -> Option<Expr> {
+        self.scope.has_clock = false;
+        let message = self.message(parts);
+        self.scope.has_clock = true;
+        message
     }
 
     /// The right side of `expect`, `forbid` or `require`. `row` reads the key and the bound names.
@@ -168,7 +187,7 @@ impl Checker<'_> {
         };
         let sentence = match source.obligation {
             syntax::Obligation::Expect(_) => {
-                let obligations = lookup::obligations(row, &letters, within.is_some(), false);
+                let obligations = lookup::obligations(row, &letters, source.is_each, false);
                 // Where records can be concurrent, the expected event may be read before the one that asks for it.
                 let is_plain = self.program.outline.sources.iter().any(|schema| matches!(schema.form, Form::Plain(_)));
                 let targets = letters
@@ -198,14 +217,14 @@ impl Checker<'_> {
         Some(Sentence { duration: within, ..sentence })
     }
 
-    /// The N and D of `at most`, which may depend on the key alone.
-    fn limit(&mut self, count: &syntax::Expr, window: &syntax::Expr) -> Option<Sentence> {
+    /// The N and D of `at most`, or the D of `over`. They may depend on the key alone.
+    fn limit(&mut self, count: Option<&syntax::Expr>, window: &syntax::Expr) -> Option<Sentence> {
         self.scope.has_clock = false;
-        let checked = (self.typed(count, &Type::Int), self.duration(window));
+        let checked = (self.each(count, |this, count| this.typed(count, &Type::Int)), self.duration(window));
         self.scope.has_clock = true;
-        let (checked_count, checked_window) = (checked.0?, checked.1?);
-        if checked_count.as_constant().is_some_and(|count| count.int() < 0) {
-            return self.fail(count.span, "this count is negative", "`at most 0` forbids the event");
+        let (checked_count, checked_window) = (checked.0?.pop(), checked.1?);
+        if checked_count.as_ref().and_then(Expr::as_constant).is_some_and(|count| count.int() < 0) {
+            return self.fail(count?.span, "this count is negative", "`at most 0` forbids the event");
         } else if checked_window.as_constant().is_some_and(|window| window.int() == 0) {
             return self.fail(
                 window.span,
@@ -213,7 +232,7 @@ impl Checker<'_> {
                 "a window leaves out its start, so it must be longer than 0s",
             );
         }
-        Some(Sentence { count: Some(checked_count), duration: Some(checked_window), ..Sentence::new(Kind::AtMost) })
+        Some(Sentence { count: checked_count, duration: Some(checked_window), ..Sentence::new(Kind::AtMost) })
     }
 
     /// The first name of the key that the event of `atom` does not have.
@@ -241,6 +260,7 @@ impl Checker<'_> {
             }
         };
         match &source.obligation {
+            syntax::Obligation::Over(..) => report(&source.left, true, "it belongs to no window"),
             Require(required) => report(required, true, "it cannot be required"),
             Next(_) | Immediately(_) | Expect(_) | Forbid(_) => {
                 report(&source.left, true, "it cannot open an obligation")

@@ -104,10 +104,12 @@ impl Checker<'_> {
             );
         }
         self.refuse_repeats(fields.iter().map(|field| &field.name), "field");
-        self.each(fields, |this, syntax::Field { name, ty }| {
-            let is_time = name.text == "time";
+        let has_process = self.declarations.iter().any(|each| matches!(each.kind, DeclarationKind::Process(_)));
+        let is_model = has_process && self.program.shapes.len() == 1;
+        self.each(fields, |this, field| {
+            let (name, is_time) = (&field.name, field.name.text == "time");
             this.is_in_field = true;
-            let ty = ty.as_ref().map_or(Some(if is_time { Type::Time } else { Type::Str }), |ty| this.ty(ty));
+            let ty = this.type_of(field);
             this.is_in_field = false;
             let ty = ty?;
             let is_list = matches!(&ty, Type::List(member) if matches!(**member, Type::Str | Type::Int | Type::Float));
@@ -121,11 +123,14 @@ impl Checker<'_> {
                     "a field named `time` is the record's timestamp",
                     "leave out its type, or give it another name",
                 )
-            } else if !(ty.required().is_scalar() || is_list && this.schema().form.has_paths()) {
+            } else if is_model && !ty.is_scalar() && ty.has_symmetric() {
+                let message = "a message cannot carry symmetric values within a record or a collection";
+                this.fail(name.span, message, "give each a field of its own, or use a range")
+            } else if !(ty.required().is_scalar() || is_model || is_list && this.schema().form.has_paths()) {
                 this.fail(
                     name.span,
                     format!("a field cannot be a {}", this.spelled(&ty)),
-                    "a trace gives one value for each field; only an array can give a list, of str, int or float",
+                    "a trace gives one value for each field; only an array can give a list, of str, int or float, and only a model's message anything else",
                 )
             } else {
                 Some(Variable { name: name.text.clone(), ty })
@@ -162,7 +167,9 @@ impl Checker<'_> {
             let fill = match ty {
                 Type::Str if is_origin => Fill::Origin,
                 _ if is_origin => return self.fail(value.span, "`origin` is a file's name", "make the field a str"),
-                Type::List(_) => return self.fail(name.span, "a list cannot be fixed", "read it from an array"),
+                _ if !ty.required().is_scalar() => {
+                    return self.fail(name.span, "only a single value can be fixed", "read it from the record");
+                }
                 _ => {
                     let fixed = self.constant(value).and_then(|fixed| self.expect(fixed, ty, value.span))?;
                     Fill::Fixed(self.stored_constant(fixed, ty, value.span)?)
@@ -224,7 +231,7 @@ impl Checker<'_> {
 
     /// The key from which a field of this type reads the whole value at `path`.
     fn key_for(&mut self, ty: &Type, path: &str, span: Span) -> Option<usize> {
-        if ty.member().is_none() {
+        if !self.program.is_array(ty) {
             return self.key(path, span);
         }
         let path = if path.contains("[]") { path.into() } else { format!("{path}[]") };

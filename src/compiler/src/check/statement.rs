@@ -1,6 +1,7 @@
 //! Statements, and the range checks on what they store.
 
 use super::Checker;
+use super::operator::call;
 use super::scope::Role;
 use crate::automata::{Access, Arithmetic, Change, Expr, ExprKind, Function, MessagePart, Slot, Stmt, Type};
 use crate::source::Span;
@@ -17,19 +18,22 @@ struct Place {
 
 impl Checker<'_> {
     pub fn block(&mut self, block: &[syntax::Stmt]) -> Option<Vec<Stmt>> {
-        self.scoped(|this| this.each(block, Self::statement))
+        self.scoped(|this| this.each(block, Self::statement)).map(|all| all.concat())
     }
 
-    fn statement(&mut self, source: &syntax::Stmt) -> Option<Stmt> {
+    pub fn statement(&mut self, source: &syntax::Stmt) -> Option<Vec<Stmt>> {
         let site = self.site(source.span);
-        Some(match &source.kind {
-            StmtKind::Assign(place, operator, value) => return self.assignment(place, *operator, value, source.span),
-            StmtKind::Let(name, value) => {
-                let value = self.value(value);
-                self.refuse_hiding(name);
-                self.bind_local(name, value.as_ref().map(|value| &value.ty), Role::Let);
-                Stmt::Let(name.text.clone(), value?)
+        Some(vec![match &source.kind {
+            StmtKind::Assign(place, operator, value) => self.assignment(place, *operator, value, source.span)?,
+            StmtKind::Let(names, value) => return self.binding(names, value),
+            StmtKind::Call(name, arguments) => return self.call_procedure(name, arguments, source.span),
+            StmtKind::Reject(_) if self.scope.place != super::scope::Place::Rule && self.scope.states.is_some() => {
+                return self.fail(source.span, "only a rule can reject a trace", "a process can `fail`");
             }
+            StmtKind::Reject(parts) => {
+                Stmt::If(vec![(call(Type::Bool, Function::Reject, [self.message(parts)?]), Vec::new())], Vec::new())
+            }
+            StmtKind::Move(state) => Stmt::Move(self.target(state)?),
             StmtKind::If(arms, otherwise) => {
                 let arms = self.each(arms, |this, (condition, block)| this.condition(condition).zip(this.block(block)));
                 let otherwise = self.block(otherwise);
@@ -56,10 +60,38 @@ impl Checker<'_> {
             }
             StmtKind::Send(message, to) => self.send(message, to.as_ref(), source.span)?,
             StmtKind::Fail(parts) => Stmt::Fail(site, self.message(parts)?),
-        })
+        }])
     }
 
-    fn message(&mut self, parts: &[syntax::MessagePart]) -> Option<Expr> {
+    fn binding(&mut self, names: &[Name], source: &syntax::Expr) -> Option<Vec<Stmt>> {
+        let declare = |this: &mut Self, name: &Name, value: Option<Expr>| {
+            this.refuse_hiding(name);
+            this.bind_local(name, value.as_ref().map(|value| &value.ty), Role::Let);
+            Some(Stmt::Let(name.text.clone(), value?))
+        };
+        let value = self.value(source);
+        if let [name] = names {
+            return declare(self, name, value).map(|only| vec![only]);
+        }
+        self.refuse_repeats(names.iter().filter(|name| name.text != "_"), "name");
+        let value = value.and_then(|value| match &value.ty {
+            Type::Tuple(parts) if parts.len() == names.len() => Some(value),
+            other => self.fail(
+                source.span,
+                format!("{} does not have {} parts", self.spelled(other), names.len()),
+                "write a name for each part of a tuple",
+            ),
+        });
+        let whole = value.as_ref().map(|value| Expr::read(&value.ty, Slot::Local(self.scope.locals)));
+        self.scope.locals += 1;
+        let parts = self.each(names.iter().enumerate(), |this, (at, name)| {
+            let part = whole.clone().and_then(|whole| this.part(whole, at, name.span));
+            declare(this, name, part)
+        });
+        Some([vec![Stmt::Let("parts".into(), value?)], parts?].concat())
+    }
+
+    pub fn message(&mut self, parts: &[syntax::MessagePart]) -> Option<Expr> {
         let parts = self.each(parts, |this, part| match part {
             syntax::MessagePart::Text(text) => Some(Expr::text(text)),
             syntax::MessagePart::Value(value) => Some(this.value(value)?.shown(MessagePart::Value)),
@@ -89,18 +121,32 @@ impl Checker<'_> {
     }
 
     fn place(&mut self, source: &syntax::Expr) -> Option<Place> {
-        let (inner, access) = match &source.kind {
-            syntax::ExprKind::Index(inner, index) => (inner, Ok(index)),
-            syntax::ExprKind::Part(inner, at) => (inner, Err(*at)),
+        let inner = match &source.kind {
+            syntax::ExprKind::Index(_, index) if matches!(index.kind, syntax::ExprKind::Range(..)) => {
+                return self.fail(
+                    source.span,
+                    "a slice cannot be assigned",
+                    "build the list anew, as in `l = l[..n] + more`",
+                );
+            }
+            syntax::ExprKind::Index(inner, _)
+            | syntax::ExprKind::Part(inner, _)
+            | syntax::ExprKind::Member(inner, _) => inner,
             _ => return self.variable(&Name { text: source.as_name()?.into(), span: source.span }),
         };
         let Place { slot, mut path, declared, current } = self.place(inner)?;
+        let access = match &source.kind {
+            syntax::ExprKind::Index(_, index) => Ok(index),
+            syntax::ExprKind::Member(_, field) => Err(self.field_position(&declared, field)?),
+            syntax::ExprKind::Part(_, at) => Err(*at),
+            _ => return None,
+        };
         let current = match access {
             Ok(index) => self.index(current, index, source.span)?,
             Err(at) => self.part(current, at, source.span)?,
         };
         let (access, declared) = match (declared, access) {
-            (Type::Tuple(mut parts), Err(at)) => (Access::Part(at), parts.swap_remove(at)),
+            (Type::Tuple(parts), Err(at)) => (Access::Part(at), parts[at].clone()),
             (Type::Map(key, value), _) => (Access::Index(within(current.operands[1].clone(), &key)), *value),
             (list, _) => (Access::Index(current.operands[1].clone()), list.member()?.clone()),
         };
@@ -137,6 +183,11 @@ impl Checker<'_> {
         let Place { slot, path, declared, current } = place?;
         let checked = match operator {
             Some(operator) => self.arithmetic(operator, current.clone(), checked?, span)?,
+            None if matches!((&declared, &value.kind), (Type::Map(..), syntax::ExprKind::Set(none)) if none.is_empty()) =>
+            {
+                let cleared = call(current.ty.clone(), Function::Cleared, [current]);
+                return Some(Stmt::Assign { slot, path, change: Change::Set(cleared) });
+            }
             None => checked?,
         };
         let mut checked = self.expect(checked, &declared, value.span)?;

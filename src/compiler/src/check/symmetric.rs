@@ -83,12 +83,12 @@ impl<'a> Checker<'a> {
         let ExprKind::Quantified(quantifier, _) = &mut quantified.kind else { return quantified };
         let comparison = match quantifier {
             _ if !over.ty.has_no_order() || !body.can_fail() || self.has_other(&over.ty) => return quantified,
-            Quantifier::Sum | Quantifier::Count => return quantified,
             Quantifier::Some => Comparison::NotEqual,
             Quantifier::All => {
                 *body = body.clone().negated();
                 Comparison::Equal
             }
+            _ => return quantified,
         };
         (*quantifier, quantified.ty) = (Quantifier::Count, Type::Int);
         Expr::new(Type::Bool, ExprKind::Compare(comparison), [quantified, Expr::constant(Type::Int, Datum::Int(0))])

@@ -7,7 +7,7 @@ use super::Checker;
 use super::names::declared;
 use crate::automata::{Fill, Piece, Type, Variable, tuned};
 use crate::source::Span;
-use crate::syntax::{Field, Name, Template};
+use crate::syntax::{Field, Name, Str, Template};
 
 /// The most `{...}` in one shape. Each may be a loop within the last in the generated code.
 const MAX_HOLES: usize = 100;
@@ -20,6 +20,8 @@ pub enum Use {
     Prefix,
     /// Its leading blanks count.
     Continuation,
+    /// It is a fragment that becomes a regular expression, so it can fill no field.
+    Pattern,
 }
 
 /// A shape, as its templates are added.
@@ -62,25 +64,25 @@ impl<'a> Draft<'a> {
                     is_filter: false,
                 });
             }
-            Some(Piece::Literal { bytes, .. }) => bytes.extend(text.bytes()),
+            Some(Piece::Literal { bytes, any_case: last }) if *last == any_case => bytes.extend(text.bytes()),
             _ => self.pieces.push(Piece::Literal { bytes: text.bytes().collect(), any_case }),
         }
     }
 }
 
 impl Checker<'_> {
-    pub fn template(&mut self, template: &Template, purpose: Use, draft: &mut Draft) -> Option<()> {
-        let (string, first) = (&template.text, draft.pieces.len());
-        let mut at = 0;
+    /// Adds the pieces of a template or a fragment, as they are written.
+    pub fn pieces(&mut self, template: &Template, any_case: bool, purpose: Use, draft: &mut Draft) -> Option<()> {
+        let (string, mut at) = (&template.text, 0);
         while let Some(c) = string.text[at..].chars().next() {
             let rest = &string.text[at + c.len_utf8()..];
             match c {
-                '{' if !rest.starts_with('{') => at = self.hole(template, at, draft)?,
+                '{' if !rest.starts_with('{') => at = self.hole(string, any_case, purpose, at, draft)?,
                 '}' if !rest.starts_with('}') => {
                     return self.fail(string.span_of(at, at + 1), "this `}` closes nothing", "a brace is written `}}`");
                 }
                 _ => {
-                    draft.push_char(c, template.any_case);
+                    draft.push_char(c, any_case);
                     at += c.len_utf8() + usize::from(matches!(c, '{' | '}'));
                 }
             }
@@ -89,6 +91,12 @@ impl Checker<'_> {
             let message = format!("a shape may have at most {MAX_HOLES} holes, and {MAX_PIECES} words and blanks");
             return self.fail(string.span, message, "let `{_}` stand for what no rule needs");
         }
+        Some(())
+    }
+
+    pub fn template(&mut self, template: &Template, purpose: Use, draft: &mut Draft) -> Option<()> {
+        let first = draft.pieces.len();
+        self.pieces(template, template.any_case, purpose, draft)?;
         let mut pieces = draft.pieces.split_off(first);
         let is_blank = |piece: &mut Piece| matches!(piece, Piece::Blanks { .. });
         if purpose != Use::Continuation && pieces.first_mut().is_some_and(is_blank) {
@@ -105,25 +113,49 @@ impl Checker<'_> {
     }
 
     /// Reads the `{...}` at `open`. Returns the position after it.
-    fn hole(&mut self, template: &Template, open: usize, draft: &mut Draft) -> Option<usize> {
-        let (string, any_case) = (&template.text, template.any_case);
-        let inside = &string.text[open + 1..];
-        let (name, after) =
-            inside.split_at(inside.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(inside.len()));
+    fn hole(&mut self, string: &Str, any_case: bool, purpose: Use, open: usize, draft: &mut Draft) -> Option<usize> {
+        fn word_at(text: &str) -> (&str, &str) {
+            text.split_at(text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len()))
+        }
+        let (name, after) = word_at(&string.text[open + 1..]);
+        let word = string.span_of(open + 1, open + 1 + name.len());
+        let written = after.strip_prefix(":/").and_then(|after| after.split_once("/}"));
+        let named = after.strip_prefix(':').map(word_at).filter(|(fragment, _)| self.is_fragment(fragment));
         let (regex, rest) = match (
             after.strip_prefix('}'),
-            after.strip_prefix(":/").and_then(|after| after.split_once("/}")),
+            written,
+            named.and_then(|it| Some((it.0, it.1.strip_prefix('}')?))),
         ) {
-            (Some(rest), _) if !name.is_empty() => (None, rest),
-            (_, Some((regex, rest))) if !name.is_empty() => (Some(regex), rest),
+            (Some(rest), ..) if !name.is_empty() => (None, rest),
+            (_, Some((regex, rest)), _) if !name.is_empty() => {
+                (Some(self.with_fragments(regex, string.span_of(open, string.text.len() - rest.len()))?), rest)
+            }
+            (.., Some((fragment, rest))) if !name.is_empty() => {
+                let start = open + name.len() + 2;
+                (
+                    Some(self.fragment_pattern(&Name {
+                        text: fragment.into(),
+                        span: string.span_of(start, start + fragment.len()),
+                    })?),
+                    rest,
+                )
+            }
             _ => {
-                let help = "write `{field}`, `{_}` or `{field:/regex/}`; a brace is written `{{`, and a type goes with the field";
+                let help = "write `{field}`, `{_}`, `{field:/regex/}` or `{field:FRAGMENT}`; a brace is written `{{`, and a type goes with the field";
                 return self.fail(string.span_of(open, open + 1 + name.len()), "this `{` starts no field", help);
             }
         };
-        let end = string.text.len() - rest.len();
-        let word = string.span_of(open + 1, open + 1 + name.len());
+        let (end, regex) = (string.text.len() - rest.len(), regex.as_deref());
         let name = Name { text: name.into(), span: string.span_of(open, end) };
+        if regex.is_none() && self.is_fragment(&name.text) && draft.fields.iter().all(|field| field.name != name.text) {
+            let expand =
+                |this: &mut Self, inner: &Template| this.pieces(inner, any_case || inner.any_case, purpose, draft);
+            return self.in_fragment(&Name { span: word, ..name }, expand).map(|()| end);
+        } else if purpose == Use::Pattern && name.text != "_" {
+            let message =
+                format!("`{}` stands in a fragment that is used within a field or a regular expression", name.text);
+            return self.fail(name.span, message, "there a fragment can hold only `{_}` and other fragments");
+        }
         if let Some(Err(problem)) = regex.map(|regex| Regex::new(regex, any_case)) {
             return self.fail(name.span, "this regular expression does not compile", problem);
         }
@@ -137,7 +169,7 @@ impl Checker<'_> {
             |pattern: &str| Piece::Regex { pattern: pattern.into(), any_case, captures, is_filter: regex.is_some() };
         let text = Fill::Text { capture, any_case };
         let (piece, fill) = match (regex, field.map_or(dropped, |field| &draft.fields[field].ty)) {
-            (_, Type::List(_)) => {
+            (_, ty) if self.program.is_array(ty) => {
                 return self.fail(
                     name.span,
                     "a list takes the whole value of a key",

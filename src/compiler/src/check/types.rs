@@ -29,7 +29,7 @@ impl Checker<'_> {
                     return self.fail(source.span, format!("{} cannot be optional", self.spelled(&ty)), help);
                 }
             },
-            TypeKind::Tuple(parts) => Type::Tuple(self.each(parts, Self::ty)?),
+            TypeKind::Tuple(parts) => Type::tuple(self.each(parts, Self::ty)?),
             TypeKind::Range { low, high, is_inclusive } => {
                 let bounds = self.each([low, high], |this, bound| {
                     let value = this.constant(bound)?;
@@ -54,8 +54,8 @@ impl Checker<'_> {
         if matches!(&ty, Type::Tuple(parts) if parts.len() > MAX_TUPLE) {
             return self.fail(
                 span,
-                format!("a tuple may have at most {MAX_TUPLE} parts"),
-                "group some in an inner tuple",
+                format!("a tuple or a record may have at most {MAX_TUPLE} parts"),
+                "group some in an inner one",
             );
         } else if ty.size() > MAX_SIZE {
             return self.fail(span, format!("a type may be made of at most {MAX_SIZE} types"), "use several variables");
@@ -103,16 +103,27 @@ impl Checker<'_> {
     fn declared_type(&mut self, name: &Name) -> Option<Type> {
         match self.globals.get(&name.text).cloned() {
             Some(Global::Enum(id)) => Some(Type::Enum(id)),
-            Some(Global::Alias(_, Pending::Known(ty)) | Global::Symmetric(_, Pending::Known(ty))) => Some(ty),
+            Some(
+                Global::Alias(_, Pending::Known(ty))
+                | Global::Symmetric(_, Pending::Known(ty))
+                | Global::Record(_, Pending::Known(ty)),
+            ) => Some(ty),
             Some(Global::Symmetric(size, Pending::Waiting)) => self.symmetric(name, size),
-            Some(Global::Alias(_, Pending::Failed) | Global::Symmetric(_, Pending::Failed)) => None,
-            Some(Global::Alias(_, Pending::Underway) | Global::Symmetric(_, Pending::Underway)) => {
-                self.fail(name.span, format!("type `{}` is made of itself", name.text), "a type cannot be recursive")
-            }
-            Some(Global::Alias(..)) if self.alias_depth >= MAX_ALIAS_DEPTH => {
+            Some(
+                Global::Alias(_, Pending::Failed)
+                | Global::Symmetric(_, Pending::Failed)
+                | Global::Record(_, Pending::Failed),
+            ) => None,
+            Some(
+                Global::Alias(_, Pending::Underway)
+                | Global::Symmetric(_, Pending::Underway)
+                | Global::Record(_, Pending::Underway),
+            ) => self.fail(name.span, format!("type `{}` is made of itself", name.text), "a type cannot be recursive"),
+            Some(Global::Alias(..) | Global::Record(..)) if self.alias_depth >= MAX_ALIAS_DEPTH => {
                 let message = format!("type names lead to each other more than {MAX_ALIAS_DEPTH} deep");
                 self.fail(name.span, message, "declare each before those that use it")
             }
+            Some(Global::Record(fields, Pending::Waiting)) => self.record_type(name, fields),
             Some(Global::Alias(source, Pending::Waiting)) => {
                 self.globals.set(&name.text, Global::Alias(source, Pending::Underway));
                 self.alias_depth += 1;
@@ -125,7 +136,7 @@ impl Checker<'_> {
                 let declared = self.globals.names(Global::is_type);
                 let diagnostic = self.diagnostics.error(name.span, format!("there is no type `{}`", name.text));
                 diagnostic.help(
-                    "the types are int, float, bool, str, time, duration, ranges, enums, tuples, set, list and map",
+                    "the types are int, float, bool, str, time, duration, ranges, enums, tuples, records, set, list and map",
                 );
                 diagnostic.suggest(&name.text, declared.into_iter().chain(BUILT_IN));
                 None

@@ -70,6 +70,10 @@ pub fn construct(name: &str, fields: impl IntoIterator<Item = (String, String)>,
     if fields.is_empty() { empty.into() } else { format!("{name} {{ {} }}", fields.join(", ")) }
 }
 
+pub fn tuple(parts: &[String]) -> String {
+    format!("({}{})", parts.join(", "), if parts.len() == 1 { "," } else { "" })
+}
+
 /// Values to be hashed one after the other. Rust hashes tuples of up to twelve.
 pub fn hashed(values: &[String]) -> String {
     match values {

@@ -273,7 +273,10 @@ impl Writer<'_> {
                 format!("field::word({name:?}, {text}, &{ty}_WORDS, {any_case}).map(|at| {ty}_ALL[at])")
             }
             Type::Optional(_) => self.optional(name, ty, &format!("Some({text})"), any_case),
-            Type::List(member) if let Err(read) = self.read(name, member, "text", None) => {
+            Type::List(member)
+                if self.program.is_array(ty)
+                    && let Err(read) = self.read(name, member, "text", None) =>
+            {
                 format!("field::list({text}, |text| {read})")
             }
             _ => return Ok(text.into()),

@@ -37,7 +37,7 @@ pub trait Emitter {
     /// Adds the local of a `let` in `block`, and returns that statement.
     fn declare(&mut self, name: &str, value: &Expr, block: &[Stmt]) -> String;
 
-    /// An assignment, a `fail` or a `send`.
+    /// An assignment, a `fail`, a `send` or a `->`.
     fn effect(&mut self, statement: &Stmt) -> String;
 
     /// Wraps `lines` of which one has a `?`. By default, a fault ends the handler.
@@ -51,6 +51,11 @@ pub trait Emitter {
         let code = |text: String| Code::new(text, Form::Owned, ty);
         Some(match (&expr.kind, operands) {
             _ if !Self::is_plain(ty) => return None,
+            (ExprKind::Quantified(Quantifier::Let, name), [only, body]) => {
+                let (line, value) = (self.declare(name, &only.operands[0], &[]), self.plain(body).text);
+                self.locals().pop();
+                code(format!("{{ {line} {value} }}")).loose()
+            }
             (ExprKind::Quantified(quantifier, name), [over, body]) => self.quantified(*quantifier, name, over, body),
             _ if !operands.iter().all(|operand| Self::is_plain(&operand.ty)) => return None,
             (ExprKind::Not, [inner]) => code(format!("!{}", self.plain(inner).tight())).loose(),
@@ -103,6 +108,7 @@ pub trait Emitter {
             Quantifier::Some => ("false", format!("if {value} {{ total = true; break; }}")),
             Quantifier::Count => (zero, format!("total += i64::from({value});")),
             Quantifier::Sum => (zero, format!("total = {}::add(total, {value})?;", arithmetic_of(&body.ty))),
+            Quantifier::Filter | Quantifier::Map | Quantifier::Let => unreachable!("a quantifier with a plain result"),
         };
         Code::place(format!("{{ let mut total = {first}; for {pattern} in {members} {{ {step} }} total }}"), &body.ty)
             .loose()
@@ -117,6 +123,9 @@ pub trait Emitter {
                     let line = self.declare(name, value, statements);
                     can_end |= line.contains('?');
                     (line, false)
+                }
+                Stmt::If(arms, _) if arms[0].0.as_constant() == Some(&true.into()) => {
+                    (block("", self.block(&arms[0].1))[1..].into(), false)
                 }
                 Stmt::If(arms, otherwise) => {
                     let (mut branches, mut can_fault) = (Vec::new(), false);

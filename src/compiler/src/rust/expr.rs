@@ -6,7 +6,9 @@ use super::Writer;
 use super::code::identifier;
 use super::emitter::{Emitter, call, choice};
 use super::value::{Code, Form};
-use crate::automata::{Comparison, EventId, Expr, ExprKind, Logic, MessagePart, Slot, State, Type, Variable};
+use crate::automata::{
+    Comparison, EventId, Expr, ExprKind, Logic, MessagePart, Quantifier, Slot, State, Type, Variable,
+};
 
 /// What the slots are called where an expression stands.
 pub struct Names<'w> {
@@ -105,6 +107,25 @@ impl<'w> Names<'w> {
             ExprKind::Within(declared) => {
                 let (value, ty) = (self.owned(&operands[0]), self.writer.ty(ty));
                 owned(format!("{{ let all: {ty} = {value}; {} all }}", range_checks("all", declared))).loose()
+            }
+            ExprKind::Quantified(Quantifier::Let, name) => {
+                let (line, value) = (self.declare(name, &operands[0].operands[0], &[]), self.owned(&operands[1]));
+                self.locals.pop();
+                owned(format!("{{ {line} let result = {value}; result }}")).loose()
+            }
+            ExprKind::Quantified(quantifier, name) => {
+                let ((pattern, members), body) = (self.members(name, &operands[0], &[]), self.expr(&operands[1]));
+                let step = match (quantifier, self.locals.pop()) {
+                    (Quantifier::Filter, Some(member)) => {
+                        format!("if {} {{ kept.insert({}); }}", body.tight(), member.owned())
+                    }
+                    _ => format!("kept.insert({});", body.owned()),
+                };
+                owned(format!(
+                    "{{ let mut kept = <{}>::new(); for {pattern} in {members} {{ {step} }} kept }}",
+                    self.writer.ty(ty)
+                ))
+                .loose()
             }
             ExprKind::Message(_) => owned(format!("Text::new({}.as_bytes())", self.message(expr))),
             _ => unreachable!("an operator on plain values, or a question to a model"),

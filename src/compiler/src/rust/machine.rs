@@ -54,8 +54,11 @@ fn state(machine: &Machine, state: Option<StateId>) -> String {
 fn handler(names: &mut Names, machine: &Machine, edge: &Edge) -> (String, Vec<String>) {
     let guard = names.all(&edge.guard).map_or(String::new(), |guard| format!(" if {guard}"));
     let mut lines = vec![format!("// {}", names.writer.source_line(edge.site))];
+    let moves = edge.footprint().moves;
+    lines.extend(moves.then(|| "let (mut next, mut moved) = (m.state, Move::Stay);".into()));
     lines.extend(names.block(&edge.body));
     lines.push(match edge.to {
+        _ if moves => "m.state = next;\nOk(moved)".into(),
         Target::Stay => "Ok(Move::Stay)".into(),
         Target::End => "Ok(Move::End)".into(),
         Target::State(to) => format!("m.state = {};\nOk(Move::Enter)", state(machine, Some(to))),
@@ -157,6 +160,18 @@ impl MachineWriter<'_> {
         if !marked.is_empty() {
             marked.push("_ => None,".into());
             method(item, "must_leave(m: &Memory) -> Option<(Site, &str)>", [block("match m.state", marked)]);
+        }
+        let messages = automaton.states.iter().enumerate().filter_map(|(at, each)| {
+            let message = self.names.message(each.message.as_ref()?);
+            Some(format!("{} => Some({message}),", state(self.machine, Some(StateId(at)))))
+        });
+        let messages: Vec<String> = messages.chain(["_ => None,".into()]).collect();
+        if messages.len() > 1 {
+            method(
+                item,
+                "not_left(key: &Key; m: &Memory) -> Outcome<Option<String>>",
+                [block("Ok(match m.state", messages) + ")"],
+            );
         }
         let arm = |edge: &Edge| {
             let (guard, body) = handler(&mut self.names, self.machine, edge);

@@ -18,6 +18,7 @@ mod pattern;
 mod statement;
 mod tables;
 mod value;
+mod window;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -44,8 +45,9 @@ pub fn generate(program: &Program, sources: &Sources) -> String {
 pub fn generate_library(program: &Program, sources: &Sources) -> String {
     let writer = Writer::new(program, sources, true);
     let file = writer.file_name(0);
-    let list = program.events.iter().flat_map(|event| &event.fields).find(|field| field.ty.member().is_some());
-    let refusal = list.map(|list| format!("{file} has the list field `{}`, which only a log can give", list.name));
+    let list = program.events.iter().flat_map(|event| &event.fields).find(|field| !field.ty.required().is_scalar());
+    let refusal =
+        list.map(|list| format!("{file} has the field `{}`, and a monitor is fed only single values", list.name));
     let refusal =
         refusal.or(program.rules.is_empty().then(|| format!("{file} has no rules, so its monitor could find nothing")));
     let items =
@@ -119,9 +121,7 @@ impl<'a> Writer<'a> {
             Type::Bool => "bool".into(),
             Type::Str => "Text".into(),
             Type::Enum(id) | Type::Symmetric(id) => format!("{}Enum", self.program.enums[id.0].name),
-            Type::Tuple(parts) => {
-                format!("({})", parts.iter().map(|part| self.ty(part)).collect::<Vec<_>>().join(", "))
-            }
+            Type::Tuple(parts) => code::tuple(&parts.iter().map(|part| self.ty(part)).collect::<Vec<_>>()),
             Type::Optional(value) => format!("Option<{}>", self.ty(value)),
             Type::Set(member) => format!("Set<{}>", self.ty(member)),
             Type::List(member) => format!("List<{}>", self.ty(member)),

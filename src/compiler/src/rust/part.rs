@@ -87,6 +87,13 @@ impl Writer<'_> {
         if let Some(description) = description.filter(|text| **text != Expr::text("")) {
             method(item, "describe(key: &Key; bound: &Bound) -> String", [names.message(description)]);
         }
+        if let Some(message) = part.sentence().and_then(|sentence| sentence.message.as_ref()) {
+            method(
+                item,
+                "message(key: &Key; bound: &Bound) -> Outcome<Option<String>>",
+                [format!("Ok(Some({}))", names.message(message))],
+            );
+        }
     }
 
     fn routes(&self, item: &mut Impl, names: &mut Names, part: &Part) {

@@ -49,6 +49,10 @@ impl Writer<'_> {
         if let Some(count) = &sentence.count {
             hot(&mut item, "count(key: &Key) -> Outcome<i64>", [format!("Ok({})", names.owned(count))]);
         }
+        if sentence.is_each {
+            hot(&mut item, "is_each() -> bool", ["true"]);
+        }
+        sentence.window.iter().for_each(|window| names.window(&mut item, window));
         scope.push_impl(item);
     }
 }

@@ -4,7 +4,7 @@ use super::code;
 use super::emitter::Emitter;
 use super::expr::Names;
 use super::value::{Code, is_copy};
-use crate::automata::{Access, Change, Expr, ExprKind, Footprint, Function, Slot, State, Stmt, Type};
+use crate::automata::{Access, Change, Expr, ExprKind, Footprint, Function, Slot, State, Stmt, Target, Type};
 
 impl Emitter for Names<'_> {
     type Local = Code;
@@ -22,8 +22,13 @@ impl Emitter for Names<'_> {
     }
 
     fn members(&mut self, name: &str, collection: &Expr, body: &[Stmt]) -> (String, String) {
-        let (member, name, all) =
-            (collection.ty.member().unwrap_or(&Type::Int), format!("v_{name}"), self.expr(collection));
+        let (member, name) = (collection.ty.member().unwrap_or(&Type::Int), self.local(name));
+        if let (ExprKind::Call(Function::Range), [start, end]) = (&collection.kind, &collection.operands[..]) {
+            let numbers = format!("ops::range({}, {})?", self.owned(start), self.owned(end));
+            self.locals.push(Code::place(&name, member));
+            return (name, numbers);
+        }
+        let all = self.expr(collection);
         // A loop walks the value as it was, so it needs a copy if it could change that.
         let writes = Footprint::of(body).writes;
         let all =
@@ -33,8 +38,9 @@ impl Emitter for Names<'_> {
     }
 
     fn declare(&mut self, name: &str, value: &Expr, _block: &[Stmt]) -> String {
-        let line = format!("let mut v_{name}: {} = {};", self.writer.ty(&value.ty), self.owned(value));
-        self.locals.push(Code::place(format!("v_{name}"), &value.ty));
+        let name = self.local(name);
+        let line = format!("let mut {name}: {} = {};", self.writer.ty(&value.ty), self.owned(value));
+        self.locals.push(Code::place(name, &value.ty));
         line
     }
 
@@ -47,12 +53,22 @@ impl Emitter for Names<'_> {
                 let expected: Vec<String> = expected.iter().map(|each| self.message(each)).collect();
                 format!("cx.refuse({}, {name:?}, &[{}]);", code::site(*site), expected.join(", "))
             }
+            Stmt::Move(Target::State(to)) => {
+                format!("(next, moved) = (State::{}, Move::Enter);", code::identifier(&self.states[to.0].name))
+            }
+            Stmt::Move(_) => "moved = Move::End;".into(),
             _ => unreachable!("a rule sends nothing"),
         }
     }
 }
 
 impl Names<'_> {
+    /// The name of the next local. A function's body may still read an outer one of the same name, through a parameter.
+    fn local(&self, name: &str) -> String {
+        let is_taken = self.locals.iter().any(|local| local.text.trim_start_matches('*') == format!("v_{name}"));
+        if is_taken { format!("v{}_{name}", self.locals.len()) } else { format!("v_{name}") }
+    }
+
     fn assignment(&mut self, slot: Slot, path: &[Access], change: &Change) -> String {
         let (mut lines, mut place, mut closing) = (Vec::new(), self.read(slot, &Type::Int).text, String::new());
         let mut opening = String::new();

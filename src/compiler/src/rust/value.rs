@@ -132,7 +132,7 @@ impl Writer<'_> {
     /// A tuple, a set or a list.
     pub fn built(&self, ty: &Type, members: Vec<String>) -> String {
         match ty {
-            Type::Tuple(_) => format!("({})", members.join(", ")),
+            Type::Tuple(_) => code::tuple(&members),
             _ if members.is_empty() => format!("<{}>::new()", self.ty(ty)),
             _ => format!("<{}>::from_iter([{}])", self.ty(ty), members.join(", ")),
         }
@@ -164,11 +164,15 @@ impl Writer<'_> {
             Type::Tuple(types) => {
                 let parts =
                     types.iter().enumerate().map(|(at, ty)| self.shown(&Code::place(format!("parts.{at}"), ty), ty));
-                format!(
-                    "{{ let parts = {}; Value::Tuple(vec![{}]) }}",
-                    value.owned(),
-                    parts.collect::<Vec<_>>().join(", ")
-                )
+                let shown = match &types.record {
+                    Some(record) => {
+                        let fields =
+                            record.fields.iter().zip(parts).map(|(name, part)| format!("({name:?}.into(), {part})"));
+                        format!("Record({:?}.into(), vec![{}])", record.name, fields.collect::<Vec<_>>().join(", "))
+                    }
+                    None => format!("Tuple(vec![{}])", parts.collect::<Vec<_>>().join(", ")),
+                };
+                format!("{{ let parts = {}; Value::{shown} }}", value.owned())
             }
             Type::Set(member) => format!("Value::Set({})", members(member)),
             Type::List(member) => format!("Value::List({})", members(member)),

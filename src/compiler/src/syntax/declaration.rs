@@ -115,6 +115,15 @@ impl Builder<'_> {
                     None => DeclarationKind::Prefix(fields, shapes),
                 }
             }
+            Rule::record => DeclarationKind::Record(
+                self.name(children.take(Rule::name)),
+                self.each(children.all(Rule::field), Self::field)?,
+            ),
+            Rule::fragment => DeclarationKind::Fragment(
+                self.name(children.take(Rule::name)),
+                self.template(children.take(Rule::template))?,
+            ),
+            Rule::definition => DeclarationKind::Function(self.function(children)?),
             Rule::whole_rule => DeclarationKind::Rule(self.rule(children)?),
             Rule::variable => DeclarationKind::Shared(self.variable(children)?),
             Rule::process => DeclarationKind::Process(self.process(children)?),

@@ -7,7 +7,7 @@ use super::node::{Origin, too_deep};
 use crate::diagnostic::{Diagnostics, alternatives};
 use crate::source::Span;
 
-pub(super) const DECLARATION_WORDS: [&str; 22] = [
+pub(super) const DECLARATION_WORDS: [&str; 25] = [
     "use",
     "const",
     "enum",
@@ -30,8 +30,12 @@ pub(super) const DECLARATION_WORDS: [&str; 22] = [
     "envelope",
     "records",
     "reorder",
+    "fn",
+    "record",
+    "fragment",
 ];
-const MEMBER_WORDS: [&str; 8] = ["never", "after", "before", "at", "follows", "var", "state", "on"];
+const MEMBER_WORDS: [&str; 11] =
+    ["never", "after", "before", "at", "follows", "over", "var", "state", "on", "const", "fn"];
 
 /// Reports `error`, which pest found in `text`. Returns its position.
 pub(super) fn report(error: &Error<Rule>, text: &str, origin: Origin, diagnostics: &mut Diagnostics) -> usize {
@@ -67,7 +71,7 @@ pub(super) fn report(error: &Error<Rule>, text: &str, origin: Origin, diagnostic
     let diagnostic = diagnostics.error(span, format!("expected {wanted}, but found {found}"));
     diagnostic.suggest(word, keywords.iter().map(String::as_str));
     let habit = [
-        ("\"\"\"", "triple quotes are for the trace of a `test`; a template stands on one line"),
+        ("\"\"\"", "triple quotes are for the trace of a `test`; a long template is several strings in a row"),
         ("#", "a comment starts with `//`"),
         ("/*", "a comment starts with `//`"),
         ("!", "negation is written `not`"),
@@ -112,7 +116,7 @@ fn words(rule: Rule) -> Vec<String> {
     match rule {
         Rule::declaration | Rule::declaration_word => DECLARATION_WORDS.map(String::from).into(),
         Rule::member => MEMBER_WORDS.map(String::from).into(),
-        Rule::piece => ["var", "state", "on", "do", "defer"].map(String::from).into(),
+        Rule::piece => ["var", "state", "on", "do", "defer", "const", "fn"].map(String::from).into(),
         _ => format!("{rule:?}").strip_prefix("k_").map(String::from).into_iter().collect(),
     }
 }
@@ -159,7 +163,7 @@ fn describe(rule: Rule) -> Option<String> {
         _ => {
             return format!("{rule:?}")
                 .strip_prefix("k_")
-                .filter(|word| !["not", "symmetric", "protocol"].contains(word))
+                .filter(|word| !["not", "symmetric", "protocol", "each"].contains(word))
                 .map(|word| format!("`{word}`"));
         }
     };

@@ -139,9 +139,31 @@ impl Builder<'_> {
             Rule::dotted => {
                 ExprKind::Member(Box::new(base), Name { text: suffix.as_str()[1..].into(), span: self.span(&suffix) })
             }
-            _ => ExprKind::Index(Box::new(base), Box::new(self.expr(Children::of(suffix).take(Rule::expr))?)),
+            _ => ExprKind::Index(Box::new(base), Box::new(self.index(suffix)?)),
         };
         self.nested(1, span, |this| this.suffixes(Expr { kind, span }, tokens))
+    }
+
+    /// What stands in the brackets: a value, or a range that may lack one end.
+    fn index(&mut self, node: Node) -> Option<Expr> {
+        let (span, mut children) = (self.span(&node), Children::of(node));
+        let start =
+            self.maybe(children.optional(Rule::expr), Self::expr)?.unwrap_or(Expr { kind: ExprKind::Int(0), span });
+        if children.optional(Rule::up_to).is_some() {
+            return Some(Expr { kind: ExprKind::Range(start.into(), None), span });
+        }
+        self.ranged(start, &mut children)
+    }
+
+    /// `start`, or the range from it if `children` has an end for that.
+    pub fn ranged(&mut self, start: Expr, children: &mut Children) -> Option<Expr> {
+        let Some(mut rest) = children.optional(Rule::range_end).map(Children::of) else { return Some(start) };
+        let (is_inclusive, mut end) = (rest.any().as_rule() == Rule::through, self.expr(rest.any())?);
+        if is_inclusive {
+            let (span, one) = (end.span, Expr { kind: ExprKind::Int(1), span: end.span });
+            end = Expr { kind: ExprKind::Arithmetic(Arithmetic::Add, end.into(), one.into()), span };
+        }
+        Some(Expr { span: start.span.to(end.span), kind: ExprKind::Range(start.into(), Some(end.into())) })
     }
 
     pub fn primary(&mut self, node: Node) -> Option<Expr> {
@@ -166,7 +188,8 @@ impl Builder<'_> {
                     _ => Quantifier::Count,
                 };
                 let name = self.name(children.take(Rule::name));
-                let (over, body) = (self.expr(children.take(Rule::expr))?, self.expr(children.0.nth(1)?)?);
+                let start = self.expr(children.take(Rule::expr))?;
+                let (over, body) = (self.ranged(start, &mut children)?, self.expr(children.0.nth(1)?)?);
                 ExprKind::Quantified(quantifier, name, Box::new(over), Box::new(body))
             }
             Rule::call => ExprKind::Call(self.name(children.any()), self.arguments(children)?),
@@ -195,6 +218,26 @@ impl Builder<'_> {
                             Expr { span: label.span.to(value.span), kind: ExprKind::Labelled(label, Box::new(value)) }
                         }
                         None => value,
+                    });
+                }
+                Rule::for_each => {
+                    let (head, mut rest) = (arguments.pop()?, Children::of(child));
+                    let parts = if let ExprKind::In(member, over) = head.kind {
+                        member.as_call().filter(|it| it.1.is_empty()).map(|it| it.0).zip(Some(*over))
+                    } else {
+                        None
+                    };
+                    let Some((name, start)) = parts else {
+                        return self.fail(
+                            head.span,
+                            "expected a name and a collection before `:`",
+                            "write it as in `max(x in xs: x.size)`",
+                        );
+                    };
+                    let (over, body) = (self.ranged(start, &mut rest)?, self.expr(rest.take(Rule::expr))?);
+                    arguments.push(Expr {
+                        span: head.span.to(body.span),
+                        kind: ExprKind::ForEach(name, over.into(), body.into()),
                     });
                 }
                 _ => {}

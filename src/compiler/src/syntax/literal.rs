@@ -43,6 +43,17 @@ impl Builder<'_> {
         self.fail(span, "this string is not closed on its line", format!("end it with {quote}"))
     }
 
+    /// The strings among `children`, as one.
+    fn strings(&mut self, children: Children) -> Option<Str> {
+        let join = |mut all: Str, next: Str| {
+            let Some(last) = all.text.len().checked_sub(1) else { return next };
+            all.escapes.resize(all.escapes.len() + (next.span.start + 2 - all.span.end) as usize, last);
+            all.escapes.extend(next.escapes.iter().map(|at| at + all.text.len()));
+            Str { text: all.text + &next.text, span: all.span.to(next.span), ..all }
+        };
+        self.each(children.all(Rule::string), Self::string)?.into_iter().reduce(join)
+    }
+
     pub fn template(&mut self, node: Node) -> Option<Template> {
         if node.as_rule() != Rule::template {
             let span = self.span(&node);
@@ -52,7 +63,7 @@ impl Builder<'_> {
         }
         let mut children = Children::of(node);
         let any_case = children.optional(Rule::any_case).is_some();
-        Some(Template { text: self.string(children.take(Rule::string))?, any_case })
+        Some(Template { text: self.strings(children)?, any_case })
     }
 
     /// A number or a duration. `sign` is `-` or empty, so that the least int can be written.
@@ -79,9 +90,9 @@ impl Builder<'_> {
         number.or_else(|| self.fail(span, "this number is too large", "numbers have 64 bits"))
     }
 
-    /// A string with `{expression}` in it.
+    /// The strings within `node`, with `{expression}` in them.
     pub fn message(&mut self, node: Node) -> Option<Vec<MessagePart>> {
-        let string = self.string(node)?;
+        let string = self.strings(Children::of(node))?;
         let (mut parts, mut text, mut at) = (Vec::new(), String::new(), 0);
         while let Some(c) = string.text[at..].chars().next() {
             at += c.len_utf8();

@@ -11,6 +11,7 @@ mod rule;
 pub(crate) use declaration::parse;
 pub(crate) use expr::parse_expr;
 pub use model::{Feature, Process, Property, Temporal};
+pub(crate) use node::MAX_DEPTH;
 
 use crate::automata::construct::Node;
 pub use crate::automata::construct::Repeat;
@@ -28,7 +29,7 @@ pub struct Name {
 pub struct Str {
     pub text: String,
     pub span: Span,
-    /// The positions in `text` of the characters that took two in the source.
+    /// A position in `text` for each further byte that the source has there: a backslash, or the gap between two strings.
     escapes: Vec<usize>,
 }
 
@@ -73,12 +74,24 @@ pub enum DeclarationKind {
     Strict,
     /// Its parties are none, the one that it is `at`, or those that it goes `from` and `to`.
     Event(Name, Vec<Field>, Vec<Party>, Vec<Shape>),
+    Record(Name, Vec<Field>),
+    Fragment(Name, Template),
+    Function(Function),
     Rule(Rule),
     Test(Test),
     Shared(Variable),
     Process(Process),
     Property(Property),
     Feature(Feature),
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: Name,
+    pub parameters: Vec<Field>,
+    /// With a result, these are all `let`s.
+    pub body: Vec<Stmt>,
+    pub result: Option<(Type, Expr)>,
 }
 
 /// Someone who has a part in an event, and the fields that say which one.
@@ -144,6 +157,8 @@ pub struct Test {
 pub struct Rule {
     pub name: Name,
     pub key: Vec<Name>,
+    /// Its own constants and functions.
+    pub definitions: Vec<Declaration>,
     pub sentences: Vec<Sentence>,
     pub variables: Vec<Variable>,
     pub states: Vec<State>,
@@ -160,6 +175,10 @@ pub struct Sentence {
     /// `by` or `until`.
     pub limit: Option<Pattern>,
     pub unless: Option<Pattern>,
+    /// `after each`.
+    pub is_each: bool,
+    /// What `else` gives.
+    pub message: Option<Vec<MessagePart>>,
     pub span: Span,
 }
 
@@ -174,6 +193,8 @@ pub enum Obligation {
     Require(Pattern),
     /// N and D.
     AtMost(Expr, Expr),
+    /// The length of the window, its name, and the condition.
+    Over(Expr, Name, Expr),
 }
 
 impl Sentence {
@@ -184,7 +205,7 @@ impl Sentence {
             | Obligation::Expect(p)
             | Obligation::Forbid(p)
             | Obligation::Require(p) => Some(p),
-            Obligation::Never | Obligation::Follows | Obligation::AtMost(..) => None,
+            Obligation::Never | Obligation::Follows | Obligation::AtMost(..) | Obligation::Over(..) => None,
         };
         [&self.left].into_iter().chain(right).chain(&self.limit).chain(&self.unless)
     }
@@ -255,6 +276,8 @@ pub struct Variable {
 pub struct State {
     pub name: Name,
     pub must_leave: bool,
+    /// What its `else` gives.
+    pub message: Option<Vec<MessagePart>>,
     pub is_final: bool,
 }
 
@@ -290,13 +313,19 @@ pub struct Stmt {
 pub enum StmtKind {
     /// A place; `Add` for `+=` and `Subtract` for `-=`; and a value.
     Assign(Expr, Option<Arithmetic>, Expr),
-    Let(Name, Expr),
+    /// Several names take the parts of a tuple.
+    Let(Vec<Name>, Expr),
     If(Vec<(Expr, Vec<Stmt>)>, Vec<Stmt>),
     For(Name, Expr, Vec<Stmt>),
     Assert(Expr, Option<Vec<MessagePart>>),
     Fail(Vec<MessagePart>),
+    /// The trace cannot be judged.
+    Reject(Vec<MessagePart>),
     /// A message and, but for `emit`, the process that it goes to.
     Send(Atom, Option<Expr>),
+    Call(Name, Vec<Expr>),
+    /// `-> STATE`.
+    Move(Name),
 }
 
 #[derive(Clone, Debug)]
@@ -334,7 +363,11 @@ pub enum ExprKind {
     Call(Name, Vec<Expr>),
     /// `name: value`, among the arguments of a call.
     Labelled(Name, Box<Expr>),
-    /// A process, and one of its variables.
+    /// `x in xs: body`, among the arguments of a call.
+    ForEach(Name, Box<Expr>, Box<Expr>),
+    /// From the first up to the second, which is left out. Only a slice may have no end.
+    Range(Box<Expr>, Option<Box<Expr>>),
+    /// A process and one of its variables, or a record and one of its fields.
     Member(Box<Expr>, Name),
     Temporal(Temporal, Box<Expr>),
     Until(Box<Expr>, Box<Expr>),

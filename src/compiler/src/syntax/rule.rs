@@ -2,10 +2,11 @@
 
 use tracemon_grammar::mon::Rule;
 
-use super::node::{Builder, Children, Node};
+use super::declaration::doc_comment;
+use super::node::{Builder, Children, Node, end_of};
 use super::{
-    Arithmetic, Atom, Expr, Handler, Obligation, On, Pattern, PatternKind, Repeat, Sentence, State, Stmt, StmtKind,
-    Variable,
+    Arithmetic, Atom, Declaration, Expr, ExprKind, Function, Handler, Obligation, On, Pattern, PatternKind, Repeat,
+    Sentence, State, Stmt, StmtKind, Variable,
 };
 
 impl Builder<'_> {
@@ -13,25 +14,41 @@ impl Builder<'_> {
         let name = self.name(children.take(Rule::name));
         let key = children.optional(Rule::per).into_iter().flat_map(|per| Children::of(per).all(Rule::name));
         let key = key.map(|name| self.name(name)).collect();
-        let (sentences, variables, states, handlers) = Default::default();
-        let mut rule = super::Rule { name, key, sentences, variables, states, handlers };
-        let members = children.all(Rule::member).chain(children.all(Rule::piece));
-        let members = members.map(|member| self.member(Children::of(member).any(), &mut rule));
-        members.collect::<Vec<_>>().into_iter().collect::<Option<()>>().map(|()| rule)
+        let (definitions, sentences, variables, states, handlers) = Default::default();
+        let (mut rule, mut last_end, mut is_whole) =
+            (super::Rule { name, key, definitions, sentences, variables, states, handlers }, None, true);
+        for child in children.0 {
+            let before = last_end.replace(end_of(&child)).map(|end| &child.get_input()[end..child.as_span().start()]);
+            if let Rule::member | Rule::piece = child.as_rule() {
+                is_whole &= self.member(Children::of(child).any(), before.unwrap_or_default(), &mut rule).is_some();
+            }
+        }
+        is_whole.then_some(rule)
     }
 
-    fn member(&mut self, node: Node, rule: &mut super::Rule) -> Option<()> {
+    /// `space` is what stands before it.
+    fn member(&mut self, node: Node, space: &str, rule: &mut super::Rule) -> Option<()> {
         let mut children = Children::of(node.clone());
         match node.as_rule() {
+            Rule::constant | Rule::definition => {
+                let (doc, span) = (doc_comment(space), self.span(&node));
+                rule.definitions.push(Declaration { kind: self.declaration(node)?, doc, span, source: None });
+            }
             Rule::variable => rule.variables.push(self.variable(children)?),
             Rule::state => {
                 let (name, state) = (self.name(children.take(Rule::name)), Some(rule.states.len()));
-                let must_leave = children.optional(Rule::must_leave).is_some();
-                rule.states.push(State { name, must_leave, is_final: children.optional(Rule::k_final).is_some() });
+                let mark = children.optional(Rule::must_leave);
+                let (must_leave, is_final) = (mark.is_some(), children.optional(Rule::k_final).is_some());
+                let message =
+                    self.maybe(mark.and_then(|mark| Children::of(mark).optional(Rule::otherwise)), Self::message)?;
+                rule.states.push(State { name, must_leave, message, is_final });
                 rule.handlers.extend(self.each(children.all(Rule::handler), |this, node| this.handler(node, state))?);
             }
             Rule::handler => rule.handlers.push(self.handler(node, None)?),
-            _ => rule.sentences.push(self.sentence(node)?),
+            _ => {
+                let (sentence, message) = (self.sentence(children.any()), self.maybe(children.0.next(), Self::message));
+                rule.sentences.push(Sentence { message: message?, ..sentence? });
+            }
         }
         Some(())
     }
@@ -41,9 +58,20 @@ impl Builder<'_> {
         Some(Variable { name, ty, first: self.maybe(children.optional(Rule::expr), Self::expr)? })
     }
 
+    pub fn function(&mut self, mut children: Children) -> Option<Function> {
+        let (name, parameters) =
+            (self.name(children.take(Rule::name)), self.each(children.all(Rule::field), Self::field)?);
+        let Some(ty) = children.optional(Rule::ty) else {
+            return Some(Function { name, parameters, body: self.block(children.take(Rule::block))?, result: None });
+        };
+        let (ty, body) = (self.ty(ty)?, self.each(children.all(Rule::binding), Self::statement)?);
+        Some(Function { name, parameters, body, result: Some((ty, self.expr(children.take(Rule::expr))?)) })
+    }
+
     fn sentence(&mut self, node: Node) -> Option<Sentence> {
         let (span, kind, mut children) = (self.span(&node), node.as_rule(), Children::of(node));
-        let amounts = self.each(children.all(Rule::amount), Self::expr)?;
+        let mut amounts = self.each(children.all(Rule::amount), Self::expr)?;
+        let is_each = children.optional(Rule::k_each).is_some();
         let left = match children.optional(Rule::protocol) {
             Some(protocol) => self.protocol(protocol)?,
             None => self.pattern(children.take(Rule::pattern))?,
@@ -61,6 +89,11 @@ impl Builder<'_> {
             (Rule::expect, Some(right)) => Obligation::Expect(right),
             (Rule::forbid, Some(right)) => Obligation::Forbid(right),
             (_, Some(right)) => Obligation::Require(right),
+            (Rule::over, None) => Obligation::Over(
+                amounts.pop()?,
+                self.name(children.take(Rule::name)),
+                self.expr(children.take(Rule::expr))?,
+            ),
             (Rule::never, None) => Obligation::Never,
             (Rule::follows, None) => Obligation::Follows,
             (_, None) => {
@@ -75,6 +108,8 @@ impl Builder<'_> {
             obligation,
             within,
             limit,
+            is_each,
+            message: None,
             unless: self.maybe(clause(Rule::unless), Self::pattern)?,
             span,
         })
@@ -182,7 +217,7 @@ impl Builder<'_> {
     }
 
     fn statement(&mut self, node: Node) -> Option<Stmt> {
-        let (span, rule, mut children) = (self.span(&node), node.as_rule(), Children::of(node));
+        let (span, rule, mut children) = (self.span(&node), node.as_rule(), Children::of(node.clone()));
         let kind = match rule {
             Rule::assign => {
                 let mut tokens = children.0.collect::<std::collections::VecDeque<_>>();
@@ -191,7 +226,15 @@ impl Builder<'_> {
                 let operator = Arithmetic::ALL.into_iter().find(|each| tokens[0].as_str().starts_with(each.symbol()));
                 StmtKind::Assign(place, operator, self.expr(tokens.pop_back()?)?)
             }
-            Rule::binding => StmtKind::Let(self.name(children.take(Rule::name)), self.expr(children.take(Rule::expr))?),
+            Rule::binding => StmtKind::Let(
+                children.all(Rule::name).map(|name| self.name(name)).collect(),
+                self.expr(children.take(Rule::expr))?,
+            ),
+            Rule::target => StmtKind::Move(self.name(children.take(Rule::name))),
+            Rule::call => {
+                let ExprKind::Call(name, arguments) = self.primary(node)?.kind else { unreachable!("a call") };
+                StmtKind::Call(name, arguments)
+            }
             Rule::branch => {
                 let conditions = self.each(children.all(Rule::expr), Self::expr)?;
                 // Each `else if` is a level to rustc.
@@ -201,18 +244,20 @@ impl Builder<'_> {
                 StmtKind::If(conditions.into_iter().zip(blocks.by_ref()).collect(), blocks.next().unwrap_or_default())
             }
             Rule::for_loop => {
-                let (name, over) = (self.name(children.take(Rule::name)), self.expr(children.take(Rule::expr))?);
+                let (name, start) = (self.name(children.take(Rule::name)), self.expr(children.take(Rule::expr))?);
+                let over = self.ranged(start, &mut children)?;
                 StmtKind::For(name, over, self.block(children.take(Rule::block))?)
             }
             Rule::assertion => {
                 let condition = self.expr(children.take(Rule::expr))?;
-                StmtKind::Assert(condition, self.maybe(children.optional(Rule::string), Self::message)?)
+                StmtKind::Assert(condition, self.maybe(children.optional(Rule::string).map(|_| node), Self::message)?)
             }
             Rule::sending | Rule::emitting => {
                 let message = self.atom(children.take(Rule::atom))?;
                 StmtKind::Send(message, self.maybe(children.0.next_back(), Self::primary)?)
             }
-            _ => StmtKind::Fail(self.message(children.take(Rule::string))?),
+            _ if children.optional(Rule::k_reject).is_some() => StmtKind::Reject(self.message(node)?),
+            _ => StmtKind::Fail(self.message(node)?),
         };
         Some(Stmt { kind, span })
     }

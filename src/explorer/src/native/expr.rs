@@ -1,7 +1,10 @@
 //! Expressions in generated code.
 
-use tracemon_compiler::automata::{Arithmetic, Comparison, Datum, Expr, ExprKind, Function, Question, Slot, Type};
+use tracemon_compiler::automata::{
+    Arithmetic, Comparison, Datum, Expr, ExprKind, Function, Quantifier, Question, Slot, Type,
+};
 use tracemon_compiler::rust::emitter::{Emitter, LONGEST_CHAIN};
+use tracemon_runtime::value::ops;
 
 use super::host::{Form, Work};
 use super::value::{Code, Writer, form_of, general, literal, offset};
@@ -109,7 +112,14 @@ impl Writer<'_> {
                 let (condition, (a, b)) = (self.truth(condition), self.alike(a, b));
                 Code::new(format!("(if {condition} {{ {} }} else {{ {} }})", a.text, b.text), a.form)
             }
-            (ExprKind::Quantified(_, name), [over, body]) => self.sum_of_floats(name, over, body),
+            (ExprKind::Quantified(Quantifier::Let, name), [only, body]) => {
+                let (line, value) = (self.declare(name, &only.operands[0], &[]), self.expr(body));
+                self.locals.pop();
+                Code::new(format!("({{ {line} {} }})", value.text), value.form)
+            }
+            (ExprKind::Quantified(quantifier, name), [over, body]) => {
+                self.gathered(&expr.ty, *quantifier, name, over, body)
+            }
             (ExprKind::Index, _) => self.entry(expr)?,
             (ExprKind::Ask(Question::IsOn(feature)), arguments) => {
                 let (domain, start) = &self.space.system.features[feature.0];
@@ -184,6 +194,13 @@ impl Writer<'_> {
         {
             return Code::new(format!("({low}_i64..{})", literal(end)), member);
         }
+        if let (ExprKind::Call(Function::Range), [start, end]) = (&collection.kind, &collection.operands[..]) {
+            let (start, end, most) = (self.int(start), self.int(end), ops::MAX_ITEMS);
+            return Code::new(
+                format!("Some({start} as i64..{end}).filter(|it| it.end.saturating_sub(it.start) <= {most})?"),
+                member,
+            );
+        }
         match self.expr(collection) {
             Code { text, form: Form::Bits(members) } if members.is_tuple => {
                 Code::new(format!("ones({text}, 0)"), Form::Ranked(members))
@@ -203,18 +220,26 @@ impl Writer<'_> {
         format!("l{}_{name}", self.locals.len())
     }
 
-    fn sum_of_floats(&mut self, name: &str, over: &Expr, body: &Expr) -> Code {
-        let ((name, members), each) = (self.members(name, over, &[]), self.expr_as(body, &Form::Handle));
+    /// A sum of floats, a `filter` or a list of values, to which the explorer adds each part.
+    fn gathered(&mut self, ty: &Type, quantifier: Quantifier, name: &str, over: &Expr, body: &Expr) -> Code {
+        let (name, members) = self.members(name, over, &[]);
+        let member = Expr::read(over.ty.member().unwrap_or(ty), Slot::Local(self.locals.len() - 1));
+        let (test, part) =
+            if quantifier == Quantifier::Filter { (self.truth(body), &member) } else { ("true".into(), body) };
+        let each = self.expr_as(part, &general(&part.ty));
         self.locals.pop();
-        let add = Expr::new(
-            Type::Float,
-            ExprKind::Arithmetic(Arithmetic::Add),
-            [0, 1].map(|at| Expr::read(&Type::Float, Slot::Key(at))),
-        );
-        let sum = self.apply(Work::Evaluate(add), &[Code::new("total", Form::Handle), each], Form::Handle).text;
-        let zero = self.constant(&Type::Float.first_value(), &Type::Float).text;
+        let kind = if quantifier == Quantifier::Sum {
+            ExprKind::Arithmetic(Arithmetic::Add)
+        } else {
+            ExprKind::Call(Function::With)
+        };
+        let add = Expr::new(ty.clone(), kind, [Expr::read(ty, Slot::Key(0)), Expr::read(&part.ty, Slot::Key(1))]);
+        let more = self.apply(Work::Evaluate(add), &[Code::new("total", Form::Handle), each], Form::Handle).text;
+        let first = self.constant_as(&ty.first_value(), &Form::Handle).expect("any value has a handle").text;
         Code::new(
-            format!("({{ let mut total = {zero}; for {name} in {members} {{ total = {sum}; }} total }})"),
+            format!(
+                "({{ let mut total = {first}; for {name} in {members} {{ if {test} {{ total = {more}; }} }} total }})"
+            ),
             Form::Handle,
         )
     }

@@ -1,9 +1,7 @@
 //! The whole of a model's generated code: a function for each process, and for each event that it takes.
 
 use tracemon_compiler::Sources;
-use tracemon_compiler::automata::{
-    Datum, Edge, EventId, ExprKind, Footprint, Logic, On, Question, Stmt, Target, Variable,
-};
+use tracemon_compiler::automata::{Datum, Edge, EventId, ExprKind, Footprint, Logic, On, Question, Stmt, Variable};
 use tracemon_compiler::rust::emitter::Emitter;
 
 use super::host::Operation;
@@ -207,15 +205,7 @@ impl<'a> Writer<'a> {
         self.counts_sends = counts_sends;
         let mut code = "let s = &mut { *s };\n".to_string();
         code.extend(self.block(&edge.body).into_iter().map(|lines| lines + "\n"));
-        if let Target::State(to) = edge.to {
-            let block = &self.space.layout.blocks[self.process];
-            code += &format!(
-                "set(s, {}, {}, {});\n",
-                offset(&block.at.to_string(), "n", block.stride),
-                block.state_bits,
-                to.0
-            );
-        }
+        code += &self.enter(edge.to);
         code += &format!("self.finish(&mut step, s, {has_trail}, {counts_sends});\n");
         if edge.exprs().any(|expr| matches!(expr.kind, ExprKind::Ask(Question::Shuffled(_)))) {
             code = format!("loop {{\n{code}if !self.again(&mut step) {{\nbreak;\n}}\n}}\n");

@@ -1,7 +1,7 @@
 //! Statements in generated code. They change the state `s` in place.
 
 use tracemon_compiler::automata::{
-    Access, Change, EventId, Expr, ExprKind, Footprint, ProcessId, Question, Slot, Stmt, Type,
+    Access, Change, EventId, Expr, ExprKind, Footprint, ProcessId, Question, Slot, Stmt, Target, Type,
 };
 use tracemon_compiler::rust::emitter::Emitter;
 use tracemon_compiler::rust::{self};
@@ -63,6 +63,7 @@ impl Emitter for Writer<'_> {
             Stmt::Assign { slot, path, change } => self.assignment(*slot, path, change),
             Stmt::Fail(site, _) => format!("self.trail.push(ASSERTED | {} << 32 | {});", site.file, site.line),
             Stmt::Send(event, fields, to) => self.send(*event, fields, to.as_ref()),
+            Stmt::Move(to) => self.enter(*to),
             _ => unreachable!("only a rule refuses"),
         };
         lines.trim_end().into()
@@ -75,6 +76,11 @@ impl Emitter for Writer<'_> {
 }
 
 impl Writer<'_> {
+    pub fn enter(&self, to: Target) -> String {
+        let (Target::State(to), block) = (to, &self.space.layout.blocks[self.process]) else { return String::new() };
+        format!("set(s, {}, {}, {});\n", offset(&block.at.to_string(), "n", block.stride), block.state_bits, to.0)
+    }
+
     fn assignment(&mut self, slot: Slot, mut path: &[Access], change: &Change) -> String {
         let register = match slot {
             Slot::Register(register) => register,

@@ -93,8 +93,12 @@ impl Coding {
             let value = Self::new(value, owner, Some((first, levels - 1)), enums, widths);
             Self::Table { keys, first: first.clone(), value: Box::new(value) }
         } else {
-            Self::Handle { bits: widths.of(owner, 16), ty: ty.clone(), owner: owner.into() }
+            Self::handle(ty, owner, widths)
         }
+    }
+
+    pub fn handle(ty: &Type, owner: &str, widths: &Widths) -> Self {
+        Self::Handle { bits: widths.of(owner, 16), ty: ty.clone(), owner: owner.into() }
     }
 
     pub fn bits(&self) -> usize {

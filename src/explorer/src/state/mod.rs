@@ -185,6 +185,10 @@ impl Planner<'_> {
             Some(value) if !ty.has_symmetric() && sends.iter().all(|fields| fields[at] == sends[0][at]) => {
                 Coding::Fixed(value.clone())
             }
+            // Generated code hands a message's fields on as plain words.
+            _ if !ty.is_scalar() => {
+                Coding::handle(ty, &format!("{}.{name}", program.events[event.0].name), self.widths)
+            }
             _ => {
                 Coding::new(ty, &format!("{}.{name}", program.events[event.0].name), None, &program.enums, self.widths)
             }

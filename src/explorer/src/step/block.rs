@@ -6,8 +6,8 @@
 use std::cell::RefCell;
 
 use foldhash::HashSet;
-use tracemon_compiler::automata::{Datum, EventId, ProcessId, Question};
-use tracemon_compiler::eval::{Block, Effects, Env, Loop, Row, World};
+use tracemon_compiler::automata::{Datum, EventId, ProcessId, Question, Target};
+use tracemon_compiler::eval::{Block, Effects, Env, Fields, Loop, Row, World};
 use tracemon_runtime::rules::Site;
 use tracemon_runtime::value::{Fault, Outcome};
 
@@ -70,7 +70,7 @@ pub enum Effect {
 }
 
 /// Where a loop with `other` stands, with all that the rest of the step depends on.
-type LoopState = (usize, Vec<Vec<Datum>>, Row, Vec<Effect>);
+type LoopState = (usize, Vec<Vec<Datum>>, Row, Vec<Effect>, Target);
 
 pub struct Run<'a> {
     space: &'a Space<'a>,
@@ -81,6 +81,8 @@ pub struct Run<'a> {
     /// The sender is `other`, whose messages count once however often it sends them.
     is_abstract: bool,
     pub effects: Vec<Effect>,
+    /// Where a `->` in the block has led.
+    pub to: Target,
     pub fault: Option<Fault>,
     /// It has come to where another way has been, or to nothing.
     pub is_idle: bool,
@@ -106,6 +108,7 @@ impl<'a> Run<'a> {
             loops: Vec::new(),
             is_abstract,
             effects: Vec::new(),
+            to: Target::Stay,
             fault: None,
             is_idle: false,
             overfilled: None,
@@ -122,7 +125,8 @@ impl<'a> Run<'a> {
         if system.other.is_none() {
             return self.effects.push(Effect::Event(event, fields, receiver));
         }
-        let seen = super::as_fields(&fields).to_vec();
+        let packed = Fields::new(&fields);
+        let seen = packed.get().to_vec();
         let env = Env { fields: &seen, ..*env };
         let broken = self.space.prepared.nevers[event.0].iter().filter(|never| never.1.get(&env, Row::EMPTY) != Ok(0));
         let broken: Vec<Effect> = broken.map(|never| Effect::Broke(never.0)).collect();
@@ -166,7 +170,8 @@ impl<'a> Run<'a> {
     fn next(&mut self, is_shuffled: bool, phantoms: &[Datum], each: &Loop, registers: &Row) -> Option<Datum> {
         let mut choices = self.choices.borrow_mut();
         if !phantoms.is_empty() && choices.is_new() && !self.is_idle {
-            let round = (std::ptr::from_ref(each).addr(), self.loops.clone(), registers.clone(), self.effects());
+            let round =
+                (std::ptr::from_ref(each).addr(), self.loops.clone(), registers.clone(), self.effects(), self.to);
             self.is_idle = self.fault.is_some() || self.rounds.is_full() || !self.rounds.0.insert(round);
         }
         let left = self.loops.last_mut().filter(|_| !self.is_idle)?;
@@ -195,6 +200,10 @@ impl Effects for Run<'_> {
         });
         self.add_event(event, fields, receiver.transpose()?, env);
         Ok(())
+    }
+
+    fn go(&mut self, to: Target) {
+        self.to = to;
     }
 
     fn recover(&mut self, fault: Fault) -> Outcome {

@@ -2,14 +2,14 @@
 
 use std::cell::RefCell;
 
-use tracemon_compiler::automata::{Datum, Edge, EventId, On, StateId, Stmt, Target};
-use tracemon_compiler::eval::{Env, Outer, Row, Scope};
+use tracemon_compiler::automata::{Datum, EventId, On, StateId, Stmt, Target};
+use tracemon_compiler::eval::{Env, Fields, Outer, Row, Scope};
 use tracemon_runtime::value::{Fault, Outcome};
 
+use super::BROKE;
 use super::block::{Effect, LoopStates, Run, StateView};
 use super::pool::Pool;
 use super::prepared::Handlers;
-use super::{BROKE, as_fields};
 use crate::found::Place;
 use crate::state::wire::{self, Choices};
 use crate::{Halt, Space};
@@ -188,7 +188,8 @@ impl<'a> Interpreter<'a> {
         let (space, instance) = (self.space, &self.space.system.instances[actor.instance]);
         let all = &space.system.process(instance.process).automaton.edges;
         let (Trigger::Message(_, values, _) | Trigger::Action(_, values)) = &trigger else { return Ok(false) };
-        let (choices, fields, mut rounds) = (RefCell::default(), as_fields(values), LoopStates::default());
+        let packed = Fields::new(values);
+        let (choices, fields, mut rounds) = (RefCell::default(), packed.get(), LoopStates::default());
         let (key, prepared) = (&space.prepared.keys[actor.instance], &space.prepared.processes[instance.process].edges);
         let env = Env {
             key,
@@ -232,7 +233,8 @@ impl<'a> Interpreter<'a> {
                     self.held.extend(run.overfilled.map(|to| (actor.instance, to)));
                     if !run.is_idle {
                         let transition = Transition { effects: run.effects, ..transition(Some(at), run.fault) };
-                        self.conclude(actor, header(at), state, registers.values(), &all[at], transition)?;
+                        let to = if run.to == Target::Stay { all[at].to } else { run.to };
+                        self.conclude(actor, header(at), state, registers.values(), to, transition)?;
                     }
                 }
             }
@@ -252,7 +254,7 @@ impl<'a> Interpreter<'a> {
         header: u64,
         state: &[u64],
         registers: &[Datum],
-        edge: &Edge,
+        to: Target,
         mut transition: Transition,
     ) -> Result<(), Halt> {
         let Space { system, layout, values, .. } = self.space;
@@ -297,7 +299,7 @@ impl<'a> Interpreter<'a> {
             let (cell, base) = layout.register(instance.process, instance.number, register);
             cell.write(&mut next, base, value, values)?;
         }
-        if let Target::State(to) = edge.to {
+        if let Target::State(to) = to {
             let block = &layout.blocks[instance.process];
             wire::set(&mut next, block.at + instance.number * block.stride, block.state_bits, to.0 as u64);
         }

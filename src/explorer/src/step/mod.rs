@@ -11,9 +11,7 @@ pub mod rules;
 use evaluator::Evaluator;
 use interpreter::Interpreter;
 pub use prepared::Prepared;
-use smallvec::SmallVec;
 use tracemon_compiler::automata::{Claim, Datum};
-use tracemon_compiler::eval::Field;
 
 use super::found::Place;
 use super::native::Engine;
@@ -22,10 +20,6 @@ use super::{Halt, Space};
 
 /// In a trail, the check that an event has broken. Only the interpreter writes it.
 const BROKE: u64 = 1 << 62;
-
-fn as_fields(values: &[Datum]) -> SmallVec<[Field<'_>; 8]> {
-    values.iter().map(Field::of).collect()
-}
 
 /// Something that is reported once, however often it happens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -75,7 +75,8 @@ impl<'a> Renderer<'a> {
             actor: system.name_of(transition.instance),
             cause,
             place: edge.map(|edge| edge.site.into()),
-            moved: (from != to && edge.is_some_and(|edge| edge.to != Target::Stay)).then_some((from, to)),
+            moved: (from != to && edge.is_some_and(|edge| edge.targets().any(|to| to != Target::Stay)))
+                .then_some((from, to)),
             events: sent.collect(),
             changes: if instance.is_abstract { Vec::new() } else { self.changes(instance, &next) },
         };

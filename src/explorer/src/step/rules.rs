@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tracemon_compiler::automata::{Automaton, Datum, Part, PartKind, Type, Variable};
-use tracemon_compiler::eval::{Layout, Row};
+use tracemon_compiler::eval::{Fields, Layout, Row};
 use tracemon_interpreter::{Checker, Event, Tagged};
 use tracemon_runtime::rules::replay::{self, Replayed};
 use tracemon_runtime::rules::{self, Clause, ItemKind, Point, Timing};
@@ -85,10 +85,10 @@ impl<'a> Watched<'a> {
     /// The type of what it remembers, if it remembers anything: layers of items, each of which is a kind, a key, the
     /// bound names, and a set of points for each automaton or kind of fact.
     pub fn ty(&self) -> Option<Type> {
-        let mut rows = self.row_types().into_iter().map(Type::Tuple);
+        let mut rows = self.row_types().into_iter().map(Type::tuple);
         let names: Vec<Type> = rows.by_ref().take(2).collect();
-        let points = rows.map(|row| Type::Set(Box::new(Type::Tuple(vec![Type::Int, row]))));
-        let item = Type::Tuple([Type::Int].into_iter().chain(names).chain(points).collect());
+        let points = rows.map(|row| Type::Set(Box::new(Type::tuple([Type::Int, row]))));
+        let item = Type::tuple([Type::Int].into_iter().chain(names).chain(points));
         remembers(self.part).then(|| Type::List(Box::new(Type::Set(Box::new(item)))))
     }
 
@@ -116,7 +116,9 @@ impl<'a> Watched<'a> {
         if items.iter().any(|item| item.is_open) {
             self.has_obligations.store(true, Relaxed);
         }
-        let layers = items.chunk_by(|a, b| self.is_veto(a) == self.is_veto(b));
+        // The obligations of `each` may be equal, and their order counts.
+        let stands_alone = |item: &Item| item.is_open && self.part.sentence().is_some_and(|it| it.is_each);
+        let layers = items.chunk_by(|a, b| self.is_veto(a) == self.is_veto(b) && !stands_alone(b));
         let layers = layers.map(|layer| Datum::Set(Box::new(layer.iter().map(datum).collect())));
         self.memories.number(&Datum::List(Box::new(layers.collect())))
     }
@@ -140,7 +142,8 @@ impl<'a> Watched<'a> {
     }
 
     fn replay(&self, memory: u64, event: Option<&Datum>) -> (Vec<Item>, Replayed) {
-        let mut fields = super::as_fields(event.map_or(&[], |event| &event.parts()[1..])).to_vec();
+        let packed = Fields::new(event.map_or(&[], |event| &event.parts()[1..]));
+        let mut fields = packed.get().to_vec();
         let event = event.map(|event| Event { kind: event.parts()[0].int() as usize, fields: &mut fields });
         let (mut checker, names) = (self.checker(), &self.system.program.outline.events);
         let event = event.as_ref().map(|event| (event.kind, event));

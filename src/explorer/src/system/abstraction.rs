@@ -227,6 +227,12 @@ impl<'a> Abstraction<'a> {
             (ExprKind::Const(value), _) => return (Expr::constant(ty.clone(), self.stripped(value, ty)), false),
             (ExprKind::Read(Slot::Register(at)), _) if self.unknown.contains(at) => return (unknown(ty), true),
             (ExprKind::Read(Slot::Local(at)), _) if self.locals[*at] => return (unknown(ty), true),
+            (ExprKind::Quantified(Quantifier::Let, name), [only, body]) => {
+                let value = self.local(&only.operands[0]);
+                let (body, may_be_unknown) = self.expr(body);
+                self.locals.pop();
+                return (Expr::with_local(name, value, body), may_be_unknown);
+            }
             (ExprKind::Quantified(quantifier, _), [over, body]) => {
                 return self.quantified(expr, *quantifier, over, body);
             }
@@ -279,7 +285,7 @@ impl<'a> Abstraction<'a> {
     fn quantified(&mut self, expr: &Expr, quantifier: Quantifier, over: &Expr, body: &Expr) -> Abstracted {
         let ((known, may_be_unknown), has_more) =
             (self.members(over), over.ty.member().is_some_and(|member| self.concerns(member)));
-        if has_more && matches!(quantifier, Quantifier::Sum | Quantifier::Count) {
+        if has_more && !matches!(quantifier, Quantifier::All | Quantifier::Some) {
             return (unknown(&expr.ty), true);
         }
         let (each, each_may_be_unknown) = self.with_local(true, |this| this.expr(body));
@@ -306,16 +312,17 @@ impl<'a> Abstraction<'a> {
         blurred
     }
 
+    /// Adds a local with this value. One that may be unknown is never read.
+    fn local(&mut self, value: &Expr) -> Expr {
+        let (value, may_be_unknown) = self.expr(value);
+        self.locals.push(may_be_unknown);
+        if may_be_unknown { Expr::constant(value.ty.clone(), Datum::default()) } else { value }
+    }
+
     fn statement(&mut self, statement: &Stmt) -> Option<Stmt> {
         Some(match statement {
-            Stmt::Let(name, value) => {
-                let (value, may_be_unknown) = self.expr(value);
-                self.locals.push(may_be_unknown);
-                Stmt::Let(
-                    name.clone(),
-                    if may_be_unknown { Expr::constant(value.ty.clone(), Datum::default()) } else { value },
-                )
-            }
+            Stmt::Let(name, value) => Stmt::Let(name.clone(), self.local(value)),
+            Stmt::Move(_) => statement.clone(),
             Stmt::Assign { slot: Slot::Local(at), .. } if self.locals[*at] => return None,
             Stmt::Assign { slot: Slot::Register(at), .. } if self.unknown.contains(at) => return None,
             Stmt::Assign { slot, path, change } => self.assignment(*slot, path, change),
@@ -360,7 +367,7 @@ impl<'a> Abstraction<'a> {
         for access in path {
             let key = ty.as_ref().and_then(|ty| if let Type::Map(key, _) = ty { Some(Type::clone(key)) } else { None });
             ty = match (ty, access) {
-                (Some(Type::Tuple(mut parts)), Access::Part(at)) => Some(parts.swap_remove(*at)),
+                (Some(Type::Tuple(parts)), Access::Part(at)) => Some(parts[*at].clone()),
                 (Some(Type::Map(_, inner) | Type::List(inner)), _) => Some(*inner),
                 _ => None,
             };

@@ -3,6 +3,7 @@
 use tracemon_compiler::automata::{
     Claim, Datum, Expr, ExprKind, Formula, Part, PartKind, ProcessId, Property, Question, Slot, StateId, Type,
 };
+use tracemon_compiler::eval::{self, Env, Row};
 use tracemon_compiler::{Sources, did_you_mean};
 use tracemon_runtime::rules;
 
@@ -77,8 +78,15 @@ impl System {
                 let instances = self.instances.iter().filter(|instance| instance.process == at);
                 let subject =
                     Subject::Property(model.properties.len(), instances.map(|each| each.arguments.clone()).collect());
-                let heading =
-                    Heading { name: name.clone(), place: Some(state.site.into()), ..Heading::new(Kind::Property) };
+                let said = state.message.as_ref().and_then(|message| {
+                    eval::Scope::boxed(&self.program.enums, 0, 0).value(message).message(&Env::EMPTY, Row::EMPTY).ok()
+                });
+                let heading = Heading {
+                    name: name.clone(),
+                    doc: said.unwrap_or_default(),
+                    place: Some(state.site.into()),
+                    ..Heading::new(Kind::Property)
+                };
                 checks.push((heading, subject));
                 model.properties.push(Property {
                     name,

@@ -225,7 +225,7 @@ fn declared(expr: &Expr, registers: &[Variable], fields: &[Variable]) -> Type {
         ExprKind::Read(Slot::Field(at)) => fields[*at].ty.clone(),
         ExprKind::Within(ty) => ty.clone(),
         ExprKind::Index | ExprKind::Part(_) => match (outer(), &expr.kind) {
-            (Type::Tuple(mut parts), ExprKind::Part(at)) => parts.swap_remove(*at),
+            (Type::Tuple(parts), ExprKind::Part(at)) => parts[*at].clone(),
             (Type::Map(_, value) | Type::List(value), _) => *value,
             _ => expr.ty.clone(),
         },

@@ -64,6 +64,7 @@ fn commutes(body: &[Stmt], own: usize, is_remembered: &[bool]) -> bool {
         }
         Stmt::Assign { slot: Slot::Local(at), .. } if *at > own => true,
         Stmt::Assign { slot, .. } => is_apart(&all, *slot, &member) || only_gathers(&all, *slot),
+        Stmt::Move(_) => all.iter().all(|other| !matches!(other, Stmt::Move(_)) || other == statement),
         _ => true,
     })
 }

@@ -80,7 +80,8 @@ impl<'a> Symbols<'a> {
         let (kind, doc) = match role {
             Role::Key => (Kind::Parameter, "Part of the rule's key."),
             Role::Bound => (Kind::Parameter, "Bound to a field by a pattern."),
-            Role::Loop => (Kind::Parameter, ""),
+            Role::Window => (Kind::Parameter, "The window of the sentence."),
+            Role::Loop | Role::Sample(_) => (Kind::Parameter, ""),
             Role::Var(_) | Role::Let => (Kind::Variable, ""),
         };
         self.add(name, kind, ty.as_ref().map_or(name.text.clone(), |ty| format!("{}: {ty}", name.text)), doc);
@@ -124,6 +125,15 @@ impl<'a> Symbols<'a> {
                 }
                 (name, Kind::Event)
             }
+            DeclarationKind::Fragment(name, _) => (name, Kind::Constant),
+            DeclarationKind::Record(name, fields) => {
+                self.fields(fields, Kind::Field, &[]);
+                (name, Kind::Type)
+            }
+            DeclarationKind::Function(function) => {
+                self.fields(&function.parameters, Kind::Parameter, &[]);
+                (&function.name, Kind::Function)
+            }
             DeclarationKind::Rule(rule) => (self.machine(rule), Kind::Rule),
             DeclarationKind::Property(property) => (&property.name, Kind::Rule),
             DeclarationKind::Shared(variable) => (&variable.name, Kind::Variable),
@@ -147,11 +157,12 @@ impl<'a> Symbols<'a> {
 
     /// Adds the variables, states and actions of a machine. Returns its name.
     fn machine<'m>(&mut self, machine: &'m syntax::Rule) -> &'m Name {
+        machine.definitions.iter().for_each(|definition| self.declare(definition, &[]));
         for syntax::Variable { name, ty, first } in &machine.variables {
             let declared = excerpt(self.sources, name.span.to(first.as_ref().map_or(ty.span, |first| first.span)));
             self.add_documented(name, Kind::Variable, format!("var {declared}"));
         }
-        for syntax::State { name, must_leave, is_final } in &machine.states {
+        for syntax::State { name, must_leave, is_final, .. } in &machine.states {
             let marks = [if *must_leave { " must leave" } else { "" }, if *is_final { " final" } else { "" }].concat();
             self.add_documented(name, Kind::State, format!("state {}{marks}", name.text));
         }

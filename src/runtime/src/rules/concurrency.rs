@@ -69,7 +69,11 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
                 }
             }
             let (hash, mut keys, end) = (facts.table.hash(&fact), facts.table.index_keys(), interval.end(cx.kept.skew));
-            facts.table.find(hash, |entry| entry.row == fact).into_iter().for_each(|older| facts.table.remove(older));
+            facts
+                .table
+                .find(hash, |entry| !sentence.is_each() && entry.row == fact)
+                .into_iter()
+                .for_each(|older| facts.table.remove(older));
             sentence.index_fact(&fact, &mut keys);
             let id = facts.table.insert(hash, Entry { row: fact, since: Mark::NONE, time: end }, &keys);
             intervals.resize(intervals.len().max(id.index() + 1), interval);
@@ -78,22 +82,29 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
         })
     }
 
-    /// Whether one of them is concurrent with the current event, and would meet this obligation.
+    /// Whether one of them is concurrent with the current event, and would meet this obligation. That of an `each` uses it up.
     #[inline(never)]
     pub fn meet<S: Sentence<Fact = F>>(
-        &self,
+        &mut self,
         sentence: &S,
         row: (&S::Key, &S::Bound),
         interval: Interval,
         cx: &Context,
     ) -> Outcome<bool> {
         let mut is_met = false;
-        for (Recent { facts, intervals, .. }, log) in self.0.iter().zip(0..) {
+        for (Recent { facts, intervals, .. }, log) in self.0.iter_mut().zip(0..) {
             if !facts.is_empty() && (log != interval.log || interval.point != 0) {
                 let live = Some(cx.reached.saturating_add(1));
                 let found =
                     facts.probe_from(live, |probe| sentence.find_facts(Clause::Target, row.0, row.1, cx.now, probe))?;
-                found.each(|id| is_met |= intervals[id.index()].is_concurrent(interval));
+                found.each(|id| {
+                    if intervals[id.index()].is_concurrent(interval)
+                        && !std::mem::replace(&mut is_met, true)
+                        && sentence.is_each()
+                    {
+                        facts.table.remove(id);
+                    }
+                });
             }
         }
         Ok(is_met)

@@ -176,6 +176,7 @@ impl<'a> Context<'a> {
     ) {
         let (Place { line, record, concurrent }, names) = (place, part.names(key, bound));
         let (site, line, in_silence) = (part.site(), known(line), false);
+        let message = part.message(key, bound).ok().flatten().unwrap_or(message);
         self.add(
             key,
             since,
@@ -226,6 +227,7 @@ impl<'a> Context<'a> {
     ) {
         part.out_of_line(move || {
             let (line, names) = (known(self.line), part.names(key, bound));
+            let message = part.message(key, bound).ok().flatten().unwrap_or(message);
             let (record, in_silence, concurrent) = (None, self.silence.is_some(), self.concurrent(site, &names));
             self.add(
                 key,
@@ -272,7 +274,9 @@ impl<'a> Context<'a> {
 
     #[cold]
     fn fault(&mut self, site: Site, fault: &Fault) {
-        if self.kept.last_fault.replace((self.line, site)) != Some((self.line, site)) {
+        if fault.is_rejection() {
+            self.error(TraceError::new(known(self.line), Affects::All, fault.to_string()));
+        } else if self.kept.last_fault.replace((self.line, site)) != Some((self.line, site)) {
             let error = TraceError::new(known(self.line), Affects::Rule(site.rule as usize), fault.to_string());
             self.error(TraceError { site: Some(site), ..error });
         }

@@ -1,4 +1,4 @@
-//! `after P expect E [within D] [by E2] [unless E3]`.
+//! `after [each] P expect E [within D] [by E2] [unless E3]`.
 
 use super::concurrency::Partners;
 use super::context::{Mark, Place};
@@ -6,7 +6,7 @@ use super::obligations::{self, Obligations, Row};
 use super::search::{Found, Others, Search};
 use super::table::Id;
 use super::timed_table::{Entry, TimedTable};
-use super::{Checker, Clause, Context, Item, ItemKind, Resumable, Sentence, SentenceItem, Snapshot};
+use super::{Checker, Clause, Context, Item, ItemKind, Probe, Resumable, Sentence, SentenceItem, Snapshot};
 use crate::out_of_line::OutOfLine;
 use crate::value::{Outcome, Value};
 
@@ -76,7 +76,7 @@ impl<S: Sentence> Overdue<S> {
         sentence.out_of_line(move || {
             for clause in [Clause::Target, Clause::Unless, Clause::Limit] {
                 let earliest = (clause != Clause::Limit).then(|| cx.stamp());
-                if earliest.is_some() && cx.lag == 0 {
+                if earliest.is_some() && cx.lag == 0 || clause == Clause::Target && sentence.is_each() {
                     continue;
                 }
                 // Here several rows may have the same values, and a search by all values finds only one of them.
@@ -123,8 +123,10 @@ fn open<S: Sentence>(
     row: Row<S>,
     cx: &mut Context,
 ) -> Outcome {
-    let (hash, time, is_late) = (rows.table.hash(&row), cx.stamp(), sentence.is_timed() && cx.lag > 0);
-    match rows.table.find(hash, |entry| entry.row == row) {
+    // The rows of `each` may be equal, and are found only through an index.
+    let hash = if sentence.is_each() { rows.table.hash(cx.mark().age) } else { rows.table.hash(&row) };
+    let (time, is_late) = (cx.stamp(), sentence.is_timed() && cx.lag > 0 && !sentence.is_each());
+    match rows.table.find(hash, |entry| !sentence.is_each() && entry.row == row) {
         Some(id) if is_late && rows.table.get(id).is_some_and(|entry| entry.time > time) => rows.remove(id),
         Some(_) => return Ok(()),
         None => {}
@@ -152,16 +154,23 @@ impl<S: Sentence> Expect<S> {
         Self { sentence, search: Search::default(), open: TimedTable::default(), overdue, partners: Partners::new() }
     }
 
+    /// Returns whether the event is used up, as one is by the obligation of an `each` that it meets.
     #[inline(always)]
-    fn settle(&mut self, event: &S::Event<'_>, cx: &mut Context) -> Outcome {
-        let Self { sentence, open, overdue, .. } = self;
+    fn settle(&mut self, event: &S::Event<'_>, cx: &mut Context) -> Outcome<bool> {
+        let (Self { sentence, open, overdue, .. }, mut is_used) = (self, false);
+        if sentence.is_each() {
+            let search = |probe: &mut Probe<_>| sentence.find_obligations(Clause::Target, event, cx.now, probe);
+            is_used = cx.lag > 0 && overdue.rows.remove_oldest(Some(cx.stamp()), search)?
+                || open.remove_oldest(None, search)?;
+        } else {
+            open.remove_found(
+                #[inline(always)]
+                |probe| sentence.find_obligations(Clause::Target, event, cx.now, probe),
+            )?;
+        }
         if const { S::HAS_DURATION } && sentence.is_timed() && !overdue.rows.is_empty() {
             overdue.settle(sentence, event, cx)?;
         }
-        open.remove_found(
-            #[inline(always)]
-            |probe| sentence.find_obligations(Clause::Target, event, cx.now, probe),
-        )?;
         open.remove_found(
             #[inline(always)]
             |probe| sentence.find_obligations(Clause::Unless, event, cx.now, probe),
@@ -177,7 +186,7 @@ impl<S: Sentence> Expect<S> {
             }
             open.remove(id);
         });
-        Ok(())
+        Ok(is_used)
     }
 }
 
@@ -187,7 +196,8 @@ impl<S: Sentence> Checker for Expect<S> {
     #[inline(always)]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let settled = self.settle(event, cx);
-        cx.settle(&self.sentence, settled);
+        let is_used = matches!(settled, Ok(true));
+        cx.settle(&self.sentence, settled.map(drop));
         let Self { sentence, search, open: rows, overdue, partners } = self;
         search.step(
             sentence,
@@ -200,7 +210,7 @@ impl<S: Sentence> Checker for Expect<S> {
             },
         );
         if const { S::HAS_HISTORY }
-            && let Some(interval) = cx.interval
+            && let Some(interval) = cx.interval.filter(|_| !is_used)
         {
             let remembered = partners.remember(sentence, event, interval, cx);
             cx.settle(sentence, remembered);

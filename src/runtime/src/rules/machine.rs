@@ -72,6 +72,11 @@ pub trait Machine: Part {
         None
     }
 
+    /// What the `else` of that mark says.
+    fn not_left(&self, _key: &Self::Key, _m: &Self::Memory) -> Outcome<Option<String>> {
+        Ok(None)
+    }
+
     fn on_end(&self, _key: &Self::Key, _m: &mut Self::Memory, _cx: &mut Context) -> Outcome<Move> {
         Ok(Move::Pass)
     }
@@ -201,7 +206,13 @@ impl<M: Machine> Checker for Instanced<M> {
         self.instances.visit_all(machine, cx, |Visit { key, age, value, .. }, cx| {
             match machine.must_leave(&value.memory) {
                 Some(_) if cx.open_end => cx.tally(machine).pending += 1,
-                Some((site, state)) => cx.fail(site, format!("the trace ends in state {state}, which must be left")),
+                Some((site, state)) => {
+                    let message = machine.not_left(key, &value.memory).ok().flatten();
+                    cx.fail(
+                        site,
+                        message.unwrap_or_else(|| format!("the trace ends in state {state}, which must be left")),
+                    );
+                }
                 None => {}
             }
             if !cx.open_end {

@@ -4,6 +4,8 @@
 //! automata, and wraps it in the [`Checker`] for its kind, which owns the instances, obligations and deadlines. The
 //! associated types are plain values that can be compared and hashed; line numbers and ages are kept beside them.
 
+mod aggregate;
+mod at_most;
 mod concurrency;
 mod context;
 mod deadlines;
@@ -17,6 +19,7 @@ mod instances;
 mod machine;
 mod next;
 mod obligations;
+mod over;
 mod prefetch;
 pub mod replay;
 mod require;
@@ -25,10 +28,11 @@ mod sentence;
 mod snapshot;
 mod table;
 mod timed_table;
-mod window;
 
 use std::hash::{BuildHasher, Hash};
 
+pub use aggregate::{Aggregate, Sample};
+pub use at_most::AtMost;
 pub(crate) use concurrency::Interval;
 pub use context::{Context, Mark};
 pub(crate) use context::{Kept, known};
@@ -41,6 +45,7 @@ pub use forbid::Forbid;
 pub use instances::Reach;
 pub use machine::{Instanced, Machine, Move};
 pub use next::Next;
+pub use over::Over;
 pub use prefetch::Ahead;
 pub use require::Require;
 pub use search::Never;
@@ -48,7 +53,8 @@ pub use sentence::{Advance, Kind, Sentence, SentencePoint};
 pub use snapshot::{Item, ItemKind, Point, Resumable, SentenceItem, Snapshot, Timer, Timing};
 pub use table::IndexKeys;
 pub use timed_table::{Clause, Probe};
-pub use window::AtMost;
+
+use crate::value::Outcome;
 
 /// Something that judges events: one part of a rule, or all the rules of a group.
 pub trait Checker {
@@ -168,6 +174,11 @@ pub trait Part {
     /// What the sentence asks for or forbids, for a report.
     fn describe(&self, _key: &Self::Key, _bound: &Self::Bound) -> String {
         String::new()
+    }
+
+    /// What the sentence's `else` says, in place of the usual message.
+    fn message(&self, _key: &Self::Key, _bound: &Self::Bound) -> Outcome<Option<String>> {
+        Ok(None)
     }
 }
 

@@ -6,7 +6,8 @@
 use std::hash::Hash;
 
 use super::{
-    AtMost, Clause, Context, DynChecker, Expect, Follows, Forbid, IndexKeys, Never, Next, Part, Point, Probe, Require,
+    Aggregate, AtMost, Clause, Context, DynChecker, Expect, Follows, Forbid, IndexKeys, Never, Next, Over, Part, Point,
+    Probe, Require, Sample,
 };
 use crate::value::Outcome;
 
@@ -21,6 +22,7 @@ pub enum Kind {
     Forbid,
     Require,
     AtMost,
+    Over,
 }
 
 /// A state of one of a sentence's automata, or a fact.
@@ -40,6 +42,7 @@ impl Kind {
             Self::Forbid => Box::new(Forbid::new(sentence, cx)),
             Self::Require => Box::new(Require::new(sentence, cx)),
             Self::AtMost => Box::new(AtMost::new(sentence, cx)),
+            Self::Over => Box::new(Over::new(sentence, cx)),
         }
     }
 }
@@ -181,6 +184,38 @@ pub trait Sentence: Part {
     #[inline(always)]
     fn constant_duration(&self) -> Option<i64> {
         None
+    }
+
+    /// Whether it is `after each`, whose obligations are all kept apart.
+    #[inline(always)]
+    fn is_each(&self) -> bool {
+        false
+    }
+
+    /// What the condition of `over` asks of its window.
+    #[inline(always)]
+    fn aggregates(&self) -> &[Aggregate] {
+        &[]
+    }
+
+    /// Adds what `event` gives each of them.
+    #[inline(always)]
+    fn sample(&self, key: &Self::Key, event: &Self::Event<'_>, sample: &mut Sample) -> Outcome {
+        Ok(())
+    }
+
+    /// The message, unless the condition holds. `values` are those of the aggregates, with a float as its bits. A
+    /// message that is not shown is empty.
+    #[inline(always)]
+    fn judge(
+        &self,
+        key: &Self::Key,
+        bound: &Self::Bound,
+        values: &[i64],
+        now: i64,
+        is_shown: bool,
+    ) -> Outcome<Option<String>> {
+        Ok(None)
     }
 
     /// The N of `at most`.

@@ -20,7 +20,7 @@ pub enum ItemKind {
     Fact,
     /// An obligation whose deadline has passed, kept while an event with a late timestamp could still concern it.
     Overdue,
-    /// The recent timestamps of `at most`.
+    /// The recent timestamps of `at most`, or the samples of `over`.
     Window,
 }
 
@@ -87,7 +87,7 @@ pub struct Timing {
     /// Elapsed times and durations, whose meaning depends on the kind of item.
     pub times: Vec<i64>,
     pub deadlines: Vec<Timer>,
-    /// For an overdue `expect`: the record at which the deadline passed.
+    /// For an overdue `expect`: the record at which the deadline passed. For `over`: its texts.
     pub record: Option<Box<[u8]>>,
 }
 

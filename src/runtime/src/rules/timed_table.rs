@@ -106,7 +106,8 @@ impl<R> TimedTable<R> {
     /// then starts at the newest.
     #[inline(always)]
     pub fn probe_from(&self, earliest: Option<i64>, search: impl FnOnce(&mut Probe<R>) -> Outcome) -> Outcome<Ids> {
-        let mut probe = Probe { table: &self.table, earliest, found: Ids::default(), hashes: None };
+        let mut probe =
+            Probe { table: &self.table, earliest, wants_oldest: false, found: Ids::default(), hashes: None };
         search(&mut probe)?;
         Ok(probe.found)
     }
@@ -114,9 +115,29 @@ impl<R> TimedTable<R> {
     /// As [`Self::probe`], and adds each hash that `search` looks for to `hashes`.
     #[inline(always)]
     pub fn probe_noting(&self, hashes: &mut Vec<u32>, search: impl FnOnce(&mut Probe<R>) -> Outcome) -> Outcome<Ids> {
-        let mut probe = Probe { table: &self.table, earliest: None, found: Ids::default(), hashes: Some(hashes) };
+        let mut probe = Probe {
+            table: &self.table,
+            earliest: None,
+            wants_oldest: false,
+            found: Ids::default(),
+            hashes: Some(hashes),
+        };
         search(&mut probe)?;
         Ok(probe.found)
+    }
+
+    /// Removes the oldest of the rows from `earliest` on that `search` finds. Returns whether there was one.
+    #[inline]
+    pub fn remove_oldest(
+        &mut self,
+        earliest: Option<i64>,
+        search: impl FnOnce(&mut Probe<R>) -> Outcome,
+    ) -> Outcome<bool> {
+        let mut probe = Probe { table: &self.table, earliest, wants_oldest: true, found: Ids::default(), hashes: None };
+        search(&mut probe)?;
+        let Ids { first, more } = probe.found;
+        let oldest = first.into_iter().chain(more).min_by_key(|&id| self.table.get(id).map(|entry| entry.since.age));
+        Ok(oldest.map(|id| self.remove(id)).is_some())
     }
 
     #[inline(always)]
@@ -154,6 +175,8 @@ impl<R> TimedTable<R> {
 pub struct Probe<'a, R> {
     table: &'a Table<Entry<R>>,
     earliest: Option<i64>,
+    /// No other row will do in place of the oldest, even if finding that takes longer.
+    wants_oldest: bool,
     found: Ids,
     hashes: Option<&'a mut Vec<u32>>,
 }
@@ -201,7 +224,7 @@ impl<R> Probe<'_, R> {
     /// Finds only the oldest of them.
     #[inline]
     pub fn oldest(&mut self, index: usize, values: impl Hash, test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
-        if self.earliest.is_some() {
+        if self.earliest.is_some() && !self.wants_oldest {
             return self.newest(index, values, test);
         }
         let (table, hash) = (self.table, self.hash(values));

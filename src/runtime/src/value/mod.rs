@@ -28,19 +28,23 @@ pub const UNITS: [(&str, i64); 7] =
 
 /// Why an expression has no value. It is one pointer wide, so that an `Outcome<i64>` stays in registers.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[allow(clippy::box_collection)]
-pub struct Fault(Box<String>);
+pub struct Fault(Box<(String, bool)>);
 
 impl Fault {
     #[cold]
     pub fn new(message: impl fmt::Display) -> Self {
-        Self(Box::new(message.to_string()))
+        Self(Box::new((message.to_string(), false)))
+    }
+
+    /// Whether it comes from `reject`, and so concerns every rule.
+    pub fn is_rejection(&self) -> bool {
+        self.0.1
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.0.0)
     }
 }
 

@@ -1,12 +1,20 @@
 //! The operators and functions that can fail or that Rust spells otherwise. Both engines call these.
 
-use super::{Fault, Float, Outcome, Set, Text};
+use std::cell::RefCell;
+use std::ops::Range;
+
+use super::{Fault, Float, List, Outcome, Set, Text};
+use crate::read::field;
+use crate::template::{Regex, Search};
 
 /// The longest `str` that `+` may make. It stops `s = s + s` long before memory does.
 pub const MAX_TEXT: usize = 64 << 20;
 
+/// The most numbers in a range, and the most items in a list that `+` makes of two.
+pub const MAX_ITEMS: usize = 10_000_000;
+
 #[cold]
-fn overflow() -> Fault {
+pub(crate) fn overflow() -> Fault {
     Fault::new("overflow: the result does not fit in 64 bits")
 }
 
@@ -147,4 +155,70 @@ pub fn intersection<T: Ord + Clone>(a: &Set<T>, b: &Set<T>) -> Set<T> {
 #[inline]
 pub fn needed<T>(value: Option<T>) -> Outcome<T> {
     value.ok_or_else(|| Fault::new("a value is `none`; test it with `!= none` first"))
+}
+
+pub fn difference<T: Ord + Clone>(a: &Set<T>, b: &Set<T>) -> Set<T> {
+    a.iter().filter(|member| !b.contains(*member)).cloned().collect()
+}
+
+fn at_most_items(count: u64) -> Outcome {
+    if count > MAX_ITEMS as u64 {
+        Err(Fault::new(format_args!("{count} items are more than the limit of {MAX_ITEMS}")))
+    } else {
+        Ok(())
+    }
+}
+
+#[inline]
+pub fn range(start: i64, end: i64) -> Outcome<Range<i64>> {
+    at_most_items(end.max(start).abs_diff(start)).map(|()| start..end)
+}
+
+pub fn concatenate<T: Clone>(a: &List<T>, b: &List<T>) -> Outcome<List<T>> {
+    at_most_items((a.len() + b.len()) as u64).map(|()| a.iter().chain(b.iter()).cloned().collect())
+}
+
+pub fn slice<T: Clone>(list: &List<T>, start: i64, end: i64) -> Outcome<List<T>> {
+    if !(0 <= start && start <= end && end <= list.len() as i64) {
+        return Err(Fault::new(format_args!("no items {start}..{end} in a list of {}", list.len())));
+    }
+    (start..end).map(|at| list.get(at).cloned()).collect()
+}
+
+pub fn split(text: &[u8], separator: &[u8]) -> Outcome<List<Text>> {
+    if separator.is_empty() {
+        return Err(Fault::new("`split` needs a separator that is not empty"));
+    }
+    let (ends, mut start) = (memchr::memmem::find_iter(text, separator).chain([text.len()]), 0);
+    Ok(ends.map(|end| Text::new(&text[std::mem::replace(&mut start, end + separator.len())..end])).collect())
+}
+
+/// The expression that finds `pattern` anywhere in a text. Its last part keeps a `$` of the pattern an anchor.
+pub fn searching(pattern: &str) -> Result<Regex, String> {
+    Regex::new(pattern, false).and_then(|_| Regex::new(&format!("(?s:.*?)(?:{pattern})(?s:.??)"), false))
+}
+
+/// Whether `pattern`, a constant that the compiler has checked, matches anywhere in `text`.
+pub fn matches(text: &[u8], pattern: &[u8]) -> bool {
+    thread_local!(static COMPILED: RefCell<Vec<(Box<[u8]>, Regex)>> = RefCell::default());
+    COMPILED.with_borrow_mut(|all| {
+        let at = all.iter().position(|known| same(&known.0, pattern)).unwrap_or_else(|| {
+            all.push((pattern.into(), searching(&String::from_utf8_lossy(pattern)).expect("a checked pattern")));
+            all.len() - 1
+        });
+        all[at].1.ends(&mut Search::default(), text, 0).next().is_some()
+    })
+}
+
+pub fn parse_int(text: &[u8]) -> Option<i64> {
+    field::int("", text).ok()
+}
+
+pub fn parse_float(text: &[u8]) -> Option<Float> {
+    field::float("", text).ok()
+}
+
+#[cold]
+pub fn reject(message: &[u8]) -> Outcome<bool> {
+    Err(Fault(Box::new((Text::new(message).to_string(), true))))
 }

@@ -20,6 +20,8 @@ pub enum Value {
     Time(i64),
     Duration(i64),
     Tuple(Vec<Value>),
+    /// The name of its type, and its fields.
+    Record(String, Vec<(String, Value)>),
     Set(Vec<Value>),
     List(Vec<Value>),
     Map(Vec<(Value, Value)>),
@@ -41,6 +43,9 @@ impl fmt::Display for Value {
             Self::Time(nanos) => write!(f, "{}", Timestamp::from_nanosecond((*nanos).into()).map_err(|_| fmt::Error)?),
             Self::Duration(nanos) => write_duration(f, *nanos),
             Self::Tuple(parts) => write!(f, "({})", members(parts, quoted)),
+            Self::Record(name, fields) => {
+                write!(f, "{name}({})", members(fields, |(name, value)| format!("{name}: {value:#}")))
+            }
             Self::Set(items) => write!(f, "{{{}}}", members(items, quoted)),
             Self::List(items) => write!(f, "[{}]", members(items, quoted)),
             Self::Map(entries) => write!(f, "{{{}}}", members(entries, |(key, value)| format!("{key:#}: {value:#}"))),

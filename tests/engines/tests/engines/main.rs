@@ -8,6 +8,7 @@ mod reading;
 mod rules;
 mod skew;
 mod templates;
+mod windows;
 
 use std::io::Cursor;
 use std::sync::atomic::AtomicBool;

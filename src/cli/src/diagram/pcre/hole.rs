@@ -27,7 +27,7 @@ pub fn stamp(format: &StampFormat) -> Written {
         StampFormat::Standard => format!("(?>{ISO}|{NUMBER})"),
         StampFormat::Scaled(_) => format!("(?>{NUMBER})"),
         StampFormat::Strftime { format, .. } => format!("(?>{})", strftime(format)?),
-        StampFormat::Several(_) => return Err("its stamps have several formats".into()),
+        StampFormat::Several(all) => format!("(?:{})", all.iter().map(stamp).collect::<Written<Vec<_>>>()?.join("|")),
     })
 }
 

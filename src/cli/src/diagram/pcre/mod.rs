@@ -80,6 +80,7 @@ fn sentence_of(part: &Part) -> Written<&Sentence> {
             Kind::Expect | Kind::Forbid => "`expect` and `forbid` keep a table of obligations, and may need the clock",
             Kind::Require => "`require` looks back without bound, and an expression only looks ahead",
             Kind::AtMost => "`at most` needs the clock",
+            Kind::Over => "`over` needs the clock",
             Kind::Follows => "`follows` depends on all of the trace so far",
         },
     };
