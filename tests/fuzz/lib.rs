@@ -4,9 +4,9 @@ use std::sync::atomic::AtomicBool;
 
 use tracemon_compiler::{Compilation, Loader, Program, Source};
 use tracemon_runtime::check::Job;
+use tracemon_runtime::check::Sink;
 use tracemon_runtime::read::{Input, Reader};
 use tracemon_runtime::rules::{TraceError, Violation};
-use tracemon_runtime::check::{Sink};
 
 struct NoFiles;
 
