@@ -7,8 +7,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     compiled.diagnostics.render(&compiled.sources, false);
     if let Some(program) = &compiled.program {
         tracemon_compiler::rust::generate(program, &compiled.sources);
-        for test in &program.tests {
-            tracemon_fuzz::check(program, test.trace.as_bytes(), None, 4096);
+        for (_, trace) in program.tests.iter().flat_map(|test| &test.traces) {
+            tracemon_fuzz::check(program, trace.as_bytes(), None, 4096);
         }
     }
 });
