@@ -80,11 +80,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     given = parser.parse_args()
     run.build()
-    folder = run.WORK / str(given.events)
-    folder.mkdir(exist_ok=True)
-    for file, lines in TRACES.items():
-        if not (folder / file).with_suffix(".expected").exists():
-            workloads.write(folder / file, lines(given.events))
+    traces = {file: run.trace_of(file, given.events, lines) for file, lines in TRACES.items()}
 
     checks = {
         "JSON Lines": (["service"], ["service.jsonl"]),
@@ -93,7 +89,7 @@ def main() -> None:
         "Two sources": (["two_sources"], ["requests.jsonl", "responses.jsonl"]),
         "OTLP": (["spans"], ["spans.jsonl"]),
     }
-    paths: dict[str, list[Path]] = {name: [folder / file for file in check[1]] for name, check in checks.items()}
+    paths: dict[str, list[Path]] = {name: [traces[file] for file in check[1]] for name, check in checks.items()}
     seconds = dict.fromkeys(checks, float("inf"))
     for _ in range(given.runs):
         for name, (arguments, _) in checks.items():

@@ -17,7 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,10 +90,12 @@ def build() -> None:
     subprocess.run(["rustc", "-O", HERE / "peers/by_hand.rs", "-o", BY_HAND], check=True)
 
 
-def trace_of(file: str, events: int) -> Path:
+def trace_of(file: str, events: int, lines: Callable[[int], Iterator[workloads.Line]] | None = None) -> Path:
+    """Writes the trace unless it is there already. Without `lines`, it is the workload of that name."""
     path = WORK / str(events) / file
     if not path.with_suffix(".expected").exists():
-        workloads.main(str(path.parent), str(events), path.stem)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        workloads.write(path, (lines or workloads.WORKLOADS[file])(events))
     return path
 
 

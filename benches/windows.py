@@ -30,10 +30,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     given = parser.parse_args()
     run.build()
-    trace = run.WORK / str(given.events) / "windows.csv"
-    if not trace.with_suffix(".expected").exists():
-        trace.parent.mkdir(exist_ok=True)
-        workloads.write(trace, requests(given.events))
+    trace = run.trace_of("windows.csv", given.events, requests)
 
     def check(rule: str, engine: str = "compiled") -> tuple[float, int]:
         options = ["--rule", rule, "--engine", engine, "--threads", 1, "--output", "json"]
