@@ -16,6 +16,9 @@ use tracemon_automata::{Piece, Program, Shape};
 use tracemon_runtime::read::{Affects, Audit, Audits, Form, NearKey, Record, Schema, Unreadable, is_stamp_part};
 use tracemon_runtime::template::{is_blank, trim_start};
 
+/// How far into a line a shape without a literal word is looked for.
+const MAX_PREFIX_WORDS: usize = 32;
+
 const WAYS_OUT: &str = "change the template, declare another event for such records, or `ignore` them";
 
 /// A shape, with a template for each key that it lists, or with just one for text.
@@ -73,7 +76,9 @@ struct SourceAuditor<'p> {
     named: BTreeSet<usize>,
     /// The positions in `shapes` of those that can have misfits.
     needed: Vec<usize>,
-    /// For text: those of them whose template starts with a literal, the others, and all of them.
+    /// For text: the shapes that a rule sees and that have no literal word. Only their prefix is relaxed.
+    wordless: Vec<usize>,
+    /// For text: those of `needed` whose template starts with a literal, the others, and all of them.
     anchored: Anchors,
     floating: Words,
     all: Words,
@@ -93,9 +98,12 @@ impl<'p> SourceAuditor<'p> {
         let seen: BTreeSet<usize> = rules().flat_map(|rule| &rule.seen_events).copied().collect();
         let named = rules().flat_map(|rule| &rule.events).copied().collect();
         let is_text = schema.form == Form::Text;
-        let is_needed =
-            |shape: &Candidate| seen.contains(&shape.event()) && (!is_text || shape.templates[0].1.has_word());
-        let needed: Vec<usize> = (0..shapes.len()).filter(|&at| is_needed(&shapes[at])).collect();
+        let (needed, mut wordless): (Vec<usize>, Vec<usize>) = (0..shapes.len())
+            .filter(|&at| seen.contains(&shapes[at].event()))
+            .partition(|&at| !is_text || shapes[at].templates[0].1.has_word());
+        // A shape that takes any text would make a misfit of every line without the prefix.
+        let prefix_has_word = prefixes.iter().flat_map(|each| &each.templates).all(|each| each.1.has_word());
+        wordless.retain(|&at| prefix_has_word || !shapes[at].templates[0].1.fits(b"\x01"));
         let texts = || needed.iter().filter(|_| is_text).map(|&at| (at, &shapes[at].templates[0].1.filter));
         let has_stamp = |all: &[Candidate]| {
             all.iter().flat_map(|each| &each.shape.pieces).any(|piece| matches!(piece, Piece::Time { .. }))
@@ -110,6 +118,7 @@ impl<'p> SourceAuditor<'p> {
             overlaps: overlap::Overlaps::new(program, is_text, &named, &shapes),
             named,
             needed,
+            wordless,
             prefixes,
             shapes,
         }
@@ -195,6 +204,11 @@ impl<'p> SourceAuditor<'p> {
         };
         let mut candidates = Vec::new();
         self.all.find(text, buffer, &mut candidates);
+        let rests = || {
+            let starts = (1..text.len()).filter(|&at| is_blank(text[at - 1]) && !is_blank(text[at]));
+            starts.take(MAX_PREFIX_WORDS).map(|at| &text[at..])
+        };
+        candidates.extend(self.wordless.iter().filter(|&&at| rests().any(|rest| self.shapes[at].templates[0].1.fits(rest))));
         let found = candidates.into_iter().filter_map(|shape| Some((shape, difference(&self.shapes[shape])?)));
         self.error(&found.collect::<Vec<_>>(), true)
     }

@@ -38,6 +38,12 @@ fn a_prefix_that_nearly_fits() {
 }
 
 #[test]
+fn a_damaged_prefix_before_a_template_without_a_word() {
+    assert_eq!(affected("misfit-text", "#1 web app[7]: 3x4\n", 1, r##"`time` is "#1""##), [true, true]);
+    assert_eq!(check("misfit-text", &[b"1 web app[7]: idle\n#1 web app[7]: 3xl\n"]).errors, []);
+}
+
+#[test]
 fn a_stamp_that_has_more_words_than_its_format() {
     for stamp in ["2026-03-01 10:00:00 UTC", "2026-03-01 10:00:00 +0200", "2026 03 01 10:00:00"] {
         assert_refuses("reading-text", format!("{stamp} got 1 a\n"), 1, &format!("`time` is {stamp:?}"));
