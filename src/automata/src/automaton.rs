@@ -60,8 +60,9 @@ pub enum On {
     End,
     /// A process leaves this message in its queue.
     Defer(EventId),
-    /// A process needs no message. The edge has a name, and parameters that it reads as [`Slot::Field`]s.
-    Do(String, Vec<Variable>),
+    /// A process needs no message. The edge has a name, and parameters that it reads as [`Slot::Field`]s. Each
+    /// takes every value of its type or, if it has one, every member of its collection.
+    Do(String, Vec<Variable>, Vec<Option<Expr>>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,14 +73,21 @@ pub enum Target {
 }
 
 impl Edge {
-    /// Those of its guard and of its block.
-    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
-        self.guard.iter().chain(Stmt::all(&self.body).into_iter().flat_map(Stmt::exprs))
+    /// The collections that its parameters are drawn from.
+    pub fn collections(&self) -> impl Iterator<Item = &Expr> {
+        let all = if let On::Do(.., collections) = &self.on { &collections[..] } else { &[] };
+        all.iter().flatten()
     }
+
+    /// Those of its parameters, its guard and its block.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.collections().chain(&self.guard).chain(Stmt::all(&self.body).into_iter().flat_map(Stmt::exprs))
+    }
+
     /// What taking it may read, change and send.
     pub fn footprint(&self) -> Footprint {
         let mut footprint = Footprint::of(&self.body);
-        self.guard.iter().for_each(|condition| footprint.add_reads(condition));
+        self.collections().chain(&self.guard).for_each(|condition| footprint.add_reads(condition));
         footprint
     }
 

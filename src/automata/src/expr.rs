@@ -62,15 +62,28 @@ pub enum Question {
     Register(ProcessId, usize),
     /// Any one member of the set that is the operand. Each is a possible answer.
     Either,
-    /// The members of the operand, for a `for` that takes them in any order. With `true`, the loop's block is one `if`
-    /// whose condition the block cannot change, and those that fail it need no turn.
-    Shuffled(bool),
+    /// Whether the message that is being taken comes from an instance of this process.
+    IsSender(ProcessId),
+    /// The argument at this position of that instance. It is a fault if the sender is another process.
+    SenderArgument(ProcessId, usize),
+    /// The members of the operand, for a `for` that takes them in any order.
+    Shuffled(Orders),
     /// The same, and each member of the second operand any number of times.
     Repeated,
     /// A value that is not known. To ask for it is a fault.
     Unknown,
     /// The first operand, or the second if that faults.
     Failing,
+}
+
+/// The orders that must be tried, to get every outcome of a loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Orders {
+    All,
+    /// The loop's block is one `if` whose condition the block cannot change. Members that fail it need no turn.
+    Filtered,
+    /// It is enough that each member comes first once, and last once.
+    Rotations,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -108,6 +121,17 @@ impl Expr {
         Self::new(body.ty.clone(), ExprKind::Quantified(Quantifier::Let, name.into()), [only, body])
     }
 
+    /// Any one of `values`.
+    pub fn either(ty: &Type, values: impl IntoIterator<Item = Datum>) -> Self {
+        let all = Self::constant(Type::Set(Box::new(ty.clone())), Datum::Set(Box::new(values.into_iter().collect())));
+        Self::new(ty.clone(), ExprKind::Ask(Question::Either), [all])
+    }
+
+    /// Whether any question within it passes `test`.
+    pub fn asks(&self, test: impl Fn(Question) -> bool) -> bool {
+        self.any(&mut |expr| matches!(expr.kind, ExprKind::Ask(question) if test(question)))
+    }
+
     pub fn as_constant(&self) -> Option<&Datum> {
         if let ExprKind::Const(value) = &self.kind { Some(value) } else { None }
     }
@@ -138,6 +162,7 @@ impl Expr {
         self.any(&mut |expr| match expr.kind {
             ExprKind::Arithmetic(_) | ExprKind::Within(_) | ExprKind::Quantified(Quantifier::Sum, _) => true,
             ExprKind::Call(function) => function.can_fail(),
+            ExprKind::Ask(Question::SenderArgument(..)) => true,
             ExprKind::Ask(Question::IsIn(..) | Question::Register(..)) => !expr.operands.is_empty(),
             ExprKind::Index => matches!(expr.operands[0].ty, Type::List(_)),
             _ => false,

@@ -28,12 +28,15 @@ use std::collections::BTreeSet;
 pub use automaton::{Automaton, Choice, Edge, On, State, Target};
 pub use components::{components, each_component};
 pub use datum::{Datum, Operand};
-pub use expr::{Access, Change, Expr, ExprKind, MessagePart, Question, Slot, Stmt};
+pub use expr::{Access, Change, Expr, ExprKind, MessagePart, Orders, Question, Slot, Stmt};
 pub use footprint::Footprint;
 pub use function::{Arguments, Function, Notation};
 pub use groups::RuleGroup;
 pub use matcher::{Matcher, Piece, Then, tuned};
-pub use model::{Claim, Feature, FeatureId, Formula, Model, Premise, Process, ProcessId, Property, Switch};
+pub use model::{
+    Claim, Fairness, Feature, FeatureId, Formula, Handler, Model, Network, Premise, Process, ProcessId, Property,
+    Switch,
+};
 pub use operator::{Arithmetic, Comparison, Logic, Quantifier};
 pub use sentence::{Fact, Lookup, ObligationTable, Pick, Probe, Sentence, Window};
 pub use shape::{Fill, Shape, Shapes};

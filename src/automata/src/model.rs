@@ -31,15 +31,59 @@ pub struct Process {
     pub parameters: Vec<Variable>,
     /// The room in each of its queues, if it declares that.
     pub queue: Option<usize>,
+    pub network: Network,
     /// A process that declares no states has one, which is final.
     pub automaton: Automaton,
     pub has_states: bool,
     /// Gives its own registers their first values.
     pub setup: Vec<Stmt>,
-    /// For each edge, the head of the handler that it comes from.
-    pub handlers: Vec<Span>,
+    /// For each edge, the handler that it comes from.
+    pub handlers: Vec<Handler>,
     /// For each state, its name in the source.
     pub state_spans: Vec<Span>,
+}
+
+/// How the queues of a process behave.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Network {
+    /// Any waiting message may vanish.
+    pub is_lossy: bool,
+    /// A message may stay in its queue when it is taken.
+    pub is_duplicating: bool,
+    /// Any waiting message may be taken, not only the first.
+    pub is_unordered: bool,
+    /// If a queue's messages can be taken again and again, some are taken and removed again and again.
+    pub is_fair: bool,
+}
+
+/// As `queue N` is followed by it: each word after a space.
+impl std::fmt::Display for Network {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let words = [
+            (self.is_lossy, " lossy"),
+            (self.is_duplicating, " duplicating"),
+            (self.is_unordered, " unordered"),
+            (self.is_fair, " fair"),
+        ];
+        words.into_iter().filter(|word| word.0).try_for_each(|word| f.write_str(word.1))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fairness {
+    /// What is possible from some point on happens again and again.
+    Weak,
+    /// What is possible again and again happens again and again.
+    Strong,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Handler {
+    /// Its head, from `on` or `do` to the end of its condition.
+    pub span: Span,
+    pub fairness: Option<Fairness>,
+    /// It is meant to drop late replies, and so gets no warning for that.
+    pub is_stale: bool,
 }
 
 impl Process {

@@ -87,6 +87,8 @@ pub enum Status {
     Holds,
     /// An `expect ... within` holds as `expect`.
     HoldsUntimed,
+    /// Under `--random`, a run has come to the state that a `possibly` asks for.
+    Reached,
     Violated,
     Unexercised,
     /// No run makes the left side of one of its temporal implications true.
@@ -110,7 +112,7 @@ pub enum Status {
 impl Status {
     pub fn verdict(self) -> Verdict {
         match self {
-            Self::Holds | Self::HoldsUntimed | Self::LeftOut | Self::Proved => Verdict::Holds,
+            Self::Holds | Self::HoldsUntimed | Self::Reached | Self::LeftOut | Self::Proved => Verdict::Holds,
             Self::Violated => Verdict::Violated,
             Self::Unexercised
             | Self::Vacuous
@@ -128,6 +130,7 @@ impl Status {
         match self {
             Self::Holds => ("holds", ""),
             Self::HoldsUntimed => ("holds", "without its deadline: a model has no clock"),
+            Self::Reached => ("reached", "by a random run"),
             Self::Violated => ("violated", ""),
             Self::Unexercised => ("unexercised", "no run gives it anything to judge"),
             Self::Vacuous => ("unexercised", "no run makes the left side of an `implies` true"),
@@ -171,6 +174,10 @@ pub struct Message {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
     Takes(Message),
+    /// It takes the message, which stays in its queue all the same.
+    Duplicates(Message),
+    /// The message vanishes from its queue.
+    Loses(Message),
     /// A `do`, with its arguments.
     Does(String),
 }
@@ -198,10 +205,12 @@ pub struct Step {
 
 impl Step {
     pub fn action(&self) -> String {
+        let from =
+            |Message { text, peer, .. }: &Message| format!("{text} from {}", peer.as_deref().unwrap_or_default());
         match &self.cause {
-            Cause::Takes(Message { text, peer, .. }) => {
-                format!("takes {text} from {}", peer.as_deref().unwrap_or_default())
-            }
+            Cause::Takes(message) => format!("takes {}", from(message)),
+            Cause::Duplicates(message) => format!("takes {}, and a duplicate stays in the queue", from(message)),
+            Cause::Loses(message) => format!("never gets {}, which is lost", from(message)),
             Cause::Does(action) => format!("does {action}"),
         }
     }
@@ -223,14 +232,18 @@ impl fmt::Display for Step {
     }
 }
 
-/// A violation, with a shortest run that shows it.
+/// A violation, with a run that shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub heading: Heading,
     pub message: String,
+    /// The first value of each variable that starts as `any`.
+    pub start: Vec<String>,
     pub steps: Vec<Step>,
     /// The steps from this one on repeat for ever.
     pub loop_start: Option<usize>,
+    /// Each queue or handler that the loop starves, with the declaration that would rule that out.
+    pub hints: Vec<String>,
     /// The state after the last step: each process with its state, variables and waiting messages.
     pub end: Vec<String>,
 }
@@ -244,6 +257,8 @@ pub struct Warning {
 #[derive(Clone, Debug, Default)]
 pub struct Exploration {
     pub findings: Vec<Finding>,
+    /// For each `possibly` that holds, a run to such a state.
+    pub witnesses: Vec<Finding>,
     /// Under `--for-any`, the abstract runs that stand in the way of a proof.
     pub obstacles: Vec<Finding>,
     pub checks: Vec<(Heading, Status)>,
@@ -255,6 +270,8 @@ pub struct Exploration {
     pub is_compiled: bool,
     /// The states are classes of those that differ only by a renaming.
     pub is_reduced: bool,
+    /// Partial-order reduction has left out some orders of steps, and the states on their way.
+    pub skips_orders: bool,
     /// Some steps lead to no state.
     pub is_cut: bool,
     pub full_queues: FullQueues,

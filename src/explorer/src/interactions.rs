@@ -1,7 +1,6 @@
 //! Every feature alone and every pair: which of them break what holds without the other.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,7 +10,7 @@ use tracemon_compiler::{Compilation, Program, Resized, Variant, eval};
 use super::domain::Domain;
 use super::found::{Exploration, Finding, Heading, Status, Verdict};
 use super::queues::FullQueues;
-use super::{INTERRUPTED, Resources, Scope, any, explore};
+use super::{INTERRUPTED, Resources, Scope, any, explore, in_parallel};
 
 /// The most configurations that are tried.
 const MAX_CONFIGURATIONS: usize = 100_000;
@@ -125,7 +124,12 @@ pub fn interactions(
     let spelled = |switches: &[Switch]| {
         switches.iter().map(|each| each.spelled(&model.features, &program.enums)).collect::<Vec<_>>()
     };
-    let results = in_parallel(all.len(), resources, progress, |number, resources| {
+    // The searches are many and mostly small, so each gets one thread. They are compared, so none may stop early.
+    let (done, mut threads, scope) =
+        (AtomicUsize::new(0), vec![(); resources.threads], &Scope { all: true, ..scope.clone() });
+    let resources = &Resources { threads: 1, progress: &|_, _, _| {}, ..*resources };
+    let results = in_parallel(&mut threads, all.len(), |(), number| {
+        progress(done.fetch_add(1, Relaxed), all.len());
         let with = spelled(&all[number]);
         match for_any {
             _ if resources.interrupted.load(Relaxed) => {
@@ -205,31 +209,4 @@ pub fn interactions(
         states: results.iter().map(|result| result.states).sum(),
         notes,
     })
-}
-
-/// The searches are many and mostly small, so each gets one thread.
-fn in_parallel(
-    count: usize,
-    resources: &Resources,
-    progress: &(dyn Fn(usize, usize) + Sync),
-    search: impl Fn(usize, &Resources) -> Result<Exploration, String> + Sync,
-) -> Result<Vec<Exploration>, String> {
-    let (next, done, each) =
-        (AtomicUsize::new(0), Mutex::new(Vec::new()), Resources { threads: 1, progress: &|_, _, _| {}, ..*resources });
-    let work = || {
-        for number in std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&number| number < count) {
-            let result = search(number, &each);
-            next.fetch_max(if result.is_err() { count } else { 0 }, Relaxed);
-            let mut done = done.lock().expect("no thread panics");
-            done.push((number, result));
-            progress(done.len(), count);
-        }
-    };
-    std::thread::scope(|scope| {
-        (1..resources.threads).for_each(|_| _ = scope.spawn(work));
-        work();
-    });
-    let mut done = done.into_inner().expect("no thread panics");
-    done.sort_by_key(|each| each.0);
-    done.into_iter().map(|each| each.1).collect()
 }

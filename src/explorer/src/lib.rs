@@ -4,6 +4,7 @@
 //! a search visits every state, and what it has found is told as runs.
 
 pub mod any;
+mod conclude;
 mod domain;
 pub mod found;
 pub mod interactions;
@@ -11,6 +12,7 @@ mod live;
 mod native;
 pub mod queues;
 pub mod record;
+mod reduce;
 mod search;
 mod state;
 mod step;
@@ -18,19 +20,22 @@ mod system;
 pub mod walk;
 mod warnings;
 
-use std::sync::atomic::AtomicBool;
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use found::{Exploration, Finding, Status};
+use conclude::{Examined, examine};
+use found::Exploration;
 pub use native::Engines;
-use search::Searched;
+use reduce::Dependencies;
+use search::store::Table;
+use search::{Goal, Plan};
 use state::Layout;
 use state::coding::{Values, Widths};
 use state::symmetry::Symmetry;
 use step::Fault;
 use step::rules::{Watch, Watched};
-use system::{Subject, System};
-use tracemon_compiler::automata::Claim;
+use system::{Instance, System};
 use tracemon_compiler::{Program, Sources};
 use tracemon_runtime::display::Bytes;
 
@@ -41,7 +46,12 @@ pub struct Scope {
     pub names: Vec<String>,
     /// The one process that is not a mock.
     pub only: Option<String>,
+    /// Neither symmetry nor partial-order reduction is used, and the search goes on after a violation.
     pub no_reduce: bool,
+    /// The search goes on after a violation.
+    pub all: bool,
+    /// In place of a search, this many random runs.
+    pub random: Option<u64>,
     /// Only what `--for-any` can prove is checked.
     pub is_proof: bool,
 }
@@ -74,7 +84,7 @@ impl Resources<'_> {
 
     /// The same, for a graph with this many edges, which are numbered in 32 bits.
     fn go_on_within(&self, edges: usize) -> Result<(), Halt> {
-        if edges > search::store::Table::MOST {
+        if edges > Table::MOST {
             return Err(Halt::Stopped("the search for endless runs has outgrown its tables".into()));
         }
         self.go_on()
@@ -91,7 +101,7 @@ fn unless_interrupted(interrupted: &AtomicBool) -> Result<(), Halt> {
 /// Why a search does not go on.
 #[derive(Debug)]
 pub(crate) enum Halt {
-    /// This variable needs this many bits.
+    /// This variable needs this many bits, or these queues this many slots.
     Narrow(String, usize),
     /// The model is too large for the interpreter.
     Slow,
@@ -107,6 +117,11 @@ pub(crate) struct Space<'a> {
     values: Values,
     watch: Watch<'a>,
     prepared: step::Prepared,
+    firsts: Table,
+    /// For each instance, whether it is a mock.
+    is_mock: Vec<bool>,
+    /// The abstract model has none.
+    dependencies: Option<Dependencies>,
     symmetry: Option<Symmetry>,
     native: Option<native::Native>,
     /// Only the abstract model has it. One step of that can take long, and none of its runs is worth showing after Ctrl-C.
@@ -114,11 +129,41 @@ pub(crate) struct Space<'a> {
 }
 
 impl<'a> Space<'a> {
-    fn new(system: &'a System, widths: &Widths) -> Result<Self, Halt> {
+    fn new(system: &'a System, widths: &Widths, interrupted: Option<&'a AtomicBool>) -> Result<Self, Halt> {
         let watch = Watch::new(system);
         let layout = Layout::new(system, &watch.parts.iter().map(Watched::ty).collect::<Vec<_>>(), widths)?;
         let (values, prepared) = (Values::default(), step::Prepared::new(system));
-        Ok(Self { system, layout, values, watch, prepared, symmetry: None, native: None, interrupted: None })
+        let is_mock = system.instances.iter().map(|instance| system.families[instance.process].is_mock).collect();
+        let dependencies = system.other.is_none().then(|| Dependencies::new(system, &layout));
+        let (firsts, symmetry, native) = (Table::new(0), None, None);
+        let space = Self {
+            system,
+            layout,
+            values,
+            watch,
+            prepared,
+            firsts,
+            is_mock,
+            dependencies,
+            symmetry,
+            native,
+            interrupted,
+        };
+        Ok(Self { firsts: step::first::first_states(&space)?, ..space })
+    }
+
+    /// Whether the interpreter runs the model only until it turns out to be large.
+    fn is_on_trial(&self, resources: &Resources) -> bool {
+        self.native.is_none() && resources.engines.can_compile(self.system)
+    }
+
+    /// Whether an instance is in a final state, with no message waiting.
+    #[inline]
+    fn is_done(&self, instance: &Instance, state: &[u64]) -> bool {
+        let is_empty =
+            |&(channel, pair): &(usize, usize)| self.layout.channels[channel].messages(state, pair).next().is_none();
+        self.system.process(instance.process).automaton.states[self.layout.state_of(instance, state)].is_accepting
+            && instance.inbox.iter().all(is_empty)
     }
 
     fn go_on(&self) -> Result<(), Halt> {
@@ -151,109 +196,61 @@ pub fn explore(
     resources: &Resources,
 ) -> Result<Exploration, String> {
     let system = System::new(program, sources, scope)?;
-    persist(&mut Widths::default(), |widths| {
-        let mut space = Space::new(&system, widths)?;
-        if !scope.no_reduce && system.other.is_none() {
-            space.symmetry = Symmetry::new(&system, &space.layout);
-        }
-        space.interrupted = system.other.as_ref().map(|_| resources.interrupted);
-        space.native = resources.engines.native(&space, sources)?;
-        let mut searched =
-            search::search(&space, resources, space.native.is_none() && resources.engines.can_compile(&system))?;
-        let found = match counterexamples(&space, &searched) {
-            Err(Halt::Stopped(cause)) => {
-                searched.stopped = Some(cause);
-                Vec::new()
-            }
-            found => found?,
-        };
-        let mut exploration = conclude(&space, searched, found, sources, resources)?;
-        let grown = widths.0.keys().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-        if exploration.stopped.is_some() && !grown.is_empty() {
-            exploration.notes.push((
-                "growth",
-                format!("many values were seen of {grown}; if that has no bound, nor has the search"),
-            ));
-        }
-        Ok(exploration)
-    })
-}
+    let (mut widths, goal) =
+        (Widths::default(), if scope.all || scope.no_reduce { Goal::Whole } else { Goal::FirstViolation });
+    let plan = Plan { reduces: !scope.no_reduce, goal };
+    let Examined { mut exploration, mut found } =
+        persist(&mut widths, |widths| examine(&system, widths, scope, &plan, sources, resources))?;
 
-fn counterexamples(space: &Space, searched: &Searched) -> Result<Vec<(Fault, Finding)>, Halt> {
-    let transition = |(fault, records, is_step): search::path::Path| {
-        Ok((fault, step::render::render(space, &records, fault, is_step)?))
+    // A run of the reduced search, like a random one, may take steps that the fault does not need.
+    let long: BTreeSet<Fault> =
+        found.iter().filter(|it| !it.1.steps.is_empty() && !matches!(it.0, Fault::Met(_))).map(|it| it.0).collect();
+    if (exploration.skips_orders || scope.random.is_some()) && !long.is_empty() {
+        let (plan, scope) =
+            (Plan { reduces: false, goal: Goal::Shorter(&long) }, &Scope { random: None, ..scope.clone() });
+        let resources = &Resources { progress: &|_, _, _| {}, ..*resources };
+        // If this search fails, the runs that have been found stand.
+        let plain = persist(&mut widths.clone(), |widths| examine(&system, widths, scope, &plan, sources, resources));
+        for (fault, shortest) in plain.into_iter().flat_map(|plain| plain.found) {
+            found.iter_mut().filter(|it| it.0 == fault).for_each(|it| it.1 = shortest.clone());
+        }
+    }
+    (exploration.witnesses, exploration.findings) = {
+        let (met, violated): (Vec<_>, Vec<_>) = found.into_iter().partition(|it| matches!(it.0, Fault::Met(_)));
+        [met, violated].map(|all| all.into_iter().map(|it| it.1).collect()).into()
     };
-    search::path::paths(space, searched)?.into_iter().map(transition).collect()
+    let grown: Vec<String> =
+        widths.0.keys().filter(|name| !name.starts_with(state::QUEUE)).map(|name| format!("`{name}`")).collect();
+    if exploration.stopped.as_ref().is_some_and(|cause| cause != search::SOON_AFTER)
+        && scope.random.is_none()
+        && !grown.is_empty()
+    {
+        let note = format!("many values were seen of {}; if that has no bound, nor has the search", grown.join(", "));
+        exploration.notes.push(("growth", note));
+    }
+    Ok(exploration)
 }
 
-/// Judges endless runs if that is called for, and gives each check its status.
-fn conclude(
-    space: &Space,
-    searched: Searched,
-    mut found: Vec<(Fault, Finding)>,
-    sources: &Sources,
-    resources: &Resources,
-) -> Result<Exploration, Halt> {
-    let Searched { shards, transitions, depth, faults, taken, full_queues, mut stopped } = searched;
-    let (system, states, is_whole) =
-        (space.system, shards.into_iter().map(|shard| shard.table.len() as u64).sum(), stopped.is_none());
-    let is_decided = |check: usize| faults.contains_key(&Fault::Violated(check));
-    let mut open: Vec<usize> = live::checks(space).into_iter().filter(|&check| !is_decided(check)).collect();
-    let (uses_fairness, mut vacuous) = (!open.is_empty(), Vec::new());
-    if is_whole && uses_fairness {
-        match live::check(space, &mut open, resources, &mut found, &mut vacuous) {
-            Err(Halt::Stopped(cause)) => stopped = Some(cause),
-            judged => judged?,
-        }
-    }
-    let is_cut = faults.keys().any(|fault| matches!(fault, Fault::Unhandled(..) | Fault::Range(..)));
-    let mut checks = Vec::new();
-    for (number, check) in system.checks.iter().enumerate() {
-        let (is_possibly, needs_exercise) = match check.subject {
-            Subject::Property(property, _) => {
-                (system.program.model.properties[property].claim == Claim::Possibly, false)
-            }
-            Subject::Rule(rule) => (false, system.program.outline.rules[rule].needs_exercise),
-        };
-        let is_met = faults.contains_key(&Fault::Met(number));
-        if is_possibly && check.is_active() && is_whole && !is_met && !is_cut && !full_queues.has_undeclared() {
-            let finding = step::render::render(space, &[], Fault::Violated(number), false)?;
-            found.push((Fault::Violated(number), Finding { end: Vec::new(), ..finding }));
-        }
-        let is_exercised = space.watch.parts.iter().any(|part| part.check == number && part.is_exercised.load(Relaxed));
-        let status = match check.at_best {
-            _ if found.iter().any(|each| [Fault::Violated(number), Fault::Error(number)].contains(&each.0)) => {
-                Status::Violated
-            }
-            Some(status) if status != Status::HoldsUntimed => status,
-            _ if !is_whole && !is_met || open.contains(&number) => Status::Unknown,
-            // `other` does what no process would, so a fault that it causes may be no real one.
-            _ if is_cut && !is_met && system.other.is_none() => Status::Cut,
-            _ if full_queues.has_undeclared() && !is_met => Status::QueueFull,
-            _ if needs_exercise && !is_exercised => Status::Unexercised,
-            _ if vacuous.iter().any(|premise| premise.0 == number) => Status::Vacuous,
-            at_best => at_best.unwrap_or(Status::Holds),
-        };
-        checks.push((check.heading.clone(), status));
-    }
-    found.sort_by_key(|each| each.0);
-    let premises = vacuous.iter().filter(|premise| checks[premise.0].1 == Status::Vacuous).map(|premise| premise.1);
-    let warnings =
-        if is_whole && !system.is_proof { warnings::warnings(system, &taken, premises, sources) } else { Vec::new() };
-
-    Ok(Exploration {
-        findings: found.into_iter().map(|each| each.1).collect(),
-        checks,
-        warnings,
-        states,
-        transitions,
-        depth,
-        is_compiled: space.native.is_some(),
-        is_reduced: space.symmetry.is_some(),
-        is_cut,
-        full_queues,
-        stopped,
-        notes: system.notes(uses_fairness, is_cut),
-        ..Exploration::default()
-    })
+/// Does `count` jobs, on a thread for each of `workers`. The results are in the order of the jobs. After an error no more
+/// are begun, and the error is that of the first job that has one.
+fn in_parallel<W: Send, T: Send, E: Send>(
+    workers: &mut [W],
+    count: usize,
+    job: impl Fn(&mut W, usize) -> Result<T, E> + Sync,
+) -> Result<Vec<T>, E> {
+    let next = AtomicUsize::new(0);
+    let work = |worker: &mut W| -> Vec<(usize, Result<T, E>)> {
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&number| number < count);
+        numbers
+            .map(|number| (number, job(worker, number).inspect_err(|_| _ = next.fetch_max(count, Relaxed))))
+            .collect()
+    };
+    let mut done = std::thread::scope(|scope| {
+        let Some((own, others)) = workers.split_first_mut() else { return Vec::new() };
+        let others: Vec<_> = others.iter_mut().map(|worker| scope.spawn(|| work(worker))).collect();
+        let own = work(own);
+        others.into_iter().flat_map(|thread| thread.join().expect("no thread panics")).chain(own).collect()
+    });
+    done.sort_by_key(|each| each.0);
+    done.into_iter().map(|each| each.1).collect()
 }

@@ -20,11 +20,16 @@ pub enum End {
 }
 
 /// SplitMix64, so that a seed gives the same run everywhere.
-fn random(state: &mut u64) -> u64 {
+pub(crate) fn random(state: &mut u64) -> u64 {
     *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
     let mixed = (*state ^ *state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     mixed ^ mixed >> 31
+}
+
+/// The number of one of the first states.
+pub(crate) fn first_state(space: &Space, seed: &mut u64) -> usize {
+    if space.firsts.len() == 1 { 0 } else { (random(seed) % space.firsts.len() as u64) as usize }
 }
 
 /// Shows each step to `visit`, until that returns false. Each possible step is as likely as any other. Rules and
@@ -40,8 +45,9 @@ pub fn walk(
     program.model.properties.clear();
     let (system, mut shown) = (System::new(program, sources, &Scope::default())?, 0);
     persist(&mut Widths::default(), |widths| {
-        let space = Space::new(&system, widths)?;
-        let (mut renderer, mut seed) = (Renderer::new(&space)?, seed);
+        let space = Space::new(&system, widths, None)?;
+        let mut seed = seed;
+        let mut renderer = Renderer::new(&space, first_state(&space, &mut seed))?;
         for number in 1..=steps {
             let found = renderer.found();
             let mut records: Vec<u32> =
@@ -49,8 +55,10 @@ pub fn walk(
             records.extend(
                 found.faults.iter().filter(|fault| !matches!(fault.0, Fault::Assert(..))).filter_map(|fault| fault.1),
             );
-            if records.is_empty() {
+            if found.is_end() {
                 break;
+            } else if found.faults.contains(&(Fault::PartialDeadlock, None)) {
+                return Ok(End::Failed(Box::new(renderer.finding(Fault::PartialDeadlock, false, Vec::new()))));
             }
             let record = records[(random(&mut seed) % records.len() as u64) as usize];
             let fault = found.faults.iter().find(|fault| fault.1 == Some(record)).map(|fault| fault.0);

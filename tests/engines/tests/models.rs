@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use fastrand::Rng;
 use tracemon_compiler::{Compilation, Program, Resized, Source, Variant, compile, files};
-use tracemon_explorer::found::{Exploration, Status};
+use tracemon_explorer::found::{Exploration, Finding, Status};
 use tracemon_explorer::{Engines, Resources, Scope, any, explore};
-use tracemon_random_tests::{models, rules};
+use tracemon_random_tests::{models, networks, rules};
 use tracemon_runtime::check::{Job, Sink, Verdict};
 use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::{TraceError, Violation};
@@ -58,7 +58,7 @@ impl Way {
             interrupted: &interrupted,
             progress: &|states, _, _| interrupted.store(states > self.most, Relaxed),
         };
-        let scope = Scope { no_reduce: self.no_reduce, ..Scope::default() };
+        let scope = Scope { no_reduce: self.no_reduce, all: true, ..Scope::default() };
         search(&compilation, &scope, &resources).unwrap_or_else(|cause| panic!("{text}\n{cause}"))
     }
 
@@ -77,7 +77,9 @@ fn special(seed: u64) -> Variant {
 fn the_engines_find_the_same_runs() {
     let values = seeds(5).map(|seed| (models::values(seed, is_valid), Variant::default()));
     let (mut findings, mut whole) = (0, 0);
-    for (text, variant) in values.chain(seeds(5).map(|seed| (models::protocol(seed, false), special(seed)))) {
+    let protocols = seeds(5).map(|seed| (models::protocol(seed, false), special(seed)));
+    let networks = seeds(12).map(|seed| (networks::model(seed), Variant::default()));
+    for (text, variant) in values.chain(protocols).chain(networks) {
         let slow = SIMPLY.explore(&text, &variant);
         if slow.stopped.is_none() {
             let fast = Way { is_compiled: true, threads: 2, ..SIMPLY }.explore(&text, &variant);
@@ -92,24 +94,47 @@ fn the_engines_find_the_same_runs() {
     assert!(whole >= 6 && findings >= 20, "{findings} findings in {whole} models");
 }
 
-#[test]
-fn reduction_changes_no_verdict() {
-    let mut smaller = 0;
-    for seed in seeds(30) {
-        let text = models::protocol(seed, false);
-        let whole = SIMPLY.explore(&text, &special(seed));
-        if whole.stopped.is_none() {
-            let reduced = Way { no_reduce: false, ..SIMPLY }.explore(&text, &special(seed));
-            assert_eq!(
-                (&reduced.findings, &reduced.checks, &reduced.warnings, &reduced.full_queues),
-                (&whole.findings, &whole.checks, &whole.warnings, &whole.full_queues),
-                "{text}"
-            );
-            assert!(reduced.states * 6 >= whole.states, "{text}");
-            smaller += usize::from(reduced.states < whole.states);
-        }
+/// What no reduction may change: each violation with the length of its run, if that has an end; and all verdicts.
+fn verdicts(found: &Exploration) -> impl PartialEq + std::fmt::Debug {
+    let is_of_one_state = |it: &Finding| {
+        it.loop_start.is_none() && !it.message.contains("on this run") && !it.message.contains("for ever")
+    };
+    let findings: Vec<_> =
+        found.findings.iter().map(|it| (it.heading.word(), is_of_one_state(it).then_some(it.steps.len()))).collect();
+    (findings, found.checks.clone(), found.is_cut, found.full_queues.undeclared(), found.verdict())
+}
+
+/// Returns both searches, unless the model is large.
+fn compare_reduced(text: &str, variant: &Variant) -> Option<[Exploration; 2]> {
+    let whole = Some(SIMPLY.explore(text, variant)).filter(|whole| whole.stopped.is_none())?;
+    let reduced = Way { no_reduce: false, most: u64::MAX, ..SIMPLY }.explore(text, variant);
+    assert_eq!(verdicts(&reduced), verdicts(&whole), "{text}");
+    for warning in whole.warnings.iter().chain(&reduced.warnings) {
+        let may_be_missed = reduced.skips_orders && warning.message.contains("`defer");
+        assert!(
+            whole.warnings.contains(warning) && (reduced.warnings.contains(warning) || may_be_missed),
+            "{text}\n{warning:?}"
+        );
     }
+    Some([whole, reduced])
+}
+
+#[test]
+fn symmetry_changes_no_verdict() {
+    let compared = seeds(30).filter_map(|seed| compare_reduced(&models::protocol(seed, false), &special(seed)));
+    let smaller = compared.filter(|[whole, reduced]| reduced.states < whole.states).count();
     assert!(smaller >= 10, "{smaller} models were reduced");
+}
+
+#[test]
+fn partial_order_reduction_changes_no_verdict() {
+    let compared = seeds(300).filter_map(|seed| compare_reduced(&networks::model(seed), &Variant::default()));
+    let reduced: Vec<Exploration> = compared.map(|[_, reduced]| reduced).filter(|it| it.skips_orders).collect();
+    let count = |status| reduced.iter().flat_map(|it| &it.checks).filter(|check| check.1 == status).count();
+    let loops = reduced.iter().flat_map(|it| &it.findings).filter(|finding| finding.loop_start.is_some()).count();
+    let counts = [reduced.len(), count(Status::Holds), count(Status::Violated), loops];
+    println!("reduced models, checks that hold, violated checks, and loops: {counts:?}");
+    assert!(counts[0] >= 100 && counts[1..].iter().all(|&count| count >= 10), "{counts:?}");
 }
 
 /// The numbers of unlabelled relations, mappings and graphs are OEIS A000595, A001372 and A000088.

@@ -2,6 +2,7 @@
 
 mod expr;
 pub mod models;
+pub mod networks;
 pub mod rules;
 pub mod templates;
 

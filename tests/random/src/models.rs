@@ -6,7 +6,7 @@ use super::expr::{Expressions, Type, VARIABLES};
 use super::pick;
 
 /// `text`, with each `[[a|b]]` in it replaced by one of its choices.
-fn chosen(rng: &mut Rng, text: &str) -> String {
+pub(crate) fn chosen(rng: &mut Rng, text: &str) -> String {
     let mut pieces = text.split("[[");
     let first = pieces.next().unwrap_or_default().to_string();
     pieces
@@ -14,7 +14,7 @@ fn chosen(rng: &mut Rng, text: &str) -> String {
         .fold(first, |all, (choices, rest)| all + pick(rng, &choices.split('|').collect::<Vec<_>>()) + rest)
 }
 
-fn some_of(rng: &mut Rng, forms: &[&str], counts: std::ops::Range<usize>, separator: &str) -> String {
+pub(crate) fn some_of(rng: &mut Rng, forms: &[&str], counts: std::ops::Range<usize>, separator: &str) -> String {
     let drawn: Vec<String> = (0..rng.usize(counts))
         .map(|_| {
             let form = pick(rng, forms);

@@ -68,6 +68,7 @@ fn statements<'a>(spec: Spec<'a>, block: &'a [syntax::Stmt]) -> Vec<&'a syntax::
             StmtKind::If(arms, otherwise) => {
                 all.extend(arms.iter().map(|arm| &arm.1).chain([otherwise]).flat_map(|block| statements(spec, block)))
             }
+            StmtKind::Choose(blocks) => all.extend(blocks.iter().flat_map(|block| statements(spec, block))),
             StmtKind::For(.., body) => all.extend(statements(spec, body)),
             StmtKind::Call(name, _) => all.extend(statements(spec, spec.body_of(name))),
             _ => {}
@@ -89,6 +90,9 @@ fn block(spec: Spec, statements: &[syntax::Stmt], indent: &str) -> Vec<String> {
         let blocks: Vec<(String, &Vec<syntax::Stmt>)> = match &statement.kind {
             StmtKind::For(name, members, body) if is_long => {
                 vec![(format!("for {} in {}", name.text, spec.text(members.span)), body)]
+            }
+            StmtKind::Choose(blocks) if is_long => {
+                std::iter::once("choose").chain(std::iter::repeat("} or")).map(String::from).zip(blocks).collect()
             }
             StmtKind::If(arms, otherwise) if is_long => {
                 let words = std::iter::once("if").chain(std::iter::repeat("} else if"));

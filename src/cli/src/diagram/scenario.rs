@@ -223,6 +223,10 @@ impl Scenario<'_> {
                         (!arms.is_empty()).then(|| Item::fragment(if arms.len() > 1 { "alt" } else { "opt" }, arms)),
                     );
                 }
+                StmtKind::Choose(blocks) => {
+                    let arms: Vec<_> = blocks.iter().map(|block| ("by choice".into(), self.block(block))).collect();
+                    items.extend(arms.iter().any(|arm| !arm.1.is_empty()).then(|| Item::fragment("alt", arms)));
+                }
                 StmtKind::For(name, members, body) => {
                     let (guard, body) = (format!("{} in {}", name.text, spec.text(members.span)), self.block(body));
                     items.extend((!body.is_empty()).then(|| Item::framed("loop", guard, body)));

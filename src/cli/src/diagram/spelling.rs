@@ -15,9 +15,10 @@ pub fn call(name: &str, arguments: impl IntoIterator<Item = String>) -> String {
 
 /// Declared fields or parameters, each with its type as it was written.
 pub fn fields(spec: Spec, fields: &[syntax::Field]) -> Vec<String> {
-    let typed = |field: &syntax::Field| match &field.ty {
-        Some(ty) => format!("{}: {}", field.name.text, spec.text(ty.span)),
-        None => field.name.text.clone(),
+    let typed = |field: &syntax::Field| match (&field.ty, &field.among) {
+        (Some(ty), _) => format!("{}: {}", field.name.text, spec.text(ty.span)),
+        (_, Some(collection)) => format!("{} in {}", field.name.text, spec.text(collection.span)),
+        _ => field.name.text.clone(),
     };
     fields.iter().map(typed).collect()
 }

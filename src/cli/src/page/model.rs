@@ -52,10 +52,13 @@ fn badge(verdict: Verdict, text: impl Into<String>) -> Badge {
 /// A message is an arrow where it is sent, and a box where it is taken, which may be much later.
 fn draw_step(number: usize, step: &Step, tone: Tone, sequence: &mut Sequence) -> Vec<Item> {
     let label = |lines: Vec<String>| Label::code(lines.iter().map(|line| clipped(line)), 32).toned(tone);
+    let from = |Message { text, peer, .. }: &Message| {
+        format!("{} from {}", text.split('(').next().unwrap_or_default(), peer.as_deref().unwrap_or_default())
+    };
     let cause = match &step.cause {
-        Cause::Takes(Message { text, peer, .. }) => {
-            format!("takes {} from {}", text.split('(').next().unwrap_or_default(), peer.as_deref().unwrap_or_default())
-        }
+        Cause::Takes(message) => format!("takes {}", from(message)),
+        Cause::Duplicates(message) => format!("takes {}; a duplicate stays", from(message)),
+        Cause::Loses(message) => format!("{} is lost", from(message)),
         Cause::Does(action) => format!("does {action}"),
     };
     let moved = step.moved.iter().map(|(_, to)| format!("→ {to}"));
@@ -74,6 +77,9 @@ fn case(spec: Spec, heading: String, finding: &Finding) -> Case {
     // The steps before the loop, and those in it.
     let mut parts: [Vec<Item>; 2] = Default::default();
     let aside = |text: &str| Record { number: String::new(), text: text.into(), look: "faint" };
+    records.extend(
+        (!finding.start.is_empty()).then(|| aside(&format!("starting with {}", clipped(&finding.start.join(", "))))),
+    );
     for (at, step) in finding.steps.iter().enumerate() {
         let items = &mut parts[usize::from(finding.loop_start.is_some_and(|start| at >= start))];
         records.extend((finding.loop_start == Some(at)).then(|| aside("and then for ever:")));
@@ -102,7 +108,7 @@ fn case(spec: Spec, heading: String, finding: &Finding) -> Case {
     let (diagram, details) =
         (Diagram::of(&sequence, &message), [plain(&finding.heading.doc)].into_iter().chain(source).collect());
     let end = finding.end.iter().map(|line| clipped(line)).collect();
-    Case { heading, message, details, diagram, records, end, remark: String::new() }
+    Case { heading, message, details, diagram, records, end, remark: plain(&finding.hints.join(". ")) }
 }
 
 impl Html {

@@ -215,6 +215,10 @@ impl Checker<'_> {
                 self.fail(*span, format!("the shared variable `{text}` cannot be read here"), help)
             }
             _ if text == "none" => self.none(),
+            _ if text == "sender" && self.scope.has_sender => {
+                let help = "write `send E to sender`, `sender == P(...)`, or `sender.NAME` for one of its parameters";
+                self.fail(*span, "`sender` is a process, and no value", help)
+            }
             _ if text == "now" && self.scope.has_clock => {
                 self.scope.clock_use.get_or_insert(*span);
                 Some(Expr::new(Type::Time, ExprKind::Now, []))

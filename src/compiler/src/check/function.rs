@@ -164,7 +164,7 @@ impl<'a> Checker<'a> {
             };
             let names = self.program.model.shared.iter().enumerate().map(shared).collect();
             let place = if has_result { Place::Property } else { Place::Process };
-            self.scope = Scope { place, names, has_clock: true, ..Scope::default() };
+            self.scope = Scope { place, names, has_clock: true, has_sender: true, ..Scope::default() };
             self.check_uncalled(&[name]);
         }
     }

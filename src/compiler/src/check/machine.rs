@@ -23,8 +23,11 @@ pub fn atoms(handler: &Handler) -> Vec<&Atom> {
 
 /// The first thing in `rule` that only a process may have.
 pub fn of_processes(rule: &Rule) -> Option<Span> {
-    let handlers =
-        rule.handlers.iter().filter(|handler| matches!(handler.on, syntax::On::Defer(_) | syntax::On::Do(..)));
+    let handlers = rule.handlers.iter().filter(|handler| {
+        matches!(handler.on, syntax::On::Defer(_) | syntax::On::Do(..))
+            || handler.fairness.is_some()
+            || handler.is_stale
+    });
     handlers
         .map(|handler| handler.span)
         .chain(rule.states.iter().filter(|state| state.is_final).map(|state| state.name.span))
@@ -74,6 +77,7 @@ impl Checker<'_> {
         self.scope.states = Some(rule.states.iter().map(|state| state.name.clone()).collect());
         self.each(&rule.handlers, |this, handler| {
             let errors = this.diagnostics.error_count();
+            this.scope.has_sender = this.scope.place == Place::Process && !atoms(handler).is_empty();
             let edges = this.scoped(|this| this.handler(handler, setting));
             this.refuse_unused(this.diagnostics.error_count() > errors || edges.is_none());
             edges
@@ -108,6 +112,9 @@ impl Checker<'_> {
 
     /// For a map, `source` is the value of every key.
     fn first_value(&mut self, source: &syntax::Expr, ty: &Type) -> Option<Expr> {
+        if self.scope.place == Place::Process && self.is_built_in(source, "any") {
+            return self.any_value(ty, source.span);
+        }
         let Type::Map(_, value) = ty else { return self.typed(source, ty) };
         Some(call(ty.plain(), Function::Everywhere, [self.first_value(source, value)?]).folded())
     }

@@ -5,6 +5,7 @@
 
 mod atom;
 mod call;
+mod choice;
 mod expr;
 mod feature;
 mod fragment;
@@ -22,6 +23,7 @@ mod record;
 mod rule;
 mod schema;
 mod scope;
+mod sender;
 mod sentence;
 mod shapes;
 mod statement;

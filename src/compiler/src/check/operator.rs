@@ -44,8 +44,14 @@ impl Checker<'_> {
         right: &syntax::Expr,
         span: Span,
     ) -> Option<Expr> {
-        let sides = self.each([left, right], |this, side| Some((this.expr(side)?, side.span)))?;
         let is_order = !matches!(comparison, Comparison::Equal | Comparison::NotEqual);
+        if !is_order
+            && let Some((_, process)) = [(left, right), (right, left)].into_iter().find(|it| self.is_sender(it.0))
+        {
+            let is_same = self.sender_is(process)?;
+            return Some(if comparison == Comparison::Equal { is_same } else { is_same.negated() });
+        }
+        let sides = self.each([left, right], |this, side| Some((this.expr(side)?, side.span)))?;
         let optional = sides.iter().map(|side| &side.0).filter(|side| is_order && side.ty.is_optional());
         let is_there =
             |side: &Expr| Expr::equal(side.clone(), Expr::constant(side.ty.clone(), side.ty.first_value())).negated();

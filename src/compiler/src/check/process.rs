@@ -8,7 +8,7 @@ use super::names::declared;
 use super::rule::MAX_NAMES;
 use super::scope::{Place, Role, Scope};
 use super::statement::within;
-use crate::automata::{Automaton, Choice, Expr, On, Process, ProcessId, Slot, Stmt, Type, Variable};
+use crate::automata::{Automaton, Choice, Expr, Handler, Process, ProcessId, Slot, Stmt, Type, Variable};
 use crate::source::Span;
 use crate::syntax::{self, Atom, Declaration, DeclarationKind, Name};
 
@@ -42,6 +42,7 @@ impl<'a> Checker<'a> {
             self.refuse_repeats(variables.chain(own), "name");
             self.with_definitions(&process.machine, |this| this.define_process(process, at));
         }
+        super::sender::address_replies(&mut self.program.model.processes);
         self.check_properties(declarations, &in_scope);
     }
 
@@ -67,7 +68,7 @@ impl<'a> Checker<'a> {
     pub fn parameters(&mut self, sources: &[syntax::Field], most: u128) -> Vec<Variable> {
         self.refuse_repeats(sources.iter().map(|source| &source.name), "parameter");
         let mut count = 1_u128;
-        let mut parameter = |this: &mut Self, syntax::Field { name, ty }: &syntax::Field| {
+        let mut parameter = |this: &mut Self, syntax::Field { name, ty, .. }: &syntax::Field| {
             let ty = ty.as_ref().map_or(Some(Type::Str), |ty| this.ty(ty))?;
             let Some(choices) = ty.choices(&this.program.enums) else {
                 let message = format!("`{}` is {}, which has too many values to try", name.text, this.spelled(&ty));
@@ -107,6 +108,7 @@ impl<'a> Checker<'a> {
             span: declaration.span,
             parameters: self.parameters(&source.parameters, MAX_INSTANCES),
             queue,
+            network: source.network,
             automaton: Automaton { choice: Choice::Any, registers: Vec::new(), states, edges: Vec::new() },
             has_states: !machine.states.is_empty(),
             setup: Vec::new(),
@@ -141,8 +143,12 @@ impl<'a> Checker<'a> {
         let edges =
             self.handlers(machine, Setting { key: &key, routes: &routes, is_probe: false, shows_names: false })?;
         let process = &mut self.program.model.processes[at];
-        process.handlers =
-            edges.iter().zip(&machine.handlers).flat_map(|(edges, handler)| vec![handler.span; edges.len()]).collect();
+        let handlers = machine.handlers.iter().map(|&syntax::Handler { span, fairness, is_stale, .. }| Handler {
+            span,
+            fairness,
+            is_stale,
+        });
+        process.handlers = edges.iter().zip(handlers).flat_map(|(edges, handler)| vec![handler; edges.len()]).collect();
         process.automaton.edges = edges.concat();
         Some(())
     }
@@ -166,17 +172,12 @@ impl<'a> Checker<'a> {
         checked.map(drop)
     }
 
-    pub fn action(&mut self, name: &Name, sources: &[syntax::Field]) -> Option<On> {
-        let parameters = self.parameters(sources, MAX_CHOICES);
-        self.bind_parameters(sources, &parameters, Slot::Field);
-        Some(On::Do(name.text.clone(), parameters))
-    }
-
     pub fn send(&mut self, message: &Atom, to: Option<&syntax::Expr>, span: Span) -> Option<Stmt> {
         if self.scope.place != Place::Process {
             return self.fail(span, "only a process can send or emit", "a rule watches events; it can `fail`");
         }
-        let to = to.map(|to| self.instance(to));
+        let to =
+            to.map(|to| if self.is_sender(to) { Some((super::sender::SENDER, Vec::new())) } else { self.instance(to) });
         self.global(&message.event, "event", |global| matches!(global, Global::Event(_)))?;
         let event = self.event_of(message)?;
         let (all, start) = (self.program.events[event.0].fields.clone(), self.program.prefix_fields(event).len());
@@ -237,6 +238,9 @@ impl<'a> Checker<'a> {
         let Some((name, arguments)) = source.as_call() else {
             return self.fail(source.span, "this is no process", "a tuple's parts are `.0`, `.1` and so on");
         };
+        if self.is_built_in(source, "sender") {
+            return self.fail(source.span, "there is no `sender` here", "only a handler that takes a message has one");
+        }
         let Global::Process(id) = self.global(&name, "process", |global| matches!(global, Global::Process(_)))? else {
             return None;
         };

@@ -23,7 +23,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Without a type it is a `str`, unless it is called `time`.
-    pub fn type_of(&mut self, Field { name, ty }: &Field) -> Option<Type> {
+    pub fn type_of(&mut self, Field { name, ty, .. }: &Field) -> Option<Type> {
         ty.as_ref().map_or(Some(if name.text == "time" { Type::Time } else { Type::Str }), |ty| self.ty(ty))
     }
 
@@ -66,6 +66,9 @@ impl<'a> Checker<'a> {
     pub fn dotted(&mut self, owner: &syntax::Expr, name: &Name) -> Option<Expr> {
         if let Some(event) = self.sampled_event(owner) {
             return self.sampled_field(event, name);
+        }
+        if self.is_sender(owner) {
+            return self.sender_argument(name);
         }
         let is_unknown = |(head, _): (Name, _)| {
             self.scope.find(&head.text).is_none()

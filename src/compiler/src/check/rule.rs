@@ -81,7 +81,7 @@ impl<'a> Checker<'a> {
             return self.fail(
                 span,
                 "only a process can have this",
-                "a rule watches events: `do`, `defer` and `final` are for models",
+                "a rule watches events: `do`, `defer`, `final`, `fair` and `stale` are for models",
             );
         } else if atoms.is_empty() && self.names.is_none() {
             return self.fail(

@@ -64,6 +64,8 @@ pub struct Scope {
     pub seen: BTreeSet<String>,
     /// Whether `now` may be read.
     pub has_clock: bool,
+    /// Whether a process is taking a message, so that there is a `sender`.
+    pub has_sender: bool,
     /// The first thing in the rule that needs the clock.
     pub clock_use: Option<Span>,
     /// The shortest constant duration in the rule.

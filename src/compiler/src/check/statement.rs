@@ -50,6 +50,7 @@ impl Checker<'_> {
                 });
                 Stmt::For(name.text.clone(), over?.0, block?)
             }
+            StmtKind::Choose(blocks) => self.choice(blocks, source.span)?,
             StmtKind::Assert(condition, message) => {
                 let checked = self.condition(condition);
                 let message = match message {

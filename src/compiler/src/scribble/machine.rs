@@ -271,7 +271,7 @@ pub(super) fn machine(
             let (from, to) = (Some(StateId(number)), Target::State(StateId(arrow.to)));
             automaton.edges.push(Edge {
                 from,
-                on: On::Do(name, Vec::new()),
+                on: On::Do(name, Vec::new(), Vec::new()),
                 guard: Vec::new(),
                 body: Vec::new(),
                 to,

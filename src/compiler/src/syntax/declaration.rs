@@ -143,7 +143,11 @@ impl Builder<'_> {
 
     pub fn field(&mut self, node: Node) -> Option<Field> {
         let mut children = Children::of(node);
-        Some(Field { name: self.name(children.any()), ty: self.maybe(children.optional(Rule::ty), Self::ty)? })
+        let (name, ty) = (self.name(children.any()), self.maybe(children.optional(Rule::ty), Self::ty)?);
+        let among = self.maybe(children.optional(Rule::expr), |this, start| {
+            this.expr(start).and_then(|start| this.ranged(start, &mut children))
+        });
+        Some(Field { name, ty, among: among? })
     }
 
     fn party(&mut self, node: Node) -> Option<Party> {

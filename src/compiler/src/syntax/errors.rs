@@ -149,7 +149,7 @@ fn describe(rule: Rule) -> Option<String> {
         Rule::claim => "`property` or `rule`",
         Rule::handler => "a handler",
         Rule::formula | Rule::temporal_operand => "a value",
-        Rule::party | Rule::action => "a name",
+        Rule::party | Rule::action | Rule::parameter => "a name",
         Rule::statement => "a statement",
         Rule::expr | Rule::operand | Rule::amount | Rule::factor | Rule::number | Rule::duration => "a value",
         Rule::pattern | Rule::term | Rule::atom => "an event",
@@ -163,7 +163,7 @@ fn describe(rule: Rule) -> Option<String> {
         _ => {
             return format!("{rule:?}")
                 .strip_prefix("k_")
-                .filter(|word| !["not", "symmetric", "protocol", "each"].contains(word))
+                .filter(|word| !["not", "symmetric", "protocol", "each", "strongly", "stale"].contains(word))
                 .map(|word| format!("`{word}`"));
         }
     };

@@ -105,6 +105,8 @@ pub struct Party {
 pub struct Field {
     pub name: Name,
     pub ty: Option<Type>,
+    /// For a parameter of a `do`: the collection after `in`.
+    pub among: Option<Expr>,
 }
 
 #[derive(Clone, Debug)]
@@ -288,6 +290,9 @@ pub struct Handler {
     pub on: On,
     pub target: Option<Name>,
     pub body: Vec<Stmt>,
+    pub fairness: Option<crate::automata::Fairness>,
+    /// It is marked `stale`.
+    pub is_stale: bool,
     /// From `on` to the end of the condition.
     pub span: Span,
 }
@@ -317,6 +322,8 @@ pub enum StmtKind {
     Let(Vec<Name>, Expr),
     If(Vec<(Expr, Vec<Stmt>)>, Vec<Stmt>),
     For(Name, Expr, Vec<Stmt>),
+    /// Any one of the blocks runs.
+    Choose(Vec<Vec<Stmt>>),
     Assert(Expr, Option<Vec<MessagePart>>),
     Fail(Vec<MessagePart>),
     /// The trace cannot be judged.

@@ -5,6 +5,7 @@ use tracemon_grammar::mon::Rule;
 use super::declaration::doc_comment;
 use super::node::{Builder, Children, Node, end_of};
 use super::{Declaration, Expr, ExprKind, Field, Name};
+use crate::automata::Network;
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -12,6 +13,7 @@ pub struct Process {
     pub machine: super::Rule,
     pub parameters: Vec<Field>,
     pub queue: Option<Expr>,
+    pub network: Network,
 }
 
 #[derive(Clone, Debug)]
@@ -53,8 +55,15 @@ impl Builder<'_> {
     pub(super) fn process(&mut self, children: Children) -> Option<Process> {
         let parameters = self.each(children.all(Rule::field), Self::field);
         let queue = children.all(Rule::queue).next().map(|queue| Children::of(queue).take(Rule::amount));
+        let has = |word| children.all(Rule::queue).any(|queue| Children::of(queue).all(word).next().is_some());
+        let network = Network {
+            is_lossy: has(Rule::k_lossy),
+            is_duplicating: has(Rule::k_duplicating),
+            is_unordered: has(Rule::k_unordered),
+            is_fair: has(Rule::k_fair),
+        };
         let (queue, machine) = (self.maybe(queue, Self::expr), self.rule(children));
-        Some(Process { machine: machine?, parameters: parameters?, queue: queue? })
+        Some(Process { machine: machine?, parameters: parameters?, queue: queue?, network })
     }
 
     pub(super) fn property(&mut self, mut children: Children) -> Option<Property> {

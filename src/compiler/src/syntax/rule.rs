@@ -8,6 +8,7 @@ use super::{
     Arithmetic, Atom, Declaration, Expr, ExprKind, Function, Handler, Obligation, On, Pattern, PatternKind, Repeat,
     Sentence, State, Stmt, StmtKind, Variable,
 };
+use crate::automata::Fairness;
 
 impl Builder<'_> {
     pub fn rule(&mut self, mut children: Children) -> Option<super::Rule> {
@@ -191,13 +192,17 @@ impl Builder<'_> {
 
     fn handler(&mut self, node: Node, state: Option<usize>) -> Option<Handler> {
         let mut children = Children::of(node);
+        let fairness = children.optional(Rule::fairness).map(|words| {
+            if Children::of(words).optional(Rule::k_strongly).is_some() { Fairness::Strong } else { Fairness::Weak }
+        });
+        let is_stale = children.optional(Rule::k_stale).is_some();
         let (keyword, trigger) = (children.any(), children.any());
         let (span, mut parts) = (self.span(&keyword).to(self.span(&trigger)), Children::of(trigger.clone()));
         let on = match trigger.as_rule() {
             Rule::pattern if keyword.as_rule() == Rule::k_defer => On::Defer(self.pattern(trigger)?),
             Rule::pattern => On::Event(self.pattern(trigger)?),
             Rule::action => {
-                let (name, parameters) = (self.name(parts.any()), self.each(parts.all(Rule::field), Self::field)?);
+                let (name, parameters) = (self.name(parts.any()), self.each(parts.all(Rule::parameter), Self::field)?);
                 On::Do(name, parameters, self.maybe(parts.optional(Rule::condition), Self::condition)?)
             }
             _ => {
@@ -208,7 +213,7 @@ impl Builder<'_> {
         };
         let target = children.optional(Rule::target).map(|target| self.name(Children::of(target).take(Rule::name)));
         let body = self.maybe(children.optional(Rule::block), Self::block)?.unwrap_or_default();
-        Some(Handler { state, on, target, body, span })
+        Some(Handler { state, on, target, body, fairness, is_stale, span })
     }
 
     fn block(&mut self, node: Node) -> Option<Vec<Stmt>> {
@@ -247,6 +252,10 @@ impl Builder<'_> {
                 let (name, start) = (self.name(children.take(Rule::name)), self.expr(children.take(Rule::expr))?);
                 let over = self.ranged(start, &mut children)?;
                 StmtKind::For(name, over, self.block(children.take(Rule::block))?)
+            }
+            Rule::choosing => {
+                let levels = children.all(Rule::block).count() / 4;
+                StmtKind::Choose(self.nested(levels, span, |this| this.each(children.all(Rule::block), Self::block))?)
             }
             Rule::assertion => {
                 let condition = self.expr(children.take(Rule::expr))?;

@@ -2,6 +2,7 @@
 //!
 //! Fairness tells processes apart, so this works on all states, never on their classes.
 
+mod fairness;
 mod graph;
 mod lasso;
 mod tableau;
@@ -9,17 +10,19 @@ mod tableau;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
-use graph::{Arc, Graph, NONE};
+use graph::{Arc, Graph};
 use lasso::{Lasso, Observer};
 use tableau::Tableau;
-use tracemon_compiler::Span;
-use tracemon_compiler::automata::{Claim, Property, position_or_push};
+use tracemon_compiler::automata::{Claim, Datum, Property, position_or_push};
+use tracemon_compiler::{Sources, Span};
 
 use super::found::Finding;
+use super::search::Searched;
 use super::step::render::render;
+use super::step::replay::{Path, Witness};
 use super::step::rules::Watched;
 use super::step::{Fault, Worker};
-use super::{Halt, Resources, Space};
+use super::{Halt, Resources, Space, in_parallel};
 
 /// The checks that an endless run could break.
 pub fn checks(space: &Space) -> Vec<usize> {
@@ -30,63 +33,93 @@ pub fn checks(space: &Space) -> Vec<usize> {
     rules.chain(properties).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
-/// Judges `open` checks, from the last; each that has been judged leaves the list. Of those that hold, `vacuous` gets
-/// each premise that no run makes true.
+/// One search for an endless run.
+#[derive(Clone, Copy)]
+enum Task<'a> {
+    /// A property, and its arguments.
+    Claim(usize, &'a [Datum]),
+    /// A part of a rule.
+    Part(usize),
+}
+
+/// What a task has found: a run that breaks its check, or else the premises that no run makes true.
+type Outcome = Result<(Fault, Lasso), Vec<Span>>;
+
+/// Judges `open` checks, each task on a thread; a check that has been judged leaves the list. Of those that hold, `vacuous`
+/// gets each premise that no run makes true.
 pub fn check(
-    space: &Space,
+    (space, searched): (&Space, &Searched),
     open: &mut Vec<usize>,
-    resources: &Resources,
+    (sources, resources): (&Sources, &Resources),
     found: &mut Vec<(Fault, Finding)>,
     vacuous: &mut Vec<(usize, Span)>,
 ) -> Result<(), Halt> {
-    let mut worker = Worker::new(space);
-    let graph = Graph::new(&mut worker, resources)?;
-    while let Some(&check) = open.last() {
-        let mut lassos = Vec::new();
-        for (_, property, arguments) in space.system.claims().filter(|claim| claim.0 == check) {
-            let Property { claim, premises, .. } = &space.system.program.model.properties[property];
-            let Claim::Temporal(formula) = claim else { continue };
-            let label = |state: u32| worker.label(graph.state(state), property, arguments).ok_or(state);
-            match (0..graph.len() as u32).map(label).collect::<Result<Vec<_>, _>>() {
-                Ok(labels) => {
-                    let (opposite, acceptor) =
-                        (formula.negated(), |formula| Acceptor { tableau: Tableau::new(formula), labels: &labels });
-                    let lasso = lasso::find(&graph, &mut acceptor(&opposite), resources)?;
-                    for premise in premises.iter().filter(|_| lasso.is_none()) {
-                        if !lasso::exists(&graph, &mut acceptor(&premise.witness), resources)? {
-                            vacuous.push((check, premise.span));
-                        }
-                    }
-                    lassos.extend(lasso.map(|lasso| (Fault::Violated(check), lasso.tightened())));
-                }
-                Err(state) => {
-                    let lasso = lasso::find(&graph, &mut Arrival(state), resources)?;
-                    lassos.extend(lasso.map(|lasso| (Fault::Error(check), lasso)));
-                }
-            }
+    let graph = Graph::new(space, searched, resources)?;
+    let claims = space.system.claims().map(|(check, property, arguments)| (check, Task::Claim(property, arguments)));
+    let parts = space.watch.parts.iter().enumerate().filter(|(_, part)| part.has_obligations.load(Relaxed));
+    let tasks: Vec<(usize, Task)> =
+        claims.chain(parts.map(|(at, part)| (part.check, Task::Part(at)))).filter(|it| open.contains(&it.0)).collect();
+    let mut workers: Vec<Worker> = (0..resources.threads.min(tasks.len())).map(|_| Worker::new(space)).collect();
+    // A task that is stopped leaves the others their results.
+    let mut outcomes = in_parallel(&mut workers, tasks.len(), |worker, at| {
+        Ok::<_, Halt>(judge(space, &graph, worker, tasks[at], resources))
+    })?;
+    for check in open.clone() {
+        let own = || tasks.iter().zip(&outcomes).filter(|(task, _)| task.0 == check).map(|(_, outcome)| outcome);
+        let lassos = own().flatten().flatten();
+        if let Some((fault, lasso)) = lassos.min_by_key(|(_, lasso)| lasso.stem.len() + lasso.cycle.len()) {
+            found.push((*fault, finding(space, &graph, *fault, lasso, sources)?));
+        } else if own().any(Result::is_err) {
+            continue;
         }
-        for (number, part) in space.watch.parts.iter().enumerate().filter(|(_, part)| part.check == check) {
-            let (open, kept, obligations) = Default::default();
-            let mut keeper = ObligationAcceptor { space, graph: &graph, part, number, open, kept, obligations };
-            let lasso =
-                if part.has_obligations.load(Relaxed) { lasso::find(&graph, &mut keeper, resources)? } else { None };
-            lassos.extend(lasso.map(|lasso| (Fault::Violated(check), lasso)));
-        }
-        if let Some((fault, lasso)) = lassos.into_iter().min_by_key(|(_, lasso)| lasso.stem.len() + lasso.cycle.len()) {
-            found.push((fault, finding(space, &graph, fault, &lasso)?));
-        }
-        open.pop();
+        vacuous.extend(own().flatten().filter_map(|it| it.as_ref().err()).flatten().map(|&span| (check, span)));
+        open.retain(|&other| other != check);
     }
-    Ok(())
+    outcomes.drain(..).try_for_each(|outcome| outcome.map(drop))
 }
 
-fn finding(space: &Space, graph: &Graph, fault: Fault, lasso: &Lasso) -> Result<Finding, Halt> {
-    let records = |arcs: &[u32]| {
-        arcs.iter().map(|&arc| graph.arcs[arc as usize].record).filter(|&record| record != NONE).collect::<Vec<_>>()
+fn judge(
+    space: &Space,
+    graph: &Graph,
+    worker: &mut Worker,
+    (check, task): (usize, Task),
+    resources: &Resources,
+) -> Result<Outcome, Halt> {
+    let outcome = |fault, lasso: Option<Lasso>| lasso.map(|lasso| (fault, lasso)).ok_or(Vec::new());
+    let (property, arguments) = match task {
+        Task::Claim(property, arguments) => (property, arguments),
+        Task::Part(number) => {
+            let ((open, kept, obligations), part) = (Default::default(), &space.watch.parts[number]);
+            let mut keeper = ObligationAcceptor { space, graph, part, number, open, kept, obligations };
+            return Ok(outcome(Fault::Violated(check), lasso::find(graph, &mut keeper, resources)?));
+        }
     };
+    let Property { claim, premises, .. } = &space.system.program.model.properties[property];
+    let Claim::Temporal(formula) = claim else { return Ok(Err(Vec::new())) };
+    let Some(labels) = graph.states().map(|state| worker.label(state, property, arguments)).collect::<Option<Vec<_>>>()
+    else {
+        let lacks_value = graph.states().map(|state| worker.label(state, property, arguments).is_none()).collect();
+        return Ok(outcome(Fault::Error(check), lasso::find(graph, &mut Arrival(lacks_value), resources)?));
+    };
+    let (opposite, acceptor) =
+        (formula.negated(), |formula| Acceptor { tableau: Tableau::new(formula), labels: &labels });
+    if let Some(lasso) = lasso::find(graph, &mut acceptor(&opposite), resources)? {
+        return Ok(Ok((Fault::Violated(check), lasso.tightened())));
+    }
+    let mut unmet = Vec::new();
+    for premise in premises {
+        unmet.extend((!lasso::exists(graph, &mut acceptor(&premise.witness), resources)?).then_some(premise.span));
+    }
+    Ok(Err(unmet))
+}
+
+fn finding(space: &Space, graph: &Graph, fault: Fault, lasso: &Lasso, sources: &Sources) -> Result<Finding, Halt> {
+    let records = |arcs: &[u32]| arcs.iter().filter_map(|&arc| graph.action(arc).record).collect::<Vec<_>>();
     let (stem, cycle) = (records(&lasso.stem), records(&lasso.cycle));
-    let mut finding = render(space, &[&stem[..], &cycle].concat(), fault, false)?;
+    let path = Path { first: lasso.first, records: [&stem[..], &cycle].concat() };
+    let mut finding = render(space, &Witness { fault, path, is_step: false })?;
     finding.loop_start = (!cycle.is_empty()).then_some(stem.len());
+    finding.hints = fairness::starved(space.system, graph, &lasso.cycle, sources);
     let is_rule = finding.heading.kind == super::found::Kind::Rule;
     finding.message = match (lasso.cycle.is_empty(), cycle.is_empty()) {
         _ if matches!(fault, Fault::Error(_)) => finding.message,
@@ -96,7 +129,8 @@ fn finding(space: &Space, graph: &Graph, fault: Fault, lasso: &Lasso) -> Result<
         ),
         (true, _) => "it does not hold on this run, whatever follows".into(),
         (_, true) if graph.from(graph.arcs[lasso.cycle[0] as usize].to).len() > 1 => {
-            "it does not hold on this run, which ends here if the mocks stay silent".into()
+            let unless = if space.is_mock.contains(&true) { "the mocks stay silent" } else { "nothing more is lost" };
+            format!("it does not hold on this run, which ends here if {unless}")
         }
         (_, true) => "it does not hold on this run, which ends here".into(),
         _ => "it does not hold on this run, which is fair and has no end".into(),
@@ -136,8 +170,8 @@ impl Observer for Acceptor<'_> {
     }
 }
 
-/// Accepts the runs that come to this state.
-struct Arrival(u32);
+/// Accepts the runs that come to one of these states.
+struct Arrival(Vec<bool>);
 
 impl Observer for Arrival {
     fn next(&mut self, _own: u32, _state: u32, _arc: Arc, next: &mut Vec<(u32, u128)>) {
@@ -145,7 +179,7 @@ impl Observer for Arrival {
     }
 
     fn is_decided(&mut self, _own: u32, state: u32) -> bool {
-        state == self.0
+        self.0[state as usize]
     }
 }
 
@@ -153,12 +187,12 @@ impl Observer for Arrival {
 /// time, and follows that very one: a step that meets it and opens its like does not keep it.
 struct ObligationAcceptor<'a> {
     space: &'a Space<'a>,
-    graph: &'a Graph,
+    graph: &'a Graph<'a>,
     part: &'a Watched<'a>,
     number: usize,
     /// The obligations in each memory.
     open: HashMap<u64, Vec<u32>>,
-    /// What each trail makes of each.
+    /// What each action makes of each.
     kept: HashMap<(u32, u32), Option<u32>>,
     /// The observer's state n + 1 follows the nth of these.
     obligations: Vec<u64>,
@@ -168,7 +202,7 @@ impl Observer for ObligationAcceptor<'_> {
     fn next(&mut self, own: u32, _state: u32, arc: Arc, next: &mut Vec<(u32, u128)>) {
         let Self { space, graph, part, number, open, kept, obligations } = self;
         // The first search has judged the ends of runs.
-        if arc.record == NONE {
+        if graph.actions[arc.action as usize].record.is_none() {
             return;
         } else if own == 0 {
             let memory = space.layout.parts[*number].word(graph.state(arc.to));
@@ -180,8 +214,8 @@ impl Observer for ObligationAcceptor<'_> {
             });
             return next.extend([0].iter().chain(&*all).map(|&own| (own, 1)));
         }
-        let after = kept.entry((own, arc.trail)).or_insert_with(|| {
-            let events = graph.trails[arc.trail as usize].iter().map(|&event| space.watch.events.get(event));
+        let after = kept.entry((own, arc.action)).or_insert_with(|| {
+            let events = graph.actions[arc.action as usize].events.iter().map(|&event| space.watch.events.get(event));
             let mut seen =
                 events.filter(|event| space.watch.listeners[event.parts()[0].int() as usize].contains(number));
             let after =

@@ -1,13 +1,14 @@
 //! Expressions in generated code.
 
 use tracemon_compiler::automata::{
-    Arithmetic, Comparison, Datum, Expr, ExprKind, Function, Quantifier, Question, Slot, Type,
+    Arithmetic, Comparison, Datum, Expr, ExprKind, Function, ProcessId, Quantifier, Question, Slot, Type,
 };
 use tracemon_compiler::rust::emitter::{Emitter, LONGEST_CHAIN};
 use tracemon_runtime::value::ops;
 
 use super::host::{Form, Work};
 use super::value::{Code, Writer, form_of, general, literal, offset};
+use crate::domain::Axis;
 use crate::state::coding::Coding;
 
 impl Writer<'_> {
@@ -129,8 +130,22 @@ impl Writer<'_> {
                 let bits = self.space.layout.blocks[process.0].state_bits;
                 truth(format!("(get(s, {}, {bits}) == {})", self.instance(process.0, arguments), state.0))
             }
+            // Outside the first values and the abstract model, only `choose` asks this.
+            (ExprKind::Ask(Question::Either), _) => truth("(self.choices.pick(2) == 1)".into()),
+            (ExprKind::Ask(Question::IsSender(process)), _) => truth(format!("{}.is_some()", self.sender(*process))),
+            (ExprKind::Ask(Question::SenderArgument(process, at)), _) => {
+                let domain = &self.space.system.families[process.0].arguments;
+                let (Axis { low, size, .. }, stride) = (domain.axes[*at], domain.strides()[*at]);
+                int(format!("(({}? / {stride} % {size}) as i64 + {})", self.sender(*process), literal(low)))
+            }
             _ => self.on_bits(expr)?,
         })
+    }
+
+    /// The number of the sender among the instances of `process`, as an `Option`.
+    fn sender(&self, process: ProcessId) -> String {
+        let family = &self.space.system.families[process.0];
+        format!("sender_among(origin, {}, {})", family.first, family.arguments.size())
     }
 
     fn on_bits(&mut self, expr: &Expr) -> Option<Code> {

@@ -141,6 +141,7 @@ pub struct Engine<'a> {
     engine: *mut u8,
     context: *mut Context<'a>,
     words: usize,
+    instances: usize,
     was_full: Vec<Cell<bool>>,
 }
 
@@ -165,7 +166,14 @@ impl<'a> Engine<'a> {
             let host = Host { context: context.cast(), apply, constants, is_on, is_watched, was_full: lent(&was_full) };
             (native.library.open)(host)
         };
-        Some(Self { library: &native.library, engine, context, words: space.layout.model_words, was_full })
+        Some(Self {
+            library: &native.library,
+            engine,
+            context,
+            words: space.layout.model_words,
+            instances: system.instances.len(),
+            was_full,
+        })
     }
 
     /// For each process, whether a message has found no room in one of its queues.
@@ -173,13 +181,14 @@ impl<'a> Engine<'a> {
         &self.was_full
     }
 
-    /// The records of a state's steps, unless the interpreter must make them.
+    /// The records of the steps of the `wanted` instances, unless the interpreter must make them.
     #[inline]
-    pub fn expand(&mut self, state: &[u64]) -> Option<&[u64]> {
-        let mut records = Slice::new(&[]);
-        // SAFETY: the library was generated from this space's layout, so it reads `words` words. The records stay until
-        // the next call, which needs `self` again.
-        unsafe { (self.library.expand)(self.engine, state[..self.words].as_ptr(), &mut records) }.then(|| records.get())
+    pub fn expand(&mut self, state: &[u64], wanted: &[bool]) -> Option<&[u64]> {
+        let (mut records, wanted) = (Slice::new(&[]), wanted[..self.instances].as_ptr());
+        // SAFETY: the library was generated from this space's layout, so it reads `words` words and a flag for each
+        // instance. The records stay until the next call, which needs `self` again.
+        unsafe { (self.library.expand)(self.engine, state[..self.words].as_ptr(), wanted, &mut records) }
+            .then(|| records.get())
     }
 
     #[inline]

@@ -56,6 +56,12 @@ fn bit(rank: Option<usize>) -> u64 {
     rank.map_or(0, |rank| 1 << rank)
 }
 
+/// The number of the sender among the `count` instances from `first` on, if it is one of them.
+#[inline(always)]
+fn sender_among(origin: u64, first: usize, count: usize) -> Option<usize> {
+    sender(origin)?.checked_sub(first).filter(|&number| number < count)
+}
+
 /// The members of a set, whose bit 0 stands for `low`.
 #[inline(always)]
 fn ones(mut set: u64, low: i64) -> impl Iterator<Item = i64> {
@@ -151,11 +157,6 @@ impl Engine {
         }
     }
 
-    /// Takes out the member that this way of the step chooses.
-    fn take_any(&mut self, left: &mut Vec<i64>) -> Option<i64> {
-        (!left.is_empty()).then(|| left.remove(self.choices.pick(left.len())))
-    }
-
     /// Whether the step has another way to go.
     fn again(&mut self, step: &mut Firing) -> bool {
         *step = Firing { header: step.header, ways: step.ways + 1, ..Firing::default() };
@@ -177,10 +178,15 @@ pub extern "C" fn tracemon_open(host: Host) -> Box<Engine> {
 pub extern "C" fn tracemon_close(_engine: Box<Engine>) {}
 
 #[no_mangle]
-pub extern "C" fn tracemon_expand<'e>(engine: &'e mut Engine, state: &State, records: &mut Slice<'e, u64>) -> bool {
+pub extern "C" fn tracemon_expand<'e>(
+    engine: &'e mut Engine,
+    state: &State,
+    wanted: &[bool; INSTANCES],
+    records: &mut Slice<'e, u64>,
+) -> bool {
     engine.out.clear();
     engine.gives_up = false;
-    engine.expand(&{ *state });
+    engine.expand(&{ *state }, wanted);
     *records = Slice::new(&engine.out);
     !engine.gives_up
 }

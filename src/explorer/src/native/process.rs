@@ -1,12 +1,14 @@
 //! The whole of a model's generated code: a function for each process, and for each event that it takes.
 
 use tracemon_compiler::Sources;
-use tracemon_compiler::automata::{Datum, Edge, EventId, ExprKind, Footprint, Logic, On, Question, Stmt, Variable};
+use tracemon_compiler::automata::{
+    Datum, Edge, EventId, Expr, ExprKind, Footprint, Logic, On, Question, Stmt, Variable,
+};
 use tracemon_compiler::rust::emitter::Emitter;
 
 use super::host::Operation;
 use super::statement::shape;
-use super::value::{Writer, general, literal, offset};
+use super::value::{Code, Writer, general, literal, offset};
 use crate::Space;
 use crate::domain::Domain;
 
@@ -16,12 +18,20 @@ pub fn write(space: &Space, sources: &Sources) -> (String, Vec<Operation>, Vec<D
     let mut writer =
         Writer { space, operations, constants, process: 0, key: &[], fields: &[], locals, counts_sends: false };
     let system = space.system;
-    let mut own = format!("const WORDS: usize = {};\n", space.layout.model_words);
+    let mut own = format!(
+        "const WORDS: usize = {};\nconst INSTANCES: usize = {};\n",
+        space.layout.model_words,
+        system.instances.len()
+    );
     own.extend((0..system.channels.len()).map(|number| channel(space, number)));
-    own += "\nimpl Engine {\nfn expand(&mut self, s: &State) {\n";
+    own += "\nimpl Engine {\nfn expand(&mut self, s: &State, wanted: &[bool; INSTANCES]) {\n";
     for (at, family) in system.families.iter().enumerate() {
-        own +=
-            &format!("for n in 0..{} {{\nself.run_{}(s, n);\n}}\n", family.arguments.size(), system.process(at).name);
+        own += &format!(
+            "for n in 0..{} {{\nif wanted[{} + n] {{\nself.run_{}(s, n);\n}}\n}}\n",
+            family.arguments.size(),
+            family.first,
+            system.process(at).name
+        );
     }
     own += "}\n";
     own.extend((0..system.families.len()).map(|at| writer.process(at, sources)));
@@ -61,12 +71,12 @@ fn channel(space: &Space, number: usize) -> String {
     if channel.pairs.len() < senders * receivers {
         let (mut inboxes, mut outboxes) = (vec![Vec::new(); receivers], vec![Vec::new(); senders]);
         for (pair, &(receiver, sender)) in channel.pairs.iter().enumerate() {
-            inboxes[receiver].push(queues.queue(pair));
+            inboxes[receiver].push((sender, queues.queue(pair)));
             outboxes[sender].push((receiver, queues.queue(pair)));
         }
         let table = |rows: Vec<String>| format!("{}] = [&{}];\n", rows.len(), rows.join(", &"));
         code += &format!(
-            "static INBOX_{number}: [&[usize]; {}",
+            "static INBOX_{number}: [&[(usize, usize)]; {}",
             table(inboxes.iter().map(|row| format!("{row:?}")).collect())
         );
         code += &format!(
@@ -77,12 +87,12 @@ fn channel(space: &Space, number: usize) -> String {
     code
 }
 
-/// Gives each parameter its value in the choice with the rank `rank`.
-fn arguments(prefix: &str, parameters: &[Variable], domain: &Domain, rank: &str) -> String {
+/// Gives each parameter of a process its value in the instance `n`.
+fn arguments(parameters: &[Variable], domain: &Domain) -> String {
     let parts = parameters.iter().zip(&domain.axes).zip(domain.strides());
     let line = |((Variable { name, .. }, axis), stride): ((&Variable, &crate::domain::Axis), usize)| {
-        let place = if parameters.len() == 1 { rank.into() } else { format!("({rank} / {stride} % {})", axis.size) };
-        format!("let {prefix}_{name} = {place} as i64 + {};\n", literal(axis.low))
+        let place = if parameters.len() == 1 { "n".into() } else { format!("(n / {stride} % {})", axis.size) };
+        format!("let my_{name} = {place} as i64 + {};\n", literal(axis.low))
     };
     parts.map(line).collect()
 }
@@ -96,7 +106,7 @@ impl<'a> Writer<'a> {
         format!(
             "let (host, me, state) = (self.host, {} + n, {state});\n{}",
             family.first,
-            arguments("my", self.key, &family.arguments, "n")
+            arguments(self.key, &family.arguments)
         )
     }
 
@@ -107,15 +117,10 @@ impl<'a> Writer<'a> {
         let mut code = format!("\nfn run_{}(&mut self, s: &State, n: usize) {{\n{}", process.name, self.opening());
         code.extend(channels.clone().map(|number| self.inbox(number)));
         for (number, edge) in process.automaton.edges.iter().enumerate() {
-            let On::Do(_, parameters) = &edge.on else { continue };
-            let (choices, step) =
-                (Domain::of_parameters(parameters, &system.program.enums, false), self.edge(number, edge, "", sources));
-            let chosen = arguments("its", parameters, &choices, "choice");
-            code += &if parameters.is_empty() {
-                step
-            } else {
-                format!("for choice in 0..{}_usize {{\n{chosen}{step}}}\n", choices.size())
-            };
+            if let On::Do(_, parameters, collections) = &edge.on {
+                self.fields = parameters;
+                code += &self.action(number, edge, collections, sources);
+            }
         }
         code += "}\n";
         let events: std::collections::BTreeSet<EventId> =
@@ -125,7 +130,7 @@ impl<'a> Writer<'a> {
             let fields: String = declared.fields.iter().map(|field| format!(", its_{}: i64", field.name)).collect();
             code += &format!("\n// {} takes {}. Returns whether it defers it.\n", process.name, declared.name);
             code += &format!(
-                "fn take_{at}_{}(&mut self, s: &State, n: usize{fields}) -> bool {{\n{}",
+                "fn take_{at}_{}(&mut self, s: &State, n: usize, origin: u64{fields}) -> bool {{\n{}",
                 declared.name,
                 self.opening()
             );
@@ -134,12 +139,36 @@ impl<'a> Writer<'a> {
                     code += &self.edge(number, edge, "return false;\n", sources);
                 }
             }
-            code += &format!("self.out.push(header(me, state, {}) | UNHANDLED);\nfalse\n}}\n", event.0);
+            code += &format!("self.out.push(header(me, state, {}) | origin | UNHANDLED);\nfalse\n}}\n", event.0);
         }
         code
     }
 
-    /// Offers the head of each queue of a channel.
+    /// A `do`, within a loop for each of the last of its parameters: as many as there are `collections`.
+    fn action(&mut self, number: usize, edge: &'a Edge, collections: &[Option<Expr>], sources: &Sources) -> String {
+        let Some((collection, rest)) = collections.split_first() else { return self.edge(number, edge, "", sources) };
+        let Variable { name, ty } = &self.fields[self.fields.len() - collections.len()];
+        let Some(collection) = collection else {
+            let (low, high) = ty.choices(&self.space.system.program.enums).expect("a checked parameter").into_inner();
+            let (inner, count) = (self.action(number, edge, rest, sources), high.abs_diff(low) + 1);
+            return format!(
+                "for choice in 0..{count}_i64 {{\nlet its_{name} = choice + {};\n{inner}}}\n",
+                literal(low)
+            );
+        };
+        let Code { text, form } = self.iterator(collection);
+        let (member, inner) = (
+            self.converted(Code::new("member", form), ty, &general(ty)).text,
+            self.action(number, edge, rest, sources),
+        );
+        let each = format!("for member in {text} {{\nlet its_{name}: i64 = {member};\n{inner}}}\n");
+        let state = edge.from.map_or("true".into(), |from| format!("state == {}", from.0));
+        format!(
+            "if {state} && attempt(|| {{\n{each}Some(())\n}})\n.is_none() {{\nself.out.push(header(me, state, {number}) | FAULT);\n}}\n"
+        )
+    }
+
+    /// Offers the messages of each queue of a channel, as far as its order lets them be taken; then loses each, if it can.
     fn inbox(&mut self, number: usize) -> String {
         let (system, queues) = (self.space.system, &self.space.layout.channels[number]);
         let (channel, shape) = (&system.channels[number], queues.shape);
@@ -148,15 +177,15 @@ impl<'a> Writer<'a> {
             let queue = offset(&queues.at.to_string(), &format!("(n * {senders} + sender)"), shape.room * shape.slot);
             format!("for sender in 0..{senders} {{\nlet queue = {queue};\n")
         } else {
-            format!("for &queue in INBOX_{number}[n] {{\n")
+            format!("for &(sender, queue) in INBOX_{number}[n] {{\n")
         };
-        code += &format!(
-            "for place in 0..{} {{\nlet slot = queue + place * {};\nlet tag = get(s, slot, {});\n",
+        let network = system.process(channel.to).network;
+        let slots = format!(
+            "for place in 0..{} {{\nlet slot = queue + place * {};\nlet tag = get(s, slot, {});\nif tag == 0 {{\nbreak;\n}}\nlet mut rest = *s;\nCHANNEL_{number}.remove(&mut rest, queue, slot);\n",
             shape.room, shape.slot, shape.tag
         );
-        code += &format!(
-            "if tag == 0 {{\nbreak;\n}}\nlet mut rest = *s;\nCHANNEL_{number}.remove(&mut rest, queue, slot);\nlet is_deferred = match tag {{\n"
-        );
+        code += &format!("let origin = sent_by({} + sender);\n{slots}", system.families[channel.from].first);
+        code += "let mut take = |rest: &State, origin: u64| match tag {\n";
         for (kind, (event, cells)) in channel.events.iter().zip(&queues.kinds).enumerate() {
             let declared = &system.program.events[event.0];
             let mut field = |(cell, Variable { ty, .. }): (&crate::state::Cell, &Variable)| {
@@ -165,15 +194,24 @@ impl<'a> Writer<'a> {
             };
             let (fields, tag) = (cells.iter().zip(&declared.fields).map(&mut field).collect::<String>(), kind + 1);
             let tag = if tag == channel.events.len() { "_".into() } else { tag.to_string() };
-            code += &format!("{tag} => self.take_{}_{}(&rest, n{fields}),\n", channel.to, declared.name);
+            code += &format!("{tag} => self.take_{}_{}(rest, n, origin{fields}),\n", channel.to, declared.name);
         }
-        code + "};\nif !is_deferred {\nbreak;\n}\n}\n}\n"
+        let again = if network.is_duplicating { "take(s, origin | IS_KEPT);\n" } else { "" };
+        let done = if network.is_unordered { "" } else { "break;\n" };
+        code += &format!("}};\nif !take(&rest, origin) {{\n{again}{done}}}\n}}\n");
+        if network.is_lossy {
+            code += &format!(
+                "{slots}self.out.push(header(me, state, 0) | origin | IS_LOSS);\nself.out.extend_from_slice(&rest);\n}}\n"
+            );
+        }
+        code + "}\n"
     }
 
     /// One handler. `done` ends the search for one that takes the message.
     fn edge(&mut self, number: usize, edge: &'a Edge, done: &str, sources: &Sources) -> String {
         self.fields = self.space.system.fields(&edge.on);
-        let header = format!("header(me, state, {number})");
+        let origin = if matches!(edge.on, On::Do(..)) { "" } else { " | origin" };
+        let header = format!("header(me, state, {number}){origin}");
         let taken = match edge.on {
             On::Defer(_) => format!("self.out.push({header} | DEFERRED);\nreturn true;\n"),
             _ => self.step(edge, &header) + done,
@@ -207,7 +245,7 @@ impl<'a> Writer<'a> {
         code.extend(self.block(&edge.body).into_iter().map(|lines| lines + "\n"));
         code += &self.enter(edge.to);
         code += &format!("self.finish(&mut step, s, {has_trail}, {counts_sends});\n");
-        if edge.exprs().any(|expr| matches!(expr.kind, ExprKind::Ask(Question::Shuffled(_)))) {
+        if edge.exprs().any(|expr| expr.asks(|it| matches!(it, Question::Shuffled(_) | Question::Either))) {
             code = format!("loop {{\n{code}if !self.again(&mut step) {{\nbreak;\n}}\n}}\n");
         }
         format!("let mut step = Firing {{ header: {header}, ..Firing::default() }};\n{code}")

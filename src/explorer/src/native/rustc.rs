@@ -16,7 +16,7 @@ const KEPT: usize = 100;
 pub struct Library {
     pub open: unsafe extern "C" fn(Host) -> *mut u8,
     pub close: unsafe extern "C" fn(*mut u8),
-    pub expand: unsafe extern "C" fn(*mut u8, *const u64, &mut Slice<u64>) -> bool,
+    pub expand: unsafe extern "C" fn(*mut u8, *const u64, *const bool, &mut Slice<u64>) -> bool,
     pub label: unsafe extern "C" fn(*mut u8, *const u64, usize, Slice<i64>, &mut u64) -> bool,
     _loaded: libloading::Library,
 }

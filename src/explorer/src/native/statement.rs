@@ -1,7 +1,7 @@
 //! Statements in generated code. They change the state `s` in place.
 
 use tracemon_compiler::automata::{
-    Access, Change, EventId, Expr, ExprKind, Footprint, ProcessId, Question, Slot, Stmt, Target, Type,
+    Access, Change, EventId, Expr, ExprKind, Footprint, Orders, ProcessId, Question, Slot, Stmt, Target, Type,
 };
 use tracemon_compiler::rust::emitter::Emitter;
 use tracemon_compiler::rust::{self};
@@ -39,15 +39,18 @@ impl Emitter for Writer<'_> {
 
     /// A loop that may go in any order asks [`Choices`](crate::state::wire::Choices) for each next member.
     fn loop_head(&mut self, name: &str, collection: &Expr, body: &[Stmt]) -> String {
-        let ExprKind::Ask(Question::Shuffled(is_filtered)) = collection.kind else {
+        let ExprKind::Ask(Question::Shuffled(orders)) = collection.kind else {
             let (name, members) = self.members(name, collection, body);
             return format!("for {name} in {members}");
         };
         let (name, mut members) = self.members(name, &collection.operands[0], body);
-        if let (true, [Stmt::If(arms, _)]) = (is_filtered, body) {
+        if let (Orders::Filtered, [Stmt::If(arms, _)]) = (orders, body) {
             members += &format!(".filter(|&{name}| attempt(|| Some({})) != Some(false))", self.truth(&arms[0].0));
         }
-        format!("let mut left: Vec<i64> = {members}.collect();\nwhile let Some({name}) = self.take_any(&mut left)")
+        let is_rotated = (orders == Orders::Rotations).then_some(false);
+        format!(
+            "let (mut left, mut is_rotated): (Vec<i64>, _) = ({members}.collect(), {is_rotated:?});\nwhile let Some({name}) = self.choices.take(&mut left, &mut is_rotated)"
+        )
     }
 
     fn declare(&mut self, name: &str, value: &Expr, block: &[Stmt]) -> String {
@@ -136,7 +139,7 @@ impl Writer<'_> {
             };
             lines += &format!("let to: usize = {receiver};\nlet queue = {queue};\n");
             if self.counts_sends {
-                lines += &format!("self.sent.push((queue, {}));\n", queues.shape.room);
+                lines += &format!("self.sent.push((queue, {}));\n", queues.limit);
             }
             let kind = channel.events.binary_search(&event).expect("a tag for each event");
             lines += &format!(
@@ -150,7 +153,13 @@ impl Writer<'_> {
                         .map(|line| line + "\n"),
                 );
             }
-            lines += &format!("}} else {{\nstep.is_blocked = true;\nhost.note_full({});\n}}\n", process.0);
+            if queues.is_sorted {
+                lines += &format!("CHANNEL_{number}.sort_in(s, queue, slot);\n");
+            }
+            lines += &match queues.shape.room < queues.limit {
+                true => "} else {\nself.gives_up = true;\n}\n".into(),
+                false => format!("}} else {{\nstep.is_blocked = true;\nhost.note_full({});\n}}\n", process.0),
+            };
         }
         let event = event.0;
         lines

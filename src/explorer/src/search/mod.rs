@@ -5,6 +5,8 @@
 //! run to each fault is, and [`path`] then finds the first such run.
 
 pub mod path;
+mod plan;
+pub mod random;
 pub mod store;
 
 use std::collections::BTreeMap;
@@ -13,6 +15,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Mutex, MutexGuard};
 
+pub use plan::{Goal, Plan, SOON_AFTER};
+use plan::{Progress, Throttle};
 use store::{SHARDS, Shard, Table, hash, same, shard_of};
 
 use super::queues::FullQueues;
@@ -23,16 +27,21 @@ use super::{Halt, Resources, Space, unless_interrupted};
 const PIECE: usize = 512;
 const BATCH: usize = 256;
 
+#[derive(Default)]
 pub struct Searched {
     pub shards: Vec<Shard>,
+    pub states: u64,
     pub transitions: u64,
     pub depth: usize,
-    /// Each with the length of its shortest run.
+    /// Each with the length of the shortest run to it that the search has seen.
     pub faults: BTreeMap<Fault, usize>,
     /// For one process after the other, whether each of its edges has been taken in each of its states.
     pub taken: Vec<bool>,
     pub full_queues: FullQueues,
     pub stopped: Option<String>,
+    /// For each depth, whether partial-order reduction was tried there; and whether it has left out any step.
+    pub reduces_at: Vec<bool>,
+    pub skips_orders: bool,
 }
 
 struct Shared<'a> {
@@ -40,6 +49,8 @@ struct Shared<'a> {
     words: usize,
     shards: Vec<Mutex<Shard>>,
     transitions: AtomicU64,
+    /// The states in which some steps were skipped.
+    reduced: AtomicU64,
     halt: Mutex<Option<Halt>>,
     /// The interpreter gives way to generated code once it has had its share.
     is_on_trial: bool,
@@ -56,39 +67,44 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().expect("no thread panics")
 }
 
-pub fn search(space: &Space, resources: &Resources, is_on_trial: bool) -> Result<Searched, Halt> {
-    let words = space.layout.words;
+pub fn search(space: &Space, plan: &Plan, resources: &Resources) -> Result<Searched, Halt> {
+    let (words, is_on_trial) = (space.layout.words, space.is_on_trial(resources));
     let shards = (0..SHARDS).map(|_| Mutex::new(Shard { table: Table::new(words), depths: Vec::new() })).collect();
-    let shared =
-        Shared { resources, words, shards, transitions: AtomicU64::new(0), halt: Mutex::new(None), is_on_trial };
+    let (transitions, reduced, halt) = Default::default();
+    let shared = Shared { resources, words, shards, transitions, reduced, halt, is_on_trial };
     let searcher = || Searcher {
         worker: Worker::new(space),
         batches: vec![Vec::new(); SHARDS],
         piece: Vec::new(),
         faults: BTreeMap::new(),
     };
-    let mut searchers = vec![searcher()];
-    let (mut depth, mut states, mut stopped) = (0, 0, None);
-    match searchers[0].worker.first() {
-        Err(Halt::Stopped(cause)) => stopped = Some(cause),
-        first => {
-            let mut first = first?;
-            searchers[0].worker.canonise(&mut first)?;
-            lock(&shared.shards[shard_of(hash(&first))]).table.insert(hash(&first), &first);
-        }
+    let (mut searchers, mut throttle, mut progress) = (vec![searcher()], Throttle::default(), Progress::default());
+    let (mut depth, mut stopped, mut reduces_at) = (0, None, Vec::new());
+    for number in 0..space.firsts.len() {
+        let mut first = space.firsts.state(number).to_vec();
+        searchers[0].worker.canonise(&mut first)?;
+        lock(&shared.shards[shard_of(hash(&first))]).table.insert(hash(&first), &first);
     }
     while let (pieces, count @ 1..) = shared.close(depth) {
-        states += count as u64;
+        let has = |fault: &Fault| searchers.iter().any(|searcher| searcher.faults.contains_key(fault));
+        let work = searchers.iter().map(|searcher| searcher.worker.work).sum::<u64>() * words as u64;
+        stopped = progress.stops(&plan.goal, count as u64, work, has);
+        if stopped.is_some() {
+            break;
+        }
+        let reduces = plan.reduces && throttle.allows(progress.states, shared.reduced.load(Relaxed));
+        reduces_at.push(reduces);
+        progress.states += count as u64;
         let (threads, next) =
             (if is_on_trial { 1 } else { resources.threads.min(1 + count / PIECE) }, AtomicUsize::new(0));
         searchers.extend((searchers.len()..threads).map(|_| searcher()));
         let work = |searcher: &mut Searcher| {
             let done = match words {
-                1 => searcher.work::<1>(&shared, &pieces, &next, depth),
-                2 => searcher.work::<2>(&shared, &pieces, &next, depth),
-                3 => searcher.work::<3>(&shared, &pieces, &next, depth),
-                4 => searcher.work::<4>(&shared, &pieces, &next, depth),
-                _ => searcher.work::<0>(&shared, &pieces, &next, depth),
+                1 => searcher.work::<1>(&shared, &pieces, &next, depth, reduces),
+                2 => searcher.work::<2>(&shared, &pieces, &next, depth, reduces),
+                3 => searcher.work::<3>(&shared, &pieces, &next, depth, reduces),
+                4 => searcher.work::<4>(&shared, &pieces, &next, depth, reduces),
+                _ => searcher.work::<0>(&shared, &pieces, &next, depth, reduces),
             };
             if let Err(halt) = done {
                 next.store(pieces.len(), Relaxed);
@@ -114,28 +130,46 @@ pub fn search(space: &Space, resources: &Resources, is_on_trial: bool) -> Result
         }
         let violated =
             searchers.iter().any(|searcher| searcher.faults.keys().any(|fault| !matches!(fault, Fault::Met(_))));
-        (resources.progress)(states, depth, violated && !is_abstract);
+        if violated && !is_abstract {
+            progress.first_violation.get_or_insert(progress.states);
+        }
+        (resources.progress)(progress.states, depth, progress.first_violation.is_some());
     }
-    let (mut faults, mut taken) = (BTreeMap::new(), searchers[0].worker.taken().to_vec());
-    for searcher in &searchers {
-        searcher.faults.iter().for_each(|(&fault, &length)| note(&mut faults, fault, length));
-        taken.iter_mut().zip(searcher.worker.taken()).for_each(|(all, own)| *all |= own);
-    }
-    // A mock can always make room, so its queues rule out nothing.
-    let processes = space.system.program.model.processes.iter().enumerate();
-    let processes = processes.filter(|(at, _)| !space.system.families[*at].is_mock);
-    let full = processes.filter(|(at, _)| searchers.iter().any(|searcher| searcher.worker.was_full(*at)));
-    let full_queues = FullQueues(full.map(|(_, process)| (process.name.clone(), process.queue)).collect());
-    let shards = shared.shards.into_iter().map(|shard| shard.into_inner().expect("no thread panics")).collect();
+    let mut faults = BTreeMap::new();
+    searchers.iter().flat_map(|it| &it.faults).for_each(|(&fault, &length)| note(&mut faults, fault, length));
+    let shards: Vec<Shard> =
+        shared.shards.into_iter().map(|shard| shard.into_inner().expect("no thread panics")).collect();
     Ok(Searched {
+        states: shards.iter().map(|shard| shard.table.len() as u64).sum(),
         shards,
         transitions: shared.transitions.into_inner(),
         depth: depth - usize::from(stopped.is_none()),
         faults,
-        taken,
-        full_queues,
         stopped,
+        reduces_at,
+        skips_orders: shared.reduced.into_inner() > 0,
+        ..Searched::seen_by(space, &searchers.iter().map(|searcher| &searcher.worker).collect::<Vec<_>>())
     })
+}
+
+impl Searched {
+    /// The handlers that `workers` have taken, and the queues that they have found full.
+    fn seen_by(space: &Space, workers: &[&Worker]) -> Self {
+        let taken = (0..workers[0].taken().len()).map(|at| workers.iter().any(|worker| worker.taken()[at])).collect();
+        // A mock can always make room, so its queues rule out nothing.
+        let processes = space.system.program.model.processes.iter().enumerate();
+        let processes = processes.filter(|(at, _)| !space.system.families[*at].is_mock);
+        let full = processes.filter(|(at, _)| workers.iter().any(|worker| worker.was_full(*at)));
+        let full_queues = FullQueues(full.map(|(_, process)| (process.name.clone(), process.queue)).collect());
+        Self { taken, full_queues, ..Self::default() }
+    }
+
+    /// The table of a state, and its number there.
+    #[inline]
+    pub fn find(&self, state: &[u64]) -> Option<(usize, usize)> {
+        let hash = hash(state);
+        Some((shard_of(hash), self.shards[shard_of(hash)].table.find(hash, state).ok()?))
+    }
 }
 
 fn note(faults: &mut BTreeMap<Fault, usize>, fault: Fault, length: usize) {
@@ -157,9 +191,9 @@ impl Shared<'_> {
     }
 
     /// Counts the transitions of one piece, and looks whether the search must end.
-    fn count(&self, transitions: u64, largest: usize, depth: usize) -> Result<(), Halt> {
+    fn count(&self, transitions: u64, work: u64, largest: usize, depth: usize) -> Result<(), Halt> {
         self.transitions.fetch_add(transitions, Relaxed);
-        if self.is_on_trial && !self.resources.engines.may_interpret(transitions) {
+        if self.is_on_trial && !self.resources.engines.may_interpret(work) {
             return Err(Halt::Slow);
         } else if largest > Table::MOST / 2 || depth >= u32::MAX as usize {
             return Err(Halt::Stopped("the search has outgrown its tables".into()));
@@ -176,25 +210,32 @@ impl Searcher<'_> {
         pieces: &[(usize, Range<usize>)],
         next: &AtomicUsize,
         depth: usize,
+        reduces: bool,
     ) -> Result<(), Halt> {
         let words = if WORDS == 0 { shared.words } else { WORDS };
         let full = (BATCH * (words + 1)).min(BATCH * 16);
         while let Some((shard, numbers)) = pieces.get(next.fetch_add(1, Relaxed)) {
             self.piece.clear();
             self.piece.extend_from_slice(lock(&shared.shards[*shard]).table.states(numbers.clone()));
-            let mut transitions = 0;
+            let (mut transitions, work) = (0, self.worker.work);
             // One state can take long, so Ctrl-C does not wait for the end of the piece.
             for state in self.piece.chunks_exact(words) {
                 unless_interrupted(shared.resources.interrupted)?;
-                self.worker.expand_sized::<WORDS>(state)?;
+                if !reduces {
+                    self.worker.expand_sized::<WORDS>(state)?;
+                } else if self.worker.expand_reduced(state, false, |next| {
+                    lock(&shared.shards[shard_of(hash(next))]).is_beyond(next, depth)
+                })? {
+                    shared.reduced.fetch_add(1, Relaxed);
+                }
                 self.worker.canonise_found(state)?;
                 let found = self.worker.found();
                 for &(fault, record) in &found.faults {
                     note(&mut self.faults, fault, depth + usize::from(record.is_some()));
                 }
                 for (moved, next) in found.moves.iter().zip(found.states.chunks_exact(words)) {
-                    transitions += u64::from(!moved.is_twin);
-                    if same(next, state) {
+                    transitions += u64::from(!moved.is_twin && !moved.is_skipped);
+                    if moved.is_skipped || same(next, state) {
                         continue;
                     }
                     let hash = hash(next);
@@ -213,7 +254,7 @@ impl Searcher<'_> {
                     }
                 }
             }
-            shared.count(transitions, numbers.end, depth)?;
+            shared.count(transitions, self.worker.work - work, numbers.end, depth)?;
         }
         for (shard, batch) in shared.shards.iter().zip(&mut self.batches).filter(|(_, batch)| !batch.is_empty()) {
             lock(shard).table.insert_all(batch, words);

@@ -7,44 +7,47 @@
 use std::collections::BTreeMap;
 
 use super::Searched;
-use super::store::{hash, shard_of};
+use crate::step::replay::{Path, Witness};
 use crate::step::{Fault, Worker};
 use crate::{Halt, Space};
 
-/// A fault, the records of its run, and whether it is the last step's and not the last state's.
-pub type Path = (Fault, Vec<u32>, bool);
-
-pub fn paths(space: &Space, searched: &Searched) -> Result<Vec<Path>, Halt> {
+pub fn paths(space: &Space, searched: &Searched) -> Result<Vec<Witness>, Halt> {
     let mut wanted: BTreeMap<Fault, usize> = searched.faults.clone();
     wanted.retain(|fault, _| match fault {
         Fault::Unhandled(..) | Fault::Range(..) => space.system.other.is_none(),
-        _ => !matches!(fault, Fault::Met(_)),
+        Fault::PartialDeadlock => !searched.faults.contains_key(&Fault::Deadlock),
+        _ => true,
     });
     let (mut worker, words, mut paths) = (Worker::new(space), space.layout.words, Vec::new());
     let mut seen: Vec<Vec<bool>> = searched.shards.iter().map(|shard| vec![false; shard.table.len()]).collect();
-    // The steps that are left to try, the next one last: each with its depth, its record and its state.
-    let (mut left, mut states, mut records) = (vec![(0_usize, 0)], worker.first()?, Vec::new());
+    // The steps that are left to try, the next one last: each with its depth, its record and its state. At depth 0, the
+    // number of the first state stands for the record.
+    let firsts = (0..space.firsts.len()).rev();
+    let mut left: Vec<(usize, u32)> = firsts.clone().map(|first| (0, first as u32)).collect();
+    let (mut states, mut path) =
+        (Vec::from_iter(firsts.flat_map(|first| space.firsts.state(first)).copied()), Path::default());
     while let Some(((depth, record), &longest)) = left.pop().zip(wanted.values().max()) {
         let state = states.split_off(states.len() - words);
         let mut class = state.clone();
         worker.canonise(&mut class)?;
-        let (hash, shard) = (hash(&class), shard_of(hash(&class)));
-        let number = searched.shards[shard]
-            .table
-            .find(hash, &class)
-            .ok()
-            .filter(|&number| searched.shards[shard].depth_of(number) == Some(depth));
-        if depth > longest || number.is_none_or(|number| std::mem::replace(&mut seen[shard][number], true)) {
+        let place =
+            searched.find(&class).filter(|&(shard, number)| searched.shards[shard].depth_of(number) == Some(depth));
+        if depth > longest || place.is_none_or(|(shard, number)| std::mem::replace(&mut seen[shard][number], true)) {
             continue;
         }
-        records.truncate(depth.saturating_sub(1));
-        records.extend((depth > 0).then_some(record));
+        path.records.truncate(depth.saturating_sub(1));
+        if depth > 0 {
+            path.records.push(record)
+        } else {
+            path.first = record as usize
+        }
         worker.expand(&state)?;
         let found = worker.found();
         for &(fault, record) in &found.faults {
-            if wanted.get(&fault) == Some(&(depth + usize::from(record.is_some()))) {
+            if wanted.get(&fault).is_some_and(|&length| depth + usize::from(record.is_some()) <= length) {
                 wanted.remove(&fault);
-                paths.push((fault, records.iter().copied().chain(record).collect(), record.is_some()));
+                let records = path.records.iter().copied().chain(record).collect();
+                paths.push(Witness { fault, path: Path { records, ..path }, is_step: record.is_some() });
             }
         }
         for (moved, next) in found.moves.iter().zip(found.states.chunks(words)).rev().filter(|_| depth < longest) {

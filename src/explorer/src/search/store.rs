@@ -36,6 +36,10 @@ impl Table {
         self.len
     }
 
+    pub fn state(&self, number: usize) -> &[u64] {
+        self.states(number..number + 1)
+    }
+
     pub fn states(&self, numbers: std::ops::Range<usize>) -> &[u64] {
         &self.states[numbers.start * self.words..numbers.end * self.words]
     }
@@ -141,6 +145,11 @@ pub struct Shard {
 }
 
 impl Shard {
+    /// Whether no depth up to this one has `state`.
+    pub fn is_beyond(&self, state: &[u64], depth: usize) -> bool {
+        self.table.find(hash(state), state).ok().and_then(|number| self.depth_of(number)).is_none_or(|own| own > depth)
+    }
+
     /// The depth of a state, unless it was found after the last depth was closed.
     pub fn depth_of(&self, number: usize) -> Option<usize> {
         self.depths.get(self.depths.partition_point(|depth| depth.1 as usize <= number)).map(|depth| depth.0 as usize)

@@ -46,7 +46,7 @@ impl Values {
     }
 }
 
-/// For each variable or field that has outgrown its first width, the bits that it has now.
+/// For each variable or field that has outgrown its first width, the bits that it has now; for a queue, its slots.
 #[derive(Clone, Debug, Default)]
 pub struct Widths(pub BTreeMap<String, usize>);
 

@@ -16,7 +16,7 @@ pub enum Content {
     Plain,
     /// A symmetric value, with the name of its type's `none`.
     Symmetric(Name),
-    /// The number of a value that has symmetric ones within it; among the memories of this part, if it has one.
+    /// The number of a value, which may have symmetric ones within it; among the memories of this part, if it has one.
     Nested(Box<Coding>, Type, Option<usize>),
 }
 
@@ -107,7 +107,7 @@ impl Collector<'_> {
             Coding::Number { bits, symmetric: Some(id), .. } => {
                 self.add(spot, *at, *bits, Content::Symmetric(self.none(*id)))
             }
-            Coding::Handle { bits, ty, .. } if ty.has_symmetric() => {
+            Coding::Handle { bits, ty, .. } if ty.has_symmetric() || !spot.under.is_empty() => {
                 self.add(spot, *at, *bits, Content::Nested(Box::new(coding.clone()), ty.clone(), part));
             }
             Coding::Bits(members) if members.axes.iter().any(|axis| axis.symmetric.is_some()) => {

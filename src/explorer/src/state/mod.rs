@@ -10,10 +10,14 @@ use tracemon_compiler::automata::{Change, Datum, EventId, Expr, Slot, Stmt, Type
 use wire::Queue;
 
 use super::Halt;
-use super::system::{Channel, System};
+use super::system::{Channel, Instance, System};
 
 /// The most bytes in one state.
 const MAX_STATE: usize = 64 << 10;
+/// The most slots that a queue starts with.
+const FIRST_SLOTS: usize = 4;
+/// What the names of queues start with, among those of variables.
+pub const QUEUE: &str = "queue ";
 
 #[derive(Clone, Debug)]
 pub struct Cell {
@@ -48,6 +52,12 @@ pub struct Block {
 pub struct Queues {
     pub at: usize,
     pub shape: Queue,
+    /// The room that the model declares.
+    pub limit: usize,
+    /// The name under which [`Widths`] has its number of slots.
+    pub owner: String,
+    /// Whether the messages are kept sorted, so that states which differ only in their order are one.
+    pub is_sorted: bool,
     /// For each of its events, where the fields are in a slot. Its tag is its position here, plus one.
     pub kinds: Vec<Vec<Cell>>,
     /// The places in a slot that hold symmetric values, whatever the event. They come after all the others.
@@ -57,6 +67,18 @@ pub struct Queues {
 impl Queues {
     pub fn queue(&self, pair: usize) -> usize {
         self.at + pair * self.shape.room * self.shape.slot
+    }
+
+    /// Each message in a queue: where its slot is, and the position of its event among the channel's.
+    #[inline]
+    pub fn messages(&self, state: &[u64], pair: usize) -> impl Iterator<Item = (usize, usize)> {
+        let (Queue { room, slot, tag }, queue) = (self.shape, self.queue(pair));
+        let slots = (0..room).map(move |place| queue + place * slot);
+        slots.map_while(move |slot| Some((slot, (wire::get(state, slot, tag) as usize).checked_sub(1)?)))
+    }
+
+    pub fn fields(&self, state: &[u64], (slot, kind): (usize, usize), values: &Values) -> Vec<Datum> {
+        self.kinds[kind].iter().map(|cell| cell.read(state, slot, values)).collect()
     }
 }
 
@@ -86,8 +108,8 @@ impl Layout {
         let everywhere: Vec<&Stmt> = (0..model.processes.len()).flat_map(|at| system.statements(at)).collect();
         let shared = planner.registers("", &model.shared, 0, &model.setup, &everywhere, 0);
         planner.end = end_of(&shared, 0);
-        let blocks = (0..model.processes.len()).map(|at| planner.block(at)).collect();
-        let channels = system.channels.iter().map(|channel| planner.queues(channel)).collect();
+        let blocks: Vec<Block> = (0..model.processes.len()).map(|at| planner.block(at)).collect();
+        let channels: Vec<Queues> = system.channels.iter().map(|channel| planner.queues(channel)).collect();
         let pool = system.other.as_ref().map(|_| planner.handle("other", Type::Unknown, 16));
         let model_words = planner.end.div_ceil(64).max(1);
         let part = |(memory, &(rule, _)): (&Option<Type>, &(usize, usize))| match memory {
@@ -96,13 +118,39 @@ impl Layout {
         };
         let parts = memories.iter().zip(&system.parts).map(part).collect();
         if planner.end > 8 * MAX_STATE {
-            let advice = "use fewer processes, shorter queues or smaller maps";
-            return Err(Halt::Refused(format!(
-                "a state is larger than the limit of {} KiB; {advice}",
-                MAX_STATE >> 10
-            )));
+            let bits = |process: &usize| {
+                let own = system.channels.iter().zip(&channels).filter(|(channel, _)| channel.to == *process);
+                let queues = own.map(|(channel, queues)| channel.pairs.len() * queues.shape.room * queues.shape.slot);
+                blocks[*process]
+                    .stride
+                    .saturating_mul(system.families[*process].arguments.size())
+                    .saturating_add(queues.sum())
+            };
+            let (largest, most) = ((0..blocks.len()).max_by_key(bits).unwrap_or_default(), MAX_STATE >> 10);
+            let message = format!(
+                "a state is larger than the limit of {most} KiB, and `{}` is the largest process in it; use fewer processes, shorter queues or smaller maps",
+                system.process(largest).name
+            );
+            return Err(Halt::Refused(system.located(system.families[largest].place, message)));
         }
         Ok(Self { words: planner.end.div_ceil(64).max(1), model_words, shared, blocks, channels, pool, parts })
+    }
+
+    /// Whether some message holds the number of a value. Those follow the order in which threads have seen the values, so
+    /// they make it chance which state stands for a class of renamings, and so which steps a reduction would choose there.
+    pub fn has_numbered_fields(&self) -> bool {
+        self.channels
+            .iter()
+            .flat_map(|queues| &queues.kinds)
+            .flatten()
+            .any(|cell| matches!(cell.coding, Coding::Handle { .. }))
+    }
+
+    /// The number of the state that an instance is in.
+    #[inline]
+    pub fn state_of(&self, instance: &Instance, state: &[u64]) -> usize {
+        let block = &self.blocks[instance.process];
+        wire::get(state, block.at + instance.number * block.stride, block.state_bits) as usize
     }
 
     /// A register of a process, and the bit from which its cell counts in instance `number` of that process.
@@ -204,7 +252,9 @@ impl Planner<'_> {
         let tag = bits_for(codings.len() + 1);
         let plain = |fields: &Vec<Coding>| fields.iter().filter(|each| !is_symmetric(each)).map(Coding::bits).sum();
         let (start, mut symmetric) = (tag + codings.iter().map(plain).max().unwrap_or(0), Vec::<Cell>::new());
-        let mut kinds = Vec::new();
+        // The order of other values changes with a renaming, or with which thread has seen them first.
+        let is_plain = |coding: &Coding| !is_symmetric(coding) && !matches!(coding, Coding::Handle { .. });
+        let (are_plain, mut kinds) = (codings.iter().flatten().all(is_plain), Vec::new());
         for fields in codings {
             let (mut cells, mut at) = (Vec::<Cell>::new(), tag);
             for coding in fields {
@@ -223,7 +273,14 @@ impl Planner<'_> {
             }
             kinds.push(cells);
         }
-        let shape = Queue { room: self.system.process(channel.to).room(), slot: end_of(&symmetric, start), tag };
-        Queues { at: self.take(channel.pairs.len(), shape.room * shape.slot), shape, kinds, symmetric }
+        let [from, to] = [channel.from, channel.to].map(|process| self.system.process(process));
+        let (owner, limit) = (format!("{QUEUE}from {} to {}", from.name, to.name), to.room());
+        let shape =
+            Queue { room: self.widths.of(&owner, FIRST_SLOTS).min(limit), slot: end_of(&symmetric, start), tag };
+        let (at, is_sorted) = (
+            self.take(channel.pairs.len(), shape.room * shape.slot),
+            to.network.is_unordered && are_plain && shape.slot <= 64,
+        );
+        Queues { at, shape, limit, owner, is_sorted, kinds, symmetric }
     }
 }

@@ -30,7 +30,8 @@ pub fn set(state: &mut [u64], at: usize, bits: usize, value: u64) {
     }
 }
 
-/// The shape of a queue. Each slot starts with a tag, which is 0 if it is empty; the full slots come first.
+/// The shape of a queue. Each slot starts with a tag, which is 0 if it is empty; the full slots come first. It may have
+/// less room than the model declares: the search starts again with more when a message finds no slot.
 #[derive(Clone, Copy, Debug)]
 pub struct Queue {
     pub room: usize,
@@ -43,6 +44,18 @@ impl Queue {
     #[inline(always)]
     pub fn free(self, state: &[u64], at: usize) -> Option<usize> {
         (0..self.room).map(|place| at + place * self.slot).find(|&slot| get(state, slot, self.tag) == 0)
+    }
+
+    /// Moves the newest message, at `slot`, to its place among the sorted ones before it. A slot has at most 64 bits.
+    #[inline(always)]
+    pub fn sort_in(self, state: &mut [u64], at: usize, mut slot: usize) {
+        let message = get(state, slot, self.slot);
+        while slot > at && get(state, slot - self.slot, self.slot) > message {
+            let before = get(state, slot - self.slot, self.slot);
+            set(state, slot, self.slot, before);
+            slot -= self.slot;
+        }
+        set(state, slot, self.slot, message);
     }
 
     /// Removes the message in the slot at `slot`.
@@ -72,16 +85,34 @@ pub const DEFERRED: u64 = 3;
 /// Another outcome of the same step as the record before.
 pub const IS_VARIANT: u64 = 4;
 pub const HAS_TRAIL: u64 = 8;
+/// A message vanishes from a queue of the instance. The header has no edge.
+pub const IS_LOSS: u64 = 16;
+/// The message stays in its queue, as a duplicate.
+pub const IS_KEPT: u64 = 32;
+
+/// The most edges of one process that a header can tell apart.
+pub const MAX_EDGES: usize = 1 << 20;
 
 #[inline(always)]
 pub fn header(instance: usize, state: usize, edge: usize) -> u64 {
-    (state << 4) as u64 | (edge as u64) << 16 | (instance as u64) << 40
+    (state << 6) as u64 | (edge as u64) << 16 | (instance as u64) << 36
 }
 
 /// The instance, its state and the edge.
 #[inline(always)]
 pub fn parts(header: u64) -> (usize, usize, usize) {
-    ((header >> 40) as usize, (header >> 4 & 0xfff) as usize, (header >> 16 & 0xff_ffff) as usize)
+    ((header >> 36 & 0x3fff) as usize, (header >> 6 & 0x3ff) as usize, (header >> 16) as usize % MAX_EDGES)
+}
+
+/// The bits of a header that say which instance has sent the message.
+#[inline(always)]
+pub fn sent_by(instance: usize) -> u64 {
+    (instance as u64 + 1) << 50
+}
+
+#[inline(always)]
+pub fn sender(header: u64) -> Option<usize> {
+    ((header >> 50) as usize).checked_sub(1)
 }
 
 /// A trail has each event that a rule sees, followed by its fields; and each failed `assert`, with its file and line.
@@ -107,6 +138,18 @@ impl Choices {
         }
         self.used += 1;
         self.script[self.used - 1].0
+    }
+
+    /// Takes the member for the next round of a loop out of `left`. After one round of a rotation, `is_rotated` is true
+    /// and the rest follow in their order.
+    pub fn take<T>(&mut self, left: &mut Vec<T>, is_rotated: &mut Option<bool>) -> Option<T> {
+        let picked = if left.is_empty() || *is_rotated == Some(true) { 0 } else { self.pick(left.len()) };
+        if *is_rotated == Some(false) {
+            left.rotate_left(picked);
+            left.reverse();
+            *is_rotated = Some(true);
+        }
+        if is_rotated.is_some() || left.is_empty() { left.pop() } else { Some(left.remove(picked)) }
     }
 
     /// Whether no earlier run has come this way.

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 
 use foldhash::HashSet;
-use tracemon_compiler::automata::{Datum, EventId, ProcessId, Question, Target};
+use tracemon_compiler::automata::{Datum, EventId, Orders, ProcessId, Question, Target};
 use tracemon_compiler::eval::{Block, Effects, Env, Fields, Loop, Row, World};
 use tracemon_runtime::rules::Site;
 use tracemon_runtime::value::{Fault, Outcome};
@@ -20,6 +20,8 @@ pub struct StateView<'a> {
     pub space: &'a Space<'a>,
     pub state: &'a [u64],
     pub choices: &'a RefCell<Choices>,
+    /// The instance whose message is being taken.
+    pub sender: Option<usize>,
 }
 
 impl World for StateView<'_> {
@@ -28,6 +30,7 @@ impl World for StateView<'_> {
         let number = |process: usize| {
             system.families[process].arguments.rank_of(operands).ok_or_else(|| absent(self.space, process, operands))
         };
+        let sender = |id: ProcessId| self.sender.map(|at| &system.instances[at]).filter(|it| it.process == id.0);
         match question {
             Question::IsOn(feature) => {
                 let (arguments, start) = &system.features[feature.0];
@@ -43,6 +46,10 @@ impl World for StateView<'_> {
                 let (cell, base) = layout.register(process.0, number(process.0)?, register);
                 Ok(cell.read(self.state, base, values))
             }
+            Question::IsSender(process) => Ok(sender(process).is_some().into()),
+            Question::SenderArgument(process, at) => sender(process)
+                .map(|sender| sender.arguments[at].clone())
+                .ok_or_else(|| Fault::new(format_args!("the sender is no `{}`", system.process(process.0).name))),
             Question::Either => {
                 let all: Vec<&Datum> = operands[0].members().collect();
                 let picked = (!all.is_empty()).then(|| all[self.choices.borrow_mut().pick(all.len())].clone());
@@ -167,7 +174,13 @@ impl<'a> Run<'a> {
     }
 
     /// The member for the next round of the innermost loop.
-    fn next(&mut self, is_shuffled: bool, phantoms: &[Datum], each: &Loop, registers: &Row) -> Option<Datum> {
+    fn next(
+        &mut self,
+        is_rotated: &mut Option<bool>,
+        phantoms: &[Datum],
+        each: &Loop,
+        registers: &Row,
+    ) -> Option<Datum> {
         let mut choices = self.choices.borrow_mut();
         if !phantoms.is_empty() && choices.is_new() && !self.is_idle {
             let round =
@@ -175,8 +188,10 @@ impl<'a> Run<'a> {
             self.is_idle = self.fault.is_some() || self.rounds.is_full() || !self.rounds.0.insert(round);
         }
         let left = self.loops.last_mut().filter(|_| !self.is_idle)?;
-        if !is_shuffled {
+        if each.order.is_none() {
             return left.pop();
+        } else if phantoms.is_empty() {
+            return choices.take(left, is_rotated);
         }
         // With no member left, the first answer ends the loop.
         let own = left.len().max(1);
@@ -219,14 +234,15 @@ impl Effects for Run<'_> {
     fn repeat(&mut self, each: &Loop, env: &Env, registers: &mut Row) -> Outcome {
         let (mut left, phantoms) = (each.members(env, registers)?, each.repeated_members(env, registers)?);
         match each.order {
-            Some(Question::Shuffled(true)) if self.space.system.other.is_none() => {
+            Some(Question::Shuffled(Orders::Filtered)) if self.space.system.other.is_none() => {
                 left.retain(|member| !each.skips(member, env, registers));
             }
             Some(_) => {}
             None => left.reverse(),
         }
         self.loops.push(left);
-        while let Some(member) = self.next(each.order.is_some(), &phantoms, each, registers) {
+        let mut is_rotated = (each.order == Some(Question::Shuffled(Orders::Rotations))).then_some(false);
+        while let Some(member) = self.next(&mut is_rotated, &phantoms, each, registers) {
             each.run(member, env, registers, self)?;
         }
         self.loops.pop();

@@ -5,8 +5,8 @@ use tracemon_compiler::automata::{Datum, On};
 
 use super::{BROKE, Expansion, Fault, Move};
 use crate::found::Place;
+use crate::search::store::hash;
 use crate::state::wire;
-use crate::system::Instance;
 use crate::{Halt, Space};
 
 /// The next memory, and whether there is a violation and an error.
@@ -51,21 +51,22 @@ impl<'a> Evaluator<'a> {
         while let Some((&header, rest)) = records.split_first() {
             let (instance, from, edge) = wire::parts(header);
             let (start, edges, optional) = self.rows[instance];
-            if header & 3 != wire::UNHANDLED {
+            if header & 3 != wire::UNHANDLED && header & wire::IS_LOSS == 0 {
                 self.taken[start + from * edges + edge] = true;
             }
             if header & wire::IS_VARIANT == 0 {
                 first_way = self.found.states.len();
             }
-            records = if is_sized && header & 15 == wire::STEP {
+            records = if is_sized && header & 31 == wire::STEP {
                 let (next, rest) = rest.split_at(WORDS);
                 let (events_end, is_optional) = (self.found.events.len() as u32, edge < optional);
                 self.found.states.extend_from_slice(next);
                 self.found.moves.push(Move {
-                    instance: instance as u32,
+                    header,
                     record,
                     is_twin: false,
                     is_optional,
+                    is_skipped: false,
                     events_end,
                 });
                 rest
@@ -99,15 +100,16 @@ impl<'a> Evaluator<'a> {
             self.follow(trail, Some(start), (process, from), record)?;
             let (earlier, own) = self.found.states.split_at(start);
             let is_twin = earlier[first_way..].chunks(own.len()).any(|other| other == own);
-            let (events_end, is_optional) = (self.found.events.len() as u32, edge < self.rows[instance].2);
-            self.found.moves.push(Move { instance: instance as u32, record, is_twin, is_optional, events_end });
+            let is_optional = edge < self.rows[instance].2 || header & wire::IS_LOSS != 0;
+            let events_end = self.found.events.len() as u32;
+            self.found.moves.push(Move { header, record, is_twin, is_optional, is_skipped: false, events_end });
         } else if kind != wire::DEFERRED {
             let fault = match kind {
                 wire::UNHANDLED => Fault::Unhandled(process, from, edge),
                 _ => Fault::Range(process, from, system.process(process).automaton.edges[edge].site.into()),
             };
             self.found.faults.push((fault, Some(record)));
-            self.found.stuck.push(instance as u32);
+            self.found.stuck.push(header);
             self.follow(trail, None, (process, from), record)?;
         }
         Ok(rest)
@@ -173,19 +175,10 @@ impl<'a> Evaluator<'a> {
     }
 
     /// No step is possible, or only one that a mock need not make. The latter is no deadlock.
-    pub fn end(&mut self, state: &[u64], first: &[u64]) {
-        let Space { system, layout, .. } = self.space;
-        let is_done = |instance: &Instance| {
-            let (block, states) =
-                (&layout.blocks[instance.process], &system.process(instance.process).automaton.states);
-            let is_empty = |&(channel, pair): &(usize, usize)| {
-                let queues = &layout.channels[channel];
-                wire::get(state, queues.queue(pair), queues.shape.tag) == 0
-            };
-            states[wire::get(state, block.at + instance.number * block.stride, block.state_bits) as usize].is_accepting
-                && instance.inbox.iter().all(is_empty)
-        };
-        if self.found.is_end() && (state == first || !system.instances.iter().all(is_done)) {
+    pub fn end(&mut self, state: &[u64]) {
+        let Space { system, layout, firsts, .. } = self.space;
+        let is_done = |instance| self.space.is_done(instance, state);
+        if self.found.is_end() && (firsts.find(hash(state), state).is_ok() || !system.instances.iter().all(is_done)) {
             self.found.faults.push((Fault::Deadlock, None));
         }
         layout.parts.iter().enumerate().for_each(|(part, cell)| _ = self.run_rule(part, cell.word(state), None, None));

@@ -2,20 +2,20 @@
 
 use std::cell::RefCell;
 
-use tracemon_compiler::automata::{Datum, EventId, On, StateId, Stmt, Target};
-use tracemon_compiler::eval::{Env, Fields, Outer, Row, Scope};
+use tracemon_compiler::automata::{Datum, EventId, On, StateId, Target};
+use tracemon_compiler::eval::{Env, Fields, Outer, Row};
 use tracemon_runtime::value::{Fault, Outcome};
 
 use super::BROKE;
 use super::block::{Effect, LoopStates, Run, StateView};
 use super::pool::Pool;
-use super::prepared::Handlers;
+use super::prepared::{Argument, Handlers};
 use crate::found::Place;
 use crate::state::wire::{self, Choices};
 use crate::{Halt, Space};
 
 /// What a step starts from.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Trigger {
     /// A message, and the instance that has sent it; none for `other`.
     Message(EventId, Vec<Datum>, Option<usize>),
@@ -25,10 +25,19 @@ pub enum Trigger {
     Other(usize),
 }
 
+/// What becomes of the message that a step starts from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Removed,
+    Kept,
+    Lost,
+}
+
 /// All about one record, for a counterexample.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Transition {
     pub instance: usize,
+    pub fate: Fate,
     pub trigger: Trigger,
     pub edge: Option<usize>,
     pub effects: Vec<Effect>,
@@ -60,61 +69,16 @@ impl<'a> Interpreter<'a> {
         Self { space, out, transitions, pool, held, was_full: vec![false; processes] }
     }
 
-    /// The first state, without what rules remember.
-    pub fn first(&mut self) -> Result<Vec<u64>, Halt> {
-        let Space { system, layout, values, .. } = self.space;
-        let (mut state, model) = (vec![0; layout.words], &system.program.model);
-        let mut shared = vec![Datum::default(); model.shared.len()];
-        self.set_up(&model.setup, &[], &mut shared, "a shared variable")?;
-        layout.shared.iter().zip(&shared).try_for_each(|(cell, value)| cell.write(&mut state, 0, value, values))?;
-        for (at, instance) in system.instances.iter().enumerate().filter(|(_, instance)| !instance.is_abstract) {
-            let (process, mut registers) = (system.process(instance.process), shared.clone());
-            registers.resize(process.automaton.registers.len(), Datum::default());
-            self.set_up(
-                &process.setup,
-                &instance.arguments,
-                &mut registers,
-                &format!("a variable of {}", system.name_of(at)),
-            )?;
-            for (register, value) in registers.iter().enumerate().skip(shared.len()) {
-                let (cell, base) = layout.register(instance.process, instance.number, register);
-                cell.write(&mut state, base, value, values)?;
-            }
-        }
-        self.pool.open(self.space, &mut state)?;
-        Ok(state)
-    }
-
-    fn set_up(&self, setup: &[Stmt], key: &[Datum], values: &mut [Datum], what: &str) -> Result<(), Halt> {
-        let setup = Scope::boxed(&self.space.system.program.enums, key.len(), values.len()).block(setup);
-        let (choices, mut first) = (RefCell::default(), None);
-        let (key, mut registers) = (&Row::boxed(key.iter().cloned()), Row::boxed(values.iter().cloned()));
-        let env = Env {
-            key,
-            outer: &Outer::World(&StateView { space: self.space, state: &[], choices: &choices }),
-            ..Env::EMPTY
-        };
-        loop {
-            let made = setup.run(&env, &mut registers, &mut ());
-            made.map_err(|fault| Halt::Refused(format!("{what} has no first value: {fault}")))?;
-            if *first.get_or_insert_with(|| registers.clone()) != registers {
-                return Err(Halt::Refused(format!(
-                    "`--for-any` cannot be used: the first value of {what} depends on the number"
-                )));
-            } else if !choices.borrow_mut().advance() {
-                values.clone_from_slice(registers.values());
-                return Ok(());
-            }
-        }
-    }
-
     /// The atoms of a property that hold in `state`, whichever way they go.
     pub fn label(&self, state: &[u64], property: usize, key: &[Datum]) -> Outcome<u64> {
         let Space { layout, values, prepared, .. } = self.space;
         let (choices, key) = (RefCell::default(), &Row::boxed(key.iter().cloned()));
         let registers = Row::boxed(layout.shared.iter().map(|cell| cell.read(state, 0, values)));
-        let env =
-            Env { key, outer: &Outer::World(&StateView { space: self.space, state, choices: &choices }), ..Env::EMPTY };
+        let env = Env {
+            key,
+            outer: &Outer::World(&StateView { space: self.space, state, choices: &choices, sender: None }),
+            ..Env::EMPTY
+        };
         let mut label = 0;
         for (at, atom) in prepared.atoms[property].iter().enumerate() {
             let (mut holds, mut ways) = (atom.get(&env, &registers)? != 0, 1..wire::MAX_OUTCOMES);
@@ -127,15 +91,16 @@ impl<'a> Interpreter<'a> {
         Ok(label)
     }
 
-    pub fn expand(&mut self, state: &[u64]) -> Result<(), Halt> {
+    /// Lists the steps of the `wanted` instances.
+    pub fn expand(&mut self, state: &[u64], wanted: &[bool]) -> Result<(), Halt> {
         let Space { system, layout, values, .. } = self.space;
         self.out.clear();
         self.held.clear();
         self.transitions.iter_mut().for_each(Vec::clear);
         let shared: Vec<Datum> = layout.shared.iter().map(|cell| cell.read(state, 0, values)).collect();
-        let (offers, handlers, mut rest) =
-            (self.pool.offers(self.space, state), &self.space.prepared.processes, state.to_vec());
-        for (number, instance) in system.instances.iter().enumerate().filter(|(_, instance)| !instance.is_abstract) {
+        let (offers, handlers) = (self.pool.offers(self.space, state), &self.space.prepared.processes);
+        for (number, instance) in system.instances.iter().enumerate().filter(|(at, it)| wanted[*at] && !it.is_abstract)
+        {
             let (block, Handlers { by_event, actions, .. }) =
                 (&layout.blocks[instance.process], &handlers[instance.process]);
             let base = block.at + instance.number * block.stride;
@@ -146,33 +111,19 @@ impl<'a> Interpreter<'a> {
                 state: wire::get(state, base, block.state_bits) as usize,
                 registers: &registers,
             };
-            for &(channel, pair) in &instance.inbox {
-                let (queues, channel) = (&layout.channels[channel], &system.channels[channel]);
-                let (queue, sender) = (queues.queue(pair), system.families[channel.from].first + channel.pairs[pair].1);
-                for slot in (0..queues.shape.room).map(|place| queue + place * queues.shape.slot) {
-                    let Some(kind) = (wire::get(state, slot, queues.shape.tag) as usize).checked_sub(1) else { break };
-                    let (event, fields) =
-                        (channel.events[kind], queues.kinds[kind].iter().map(|cell| cell.read(state, slot, values)));
-                    rest.copy_from_slice(state);
-                    queues.shape.remove(&mut rest, queue, slot);
-                    if !self.attempt(
-                        actor,
-                        &rest,
-                        &by_event[event.0],
-                        Trigger::Message(event, fields.collect(), Some(sender)),
-                    )? {
-                        break;
-                    }
-                }
-            }
+            instance.inbox.iter().try_for_each(|&queue| self.offer(actor, state, queue))?;
             for (event, fields) in offers.to(number) {
-                self.attempt(actor, state, &by_event[event.0], Trigger::Message(event, fields.into(), None))?;
+                self.attempt(
+                    actor,
+                    state,
+                    &by_event[event.0],
+                    Trigger::Message(event, fields.into(), None),
+                    Fate::Removed,
+                )?;
             }
-            for (edge, choices) in actions {
+            for (edge, arguments) in actions {
                 if system.process(instance.process).automaton.edges[*edge].leaves(StateId(actor.state)) {
-                    for rank in 0..choices.size() {
-                        self.attempt(actor, state, &[*edge], Trigger::Action(*edge, choices.parts(rank).to_vec()))?;
-                    }
+                    self.act(actor, state, *edge, arguments, &mut Vec::new())?;
                 }
             }
         }
@@ -183,8 +134,89 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
+    /// Offers the messages of one queue, as far as its order lets them be taken; then loses each, if it can.
+    fn offer(&mut self, actor: &Actor, state: &[u64], (channel, pair): (usize, usize)) -> Result<(), Halt> {
+        let Space { system, layout, values, prepared, .. } = self.space;
+        let (queues, process, sender) =
+            (&layout.channels[channel], system.channels[channel].to, system.sender((channel, pair)));
+        let network = system.process(process).network;
+        let without = |message: (usize, usize)| {
+            let (event, mut rest) = (system.channels[channel].events[message.1], state.to_vec());
+            queues.shape.remove(&mut rest, queues.queue(pair), message.0);
+            (event, Trigger::Message(event, queues.fields(state, message, values), Some(sender)), rest)
+        };
+        for (event, trigger, rest) in queues.messages(state, pair).map(without) {
+            let (edges, again) =
+                (&prepared.processes[process].by_event[event.0], network.is_duplicating.then(|| trigger.clone()));
+            if !self.attempt(actor, &rest, edges, trigger, Fate::Removed)? {
+                again.map(|trigger| self.attempt(actor, state, edges, trigger, Fate::Kept)).transpose()?;
+                if !network.is_unordered {
+                    break;
+                }
+            }
+        }
+        for (_, trigger, rest) in queues.messages(state, pair).take_while(|_| network.is_lossy).map(without) {
+            let header = wire::header(actor.instance, actor.state, 0) | wire::sent_by(sender) | wire::IS_LOSS;
+            let (instance, effects) = (actor.instance, Vec::new());
+            self.record(
+                header,
+                Some(&rest),
+                Transition { instance, fate: Fate::Lost, trigger, edge: None, effects, fault: None },
+            );
+        }
+        Ok(())
+    }
+
+    /// Tries a `do` with each choice of the arguments that are `left`, after those `given`.
+    fn act(
+        &mut self,
+        actor: &Actor,
+        state: &[u64],
+        edge: usize,
+        left: &[Argument],
+        given: &mut Vec<Datum>,
+    ) -> Result<(), Halt> {
+        let trigger = || Trigger::Action(edge, given.clone());
+        let values: Outcome<Vec<Datum>> = match left.first() {
+            None => return self.attempt(actor, state, &[edge], trigger(), Fate::Removed).map(drop),
+            Some(Argument::OfType(choices)) => Ok(choices.clone().map(Datum::Int).collect()),
+            Some(Argument::Member(collection)) => {
+                let (packed, choices, space) = (Fields::new(given), RefCell::default(), self.space);
+                let world = Outer::World(&StateView { space, state, choices: &choices, sender: None });
+                let env = Env {
+                    key: &space.prepared.keys[actor.instance],
+                    fields: &packed.get(),
+                    outer: &world,
+                    ..Env::EMPTY
+                };
+                collection.owned(&env, actor.registers).map(|whole| whole.members().cloned().collect())
+            }
+        };
+        if let Err(fault) = &values {
+            let (instance, fate, fault) = (actor.instance, Fate::Removed, Some(fault.clone()));
+            let transition =
+                Transition { instance, fate, trigger: trigger(), edge: Some(edge), effects: Vec::new(), fault };
+            self.record(wire::header(instance, actor.state, edge) | wire::FAULT, None, transition);
+        }
+        for value in values.into_iter().flatten() {
+            given.push(value);
+            self.act(actor, state, edge, &left[1..], given)?;
+            given.pop();
+        }
+        Ok(())
+    }
+
     /// Takes the first of `edges` that is enabled, in each way that it can go. Returns whether that may be a `defer`.
-    fn attempt(&mut self, actor: &Actor, state: &[u64], edges: &[usize], trigger: Trigger) -> Result<bool, Halt> {
+    fn attempt(
+        &mut self,
+        actor: &Actor,
+        state: &[u64],
+        edges: &[usize],
+        trigger: Trigger,
+        fate: Fate,
+    ) -> Result<bool, Halt> {
+        let sender = if let Trigger::Message(.., sender) = trigger { sender } else { None };
+        let origin = sender.map_or(0, wire::sent_by) | if fate == Fate::Kept { wire::IS_KEPT } else { 0 };
         let (space, instance) = (self.space, &self.space.system.instances[actor.instance]);
         let all = &space.system.process(instance.process).automaton.edges;
         let (Trigger::Message(_, values, _) | Trigger::Action(_, values)) = &trigger else { return Ok(false) };
@@ -194,21 +226,24 @@ impl<'a> Interpreter<'a> {
         let env = Env {
             key,
             fields: &fields,
-            outer: &Outer::World(&StateView { space, state, choices: &choices }),
+            outer: &Outer::World(&StateView { space, state, choices: &choices, sender }),
             ..Env::EMPTY
         };
-        let (mut is_deferred, start) = (false, self.out.len());
+        let (mut is_deferred, mut last, start) = (false, 0, self.out.len());
         for _ in 0..wire::MAX_OUTCOMES {
             space.go_on()?;
             let enabled = edges.iter().filter(|&&at| all[at].leaves(StateId(actor.state)));
             let guarded = enabled.map(|&at| (at, prepared[at].0.hold(&env, actor.registers)));
             let chosen = { guarded }.find(|(_, holds)| *holds != Ok(false));
+            last = chosen.as_ref().map_or(last, |chosen| chosen.0);
             let header = |edge| {
                 wire::header(actor.instance, actor.state, edge)
+                    | origin
                     | if self.out.len() > start { wire::IS_VARIANT } else { 0 }
             };
             let transition = |edge, fault| Transition {
                 instance: actor.instance,
+                fate,
                 trigger: trigger.clone(),
                 edge,
                 effects: Vec::new(),
@@ -244,7 +279,7 @@ impl<'a> Interpreter<'a> {
                 return Ok(is_deferred);
             }
         }
-        Err(too_many_ways(space, actor.instance))
+        Err(too_many_ways(space, actor.instance, last))
     }
 
     /// Records what a block has done, unless a queue has no room for it.
@@ -262,15 +297,17 @@ impl<'a> Interpreter<'a> {
             (&system.instances[actor.instance], state.to_vec(), Vec::new(), false);
         for effect in &transition.effects {
             let Effect::Event(event, fields, Some(receiver)) = effect else { continue };
-            let to = &system.instances[*receiver];
-            let Some(number) = system.channel(instance.process, to.process).filter(|_| !to.is_abstract) else {
+            if system.instances[*receiver].is_abstract {
                 continue;
-            };
+            }
+            let (number, pair) = system.queue(actor.instance, *receiver).expect("a queue for each send");
             let (channel, queues) = (&system.channels[number], &layout.channels[number]);
-            let queue = queues
-                .queue(channel.pairs.binary_search(&(to.number, instance.number)).expect("a queue for each send"));
-            sent.push((queue, queues.shape.room));
+            let queue = queues.queue(pair);
+            sent.push((queue, queues.limit));
             let Some(slot) = queues.shape.free(&next, queue) else {
+                if queues.shape.room < queues.limit {
+                    return Err(Halt::Narrow(queues.owner.clone(), 2 * queues.shape.room));
+                }
                 is_blocked = true;
                 self.held.push((actor.instance, *receiver));
                 continue;
@@ -281,6 +318,9 @@ impl<'a> Interpreter<'a> {
                 .iter()
                 .zip(fields)
                 .try_for_each(|(cell, value)| cell.write(&mut next, slot, value, values))?;
+            if queues.is_sorted {
+                queues.shape.sort_in(&mut next, queue, slot);
+            }
         }
         if is_blocked && !wire::overfills(&sent) {
             return Ok(());
@@ -335,13 +375,15 @@ impl<'a> Interpreter<'a> {
     }
 }
 
-pub fn too_many_ways(space: &Space, instance: usize) -> Halt {
+pub fn too_many_ways(space: &Space, instance: usize, edge: usize) -> Halt {
     let advice = match space.system.other {
         Some(_) => "give the variables that it counts with, and the fields that it reads, small ranges",
         None => {
-            "a `for` over symmetric values is tried in every order if its rounds share a queue, a variable or a rule"
+            "each `choose` multiplies them, and a `for` over symmetric values is tried in every order if its rounds share a queue, a variable or a rule"
         }
     };
     let (name, most) = (space.system.name_of(instance), wire::MAX_OUTCOMES);
-    Halt::Refused(format!("one step of {name} can go more ways than the limit of {most}; {advice}"))
+    let site = space.system.process(space.system.instances[instance].process).automaton.edges[edge].site;
+    let message = format!("one step of {name} can go more ways than the limit of {most}; {advice}");
+    Halt::Refused(space.system.located(site.into(), message))
 }

@@ -1,11 +1,14 @@
 //! From one state to the next ones: an engine makes the processes' steps, and the rules see their events.
 
-mod block;
+mod ample;
+pub mod block;
 mod evaluator;
-mod interpreter;
+pub mod first;
+pub mod interpreter;
 mod pool;
 mod prepared;
 pub mod render;
+pub mod replay;
 pub mod rules;
 
 use evaluator::Evaluator;
@@ -15,7 +18,9 @@ use tracemon_compiler::automata::{Claim, Datum};
 
 use super::found::Place;
 use super::native::Engine;
+use super::reduce::Closure;
 use super::state::symmetry::Renamer;
+use super::state::wire;
 use super::{Halt, Space};
 
 /// In a trail, the check that an event has broken. Only the interpreter writes it.
@@ -25,6 +30,8 @@ const BROKE: u64 = 1 << 62;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Fault {
     Deadlock,
+    /// Some processes wait only for each other, while others can go on.
+    PartialDeadlock,
     /// Each has a process and its state.
     Unhandled(usize, usize, usize),
     Range(usize, usize, Place),
@@ -38,15 +45,30 @@ pub enum Fault {
 /// A step that leads to a state.
 #[derive(Clone, Copy)]
 pub struct Move {
-    pub instance: u32,
+    /// That of its [record](wire::header).
+    pub header: u64,
     /// Its number among the engine's records.
     pub record: u32,
     /// Another way of the same step has had the same outcome.
     pub is_twin: bool,
-    /// A mock sends, which no fairness makes it do.
+    /// A mock sends or a queue loses a message, which no fairness makes happen.
     pub is_optional: bool,
+    /// Partial-order reduction leaves it for a later state.
+    pub is_skipped: bool,
     /// Where its events end among [`Expansion::events`].
     pub events_end: u32,
+}
+
+impl Move {
+    #[inline]
+    pub fn instance(&self) -> usize {
+        wire::parts(self.header).0
+    }
+
+    #[inline]
+    pub fn is_loss(&self) -> bool {
+        self.header & wire::IS_LOSS != 0
+    }
 }
 
 #[derive(Default)]
@@ -58,14 +80,20 @@ pub struct Expansion {
     pub events: Vec<u64>,
     /// Each with the record that has it, unless it is the state's own.
     pub faults: Vec<(Fault, Option<u32>)>,
-    /// The instances that have a step which leads to no state.
-    pub stuck: Vec<u32>,
+    /// The headers of the steps that lead to no state.
+    pub stuck: Vec<u64>,
 }
 
 impl Expansion {
-    /// Whether the run ends here.
+    /// The events of the move at this position.
+    pub fn events_of(&self, at: usize) -> &[u64] {
+        let start = at.checked_sub(1).map_or(0, |before| self.moves[before].events_end);
+        &self.events[start as usize..self.moves[at].events_end as usize]
+    }
+
+    /// Whether no process can step. Nobody can count on a loss to change that.
     pub fn is_end(&self) -> bool {
-        self.moves.is_empty() && self.stuck.is_empty()
+        self.moves.iter().all(Move::is_loss) && self.stuck.is_empty()
     }
 
     /// Whether it ends here if the mocks stay silent.
@@ -80,8 +108,12 @@ pub struct Worker<'a> {
     interpreter: Interpreter<'a>,
     engine: Option<Engine<'a>>,
     renamer: Renamer,
-    /// The first state, once it has been needed.
-    first: Vec<u64>,
+    closure: Closure,
+    /// For each instance, `true`; and whether its steps are wanted just now.
+    everyone: Vec<bool>,
+    wanted: Vec<bool>,
+    /// The steps that have been worked out, whether or not a search has followed them.
+    pub work: u64,
     evaluator: Evaluator<'a>,
     /// The properties that one state can decide: a check, a property, its arguments, and whether it is a `possibly`.
     claims: Vec<(usize, usize, &'a [Datum], bool)>,
@@ -101,15 +133,13 @@ impl<'a> Worker<'a> {
             interpreter: Interpreter::new(space),
             engine: Engine::new(space),
             renamer: Renamer::default(),
-            first: Vec::new(),
+            closure: Closure::new(space),
+            everyone: vec![true; space.system.instances.len()],
+            wanted: vec![false; space.system.instances.len()],
+            work: 0,
             evaluator: Evaluator::new(space),
             claims: claims.collect(),
         }
-    }
-
-    /// What each part of a rule first remembers has the number 0, so the rules' cells are right as they are.
-    pub fn first(&mut self) -> Result<Vec<u64>, Halt> {
-        self.interpreter.first()
     }
 
     /// The atoms of a property that hold in `state`, unless one has no value.
@@ -141,18 +171,39 @@ impl<'a> Worker<'a> {
     /// `WORDS` is the size of a state, or 0 if it is not known at compile time.
     #[inline]
     pub fn expand_sized<const WORDS: usize>(&mut self, state: &[u64]) -> Result<(), Halt> {
-        match self.engine.as_mut().and_then(|engine| engine.expand(state)) {
+        self.list_steps::<WORDS>(state, true)?;
+        self.judge(state, true);
+        Ok(())
+    }
+
+    /// The same, but it does not look for the faults of the state itself.
+    pub fn list_all(&mut self, state: &[u64]) -> Result<(), Halt> {
+        self.list_steps::<0>(state, true)
+    }
+
+    /// Works out the steps of all instances, or only of the wanted ones.
+    #[inline]
+    fn list_steps<const WORDS: usize>(&mut self, state: &[u64], of_all: bool) -> Result<(), Halt> {
+        let wanted = if of_all { &self.everyone } else { &self.wanted };
+        match self.engine.as_mut().and_then(|engine| engine.expand(state, wanted)) {
             Some(records) => self.evaluator.read::<WORDS>(state, records)?,
             None => {
-                self.interpreter.expand(state)?;
+                self.interpreter.expand(state, wanted)?;
                 self.evaluator.read::<0>(state, &self.interpreter.out)?;
             }
         }
-        if self.evaluator.found.may_end() {
-            if self.first.is_empty() {
-                self.first = self.interpreter.first()?;
-            }
-            self.evaluator.end(state, &self.first);
+        self.work += self.evaluator.found.moves.len() as u64;
+        Ok(())
+    }
+
+    /// Adds the faults of the state itself. Only if `has_all_steps` can it tell that processes have none.
+    #[inline]
+    fn judge(&mut self, state: &[u64], has_all_steps: bool) {
+        if has_all_steps && self.evaluator.found.may_end() {
+            self.evaluator.end(state);
+        }
+        if has_all_steps && self.closure.deadlocked(self.space, state, &self.evaluator.found).is_some() {
+            self.evaluator.found.faults.push((Fault::PartialDeadlock, None));
         }
         for at in 0..self.claims.len() {
             let (check, property, arguments, is_possibly) = self.claims[at];
@@ -168,7 +219,6 @@ impl<'a> Worker<'a> {
         if self.space.system.other.is_some() {
             self.evaluator.found.faults.retain(|fault| !matches!(fault.0, Fault::Deadlock | Fault::Assert(..)));
         }
-        Ok(())
     }
 
     /// Renames `state` to the one that stands for its class.
@@ -176,10 +226,12 @@ impl<'a> Worker<'a> {
         self.space.symmetry.as_ref().map_or(Ok(()), |symmetry| self.renamer.canonise(symmetry, self.space, state))
     }
 
-    /// The same for each state that [`Self::expand`] has found, but for `source` itself.
+    /// The same for each state that [`Self::expand`] has found, but for `source` itself and those that are skipped.
     pub fn canonise_found(&mut self, source: &[u64]) -> Result<(), Halt> {
         let Some(symmetry) = &self.space.symmetry else { return Ok(()) };
-        let mut others = self.evaluator.found.states.chunks_mut(source.len()).filter(|state| *state != source);
-        others.try_for_each(|state| self.renamer.canonise(symmetry, self.space, state))
+        let Expansion { moves, states, .. } = &mut self.evaluator.found;
+        let mut others =
+            states.chunks_mut(source.len()).zip(&*moves).filter(|(state, it)| !it.is_skipped && *state != source);
+        others.try_for_each(|(state, _)| self.renamer.canonise(symmetry, self.space, state))
     }
 }

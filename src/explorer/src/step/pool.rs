@@ -12,7 +12,7 @@ use tracemon_compiler::automata::{Datum, EventId};
 use tracemon_compiler::eval::{Env, Outer, Row};
 
 use super::block::{Effect, LoopStates, Run, StateView};
-use super::interpreter::{Transition, Trigger, too_many_ways};
+use super::interpreter::{Fate, Transition, Trigger, too_many_ways};
 use crate::state::wire::MAX_OUTCOMES;
 use crate::{Halt, Space};
 
@@ -90,7 +90,11 @@ impl OtherSteps {
             (&system.process(instance.process).automaton, RefCell::default(), LoopStates::default());
         let (key, block) =
             (&space.prepared.keys[number], &space.prepared.processes[instance.process].abstract_blocks[handler]);
-        let env = Env { key, outer: &Outer::World(&StateView { space, state: &[], choices: &choices }), ..Env::EMPTY };
+        let env = Env {
+            key,
+            outer: &Outer::World(&StateView { space, state: &[], choices: &choices, sender: None }),
+            ..Env::EMPTY
+        };
         for _ in 0..20 * MAX_OUTCOMES {
             space.go_on()?;
             let (mut run, mut registers) = (Run::new(space, &choices, &mut rounds, true), shared.to_vec());
@@ -109,6 +113,7 @@ impl OtherSteps {
                         let (trigger, effects) = (Trigger::Other(handler), run.effects.clone());
                         self.breaches.push(Transition {
                             instance: number,
+                            fate: Fate::Removed,
                             trigger,
                             edge: Some(handler),
                             effects,
@@ -124,6 +129,6 @@ impl OtherSteps {
                 return Ok(());
             }
         }
-        Err(too_many_ways(space, number))
+        Err(too_many_ways(space, number, handler))
     }
 }

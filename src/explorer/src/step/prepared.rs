@@ -1,9 +1,10 @@
 //! A model's expressions and statements, prepared for the evaluator.
 
-use tracemon_compiler::automata::{Edge, Expr, On, Process};
-use tracemon_compiler::eval::{Block, Conditions, Row, Scope, Word};
+use std::ops::RangeInclusive;
 
-use crate::domain::Domain;
+use tracemon_compiler::automata::{Edge, Expr, On, Process, Variable};
+use tracemon_compiler::eval::{Block, Conditions, Row, Scope, Value, Word};
+
 use crate::system::System;
 
 pub struct Prepared {
@@ -22,10 +23,15 @@ pub struct Handlers {
     pub edges: Vec<(Conditions, Block)>,
     /// For each event, the edges that take or defer it.
     pub by_event: Vec<Vec<usize>>,
-    /// The edge of each `do`, with its choices of arguments.
-    pub actions: Vec<(usize, Domain)>,
+    /// The edge of each `do`, with where each of its arguments comes from.
+    pub actions: Vec<(usize, Vec<Argument>)>,
     /// Under `--for-any`, the block that `other` runs for each edge. It keeps the edge's fields after its registers.
     pub abstract_blocks: Vec<Block>,
+}
+
+pub enum Argument {
+    OfType(RangeInclusive<i64>),
+    Member(Value),
 }
 
 impl Prepared {
@@ -61,7 +67,13 @@ impl Handlers {
         for (at, edge) in automaton.edges.iter().enumerate() {
             match &edge.on {
                 On::Event(event) | On::Defer(event) => by_event[event.0].push(at),
-                On::Do(_, parameters) => actions.push((at, Domain::of_parameters(parameters, &program.enums, false))),
+                On::Do(_, parameters, collections) => {
+                    let argument = |(parameter, collection): (&Variable, &Option<Expr>)| match collection {
+                        Some(collection) => Argument::Member(own.value(collection)),
+                        None => Argument::OfType(parameter.ty.choices(&program.enums).expect("a checked parameter")),
+                    };
+                    actions.push((at, parameters.iter().zip(collections).map(argument).collect()));
+                }
                 On::Timeout(_) | On::End => {}
             }
         }

@@ -2,65 +2,60 @@
 
 use std::collections::BTreeSet;
 
-use tracemon_compiler::automata::{Claim, Datum, EventId, On, Target, Type, Variable};
+use tracemon_compiler::automata::{Claim, Datum, EventId, On, Question, Stmt, Target, Type, Variable};
 use tracemon_runtime::rules::replay::Replayed;
 
+use super::Fault;
 use super::block::Effect;
-use super::interpreter::{Transition, Trigger};
-use super::{Fault, Worker};
+use super::interpreter::{Fate, Transition, Trigger};
+use super::replay::{Replay, Witness};
 use crate::found::{Cause, Changed, Finding, Heading, Kind, Message, Step};
-use crate::state::wire;
+use crate::reduce::Closure;
 use crate::system::{Instance, Subject};
 use crate::{Halt, Space};
 
 /// A run that is being told, step by step.
 pub struct Renderer<'a> {
     space: &'a Space<'a>,
-    worker: Worker<'a>,
-    state: Vec<u64>,
+    replay: Replay<'a>,
+    first: usize,
     /// The state before the last step, that step, and its events as rules saw them.
     last: Option<(Vec<u64>, Transition, Vec<u64>)>,
 }
 
 impl<'a> Renderer<'a> {
-    pub fn new(space: &'a Space<'a>) -> Result<Self, Halt> {
-        let mut worker = Worker { engine: None, ..Worker::new(space) };
-        worker.interpreter.transitions = Some(Vec::new());
-        let state = worker.first()?;
-        worker.expand(&state)?;
-        Ok(Self { space, worker, state, last: None })
+    pub fn new(space: &'a Space<'a>, first: usize) -> Result<Self, Halt> {
+        Ok(Self { space, replay: Replay::new(space, first)?, first, last: None })
     }
 
     /// The steps that are possible now, and the faults among them.
     pub fn found(&self) -> &super::Expansion {
-        self.worker.found()
+        self.replay.found()
     }
 
     /// Makes the step of this record.
     pub fn step(&mut self, record: u32) -> Result<Step, Halt> {
-        let (system, found, words) = (self.space.system, self.worker.found(), self.state.len());
-        let transition = self
-            .worker
-            .interpreter
-            .transitions
-            .iter()
-            .flatten()
-            .nth(record as usize)
-            .expect("both engines agree")
-            .clone();
-        let moved = found.moves.iter().position(|each| each.record == record);
-        let next = moved.map_or(&self.state[..], |at| &found.states[at * words..][..words]).to_vec();
-        let start = |at: usize| at.checked_sub(1).map_or(0, |before| found.moves[before].events_end as usize);
-        let events = moved.map_or(Vec::new(), |at| found.events[start(at)..start(at + 1)].to_vec());
+        let (step, transition) = (self.describe(record), self.replay.transitions()[record as usize].clone());
+        let events = self.replay.outcome(record).1.to_vec();
+        self.last = Some((self.replay.step(record)?, transition, events));
+        Ok(step)
+    }
 
+    fn describe(&self, record: u32) -> Step {
+        let (system, transition) = (self.space.system, &self.replay.transitions()[record as usize]);
+        let next = self.replay.outcome(record).0;
         let instance = &system.instances[transition.instance];
         let automaton = &system.process(instance.process).automaton;
         let cause = match &transition.trigger {
-            Trigger::Message(event, fields, sender) => Cause::Takes(self.message(
-                *event,
-                fields,
-                Some(sender.map_or("other".into(), |sender| system.name_of(sender))),
-            )),
+            Trigger::Message(event, fields, sender) => {
+                let sender = sender.map_or("other".into(), |sender| system.name_of(sender));
+                let cause = match transition.fate {
+                    Fate::Removed => Cause::Takes,
+                    Fate::Kept => Cause::Duplicates,
+                    Fate::Lost => Cause::Loses,
+                };
+                cause(self.message(*event, fields, Some(sender)))
+            }
             Trigger::Action(edge, arguments) => Cause::Does(self.action(&automaton.edges[*edge].on, arguments)),
             Trigger::Other(edge) => Cause::Does(self.action(&automaton.edges[*edge].on, &[])),
         };
@@ -69,25 +64,17 @@ impl<'a> Renderer<'a> {
             _ => None,
         });
         let edge = transition.edge.map(|edge| &automaton.edges[edge]);
-        let [from, to] =
-            [&self.state, &next].map(|state| automaton.states[self.state_of(instance, state)].name.clone());
-        let step = Step {
+        let [from, to] = [&self.replay.state, next]
+            .map(|state| automaton.states[self.space.layout.state_of(instance, state)].name.clone());
+        Step {
             actor: system.name_of(transition.instance),
             cause,
             place: edge.map(|edge| edge.site.into()),
             moved: (from != to && edge.is_some_and(|edge| edge.targets().any(|to| to != Target::Stay)))
                 .then_some((from, to)),
             events: sent.collect(),
-            changes: if instance.is_abstract { Vec::new() } else { self.changes(instance, &next) },
-        };
-        self.last = Some((std::mem::replace(&mut self.state, next), transition, events));
-        self.worker.expand(&self.state)?;
-        Ok(step)
-    }
-
-    fn state_of(&self, instance: &Instance, state: &[u64]) -> usize {
-        let block = &self.space.layout.blocks[instance.process];
-        wire::get(state, block.at + instance.number * block.stride, block.state_bits) as usize
+            changes: if instance.is_abstract { Vec::new() } else { self.changes(instance, next) },
+        }
     }
 
     /// `name(field: value, ...)`.
@@ -100,7 +87,7 @@ impl<'a> Renderer<'a> {
 
     fn action(&self, on: &On, arguments: &[Datum]) -> String {
         match on {
-            On::Do(name, parameters) => self.call(name, parameters.iter().zip(arguments)),
+            On::Do(name, parameters, _) => self.call(name, parameters.iter().zip(arguments)),
             On::Event(event) => format!("what it would on some {}", self.space.system.program.events[event.0].name),
             _ => "nothing".into(),
         }
@@ -130,7 +117,7 @@ impl<'a> Renderer<'a> {
             (
                 variable.name.clone(),
                 &variable.ty,
-                self.register(instance, at, &self.state),
+                self.register(instance, at, &self.replay.state),
                 self.register(instance, at, next),
             )
         };
@@ -180,30 +167,27 @@ impl<'a> Renderer<'a> {
             .shared
             .iter()
             .zip(&layout.shared)
-            .map(|(variable, cell)| shown(variable, cell.read(&self.state, 0, values)));
+            .map(|(variable, cell)| shown(variable, cell.read(&self.replay.state, 0, values)));
         let mut lines: Vec<String> =
             [shared.collect::<Vec<_>>().join(", ")].into_iter().filter(|line| !line.is_empty()).collect();
         for (number, instance) in system.instances.iter().enumerate().filter(|(_, instance)| !instance.is_abstract) {
             let process = system.process(instance.process);
             let own = process.automaton.registers.iter().enumerate().skip(layout.shared.len());
             let own: Vec<String> =
-                own.map(|(at, variable)| shown(variable, self.register(instance, at, &self.state))).collect();
-            let state = process
-                .has_states
-                .then(|| format!("in {}", process.automaton.states[self.state_of(instance, &self.state)].name));
+                own.map(|(at, variable)| shown(variable, self.register(instance, at, &self.replay.state))).collect();
+            let state = process.has_states.then(|| {
+                format!("in {}", process.automaton.states[layout.state_of(instance, &self.replay.state)].name)
+            });
             let mut parts: Vec<String> = state.into_iter().chain((!own.is_empty()).then(|| own.join(", "))).collect();
             for &(channel, pair) in &instance.inbox {
-                let (queues, channel) = (&layout.channels[channel], &system.channels[channel]);
-                let waiting = (0..queues.shape.room)
-                    .map(|place| queues.queue(pair) + place * queues.shape.slot)
-                    .filter_map(|slot| {
-                        let kind = (wire::get(&self.state, slot, queues.shape.tag) as usize).checked_sub(1)?;
-                        let fields: Vec<Datum> =
-                            queues.kinds[kind].iter().map(|cell| cell.read(&self.state, slot, values)).collect();
-                        Some(self.message(channel.events[kind], &fields, None).text)
-                    });
-                let (waiting, sender) =
-                    (waiting.collect::<Vec<_>>(), system.families[channel.from].first + channel.pairs[pair].1);
+                let (queues, events) = (&layout.channels[channel], &system.channels[channel].events);
+                let text = |it: (usize, usize)| {
+                    self.message(events[it.1], &queues.fields(&self.replay.state, it, values), None).text
+                };
+                let (waiting, sender) = (
+                    queues.messages(&self.replay.state, pair).map(text).collect::<Vec<_>>(),
+                    system.sender((channel, pair)),
+                );
                 parts.extend(
                     (!waiting.is_empty())
                         .then(|| format!("yet to take {} from {}", waiting.join(", "), system.name_of(sender))),
@@ -222,7 +206,7 @@ impl<'a> Renderer<'a> {
                 Some((before, _, events)) if is_step => {
                     (before, events.iter().map(|&event| Some(watch.events.get(event))).collect())
                 }
-                _ => (&self.state, vec![None]),
+                _ => (&self.replay.state, vec![None]),
             };
             let mut memory = layout.parts[number].word(state);
             let is_seen = |event: &Datum| watch.listeners[event.parts()[0].int() as usize].contains(&number);
@@ -251,6 +235,7 @@ impl<'a> Renderer<'a> {
                 (Heading::new(Kind::Deadlock), "no process can make the first step".into())
             }
             Fault::Deadlock => (Heading::new(Kind::Deadlock), self.deadlock()),
+            Fault::PartialDeadlock => (Heading::new(Kind::Deadlock), self.partial_deadlock()),
             Fault::Unhandled(process, state, event) => {
                 let (name, source) = (&system.program.events[event].name, system.process(process));
                 let place = source.has_states.then(|| source.automaton.states[state].site.into());
@@ -280,12 +265,13 @@ impl<'a> Renderer<'a> {
                     message.unwrap_or_default(),
                 )
             }
-            Fault::Violated(check) | Fault::Met(check) => self.violation(check, is_step),
+            Fault::Violated(check) => self.violation(check, is_step),
+            Fault::Met(check) => (system.checks[check].heading.clone(), "the last state is as it asks".into()),
             Fault::Error(check) => {
                 let heading = &system.checks[check].heading;
                 let claims = system.claims().filter(|claim| claim.0 == check);
                 let of_property = claims.filter_map(|(_, property, arguments)| {
-                    self.worker.interpreter.label(&self.state, property, arguments).err()
+                    self.replay.worker.interpreter.label(&self.replay.state, property, arguments).err()
                 });
                 let of_rule = self.replayed(check, is_step).errors.into_iter().map(|error| error.message);
                 let message = of_rule.chain(of_property.map(|fault| fault.to_string())).next().unwrap_or_default();
@@ -301,13 +287,54 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    fn deadlock(&self) -> String {
-        let (system, held) = (self.space.system, &self.worker.interpreter.held);
+    /// The full queues that hold back a step of an instance that `counts`.
+    fn full_queues(&self, counts: impl Fn(usize) -> bool) -> Vec<String> {
+        let (system, held) = (self.space.system, &self.replay.worker.interpreter.held);
         let full = |&(from, to): &(usize, usize)| {
             let room = system.process(system.instances[to].process).room();
             format!("from {} to {} (queue {room})", system.name_of(from), system.name_of(to))
         };
-        match &BTreeSet::from_iter(held).into_iter().map(full).collect::<Vec<_>>()[..] {
+        BTreeSet::from_iter(held).into_iter().filter(|it| counts(it.0)).map(full).collect()
+    }
+
+    fn partial_deadlock(&self) -> String {
+        let mut closure = Closure::new(self.space);
+        let stuck =
+            BTreeSet::from_iter(closure.deadlocked(self.space, &self.replay.state, self.found()).unwrap_or_default());
+        let names: Vec<String> = stuck.iter().map(|&&instance| self.space.system.name_of(instance)).collect();
+        let who = match &names[..] {
+            [only] => format!("{only} waits, and no process can ever help it"),
+            all => format!("{} wait only for each other", all.join(", ")),
+        };
+        let full = self.full_queues(|instance| stuck.contains(&instance));
+        let full = if full.is_empty() { String::new() } else { format!("; no room is left {}", full.join(", ")) };
+        format!("{who}, while others go on{full}")
+    }
+
+    /// The first values of the variables that start as `any`.
+    fn start(&self) -> Vec<String> {
+        let (Space { system, layout, values, .. }, state) = (self.space, self.space.firsts.state(self.first));
+        let (model, enums) = (&system.program.model, &system.program.enums);
+        let is_chosen =
+            |first: &Stmt| system.other.is_none() && first.exprs()[0].asks(|question| question == Question::Either);
+        let shown =
+            |owner: &str, it: &Variable, value: Datum| format!("{owner}{} = {:#}", it.name, value.shown(&it.ty, enums));
+        let shared = (0..model.shared.len()).filter(|&at| is_chosen(&model.setup[at]));
+        let mut all: Vec<String> =
+            shared.map(|at| shown("", &model.shared[at], layout.shared[at].read(state, 0, values))).collect();
+        for (number, instance) in system.instances.iter().enumerate() {
+            let (process, owner) = (system.process(instance.process), system.name_of(number) + ".");
+            let chosen = process.setup.iter().zip(model.shared.len()..).filter(|(first, _)| is_chosen(first));
+            all.extend(
+                chosen
+                    .map(|(_, at)| shown(&owner, &process.automaton.registers[at], self.register(instance, at, state))),
+            );
+        }
+        all
+    }
+
+    fn deadlock(&self) -> String {
+        match &self.full_queues(|_| true)[..] {
             [] => "no step is possible, but a message waits or a state is not `final`".into(),
             [one] => format!("no step is possible, and a full queue holds one back: {one}"),
             all => format!("no step is possible, and full queues hold some back: {}", all.join(", ")),
@@ -340,13 +367,21 @@ impl<'a> Renderer<'a> {
     /// The finding for a fault of the last of `steps`, or of the state after them.
     pub fn finding(&self, fault: Fault, is_step: bool, steps: Vec<Step>) -> Finding {
         let (heading, message) = self.explain(fault, is_step);
-        Finding { heading, message, steps, loop_start: None, end: self.situation() }
+        Finding {
+            heading,
+            message,
+            start: self.start(),
+            steps,
+            loop_start: None,
+            hints: Vec::new(),
+            end: self.situation(),
+        }
     }
 }
 
-/// Tells the run that these records make, which ends in `fault`.
-pub fn render(space: &Space, records: &[u32], fault: Fault, is_step: bool) -> Result<Finding, Halt> {
-    let mut renderer = Renderer::new(space)?;
-    let steps = records.iter().map(|&record| renderer.step(record)).collect::<Result<_, _>>()?;
-    Ok(renderer.finding(fault, is_step, steps))
+/// Tells a run that ends in a fault.
+pub fn render(space: &Space, Witness { fault, path, is_step }: &Witness) -> Result<Finding, Halt> {
+    let mut renderer = Renderer::new(space, path.first)?;
+    let steps = path.records.iter().map(|&record| renderer.step(record)).collect::<Result<_, _>>()?;
+    Ok(renderer.finding(*fault, *is_step, steps))
 }

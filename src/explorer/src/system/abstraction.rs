@@ -4,8 +4,6 @@
 //! ([`Question::Unknown`]), which the nearest enclosing value of a small type catches, to go each way instead. If there
 //! is none before the value is stored, the model is refused.
 
-use std::collections::BTreeSet;
-
 use tracemon_compiler::automata::{
     Access, Change, Comparison, Datum, EnumId, Expr, ExprKind, Function, Logic, Quantifier, Question, Slot, Stmt, Type,
     Variable,
@@ -37,14 +35,8 @@ pub struct Abstraction<'a> {
 /// An expression, and whether it may be unknown.
 type Abstracted = (Expr, bool);
 
-/// Any one of `values`.
-pub fn either(ty: &Type, values: BTreeSet<Datum>) -> Expr {
-    let all = Expr::constant(Type::Set(Box::new(ty.clone())), Datum::Set(Box::new(values.into_iter().collect())));
-    Expr::new(ty.clone(), ExprKind::Ask(Question::Either), [all])
-}
-
 fn maybe() -> Expr {
-    either(&Type::Bool, [false.into(), true.into()].into())
+    Expr::either(&Type::Bool, [false.into(), true.into()])
 }
 
 fn joined(logic: Logic, parts: impl Into<Vec<Expr>>) -> Expr {
@@ -188,8 +180,8 @@ impl<'a> Abstraction<'a> {
         if !may_be_unknown {
             return Some(value);
         }
-        let all = all_values(ty, &self.system.program.enums)?.iter().map(|each| self.stripped(each, ty)).collect();
-        let any = either(&value.ty, all);
+        let all = all_values(ty, &self.system.program.enums)?;
+        let any = Expr::either(&value.ty, all.iter().map(|each| self.stripped(each, ty)));
         Some(Expr::new(value.ty.clone(), ExprKind::Ask(Question::Failing), [value, any]))
     }
 
@@ -225,6 +217,9 @@ impl<'a> Abstraction<'a> {
         let ty = &expr.ty;
         match (&expr.kind, &expr.operands[..]) {
             (ExprKind::Const(value), _) => return (Expr::constant(ty.clone(), self.stripped(value, ty)), false),
+            (ExprKind::Ask(Question::IsSender(_) | Question::SenderArgument(..)), _) => {
+                self.refuse("`sender` is not known for the messages of `other`; name the sender in a field");
+            }
             (ExprKind::Read(Slot::Register(at)), _) if self.unknown.contains(at) => return (unknown(ty), true),
             (ExprKind::Read(Slot::Local(at)), _) if self.locals[*at] => return (unknown(ty), true),
             (ExprKind::Quantified(Quantifier::Let, name), [only, body]) => {

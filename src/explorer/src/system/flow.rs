@@ -200,6 +200,13 @@ impl<'s> Flow<'s> {
             (ExprKind::Read(Slot::Key(at)), _) => environment.key[*at].clone(),
             (ExprKind::Read(Slot::Local(at)), _) => environment.locals[*at].clone(),
             (ExprKind::Read(Slot::Field(at)), On::Event(event)) => self.field(*event, *at),
+            (ExprKind::Read(Slot::Field(at)), On::Do(.., collections)) if let Some(collection) = &collections[*at] => {
+                let ty = declared(collection, registers, self.system.fields(environment.on));
+                let members = self.values(collection, environment);
+                members
+                    .map(|all| all.iter().flat_map(Datum::members).cloned().collect())
+                    .or_else(|| self.of_type(ty.member()?))
+            }
             (ExprKind::Read(Slot::Field(at)), on) => self.parameters(self.system.fields(on)).swap_remove(*at),
             (ExprKind::Read(Slot::Register(at)), _) => {
                 self.of_type(&registers[*at].ty).or_else(|| self.held(self.register(environment, *at)))

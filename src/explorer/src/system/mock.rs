@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tracemon_compiler::automata::{
-    Datum, Edge, EventId, Expr, ExprKind, On, ProcessId, Question, Slot, State, Stmt, Target, Variable,
+    Datum, Edge, EventId, Expr, ExprKind, Handler, On, ProcessId, Question, Slot, State, Stmt, Target, Variable,
 };
 use tracemon_compiler::{Sources, did_you_mean};
 
@@ -29,6 +29,8 @@ pub fn keep_only(system: &mut System, name: &str, sources: &Sources) -> Result<(
     for (&mock, edges) in mocks.iter().zip(edges) {
         let process = &mut system.program.model.processes[mock];
         process.automaton.states = vec![State { is_accepting: true, ..State::default() }];
+        let handler = Handler { span: process.span, fairness: None, is_stale: false };
+        (process.handlers, process.network) = (vec![handler; edges.len()], Default::default());
         (process.automaton.registers, process.automaton.edges) = (shared.clone(), edges);
         (process.has_states, process.setup, system.families[mock].is_mock) = (false, Vec::new(), true);
     }
@@ -69,7 +71,7 @@ fn edges(system: &System, flow: &Flow, mock: usize, kept: usize, sources: &Sourc
                     let guard =
                         own.map(|(at, value)| Expr::equal(Expr::read(&value.ty, Slot::Key(at)), value)).collect();
                     let send = Stmt::Send(event, constants(fields, &declared.fields), Some(to));
-                    edges.push(edge(On::Do("mock".into(), Vec::new()), guard, vec![send], source.site));
+                    edges.push(edge(On::Do("mock".into(), Vec::new(), Vec::new()), guard, vec![send], source.site));
                 }
             }
         }

@@ -16,6 +16,8 @@ use tracemon_compiler::{Program, Sources, eval};
 
 use super::Scope;
 use super::domain::Domain;
+use super::found::Place;
+use super::state::wire::MAX_EDGES;
 
 const MAX_INSTANCES: usize = 10_000;
 
@@ -25,6 +27,7 @@ pub struct Family {
     /// The number of the first among all instances.
     pub first: usize,
     pub is_mock: bool,
+    pub place: Place,
 }
 
 pub struct Instance {
@@ -65,6 +68,8 @@ pub struct System {
     /// Only the checks that `--for-any` can prove are looked at.
     pub is_proof: bool,
     pub other: Option<other::Other>,
+    /// The path of each source file.
+    paths: Vec<String>,
 }
 
 impl System {
@@ -84,8 +89,9 @@ impl System {
             named,
             is_proof: scope.is_proof,
             other,
+            paths: sources.files.iter().map(|file| file.path.clone()).collect(),
         };
-        system.add_instances()?;
+        system.add_instances(sources)?;
         system.add_features();
         system.add_checks(sources, scope)?;
         if let Some(only) = &scope.only {
@@ -101,6 +107,23 @@ impl System {
         Ok(system)
     }
 
+    /// A message, after the file and the line that it is about.
+    pub fn located(&self, place: Place, message: impl std::fmt::Display) -> String {
+        format!("{}:{}: {message}", self.paths[place.file as usize], place.line)
+    }
+
+    /// The instance that sends to the queue of this pair in this channel.
+    pub fn sender(&self, (channel, pair): (usize, usize)) -> usize {
+        self.families[self.channels[channel].from].first + self.channels[channel].pairs[pair].1
+    }
+
+    /// The channel and the pair of the queue between two instances, if there is one.
+    pub fn queue(&self, from: usize, to: usize) -> Option<(usize, usize)> {
+        let [from, to] = [from, to].map(|instance| &self.instances[instance]);
+        let channel = self.channel(from.process, to.process)?;
+        Some((channel, self.channels[channel].pairs.binary_search(&(to.number, from.number)).ok()?))
+    }
+
     pub fn process(&self, at: usize) -> &Process {
         &self.program.model.processes[at]
     }
@@ -114,7 +137,7 @@ impl System {
     pub fn fields<'s>(&'s self, on: &'s On) -> &'s [Variable] {
         match on {
             On::Event(event) | On::Defer(event) => &self.program.events[event.0].fields,
-            On::Do(_, parameters) => parameters,
+            On::Do(_, parameters, _) => parameters,
             On::Timeout(_) | On::End => &[],
         }
     }
@@ -140,10 +163,11 @@ impl System {
         self.channels.binary_search_by_key(&(to, from), |channel| (channel.to, channel.from)).ok()
     }
 
-    fn add_instances(&mut self) -> Result<(), String> {
+    fn add_instances(&mut self, sources: &Sources) -> Result<(), String> {
         for (process, source) in self.program.model.processes.iter().enumerate() {
             let domain = Domain::of_parameters(&source.parameters, &self.program.enums, false);
-            self.families.push(Family { arguments: domain.clone(), first: self.instances.len(), is_mock: false });
+            let (first, place) = (self.instances.len(), Place::of(source.span, sources));
+            self.families.push(Family { arguments: domain.clone(), first, is_mock: false, place });
             let instance = |number| Instance {
                 process,
                 number,
@@ -153,7 +177,9 @@ impl System {
             };
             self.instances.extend((0..domain.size()).map(instance));
             if self.instances.len() > MAX_INSTANCES {
-                return Err(format!("a model may run at most {MAX_INSTANCES} processes in all"));
+                return Err(self.located(place, format!("a model may run at most {MAX_INSTANCES} processes in all")));
+            } else if source.automaton.edges.len() >= MAX_EDGES {
+                return Err(self.located(place, format!("a process must have fewer than {MAX_EDGES} handlers")));
             }
         }
         Ok(())
@@ -190,10 +216,6 @@ impl System {
         let channel = |((to, from), sends): ((usize, usize), Sends)| {
             let [senders, receivers] = [from, to].map(|process| &self.families[process].arguments);
             let is_symmetric = senders.axes.iter().chain(&receivers.axes).any(|axis| axis.symmetric.is_some());
-            let varies = |expr: &Expr| {
-                expr.any(&mut |inner| matches!(inner.kind, ExprKind::Ask(_)))
-                    || expr.reads(|slot| !matches!(slot, Slot::Key(_)))
-            };
             let mut pairs = BTreeSet::new();
             for sender in 0..senders.size() {
                 if is_symmetric || sends.iter().any(|send| send.1.iter().any(varies)) {
@@ -215,6 +237,11 @@ impl System {
             }
         }
     }
+}
+
+/// Whether an expression depends on more than the parameters of its process or feature.
+pub fn varies(expr: &Expr) -> bool {
+    expr.asks(|_| true) || expr.reads(|slot| !matches!(slot, Slot::Key(_)))
 }
 
 /// The type that a place was declared with, which knows its ranges; or else the expression's.

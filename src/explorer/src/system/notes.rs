@@ -12,7 +12,8 @@ impl System {
             let (process, count) = (self.process(at), self.families[at].arguments.size());
             let count = if process.parameters.is_empty() { String::new() } else { format!("{count} x ") };
             let has_queues = self.channels.iter().any(|channel| channel.to == at);
-            let queue = if has_queues { format!(" (queue {})", process.room()) } else { String::new() };
+            let queue =
+                if has_queues { format!(" (queue {}{})", process.room(), process.network) } else { String::new() };
             format!("{count}{}{queue}", process.name)
         };
         let processes = |is_mock| {
@@ -39,7 +40,12 @@ impl System {
         if uses_fairness {
             let weak = "weak: in an endless run, a process that can step from some point on does";
             let but = if processes(true).is_empty() { "" } else { ", but a mock need not send" };
-            notes.push(("fairness", format!("{weak}{but}")));
+            let has_more = model
+                .processes
+                .iter()
+                .any(|it| it.network.is_fair || it.handlers.iter().any(|it| it.fairness.is_some()));
+            let more = if has_more { "; and what is declared `fair`" } else { "" };
+            notes.push(("fairness", format!("{weak}{but}{more}")));
         }
         if is_cut {
             notes.push(("not checked", "what would follow an unhandled message or a range violation".into()));

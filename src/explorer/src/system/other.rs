@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use tracemon_compiler::automata::{
-    Access, Change, Claim, Comparison, Datum, Edge, EnumId, Expr, ExprKind, Kind, Logic, On, Part, Quantifier, Slot,
-    Stmt, Target, Type, Variable,
+    Access, Change, Claim, Comparison, Datum, Edge, EnumId, Expr, ExprKind, Kind, Logic, On, Part, Quantifier,
+    Question, Slot, Stmt, Target, Type, Variable,
 };
 use tracemon_compiler::{Program, Sources};
 
-use super::abstraction::{Abstraction, either};
+use super::abstraction::Abstraction;
 use super::flow::Flow;
 use super::{Subject, System, order};
 use crate::domain::all_values;
@@ -64,6 +64,15 @@ pub fn abstract_away(system: &mut System, sources: &Sources) -> Result<(), Strin
     };
     let (mut model, flow) = (system.program.model.clone(), Flow::new(system, true));
     let mut abstraction = Other { handlers: Vec::new(), nevers: Vec::new(), spoken: 0, reads: Vec::new() };
+    let setups = model.processes.iter().map(|process| &process.setup).zip(&system.families);
+    for (setup, family) in setups.chain([(&model.setup, &system.families[0])]) {
+        if setup.iter().any(|first| first.exprs()[0].asks(|question| question == Question::Either)) {
+            return Err(refusal(
+                family.place,
+                "a proof needs one first state; choose the value in a `do`, and not with `any`".into(),
+            ));
+        }
+    }
     let mut rewriter = Abstraction::new(system, other, &system.program.model.shared, &[]);
     model.setup = rewriter.block(&model.setup);
     rewriter.finish().map_err(|cause| refusal(Place::of(model.processes[0].span, sources), cause))?;
@@ -79,6 +88,10 @@ pub fn abstract_away(system: &mut System, sources: &Sources) -> Result<(), Strin
         rewriter.finish().map_err(|cause| refusal(Place::of(source.span, sources), cause))?;
         let mut handlers = Vec::new();
         for (edge, source_edge) in process.automaton.edges.iter_mut().zip(&source.automaton.edges) {
+            if edge.collections().next().is_some() {
+                let cause = "a collection may hold `other`; write `do go(m: TYPE) if m in COLLECTION`";
+                return Err(refusal(edge.site.into(), cause.into()));
+            }
             let mut rewriter = concrete(&source_edge.on);
             edge.guard = source_edge.guard.iter().map(|condition| rewriter.condition(condition)).collect();
             edge.body = rewriter.block(&source_edge.body);
@@ -181,12 +194,12 @@ fn handler(system: &System, flow: &Flow, other: (EnumId, i64), at: usize, edge: 
             _ => all_values(ty, enums).filter(|_| ty.member().is_none()),
         };
         match values.filter(|_| is_read(register)) {
-            Some(values) => block.push(Stmt::set(Slot::Register(register), either(&ty.plain(), values))),
+            Some(values) => block.push(Stmt::set(Slot::Register(register), Expr::either(&ty.plain(), values))),
             None => rewriter.unknown.push(register),
         }
     }
     block.extend(rewriter.block(&guarded));
-    rewriter.finish().map(|()| order::shuffled(&block, 0, &vec![false; system.program.events.len()]))
+    rewriter.finish().map(|()| order::shuffled(&block, 0, &registers, &vec![false; system.program.events.len()]))
 }
 
 /// Whether an assignment changes only what is stored under the process's parameter `key`.

@@ -208,7 +208,8 @@ impl<'p> SourceAuditor<'p> {
             let starts = (1..text.len()).filter(|&at| is_blank(text[at - 1]) && !is_blank(text[at]));
             starts.take(MAX_PREFIX_WORDS).map(|at| &text[at..])
         };
-        candidates.extend(self.wordless.iter().filter(|&&at| rests().any(|rest| self.shapes[at].templates[0].1.fits(rest))));
+        candidates
+            .extend(self.wordless.iter().filter(|&&at| rests().any(|rest| self.shapes[at].templates[0].1.fits(rest))));
         let found = candidates.into_iter().filter_map(|shape| Some((shape, difference(&self.shapes[shape])?)));
         self.error(&found.collect::<Vec<_>>(), true)
     }

@@ -106,7 +106,8 @@ pub fn complete(analysis: &Analysis, declarations: &[Declaration], offset: usize
     }
     if last.class == Class::Word {
         // The grammar takes these in a rule too, so that the checker can explain.
-        let fits = |word: &&str| chunk.keyword() == "process" || !["do", "defer", "send", "emit"].contains(word);
+        const OF_PROCESSES: [&str; 8] = ["do", "defer", "send", "emit", "choose", "fair", "strongly", "stale"];
+        let fits = |word: &&str| chunk.keyword() == "process" || !OF_PROCESSES.contains(word);
         offers.extend(keywords(before).into_iter().filter(fits).map(|word| Symbol::built_in(word, Kind::Keyword, "")));
     }
     offers
@@ -120,7 +121,7 @@ fn keywords(before: &str) -> Vec<&'static str> {
     }
     // Where a name may stand, the parser takes any word. The start of a statement is the place that matters.
     let is_statement = reach(&format!("{CURSOR} -=")) > CURSOR.len() + 1;
-    ["if", "let", "for", "assert", "fail", "send", "emit"].into_iter().filter(|_| is_statement).collect()
+    ["if", "let", "for", "assert", "fail", "send", "emit", "choose"].into_iter().filter(|_| is_statement).collect()
 }
 
 #[cfg(test)]

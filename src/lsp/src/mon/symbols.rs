@@ -93,7 +93,7 @@ impl<'a> Symbols<'a> {
             let ShapeKind::Keys(keys) = &shape.kind else { continue };
             keys.iter().for_each(|(key, _)| _ = self.add(key, Kind::Field, key.text.clone(), ""));
         }
-        let field = |Field { name, ty }: &Field| {
+        let field = |Field { name, ty, .. }: &Field| {
             let ty =
                 ty.as_ref().map_or(if name.text == "time" { "time" } else { "str" }, |ty| self.sources.text(ty.span));
             let header = format!("{}: {ty}", name.text);

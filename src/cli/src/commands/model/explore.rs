@@ -3,6 +3,7 @@
 use std::fs;
 use std::hash::BuildHasher;
 use std::io::Read;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use tracemon_compiler::{Compilation, Resized, Variant};
@@ -29,6 +30,12 @@ pub struct Arguments {
     /// Checks this process against mocks of the others
     #[arg(long, value_name = "PROCESS", conflicts_with = "for_any")]
     only: Option<String>,
+    /// Searches on after a violation
+    #[arg(long)]
+    all: bool,
+    /// Checks only this many seeded random runs, for a model too large to search
+    #[arg(long, value_name = "N", conflicts_with = "for_any")]
+    random: Option<NonZeroU64>,
     /// Saves the events of a counterexample, for `tracemon check`
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -37,12 +44,19 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
-    let Arguments { model, rules, features, only, trace, search } = arguments;
+    let Arguments { model, rules, features, only, all, random, trace, search } = arguments;
     let compilation = model.load(compiled)?;
     let sources = &compilation.sources;
     trace.as_deref().map_or(Ok(()), refuse_to_overwrite)?;
     search.page.prepare(&compilation)?;
-    let scope = Scope { names: rules.clone(), only: only.clone(), no_reduce: search.no_reduce, is_proof: false };
+    let scope = Scope {
+        names: rules.clone(),
+        only: only.clone(),
+        no_reduce: search.no_reduce,
+        all: *all,
+        random: random.map(NonZeroU64::get),
+        is_proof: false,
+    };
     let found = match &search.for_any {
         Some(name) => {
             search.run(|resources, _| explorer::any::prove(&compilation, &features.with, name, &scope, resources))?

@@ -81,7 +81,7 @@ struct Search {
     /// Proves `always` properties and `never` rules for any size of this symmetric type
     #[arg(long, value_name = "TYPE")]
     for_any: Option<String>,
-    /// No symmetry reduction, so that counts are exact
+    /// No reductions and no early stop, so that counts are exact
     #[arg(long)]
     no_reduce: bool,
     /// The results do not depend on it [default: all cores]

@@ -75,6 +75,9 @@ fn write_run(finding: &Finding, sources: &Sources, out: &mut dyn Write) -> io::R
     writeln!(out)?;
     let (count, width) = (finding.steps.len(), finding.steps.iter().map(|step| step.actor.len()).max().unwrap_or(0));
     let digits = count.to_string().len();
+    if !finding.start.is_empty() {
+        writeln!(out, "  starting with {}", clipped(&finding.start.join(", ")))?;
+    }
     for (number, step) in finding.steps.iter().enumerate() {
         if finding.loop_start == Some(number) {
             writeln!(out, "  {STRONG}and then for ever:{STRONG:#}")?;
@@ -96,6 +99,7 @@ fn write_run(finding: &Finding, sources: &Sources, out: &mut dyn Write) -> io::R
         }
     }
     writeln!(out, "{}  {}", if count > 0 { "\n" } else { "" }, clipped(&finding.message))?;
+    finding.hints.iter().try_for_each(|hint| writeln!(out, "  {}", clipped(hint)))?;
     // In a rule's violation and a step's own, the step says all.
     let shows_state = matches!(finding.heading.kind, Kind::Deadlock | Kind::Property | Kind::Unhandled);
     finding
@@ -152,8 +156,13 @@ fn text(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write)
         .stopped
         .iter()
         .try_for_each(|cause| writeln!(out, "{UNSURE}the search was not finished{UNSURE:#}: {cause}"))?;
-    let (verdict, states) =
-        (found.verdict(), counted(found.states, "state") + if found.is_reduced { " up to renaming" } else { "" });
+    let reductions = match (found.is_reduced, found.skips_orders) {
+        (true, true) => " up to renaming and the order of independent steps",
+        (true, false) => " up to renaming",
+        (false, true) => " up to the order of independent steps",
+        (false, false) => "",
+    };
+    let (verdict, states) = (found.verdict(), counted(found.states, "state") + reductions);
     let result = match (verdict, &found.for_any) {
         (Verdict::Holds, Some(ty)) => format!("holds for any number of `{ty}`"),
         (Verdict::Incomplete, Some(_)) => "not proved".into(),
@@ -181,6 +190,7 @@ fn run_object(mut object: Value, finding: &Finding) -> Value {
     object["message"] = json!(finding.message);
     object["steps"] = finding.steps.iter().map(ToString::to_string).collect();
     object["loop"] = json!(finding.loop_start);
+    object["hints"] = json!(finding.hints);
     object
 }
 
@@ -214,7 +224,7 @@ fn json(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write)
         "states": found.states,
         "transitions": found.transitions,
         "depth": found.depth,
-        "reduced": found.is_reduced,
+        "reduced": found.is_reduced || found.skips_orders,
         "engine": engine(found),
         "stopped": found.stopped,
         "checks": checks,
