@@ -3,13 +3,14 @@
 
     benches/models.py [--runs N] [--binary PATH]
 
-It needs spin, gcc and GNU time. It fails unless tracemon and SPIN count the same states.
+It needs spin, gcc and GNU time. It fails unless both find no fault, and without reduction count the same states.
 """
 
 import argparse
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,8 @@ from pathlib import Path
 from run import HERE, TRACEMON, WORK, Command, Cost, build, run_once, table
 
 SCRATCH = WORK / "models"
-EMAIL = HERE / "peers/email.mon"
+PEERS = HERE / "peers"
+EMAIL = PEERS / "email.mon"
 # Our arguments; SPIN's model and its definitions; and the smallest depth and table with which it finishes.
 MODELS = {
     "Two-phase commit, 9 managers": ("two_phase --set N=9", "twophase.pml -DN=9", "-m30 -w24"),
@@ -30,21 +32,52 @@ MODELS = {
         "-m3897310 -w24",
     ),
 }
+# With the reductions of both on: our arguments; SPIN's model and its definitions; those of its verifier; and its options.
+# They are its defaults, but for the sizes that it needs to finish and for fair liveness.
+REDUCED = {
+    "Ring, 250 nodes": (
+        f"{PEERS}/ring.mon --set N=250 --rule at_most_one",
+        "ring.pml -DN=250",
+        "-DSAFETY -DVECTORSZ=260000",
+        "",
+    ),
+    "Ring, 50 nodes, with `elects`": (
+        f"{PEERS}/ring.mon --set N=50",
+        "ring.pml -DN=50 -DLIVE",
+        "-DNFAIR=14 -DVECTORSZ=12000",
+        "-a -f",
+    ),
+    "Sieve, 50 stages": (f"{PEERS}/sieve.mon --set N=50 --set MAX=250", "sieve.pml -DN=50 -DMAX=250", "-DSAFETY", ""),
+    "Paxos, 3 proposers": ("paxos --set P=3", "paxos.pml -DP=3", "-DSAFETY", ""),
+    "Alternating bit, queues of 4, with liveness": (
+        f"{PEERS}/abp.mon --set Q=4",
+        "abp.pml -DQ=4 -DLIVE",
+        "",
+        "-a -f -m420000",
+    ),
+    "Demarcation, 3 sites, 15 tickets": (
+        "demarcation --set SITES=3 --set TICKETS=15",
+        "demarcation.pml -DSITES=3 -DN=15",
+        "-DSAFETY",
+        "-m3897310",
+    ),
+    "Two-phase commit, 9 managers": ("two_phase --set N=9", "twophase.pml -DN=9", "-DSAFETY", ""),
+}
 PATIENCE = 20  # SPIN's matrix is stopped when it has had this many times our time.
 
 
 def build_pan(model: str, definitions: Sequence[str]) -> None:
-    subprocess.run(["spin", *definitions, "-o1", "-o2", "-o3", "-a", HERE / "peers" / model], check=True)
+    subprocess.run(["spin", *definitions, "-o1", "-o2", "-o3", "-a", PEERS / model], check=True)
     subprocess.run(["gcc", "-w", "-O2", "-DSAFETY", "-DNOREDUCE", "pan.c", "-o", "pan"], check=True)
 
 
-def ours(command: Command) -> tuple[Cost, int]:
+def ours(command: Command, verdict: str | None = None) -> tuple[Cost, int]:
     """Each run starts with an empty cache, so that it includes rustc."""
     shutil.rmtree(SCRATCH / "tracemon", ignore_errors=True)
     cost, output = run_once([*command, "--output", "json"])
     summary = json.loads(output.splitlines()[-1])
-    if summary["verdict"] == "incomplete":
-        sys.exit(f"{command} did not finish")
+    if summary["verdict"] == "incomplete" or verdict not in (None, summary["verdict"]):
+        sys.exit(f"{command} says {summary['verdict']}")
     return cost, summary["states"]
 
 
@@ -74,6 +107,32 @@ def compare(binary: Path, name: str, runs: int) -> list[str]:
         *times,
         *ratios,
         f"{memory:.0f} / {spin.megabytes:.0f} = {memory / spin.megabytes:.2f}",
+    ]
+
+
+def compare_reduced(binary: Path, name: str, runs: int) -> list[str]:
+    """Both sides' times and memory include their compilation."""
+    arguments, promela, flags, options = REDUCED[name]
+    model, *given = promela.split()
+    spin = f"spin {' '.join(given)} -a {shlex.quote(str(PEERS / model))} && gcc -w -O2 {flags} pan.c -o pan && ./pan {options}"
+    costs: list[list[Cost]] = [[], [], []]
+    for _ in range(runs):
+        cost, said = run_once(["sh", "-c", spin])
+        costs[0].append(cost)
+        stored = re.search(r"(\S+) states, stored", said)
+        if not stored or "errors: 0" not in said or "too small" in said:
+            sys.exit(f"{name}: SPIN says\n{said}")
+        for threads in (1, 2):
+            cost, states = ours([binary, "explore", *arguments.split(), "--threads", threads], "holds")
+            costs[threads].append(cost)
+    assert stored
+    theirs, one, two = map(least, costs)
+    return [
+        name,
+        f"{states:,} / {float(stored[1]):,.0f}",
+        *(f"{each.wall:.2f}" for each in (theirs, one, two)),
+        f"{theirs.wall / one.wall:.1f}",
+        f"{one.megabytes:.0f} / {theirs.megabytes:.0f}",
     ]
 
 
@@ -122,11 +181,21 @@ def main() -> None:
     SCRATCH.mkdir(parents=True, exist_ok=True)
     os.chdir(SCRATCH)
     os.environ["XDG_CACHE_HOME"] = str(SCRATCH)
+    title = [
+        "Model",
+        "States, ours / SPIN's",
+        "SPIN, s",
+        "One thread, s",
+        "Two, s",
+        "Speed / SPIN's, one",
+        "Peak MB / SPIN's",
+    ]
+    table(title, [compare_reduced(binary, name, given.runs) for name in REDUCED])
     title = ["Model", "States", "SPIN, s", "One thread, s", "Two, s", "Speed / SPIN's, one", "Two", "Peak MB / SPIN's"]
     table(title, [compare(binary, name, given.runs) for name in MODELS])
     matrix(binary)
     features = ["--with", "autorespond(0)", "--with", "filter(1, 2)"]
-    cost, classes = ours([binary, "explore", EMAIL, "--set", "CLIENTS=7", *features])
+    cost, classes = ours([binary, "explore", EMAIL, "--set", "CLIENTS=7", "--all", *features])
     print(f"- email for 7 clients, {features[1]} and {features[3]}: {classes:,} classes of states", end=" ")
     print(f"in {cost.wall:.0f} s and {cost.megabytes:.0f} MB")
 

@@ -35,7 +35,7 @@ use state::coding::{Values, Widths};
 use state::symmetry::Symmetry;
 use step::Fault;
 use step::rules::{Watch, Watched};
-use system::{Instance, System};
+use system::System;
 use tracemon_compiler::{Program, Sources};
 use tracemon_runtime::display::Bytes;
 
@@ -155,15 +155,6 @@ impl<'a> Space<'a> {
     /// Whether the interpreter runs the model only until it turns out to be large.
     fn is_on_trial(&self, resources: &Resources) -> bool {
         self.native.is_none() && resources.engines.can_compile(self.system)
-    }
-
-    /// Whether an instance is in a final state, with no message waiting.
-    #[inline]
-    fn is_done(&self, instance: &Instance, state: &[u64]) -> bool {
-        let is_empty =
-            |&(channel, pair): &(usize, usize)| self.layout.channels[channel].messages(state, pair).next().is_none();
-        self.system.process(instance.process).automaton.states[self.layout.state_of(instance, state)].is_accepting
-            && instance.inbox.iter().all(is_empty)
     }
 
     fn go_on(&self) -> Result<(), Halt> {

@@ -137,6 +137,20 @@ fn partial_order_reduction_changes_no_verdict() {
     assert!(counts[0] >= 100 && counts[1..].iter().all(|&count| count >= 10), "{counts:?}");
 }
 
+#[test]
+fn declared_fairness_is_that_of_a_premise() {
+    let mut counts = [0, 0];
+    for [declared, spelled] in seeds(20).map(|seed| models::fair(seed, 10)) {
+        let violated = |text: &str| -> Vec<bool> {
+            SIMPLY.explore(text, &Variant::default()).checks.iter().map(|check| check.1 == Status::Violated).collect()
+        };
+        let (own, unfair) = (violated(&declared), violated(&declared.replace("strongly", "").replace("fair", "")));
+        assert_eq!(own, violated(&spelled), "{declared}\n{spelled}");
+        own.iter().zip(unfair).filter(|it| it.1).for_each(|(&stays, _)| counts[usize::from(stays)] += 1);
+    }
+    assert!(counts[0] >= 5 && counts[1] >= 5, "fairness mends {} violations, and leaves {}", counts[0], counts[1]);
+}
+
 /// The numbers of unlabelled relations, mappings and graphs are OEIS A000595, A001372 and A000088.
 #[test]
 fn reduction_leaves_one_state_for_each_class() {

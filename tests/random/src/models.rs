@@ -201,6 +201,34 @@ pub fn temporal(seed: u64, formulas: usize) -> [String; 2] {
     texts
 }
 
+/// A small model with `fair` handlers and temporal properties. Its twin has none, and says the same with a premise in
+/// each property, about a variable that tells which handler has run last.
+pub fn fair(seed: u64, formulas: usize) -> [String; 2] {
+    let (rng, mut premises) = (&mut Rng::with_seed(seed), vec!["true".to_string()]);
+    let mut texts = [(); 2].map(|()| "var x: 0..3\nvar y: 0..3\nvar z: 0..3\nvar last: 0..9\n".to_string());
+    for process in 0..2 {
+        texts.iter_mut().for_each(|text| *text += &format!("process P{process} {{\n"));
+        for number in (1..4).map(|own| 3 * process + own) {
+            let guard = chosen(rng, "[[x|y|z]] [[==|!=|<=]] [[0|0|1|2|x|y]]");
+            let effect = chosen(rng, "[[x|y|z]] = [[0|1|2|(x + 1) % 3|(y + 1) % 3|(z + x + 1) % 3]]");
+            let (word, ready) =
+                pick(rng, &[("", ""), ("fair", "eventually always"), ("strongly fair", "always eventually")]);
+            texts[0] += &format!("  {word} do step if {guard} {{ {effect} }}\n");
+            texts[1] += &format!("  do step if {guard} {{ {effect}; last = {number} }}\n");
+            premises.extend(
+                (!word.is_empty()).then(|| format!("(not ({ready} {guard}) or (always eventually last == {number}))")),
+            );
+        }
+        texts.iter_mut().for_each(|text| *text += "}\n");
+    }
+    for number in 0..formulas {
+        let [claim, _] = formula(rng, 2);
+        texts[0] += &format!("property f{number} {{ {claim} }}\n");
+        texts[1] += &format!("property f{number} {{ not ({}) or {claim} }}\n", premises.join(" and "));
+    }
+    texts
+}
+
 fn formula(rng: &mut Rng, depth: u32) -> [String; 2] {
     let unary = [
         ["always", "[]"],

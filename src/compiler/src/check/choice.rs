@@ -44,9 +44,9 @@ impl Checker<'_> {
     pub fn any_value(&mut self, ty: &Type, span: Span) -> Option<Expr> {
         let Some(values) = values_of(ty, &self.program.enums) else {
             let help = format!(
-                "`any` is for a range, an enum, a symmetric type or a bool, and tuples and sets of them, with at most {MAX_CHOICES} values"
+                "it is for a range, an enum, a symmetric type or a bool, and tuples and sets of them, with at most {MAX_CHOICES} values"
             );
-            return self.fail(span, format!("{} has too many values to try", self.spelled(ty)), help);
+            return self.fail(span, format!("`any` cannot try each value of {}", self.spelled(ty)), help);
         };
         self.spend(values.len(), span)?;
         Some(Expr::either(&ty.plain(), values))

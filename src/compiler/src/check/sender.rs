@@ -25,6 +25,11 @@ impl Checker<'_> {
 
     /// `sender == Client(2)`.
     pub fn sender_is(&mut self, source: &syntax::Expr) -> Option<Expr> {
+        if source.as_call().is_none() {
+            let help =
+                "compare it with a process, as in `sender == Client(2)`; or a parameter of it, as in `sender.me == 2`";
+            return self.fail(source.span, "`sender` is a process, and this is none", help);
+        }
         let (id, arguments) = self.instance(source)?;
         let process = &self.program.model.processes[id.0];
         let equal = arguments.into_iter().enumerate().map(|(at, value)| Expr::equal(argument(process, id, at), value));

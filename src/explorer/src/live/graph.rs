@@ -139,7 +139,7 @@ impl Builder<'_> {
         };
         for number in 0..own.table.len() {
             let (state, depth) = (own.table.state(number), own.depth_of(number).unwrap_or_default());
-            if searched.skips_orders && searched.reduces_at[depth] {
+            if searched.skips_orders && searched.reduces_at[depth].has(&space.layout, state) {
                 let is_new = |next: &[u64]| {
                     searched.find(next).is_none_or(|(shard, at)| searched.shards[shard].depth_of(at) > Some(depth))
                 };

@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use graph::{Arc, Graph};
 use lasso::{Lasso, Observer};
 use tableau::Tableau;
-use tracemon_compiler::automata::{Claim, Datum, Property, position_or_push};
+use tracemon_compiler::automata::{Claim, Datum, Premise, position_or_push};
 use tracemon_compiler::{Sources, Span};
 
 use super::found::Finding;
@@ -36,14 +36,18 @@ pub fn checks(space: &Space) -> Vec<usize> {
 /// One search for an endless run.
 #[derive(Clone, Copy)]
 enum Task<'a> {
-    /// A property, and its arguments.
-    Claim(usize, &'a [Datum]),
+    /// A property and its arguments. With a premise, it looks for a run that makes that true.
+    Claim(usize, &'a [Datum], Option<&'a Premise>),
     /// A part of a rule.
     Part(usize),
 }
 
-/// What a task has found: a run that breaks its check, or else the premises that no run makes true.
-type Outcome = Result<(Fault, Lasso), Vec<Span>>;
+enum Outcome {
+    Holds,
+    Broken(Fault, Lasso),
+    /// No run makes this premise true.
+    Vacuous(Span),
+}
 
 /// Judges `open` checks, each task on a thread; a check that has been judged leaves the list. Of those that hold, `vacuous`
 /// gets each premise that no run makes true.
@@ -55,27 +59,33 @@ pub fn check(
     vacuous: &mut Vec<(usize, Span)>,
 ) -> Result<(), Halt> {
     let graph = Graph::new(space, searched, resources)?;
-    let claims = space.system.claims().map(|(check, property, arguments)| (check, Task::Claim(property, arguments)));
+    let claims = space.system.claims().flat_map(|(check, property, arguments)| {
+        let premises = space.system.program.model.properties[property].premises.iter().map(Some);
+        [None].into_iter().chain(premises).map(move |premise| (check, Task::Claim(property, arguments, premise)))
+    });
     let parts = space.watch.parts.iter().enumerate().filter(|(_, part)| part.has_obligations.load(Relaxed));
     let tasks: Vec<(usize, Task)> =
         claims.chain(parts.map(|(at, part)| (part.check, Task::Part(at)))).filter(|it| open.contains(&it.0)).collect();
     let mut workers: Vec<Worker> = (0..resources.threads.min(tasks.len())).map(|_| Worker::new(space)).collect();
     // A task that is stopped leaves the others their results.
-    let mut outcomes = in_parallel(&mut workers, tasks.len(), |worker, at| {
+    let outcomes = in_parallel(&mut workers, tasks.len(), |worker, at| {
         Ok::<_, Halt>(judge(space, &graph, worker, tasks[at], resources))
     })?;
     for check in open.clone() {
         let own = || tasks.iter().zip(&outcomes).filter(|(task, _)| task.0 == check).map(|(_, outcome)| outcome);
-        let lassos = own().flatten().flatten();
+        let lassos =
+            own().filter_map(|it| if let Ok(Outcome::Broken(fault, lasso)) = it { Some((fault, lasso)) } else { None });
         if let Some((fault, lasso)) = lassos.min_by_key(|(_, lasso)| lasso.stem.len() + lasso.cycle.len()) {
             found.push((*fault, finding(space, &graph, *fault, lasso, sources)?));
         } else if own().any(Result::is_err) {
             continue;
         }
-        vacuous.extend(own().flatten().filter_map(|it| it.as_ref().err()).flatten().map(|&span| (check, span)));
+        vacuous.extend(
+            own().filter_map(|it| if let Ok(Outcome::Vacuous(span)) = it { Some((check, *span)) } else { None }),
+        );
         open.retain(|&other| other != check);
     }
-    outcomes.drain(..).try_for_each(|outcome| outcome.map(drop))
+    outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))
 }
 
 fn judge(
@@ -85,17 +95,18 @@ fn judge(
     (check, task): (usize, Task),
     resources: &Resources,
 ) -> Result<Outcome, Halt> {
-    let outcome = |fault, lasso: Option<Lasso>| lasso.map(|lasso| (fault, lasso)).ok_or(Vec::new());
-    let (property, arguments) = match task {
-        Task::Claim(property, arguments) => (property, arguments),
+    let outcome = |fault, lasso: Option<Lasso>| lasso.map_or(Outcome::Holds, |lasso| Outcome::Broken(fault, lasso));
+    let (property, arguments, premise) = match task {
+        Task::Claim(property, arguments, premise) => (property, arguments, premise),
         Task::Part(number) => {
             let ((open, kept, obligations), part) = (Default::default(), &space.watch.parts[number]);
             let mut keeper = ObligationAcceptor { space, graph, part, number, open, kept, obligations };
             return Ok(outcome(Fault::Violated(check), lasso::find(graph, &mut keeper, resources)?));
         }
     };
-    let Property { claim, premises, .. } = &space.system.program.model.properties[property];
-    let Claim::Temporal(formula) = claim else { return Ok(Err(Vec::new())) };
+    let Claim::Temporal(formula) = &space.system.program.model.properties[property].claim else {
+        return Ok(Outcome::Holds);
+    };
     let Some(labels) = graph.states().map(|state| worker.label(state, property, arguments)).collect::<Option<Vec<_>>>()
     else {
         let lacks_value = graph.states().map(|state| worker.label(state, property, arguments).is_none()).collect();
@@ -103,14 +114,14 @@ fn judge(
     };
     let (opposite, acceptor) =
         (formula.negated(), |formula| Acceptor { tableau: Tableau::new(formula), labels: &labels });
-    if let Some(lasso) = lasso::find(graph, &mut acceptor(&opposite), resources)? {
-        return Ok(Ok((Fault::Violated(check), lasso.tightened())));
-    }
-    let mut unmet = Vec::new();
-    for premise in premises {
-        unmet.extend((!lasso::exists(graph, &mut acceptor(&premise.witness), resources)?).then_some(premise.span));
-    }
-    Ok(Err(unmet))
+    Ok(match premise {
+        None => outcome(
+            Fault::Violated(check),
+            lasso::find(graph, &mut acceptor(&opposite), resources)?.map(Lasso::tightened),
+        ),
+        Some(premise) if lasso::exists(graph, &mut acceptor(&premise.witness), resources)? => Outcome::Holds,
+        Some(premise) => Outcome::Vacuous(premise.span),
+    })
 }
 
 fn finding(space: &Space, graph: &Graph, fault: Fault, lasso: &Lasso, sources: &Sources) -> Result<Finding, Halt> {

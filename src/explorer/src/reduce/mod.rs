@@ -53,9 +53,9 @@ impl<'a> View<'a> {
         Some(Self { space, tables: space.dependencies.as_ref()?, state })
     }
 
-    #[inline]
+    #[inline(always)]
     fn state_of(self, instance: usize) -> usize {
-        self.space.layout.state_of(&self.space.system.instances[instance], self.state)
+        self.space.layout.state_of(instance, self.state)
     }
 
     #[inline]
@@ -70,7 +70,8 @@ impl<'a> View<'a> {
             let mut messages = layout.channels[channel].messages(self.state, pair);
             messages.any(|(_, kind)| !local.offers[system.channels[channel].events[kind].0].always_defers)
         };
-        !local.actions.is_empty() || system.instances[instance].inbox.iter().any(has_message)
+        !local.actions.is_empty()
+            || layout.has_messages(instance, self.state) && system.instances[instance].inbox.iter().any(has_message)
     }
 }
 
@@ -223,8 +224,8 @@ impl Closure {
         self.is_ruled_out.copy_from_slice(&space.is_mock);
         found.moves.iter().for_each(|it| self.is_ruled_out[it.instance()] |= !it.is_loss());
         found.stuck.iter().for_each(|&header| self.is_ruled_out[wire::parts(header).0] = true);
-        for (at, instance) in space.system.instances.iter().enumerate() {
-            if !self.is_ruled_out[at] && !space.is_done(instance, state) {
+        for at in 0..self.marks.len() {
+            if !self.is_ruled_out[at] && !space.layout.is_done(at, state) {
                 if self.close(view, at, Purpose::Waiting).is_some() {
                     return Some(&self.members);
                 }

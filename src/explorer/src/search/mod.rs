@@ -16,10 +16,11 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Mutex, MutexGuard};
 
 pub use plan::{Goal, Plan, SOON_AFTER};
-use plan::{Progress, Throttle};
+use plan::{Progress, Share, Throttle};
 use store::{SHARDS, Shard, Table, hash, same, shard_of};
 
 use super::queues::FullQueues;
+use super::state::Layout;
 use super::step::{Fault, Worker};
 use super::{Halt, Resources, Space, unless_interrupted};
 
@@ -39,14 +40,15 @@ pub struct Searched {
     pub taken: Vec<bool>,
     pub full_queues: FullQueues,
     pub stopped: Option<String>,
-    /// For each depth, whether partial-order reduction was tried there; and whether it has left out any step.
-    pub reduces_at: Vec<bool>,
+    /// For each depth, where partial-order reduction was tried; and whether it has left out any step.
+    pub reduces_at: Vec<Share>,
     pub skips_orders: bool,
 }
 
 struct Shared<'a> {
     resources: &'a Resources<'a>,
     words: usize,
+    layout: &'a Layout,
     shards: Vec<Mutex<Shard>>,
     transitions: AtomicU64,
     /// The states in which some steps were skipped.
@@ -71,7 +73,7 @@ pub fn search(space: &Space, plan: &Plan, resources: &Resources) -> Result<Searc
     let (words, is_on_trial) = (space.layout.words, space.is_on_trial(resources));
     let shards = (0..SHARDS).map(|_| Mutex::new(Shard { table: Table::new(words), depths: Vec::new() })).collect();
     let (transitions, reduced, halt) = Default::default();
-    let shared = Shared { resources, words, shards, transitions, reduced, halt, is_on_trial };
+    let shared = Shared { resources, words, layout: &space.layout, shards, transitions, reduced, halt, is_on_trial };
     let searcher = || Searcher {
         worker: Worker::new(space),
         batches: vec![Vec::new(); SHARDS],
@@ -92,7 +94,11 @@ pub fn search(space: &Space, plan: &Plan, resources: &Resources) -> Result<Searc
         if stopped.is_some() {
             break;
         }
-        let reduces = plan.reduces && throttle.allows(progress.states, shared.reduced.load(Relaxed));
+        let reduces = if plan.reduces {
+            throttle.share(progress.states, count as u64, shared.reduced.load(Relaxed))
+        } else {
+            Share::NONE
+        };
         reduces_at.push(reduces);
         progress.states += count as u64;
         let (threads, next) =
@@ -210,9 +216,10 @@ impl Searcher<'_> {
         pieces: &[(usize, Range<usize>)],
         next: &AtomicUsize,
         depth: usize,
-        reduces: bool,
+        reduces: Share,
     ) -> Result<(), Halt> {
         let words = if WORDS == 0 { shared.words } else { WORDS };
+        let (layout, is_repeatable) = (shared.layout, shared.layout.is_repeatable());
         let full = (BATCH * (words + 1)).min(BATCH * 16);
         while let Some((shard, numbers)) = pieces.get(next.fetch_add(1, Relaxed)) {
             self.piece.clear();
@@ -221,14 +228,17 @@ impl Searcher<'_> {
             // One state can take long, so Ctrl-C does not wait for the end of the piece.
             for state in self.piece.chunks_exact(words) {
                 unless_interrupted(shared.resources.interrupted)?;
-                if !reduces {
-                    self.worker.expand_sized::<WORDS>(state)?;
-                } else if self.worker.expand_reduced(state, false, |next| {
-                    lock(&shared.shards[shard_of(hash(next))]).is_beyond(next, depth)
-                })? {
+                let is_new = |next: &[u64]| lock(&shared.shards[shard_of(hash(next))]).is_beyond(next, depth);
+                let is_reduced = match reduces.has(layout, state) {
+                    true => self.worker.expand_reduced(state, false, is_new)?,
+                    false => self.worker.expand_sized::<WORDS>(state).map(|()| false)?,
+                };
+                if is_reduced {
                     shared.reduced.fetch_add(1, Relaxed);
+                } else {
+                    self.worker.canonise_found(state)?;
                 }
-                self.worker.canonise_found(state)?;
+                let mut greatest = 0;
                 let found = self.worker.found();
                 for &(fault, record) in &found.faults {
                     note(&mut self.faults, fault, depth + usize::from(record.is_some()));
@@ -239,6 +249,9 @@ impl Searcher<'_> {
                         continue;
                     }
                     let hash = hash(next);
+                    if !moved.is_loss() {
+                        greatest = greatest.max(if is_repeatable { hash } else { layout.repeatable_hash(next) });
+                    }
                     let batch = &mut self.batches[shard_of(hash)];
                     batch.push(hash);
                     batch.extend_from_slice(next);
@@ -251,6 +264,15 @@ impl Searcher<'_> {
                             shard.table.insert_all(batch, words);
                             batch.clear();
                         }
+                    }
+                }
+                // A partial deadlock lasts, so it is enough to look at the state of each cycle whose hash is the greatest.
+                if greatest <= layout.repeatable_hash(state) {
+                    if is_reduced {
+                        self.worker.list_all(state)?;
+                    }
+                    if self.worker.has_partial_deadlock(state) {
+                        note(&mut self.faults, Fault::PartialDeadlock, depth);
                     }
                 }
             }

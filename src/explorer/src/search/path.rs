@@ -46,6 +46,11 @@ pub fn paths(space: &Space, searched: &Searched) -> Result<Vec<Witness>, Halt> {
         for &(fault, record) in &found.faults {
             if wanted.get(&fault).is_some_and(|&length| depth + usize::from(record.is_some()) <= length) {
                 wanted.remove(&fault);
+                // The search does not look for this in every state, so there may be a shorter run.
+                if fault == Fault::PartialDeadlock {
+                    wanted.extend(depth.checked_sub(1).map(|shorter| (fault, shorter)));
+                    paths.retain(|known: &Witness| known.fault != fault);
+                }
                 let records = path.records.iter().copied().chain(record).collect();
                 paths.push(Witness { fault, path: Path { records, ..path }, is_step: record.is_some() });
             }
@@ -55,6 +60,9 @@ pub fn paths(space: &Space, searched: &Searched) -> Result<Vec<Witness>, Halt> {
             states.extend(next);
         }
     }
-    assert!(wanted.is_empty(), "the search has found a fault to which no run leads");
+    assert!(
+        wanted.keys().all(|fault| paths.iter().any(|path| path.fault == *fault)),
+        "the search has found a fault to which no run leads"
+    );
     Ok(paths)
 }

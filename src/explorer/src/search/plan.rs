@@ -4,12 +4,13 @@
 
 use std::collections::BTreeSet;
 
+use crate::state::Layout;
 use crate::step::Fault;
 
 pub const SOON_AFTER: &str = "it stops soon after the first violation; `--all` searches on";
 
 /// After the first violation, a search visits this many more states, or half as many again if that is more.
-const STATES_AFTER_VIOLATION: u64 = 20_000;
+const STATES_AFTER_VIOLATION: u64 = 10_000;
 /// The most that a search for shorter counterexamples spends: transitions, times the words of a state.
 const SHORTENING_BUDGET: u64 = 10_000_000;
 
@@ -55,25 +56,41 @@ impl Progress {
 /// is always sound.
 #[derive(Default)]
 pub struct Throttle {
-    /// The states, and the reduced ones among them, when the current sample began.
-    sample: Option<(u64, u64)>,
-    /// The states at which the next sample may begin.
-    resumes_at: u64,
+    /// The states that have been tried in this sample, and how many had been reduced before it.
+    tried: u64,
+    reduced_before: u64,
+    /// The last sample has not paid. The next begins at this many states.
+    resumes_at: Option<u64>,
+}
+
+/// The states of one depth in which the reduction is tried: one in so many, or none.
+#[derive(Clone, Copy)]
+pub struct Share(Option<u64>);
+
+impl Share {
+    pub const NONE: Self = Self(None);
+
+    #[inline]
+    pub fn has(self, layout: &Layout, state: &[u64]) -> bool {
+        self.0.is_some_and(|every| every == 1 || layout.repeatable_hash(state).is_multiple_of(every))
+    }
 }
 
 impl Throttle {
-    const SAMPLE: u64 = 2000;
+    const SAMPLE: u64 = 1000;
 
-    /// Whether to reduce at the next depth, after so many states in all, and so many that had steps skipped.
-    pub fn allows(&mut self, states: u64, reduced: u64) -> bool {
-        if let Some((then, reduced_then)) = self.sample.take_if(|sample| states - sample.0 >= Self::SAMPLE)
-            && 8 * (reduced - reduced_then) < states - then
-        {
-            self.resumes_at = 4 * states;
+    /// For the `next` states, after so many `states` in all, of which `reduced` had steps skipped.
+    pub fn share(&mut self, states: u64, next: u64, reduced: u64) -> Share {
+        if self.tried >= Self::SAMPLE {
+            let pays = 2 * (reduced - self.reduced_before) >= self.tried;
+            *self = Self { tried: 0, reduced_before: reduced, resumes_at: (!pays).then_some(2 * states) };
         }
-        if states >= self.resumes_at {
-            self.sample.get_or_insert((states, reduced));
-        }
-        self.sample.is_some()
+        let every = match self.resumes_at {
+            None => 1,
+            Some(start) if states >= start => (next / Self::SAMPLE).max(1),
+            Some(_) => return Share::NONE,
+        };
+        self.tried += next / every;
+        Share(Some(every))
     }
 }

@@ -11,11 +11,16 @@ pub struct Table {
 
 #[inline(always)]
 pub fn hash(state: &[u64]) -> u64 {
+    hash_of(state.iter().copied())
+}
+
+#[inline(always)]
+pub fn hash_of(words: impl Iterator<Item = u64>) -> u64 {
     let fold = |hash: u64, word: u64| {
         let product = u128::from(hash ^ word) * 0x9e37_79b9_7f4a_7c15;
         product as u64 ^ (product >> 64) as u64
     };
-    fold(state.iter().fold(0x243f_6a88_85a3_08d3, |hash, &word| fold(hash, word)), 0)
+    fold(words.fold(0x243f_6a88_85a3_08d3, fold), 0)
 }
 
 /// `a == b`, without a call for a word or two.

@@ -101,6 +101,11 @@ impl Coding {
         Self::Handle { bits: widths.of(owner, 16), ty: ty.clone(), owner: owner.into() }
     }
 
+    /// Whether it stores the numbers of values.
+    pub fn is_numbered(&self) -> bool {
+        matches!(self, Self::Handle { .. }) || matches!(self, Self::Table { value, .. } if value.is_numbered())
+    }
+
     pub fn bits(&self) -> usize {
         match self {
             Self::Fixed(_) => 0,

@@ -5,11 +5,14 @@ mod leaves;
 pub mod symmetry;
 pub mod wire;
 
+use std::collections::BTreeMap;
+
 use coding::{Coding, Values, Widths, bits_for};
 use tracemon_compiler::automata::{Change, Datum, EventId, Expr, Slot, Stmt, Type, Variable};
 use wire::Queue;
 
 use super::Halt;
+use super::search::store::{hash, hash_of};
 use super::system::{Channel, Instance, System};
 
 /// The most bytes in one state.
@@ -77,12 +80,30 @@ impl Queues {
         slots.map_while(move |slot| Some((slot, (wire::get(state, slot, tag) as usize).checked_sub(1)?)))
     }
 
+    fn has_numbered_fields(&self) -> bool {
+        self.kinds.iter().flatten().any(|cell| cell.coding.is_numbered())
+    }
+
     pub fn fields(&self, state: &[u64], (slot, kind): (usize, usize), values: &Values) -> Vec<Datum> {
         self.kinds[kind].iter().map(|cell| cell.read(state, slot, values)).collect()
     }
 }
 
+/// What is asked about an instance in every state, and so must be quick to find.
+struct Summary {
+    /// Where the number of its state is, and how many bits that has.
+    state: (usize, usize),
+    /// The words that have the tags of the first slots of its queues, each with a mask for those.
+    heads: Vec<(usize, u64)>,
+    /// For each of its states, whether that is `final`.
+    is_final: Vec<bool>,
+}
+
 pub struct Layout {
+    /// By instance.
+    summaries: Vec<Summary>,
+    /// A mask of the bits that hold no number of a value; empty if that is all.
+    plain_bits: Vec<u64>,
     /// The words of a state, and those of them that processes know of.
     pub words: usize,
     pub model_words: usize,
@@ -133,24 +154,81 @@ impl Layout {
             );
             return Err(Halt::Refused(system.located(system.families[largest].place, message)));
         }
-        Ok(Self { words: planner.end.div_ceil(64).max(1), model_words, shared, blocks, channels, pool, parts })
+        let summary = |instance: &Instance| {
+            let (block, mut heads) = (&blocks[instance.process], BTreeMap::<usize, u64>::new());
+            for (queues, pair) in instance.inbox.iter().map(|&(channel, pair)| (&channels[channel], pair)) {
+                (queues.queue(pair)..)
+                    .take(queues.shape.tag)
+                    .for_each(|bit| *heads.entry(bit / 64).or_default() |= 1 << (bit % 64));
+            }
+            let is_final = system.process(instance.process).automaton.states.iter().map(|it| it.is_accepting).collect();
+            Summary {
+                state: (block.at + instance.number * block.stride, block.state_bits),
+                heads: heads.into_iter().collect(),
+                is_final,
+            }
+        };
+        let summaries = system.instances.iter().map(summary).collect();
+        let (words, plain_bits) = (planner.end.div_ceil(64).max(1), Vec::new());
+        let mut layout = Self { summaries, plain_bits, words, model_words, shared, blocks, channels, pool, parts };
+        layout.find_plain_bits(system);
+        Ok(layout)
     }
 
-    /// Whether some message holds the number of a value. Those follow the order in which threads have seen the values, so
-    /// they make it chance which state stands for a class of renamings, and so which steps a reduction would choose there.
+    /// Whether no state holds the number of a value. Those follow the order in which threads have seen the values.
+    pub fn is_repeatable(&self) -> bool {
+        self.plain_bits.is_empty()
+    }
+
+    /// A hash that is the same in every run of the search. It is the state's own, if the layout is repeatable.
+    #[inline]
+    pub fn repeatable_hash(&self, state: &[u64]) -> u64 {
+        if self.is_repeatable() {
+            hash(state)
+        } else {
+            hash_of(state.iter().zip(&self.plain_bits).map(|(word, mask)| word & mask))
+        }
+    }
+
+    /// Whether a message holds the number of a value. It is then chance which state stands for a class of renamings, and so
+    /// which steps a partial-order reduction would choose there.
     pub fn has_numbered_fields(&self) -> bool {
-        self.channels
-            .iter()
-            .flat_map(|queues| &queues.kinds)
-            .flatten()
-            .any(|cell| matches!(cell.coding, Coding::Handle { .. }))
+        self.channels.iter().any(Queues::has_numbered_fields)
+    }
+
+    fn find_plain_bits(&mut self, system: &System) {
+        let (mut numbered, cells) = (Vec::new(), self.shared.iter().chain(&self.parts).chain(&self.pool));
+        let bits = |cell: &Cell, base: usize| {
+            cell.coding.is_numbered().then(|| base + cell.at..base + cell.at + cell.coding.bits())
+        };
+        numbered.extend(cells.filter_map(|cell| bits(cell, 0)));
+        for (instance, summary) in system.instances.iter().zip(&self.summaries) {
+            numbered.extend(self.blocks[instance.process].own.iter().filter_map(|cell| bits(cell, summary.state.0)));
+        }
+        let channels = self.channels.iter().zip(&system.channels).filter(|it| it.0.has_numbered_fields());
+        numbered.extend(channels.map(|(queues, channel)| queues.at..queues.queue(channel.pairs.len())));
+        for bit in numbered.into_iter().flatten() {
+            self.plain_bits.resize(self.words, !0);
+            wire::set(&mut self.plain_bits, bit, 1, 0);
+        }
     }
 
     /// The number of the state that an instance is in.
-    #[inline]
-    pub fn state_of(&self, instance: &Instance, state: &[u64]) -> usize {
-        let block = &self.blocks[instance.process];
-        wire::get(state, block.at + instance.number * block.stride, block.state_bits) as usize
+    #[inline(always)]
+    pub fn state_of(&self, instance: usize, state: &[u64]) -> usize {
+        let (at, bits) = self.summaries[instance].state;
+        wire::get(state, at, bits) as usize
+    }
+
+    #[inline(always)]
+    pub fn has_messages(&self, instance: usize, state: &[u64]) -> bool {
+        self.summaries[instance].heads.iter().any(|&(word, mask)| state[word] & mask != 0)
+    }
+
+    /// Whether an instance is in a final state, with no message waiting.
+    #[inline(always)]
+    pub fn is_done(&self, instance: usize, state: &[u64]) -> bool {
+        !self.has_messages(instance, state) && self.summaries[instance].is_final[self.state_of(instance, state)]
     }
 
     /// A register of a process, and the bit from which its cell counts in instance `number` of that process.
@@ -253,7 +331,7 @@ impl Planner<'_> {
         let plain = |fields: &Vec<Coding>| fields.iter().filter(|each| !is_symmetric(each)).map(Coding::bits).sum();
         let (start, mut symmetric) = (tag + codings.iter().map(plain).max().unwrap_or(0), Vec::<Cell>::new());
         // The order of other values changes with a renaming, or with which thread has seen them first.
-        let is_plain = |coding: &Coding| !is_symmetric(coding) && !matches!(coding, Coding::Handle { .. });
+        let is_plain = |coding: &Coding| !is_symmetric(coding) && !coding.is_numbered();
         let (are_plain, mut kinds) = (codings.iter().flatten().all(is_plain), Vec::new());
         for fields in codings {
             let (mut cells, mut at) = (Vec::<Cell>::new(), tag);

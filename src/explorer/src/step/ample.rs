@@ -1,11 +1,12 @@
 //! Chooses the steps that a reduced search follows from one state. docs/reduction.md has the argument.
 
-use super::{Move, Worker};
+use super::{Expansion, Move, Worker};
 use crate::Halt;
 use crate::state::wire;
 
 impl Worker<'_> {
-    /// As [`Self::expand`], but it marks the moves that can wait as skipped, and returns whether there are any.
+    /// As [`Self::expand_sized`], but it marks the moves that can wait as skipped, and returns whether there are any. If so,
+    /// the other moves lead to states that stand for their classes.
     ///
     /// `is_new` says whether a state lies beyond the depths that have been reached. A cycle has a step to one that does not,
     /// so some state of every cycle keeps all its steps. Unless `lists_all`, skipped steps may be missing altogether.
@@ -15,7 +16,7 @@ impl Worker<'_> {
         lists_all: bool,
         is_new: impl Fn(&[u64]) -> bool,
     ) -> Result<bool, Halt> {
-        let (mut has_all, mut is_reduced, mut next) = (false, false, Vec::new());
+        let (mut has_all, mut is_reduced) = (false, false);
         self.closure.start(self.space, state);
         while !is_reduced && let Some(outsider) = self.closure.next_set(self.space, state) {
             // The steps of the set and of one instance beside it are mostly enough to see that something is skipped.
@@ -29,12 +30,16 @@ impl Worker<'_> {
                 self.list_steps::<0>(state, true)?;
             }
             is_reduced = self.splits_steps();
-            for at in 0..self.found().moves.len() {
-                if is_reduced && self.closure.has(self.found().moves[at].instance()) {
-                    next.clear();
-                    next.extend(&self.found().states[at * state.len()..][..state.len()]);
-                    self.canonise(&mut next)?;
-                    is_reduced = is_new(&next);
+            let Expansion { moves, states, .. } = &mut self.evaluator.found;
+            for (_, next) in
+                moves.iter().zip(states.chunks_mut(state.len())).filter(|it| self.closure.has(it.0.instance()))
+            {
+                if is_reduced {
+                    self.space
+                        .symmetry
+                        .iter()
+                        .try_for_each(|symmetry| self.renamer.canonise(symmetry, self.space, next))?;
+                    is_reduced = is_new(next);
                 }
             }
         }

@@ -177,8 +177,9 @@ impl<'a> Evaluator<'a> {
     /// No step is possible, or only one that a mock need not make. The latter is no deadlock.
     pub fn end(&mut self, state: &[u64]) {
         let Space { system, layout, firsts, .. } = self.space;
-        let is_done = |instance| self.space.is_done(instance, state);
-        if self.found.is_end() && (firsts.find(hash(state), state).is_ok() || !system.instances.iter().all(is_done)) {
+        let is_done = |instance| layout.is_done(instance, state);
+        if self.found.is_end() && (firsts.find(hash(state), state).is_ok() || !(0..system.instances.len()).all(is_done))
+        {
             self.found.faults.push((Fault::Deadlock, None));
         }
         layout.parts.iter().enumerate().for_each(|(part, cell)| _ = self.run_rule(part, cell.word(state), None, None));

@@ -165,10 +165,18 @@ impl<'a> Worker<'a> {
     }
 
     pub fn expand(&mut self, state: &[u64]) -> Result<(), Halt> {
-        self.expand_sized::<0>(state)
+        self.expand_sized::<0>(state)?;
+        let is_deadlocked = self.has_partial_deadlock(state);
+        self.evaluator.found.faults.extend(is_deadlocked.then_some((Fault::PartialDeadlock, None)));
+        Ok(())
     }
 
-    /// `WORDS` is the size of a state, or 0 if it is not known at compile time.
+    /// All the steps of `state` must have been listed last.
+    pub fn has_partial_deadlock(&mut self, state: &[u64]) -> bool {
+        self.closure.deadlocked(self.space, state, &self.evaluator.found).is_some()
+    }
+
+    /// As [`Self::expand`], but it does not look for a partial deadlock. `WORDS` is the size of a state, or 0 if it is not known at compile time.
     #[inline]
     pub fn expand_sized<const WORDS: usize>(&mut self, state: &[u64]) -> Result<(), Halt> {
         self.list_steps::<WORDS>(state, true)?;
@@ -202,9 +210,6 @@ impl<'a> Worker<'a> {
         if has_all_steps && self.evaluator.found.may_end() {
             self.evaluator.end(state);
         }
-        if has_all_steps && self.closure.deadlocked(self.space, state, &self.evaluator.found).is_some() {
-            self.evaluator.found.faults.push((Fault::PartialDeadlock, None));
-        }
         for at in 0..self.claims.len() {
             let (check, property, arguments, is_possibly) = self.claims[at];
             let fault = match self.label(state, property, arguments) {
@@ -226,12 +231,10 @@ impl<'a> Worker<'a> {
         self.space.symmetry.as_ref().map_or(Ok(()), |symmetry| self.renamer.canonise(symmetry, self.space, state))
     }
 
-    /// The same for each state that [`Self::expand`] has found, but for `source` itself and those that are skipped.
+    /// The same for each state that [`Self::expand`] has found, but for `source` itself.
     pub fn canonise_found(&mut self, source: &[u64]) -> Result<(), Halt> {
         let Some(symmetry) = &self.space.symmetry else { return Ok(()) };
-        let Expansion { moves, states, .. } = &mut self.evaluator.found;
-        let mut others =
-            states.chunks_mut(source.len()).zip(&*moves).filter(|(state, it)| !it.is_skipped && *state != source);
-        others.try_for_each(|(state, _)| self.renamer.canonise(symmetry, self.space, state))
+        let mut others = self.evaluator.found.states.chunks_mut(source.len()).filter(|state| *state != source);
+        others.try_for_each(|state| self.renamer.canonise(symmetry, self.space, state))
     }
 }

@@ -65,7 +65,7 @@ impl<'a> Renderer<'a> {
         });
         let edge = transition.edge.map(|edge| &automaton.edges[edge]);
         let [from, to] = [&self.replay.state, next]
-            .map(|state| automaton.states[self.space.layout.state_of(instance, state)].name.clone());
+            .map(|state| automaton.states[self.space.layout.state_of(transition.instance, state)].name.clone());
         Step {
             actor: system.name_of(transition.instance),
             cause,
@@ -175,9 +175,9 @@ impl<'a> Renderer<'a> {
             let own = process.automaton.registers.iter().enumerate().skip(layout.shared.len());
             let own: Vec<String> =
                 own.map(|(at, variable)| shown(variable, self.register(instance, at, &self.replay.state))).collect();
-            let state = process.has_states.then(|| {
-                format!("in {}", process.automaton.states[layout.state_of(instance, &self.replay.state)].name)
-            });
+            let state = process
+                .has_states
+                .then(|| format!("in {}", process.automaton.states[layout.state_of(number, &self.replay.state)].name));
             let mut parts: Vec<String> = state.into_iter().chain((!own.is_empty()).then(|| own.join(", "))).collect();
             for &(channel, pair) in &instance.inbox {
                 let (queues, events) = (&layout.channels[channel], &system.channels[channel].events);
