@@ -60,6 +60,12 @@ impl Compilation {
         program.filter(|_| !diagnostics.has_errors()).ok_or(diagnostics)
     }
 
+    /// Only the events and their shapes, of a file that has compiled. A field of a symmetric type is read as a `str` of one
+    /// word, since a real log has its own names for those values.
+    pub fn reading_names(&self) -> Option<Program> {
+        check::check_reading(&self.declarations, &self.sources, &self.settings)
+    }
+
     /// The variant even if the file depends on the declared size, to see what else would stand in the way of a proof.
     pub fn variant_despite_size(&self, variant: &Variant) -> Option<Program> {
         check::check(&self.declarations, &self.sources, &self.settings, variant, &mut Diagnostics::default(), None)

@@ -44,9 +44,7 @@ pub fn examine(
         space.symmetry = Symmetry::new(system, &space.layout);
     }
     space.native = resources.engines.native(&space, sources)?;
-    let is_repeatable = space.symmetry.is_none() || !space.layout.has_numbered_fields();
-    let plan =
-        Plan { reduces: plan.reduces && is_repeatable && system.other.is_none() && scope.only.is_none(), ..*plan };
+    let plan = Plan { reduces: plan.reduces && space.can_reduce(), ..*plan };
     let (mut searched, witnesses) = match scope.random {
         Some(runs) => {
             random::sample(&space, runs, plan.goal, resources).map(|(searched, found)| (searched, Ok(found)))?

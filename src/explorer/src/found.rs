@@ -201,6 +201,8 @@ pub struct Step {
     pub moved: Option<(String, String)>,
     pub events: Vec<Message>,
     pub changes: Vec<Changed>,
+    /// All this for a test harness, as docs/explore.md describes it.
+    pub data: serde_json::Value,
 }
 
 impl Step {
@@ -239,6 +241,8 @@ pub struct Finding {
     pub message: String,
     /// The first value of each variable that starts as `any`.
     pub start: Vec<String>,
+    /// All variables before the first step, for a test harness.
+    pub first_state: serde_json::Value,
     pub steps: Vec<Step>,
     /// The steps from this one on repeat for ever.
     pub loop_start: Option<usize>,

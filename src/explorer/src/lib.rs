@@ -5,6 +5,8 @@
 
 pub mod any;
 mod conclude;
+pub mod conform;
+pub mod cover;
 mod domain;
 pub mod found;
 pub mod interactions;
@@ -54,6 +56,8 @@ pub struct Scope {
     pub random: Option<u64>,
     /// Only what `--for-any` can prove is checked.
     pub is_proof: bool,
+    /// For [`conform`]: whether the log has each event.
+    pub is_logged: Option<Vec<bool>>,
 }
 
 /// What a search may use.
@@ -118,6 +122,8 @@ pub(crate) struct Space<'a> {
     watch: Watch<'a>,
     prepared: step::Prepared,
     firsts: Table,
+    /// Each handler that a step takes is noted as [`Fault::Taken`].
+    notes_handlers: bool,
     /// For each instance, whether it is a mock.
     is_mock: Vec<bool>,
     /// The abstract model has none.
@@ -134,7 +140,7 @@ impl<'a> Space<'a> {
         let layout = Layout::new(system, &watch.parts.iter().map(Watched::ty).collect::<Vec<_>>(), widths)?;
         let (values, prepared) = (Values::default(), step::Prepared::new(system));
         let is_mock = system.instances.iter().map(|instance| system.families[instance.process].is_mock).collect();
-        let dependencies = system.other.is_none().then(|| Dependencies::new(system, &layout));
+        let dependencies = system.other.is_none().then(|| Dependencies::new(system, &layout, |_| true));
         let (firsts, symmetry, native) = (Table::new(0), None, None);
         let space = Self {
             system,
@@ -143,6 +149,7 @@ impl<'a> Space<'a> {
             watch,
             prepared,
             firsts,
+            notes_handlers: false,
             is_mock,
             dependencies,
             symmetry,
@@ -150,6 +157,12 @@ impl<'a> Space<'a> {
             interrupted,
         };
         Ok(Self { firsts: step::first::first_states(&space)?, ..space })
+    }
+
+    /// Whether partial-order reduction is sound here, and gives the same counts in every search.
+    fn can_reduce(&self) -> bool {
+        let is_repeatable = self.symmetry.is_none() || !self.layout.has_numbered_fields();
+        is_repeatable && self.system.other.is_none() && !self.is_mock.contains(&true)
     }
 
     /// Whether the interpreter runs the model only until it turns out to be large.
@@ -195,7 +208,7 @@ pub fn explore(
 
     // A run of the reduced search, like a random one, may take steps that the fault does not need.
     let long: BTreeSet<Fault> =
-        found.iter().filter(|it| !it.1.steps.is_empty() && !matches!(it.0, Fault::Met(_))).map(|it| it.0).collect();
+        found.iter().filter(|it| !it.1.steps.is_empty() && it.0.is_violation()).map(|it| it.0).collect();
     if (exploration.skips_orders || scope.random.is_some()) && !long.is_empty() {
         let (plan, scope) =
             (Plan { reduces: false, goal: Goal::Shorter(&long) }, &Scope { random: None, ..scope.clone() });

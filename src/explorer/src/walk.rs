@@ -28,26 +28,26 @@ pub(crate) fn random(state: &mut u64) -> u64 {
 }
 
 /// The number of one of the first states.
-pub(crate) fn first_state(space: &Space, seed: &mut u64) -> usize {
+pub(crate) fn any_first(space: &Space, seed: &mut u64) -> usize {
     if space.firsts.len() == 1 { 0 } else { (random(seed) % space.firsts.len() as u64) as usize }
 }
 
 /// Shows each step to `visit`, until that returns false. Each possible step is as likely as any other. Rules and
-/// properties are not looked at.
+/// properties are not looked at. With `first_state`, which it fills, the steps have their data.
 pub fn walk(
-    mut program: Program,
+    program: Program,
     sources: &Sources,
     seed: u64,
     steps: u64,
+    mut first_state: Option<&mut serde_json::Value>,
     mut visit: impl FnMut(u64, &Step) -> bool,
 ) -> Result<End, String> {
-    program.rules.clear();
-    program.model.properties.clear();
-    let (system, mut shown) = (System::new(program, sources, &Scope::default())?, 0);
+    let (system, mut shown) = (System::unchecked(program, sources, &Scope::default())?, 0);
     persist(&mut Widths::default(), |widths| {
         let space = Space::new(&system, widths, None)?;
         let mut seed = seed;
-        let mut renderer = Renderer::new(&space, first_state(&space, &mut seed))?;
+        let mut renderer = Renderer::new(&space, any_first(&space, &mut seed))?;
+        renderer.has_data = first_state.as_mut().map(|first| **first = renderer.first_state()).is_some();
         for number in 1..=steps {
             let found = renderer.found();
             let mut records: Vec<u32> =

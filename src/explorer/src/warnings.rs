@@ -39,7 +39,7 @@ pub fn warnings(
 }
 
 /// A handler that constants or features switch off is meant not to run.
-fn is_switched_off(system: &System, edge: &Edge) -> bool {
+pub fn is_switched_off(system: &System, edge: &Edge) -> bool {
     let is_off = |feature| system.program.model.switches.iter().all(|switch| switch.feature != feature);
     edge.guard.iter().cloned().flat_map(Expr::conjuncts).any(|condition| {
         condition.as_constant().is_some_and(|truth| truth.int() == 0)

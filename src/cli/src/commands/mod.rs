@@ -6,6 +6,7 @@ mod events;
 mod inspect;
 mod interrupt;
 mod load;
+mod logs;
 mod model;
 mod reading;
 mod scribble;
@@ -65,7 +66,7 @@ enum Command {
 enum Status {
     NothingShown,
     Fine,
-    /// A trace is empty, or has nothing that the file reads. No other trace makes up for that.
+    /// A trace is empty, has nothing that the file reads, or could not be followed to its end in a model. No other trace makes up for that.
     NothingRead,
     Violated,
     NotJudged,

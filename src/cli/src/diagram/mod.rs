@@ -13,7 +13,7 @@ pub mod pcre;
 pub mod protocol;
 pub mod scenario;
 mod sequence;
-mod spelling;
+pub mod spelling;
 pub mod steps;
 
 use canvas::Canvas;

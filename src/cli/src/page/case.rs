@@ -14,6 +14,8 @@ pub struct Case {
     pub message: String,
     /// Lines of code below the heading.
     pub details: Vec<String>,
+    /// Lines that are aligned with each other.
+    pub explanation: Vec<String>,
     pub diagram: Option<Diagram>,
     pub records: Vec<Record>,
     /// The state in which a run ends.

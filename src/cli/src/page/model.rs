@@ -1,12 +1,14 @@
 //! The pages of `explore` and `interactions`.
 
 use askama::Template;
+use tracemon_explorer::conform::NO_RUN_FITS;
 use tracemon_explorer::found::{Cause, Exploration, Finding, Kind, Message, Status, Step, Verdict};
 use tracemon_explorer::interactions::{Configuration, Matrix};
 
 use super::case::{Case, Diagram, Record};
 use super::{Badge, Declaration, Destination, Head, plain};
 use crate::diagram::{Item, Label, Sequence, Spec, Tone, automaton};
+use crate::report::conformance::{self, Conclusion};
 use crate::report::exploration::{self, matrix};
 use crate::style::{Count, clipped, counted};
 
@@ -88,8 +90,11 @@ fn case(spec: Spec, heading: String, finding: &Finding) -> Case {
             items.push(Item::Note(Label::new(&text).toned(Tone::Faint)));
             records.push(aside(&text));
         } else if at < STEPS_SHOWN || at + STEPS_SHOWN >= count {
-            // No one step is to blame for a deadlock or for a loop.
-            let fails = at + 1 == count && finding.loop_start.is_none() && finding.heading.kind != Kind::Deadlock;
+            // No one step is to blame for a deadlock, a loop, or a record that no step logs.
+            let fails = at + 1 == count
+                && finding.loop_start.is_none()
+                && finding.heading.kind != Kind::Deadlock
+                && finding.heading.name != NO_RUN_FITS;
             let tone = if fails { Tone::Bad } else { Tone::Plain };
             items.extend(draw_step(at + 1, step, tone, &mut sequence));
             let lines = [format!("{} {}", step.actor, step.action())].into_iter().chain(step.effects());
@@ -108,7 +113,16 @@ fn case(spec: Spec, heading: String, finding: &Finding) -> Case {
     let (diagram, details) =
         (Diagram::of(&sequence, &message), [plain(&finding.heading.doc)].into_iter().chain(source).collect());
     let end = finding.end.iter().map(|line| clipped(line)).collect();
-    Case { heading, message, details, diagram, records, end, remark: plain(&finding.hints.join(". ")) }
+    Case {
+        heading,
+        message,
+        details,
+        explanation: Vec::new(),
+        diagram,
+        records,
+        end,
+        remark: plain(&finding.hints.join(". ")),
+    }
 }
 
 impl Html {
@@ -149,6 +163,52 @@ impl Html {
             parts: processes.chain(properties).chain(rules).chain(features).collect(),
         }
     }
+}
+
+pub fn write_conformance(spec: Spec, name: &str, conclusions: &[Conclusion], to: &Destination) -> Result<(), String> {
+    let look = |verdict| match verdict {
+        conformance::Verdict::Holds => Verdict::Holds,
+        conformance::Verdict::Incomplete => Verdict::Incomplete,
+        conformance::Verdict::Violated | conformance::Verdict::Unknown => Verdict::Violated,
+    };
+    let (mut runs, mut checks, mut notes, mut explanations) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for Conclusion { name, verdict, result, mismatch, unused } in conclusions {
+        let (word, remark) = result.split_once(": ").filter(|_| result.len() > 40).unwrap_or((result, ""));
+        let run = Some(runs.len()).filter(|&number| mismatch.is_some() && number < MOST_RUNS);
+        checks.push(Check {
+            name: plain(name),
+            verdict: badge(look(*verdict), plain(word)),
+            remark: plain(remark),
+            run,
+        });
+        notes.extend(
+            unused
+                .iter()
+                .map(|handler| ("never used", format!("{name}: {}", conformance::described(handler, spec.sources)))),
+        );
+        if let Some((place, record, mismatch)) = mismatch {
+            runs.push((plain(place), &mismatch.run));
+            let rows =
+                conformance::rows(mismatch, spec.sources).into_iter().map(|(label, text)| (label, clipped(&text)));
+            explanations.push(
+                [("record", record.clone())]
+                    .into_iter()
+                    .chain(rows)
+                    .map(|(label, text)| format!("{label:>9} | {text}"))
+                    .collect::<Vec<_>>(),
+            );
+        }
+    }
+    let worst = conclusions.iter().map(|it| it.verdict).max().unwrap_or(conformance::Verdict::Unknown);
+    let result =
+        ["Some run of the model fits", "Incomplete", "No run of the model fits", "Not fully judged"][worst as usize];
+    let mut html =
+        Html { checks, ..Html::new(spec, format!("Logs against {name}"), badge(look(worst), result), &notes, runs) };
+    html.runs
+        .iter_mut()
+        .zip(explanations)
+        .for_each(|(case, rows)| (case.details, case.explanation) = (Vec::new(), rows));
+    to.write(&html)
 }
 
 pub fn write_exploration(spec: Spec, name: &str, found: &Exploration, to: &Destination) -> Result<(), String> {

@@ -1,5 +1,6 @@
 //! What a check tells its user: violations and verdicts on standard output, errors and progress on standard error.
 
+pub mod conformance;
 pub mod exploration;
 pub mod findings;
 pub mod groups;
@@ -206,13 +207,16 @@ impl Subject<'_> {
 }
 
 /// One of the `--output` formats, for one check.
-trait Format: Send {
+pub trait Format: Send {
     fn violation(&mut self, violation: Violation, out: &mut dyn Write) -> io::Result<()>;
 
     /// The violations since the last call were found at this record.
     fn conclude(&mut self, _record: Option<&[u8]>, _out: &mut dyn Write) -> io::Result<()> {
         Ok(())
     }
+
+    /// All that has been read has been judged.
+    fn pause(&mut self) {}
 
     /// `errors` are the first few.
     fn summary(&mut self, summary: &Summary, errors: &[String], out: &mut dyn Write) -> io::Result<()>;
@@ -255,6 +259,16 @@ impl<'a> Reporter<'a> {
             Output::Json => Box::new(json::Json(subject)),
             Output::Junit => Box::new(junit::Junit::new(subject, suites)),
         };
+        Self::with(subject, output, format, out, progress)
+    }
+
+    pub fn with(
+        subject: Subject<'a>,
+        output: Output,
+        format: Box<dyn Format + 'a>,
+        out: &'a mut (dyn Write + Send),
+        progress: ProgressBar,
+    ) -> Self {
         // A bar would be torn by what is printed while the check runs.
         let is_quiet = !subject.is_live && (output != Output::Json || !io::IsTerminal::is_terminal(&io::stdout()));
         Self {
@@ -376,7 +390,10 @@ impl Sink for Reporter<'_> {
             self.shows_progress = false;
         }
         self.report_losses();
-        self.write(|_, out| out.flush());
+        self.write(|format, out| {
+            format.pause();
+            out.flush()
+        });
         crate::memory::check().map_err(Stop::Because)?;
         self.written.as_ref().map_err(|_| Stop::Quietly).copied()
     }

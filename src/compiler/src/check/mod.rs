@@ -41,7 +41,7 @@ use scope::Scope;
 use tracemon_runtime::rules::Site;
 pub use types::BUILT_IN as TYPES;
 
-use crate::automata::{Program, Type};
+use crate::automata::{Datum, Fill, Program, Type, Variable};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::source::{Sources, Span};
 use crate::syntax::{self, Declaration, DeclarationKind};
@@ -77,6 +77,8 @@ struct Checker<'a> {
     called: std::collections::BTreeSet<Span>,
     /// How many expressions and blocks are being checked, one within the other.
     depth: usize,
+    /// A hole of a symmetric type takes any word.
+    reads_names: bool,
 }
 
 /// The most expression nodes in all the automata of a file.
@@ -90,30 +92,8 @@ pub(crate) fn check(
     diagnostics: &mut Diagnostics,
     names: Option<&mut Names>,
 ) -> Option<Program> {
-    let (program, globals, scope, shape_counts, alias_depth, constant_uses) = Default::default();
-    let mut checker = Checker {
-        declarations,
-        sources,
-        names,
-        diagnostics,
-        program,
-        globals,
-        scope,
-        shape_counts,
-        alias_depth,
-        variant,
-        constant_uses,
-        expanding: Vec::new(),
-        called: Default::default(),
-        depth: 0,
-        source: 0,
-        has_optional: false,
-        is_in_field: false,
-        nodes_left: MAX_NODES,
-    };
-    checker.declare(declarations);
-    checker.define_constants(declarations, settings);
-    checker.check_shapes(declarations);
+    let mut checker = Checker { names, ..Checker::new(declarations, sources, variant, diagnostics) };
+    checker.check_events(settings);
     checker.check_model(declarations);
     for declaration in declarations {
         match &declaration.kind {
@@ -130,7 +110,70 @@ pub(crate) fn check(
     is_whole.then_some(checker.program)
 }
 
-impl Checker<'_> {
+pub(crate) fn check_reading(declarations: &[Declaration], sources: &Sources, settings: &[Setting]) -> Option<Program> {
+    let (variant, mut diagnostics) = (Variant::default(), Diagnostics::default());
+    let mut checker = Checker { reads_names: true, ..Checker::new(declarations, sources, &variant, &mut diagnostics) };
+    checker.check_events(settings);
+    let mut program = checker.program;
+    let is_name = |field: &Variable| matches!(field.ty, Type::Symmetric(_));
+    for shapes in &mut program.shapes {
+        for shape in shapes.prefix.iter_mut().chain(&mut shapes.events).flat_map(|(_, all)| all) {
+            let fields = shape.event.map_or(&shapes.prefix_fields[..], |event| {
+                &program.events[event.0].fields[shapes.prefix_fields.len()..]
+            });
+            // No other value of such a type has a literal.
+            let fixed = shape
+                .fills
+                .iter_mut()
+                .zip(fields)
+                .filter(|(fill, field)| matches!(fill, Fill::Fixed(_)) && is_name(field));
+            fixed.for_each(|(fill, _)| *fill = Fill::Fixed(Datum::text(b"none")));
+        }
+    }
+    let fields = program.events.iter_mut().flat_map(|event| &mut event.fields);
+    let fields = fields.chain(program.shapes.iter_mut().flat_map(|shapes| &mut shapes.prefix_fields));
+    fields.filter(|field| is_name(field)).for_each(|field| field.ty = Type::Str);
+    (!diagnostics.has_errors()).then_some(program)
+}
+
+impl<'a> Checker<'a> {
+    fn new(
+        declarations: &'a [Declaration],
+        sources: &'a Sources,
+        variant: &'a Variant,
+        diagnostics: &'a mut Diagnostics,
+    ) -> Self {
+        let (program, globals, scope, shape_counts, alias_depth, constant_uses) = Default::default();
+        Checker {
+            declarations,
+            sources,
+            names: None,
+            diagnostics,
+            program,
+            globals,
+            scope,
+            shape_counts,
+            alias_depth,
+            variant,
+            constant_uses,
+            expanding: Vec::new(),
+            called: Default::default(),
+            depth: 0,
+            source: 0,
+            has_optional: false,
+            is_in_field: false,
+            nodes_left: MAX_NODES,
+            reads_names: false,
+        }
+    }
+
+    /// All that it takes to read a trace.
+    fn check_events(&mut self, settings: &[Setting]) {
+        self.declare(self.declarations);
+        self.define_constants(self.declarations, settings);
+        self.check_shapes(self.declarations);
+    }
+
     fn error(&mut self, span: Span, message: impl Into<String>) -> &mut Diagnostic {
         self.diagnostics.error(span, message)
     }

@@ -186,6 +186,9 @@ impl Checker<'_> {
             (_, Type::Float) => (pattern(field::FLOAT), text),
             (_, Type::Duration) => (pattern(field::DURATION), text),
             (_, Type::Bool) => (words(field::BOOL.map(String::from).into(), any_case), text),
+            (_, Type::Symmetric(_)) if self.reads_names => {
+                (Piece::Regex { pattern: r"[^ \t]+".into(), any_case, captures, is_filter: true }, text)
+            }
             (_, Type::Enum(id) | Type::Symmetric(id)) => {
                 (words(self.program.enums[id.0].values.clone(), any_case), text)
             }

@@ -43,7 +43,7 @@ fn duties_of(system: &System, header: u64) -> impl Iterator<Item = (Duty, Option
         (Duty::Queue(instance as u32, sender as u32), fairness, header & wire::IS_KEPT == 0)
     });
     let handler = (header & 3 != wire::UNHANDLED).then(|| {
-        let first = process.handlers.iter().position(|handler| *handler == process.handlers[edge]).unwrap_or(edge);
+        let first = system.handler_of(system.instances[instance].process, edge);
         (Duty::Handler(instance as u32, first as u32), process.handlers[edge].fairness, true)
     });
     [(Duty::Process(instance as u32), Some(Fairness::Weak), true)].into_iter().chain(queue).chain(handler)

@@ -20,7 +20,8 @@ pub struct Accesses {
     pub own_writes: BTreeSet<usize>,
     /// For each receiver, the most messages that one step sends it.
     pub sends: BTreeMap<usize, usize>,
-    pub events: BTreeSet<EventId>,
+    /// Each event that it sends or emits, with the values of those fields that are always the same.
+    pub events: BTreeSet<(EventId, Vec<Option<Datum>>)>,
     /// What a property reads of processes, each with the instance unless that can be any.
     pub observed: Vec<(Question, Option<usize>)>,
 }
@@ -125,8 +126,8 @@ impl Walker<'_> {
                     let own = (!matches!(over.ty, Type::List(_))).then_some(locals);
                     self.block(instance, body, locals + 1, &[loops, &[own]].concat());
                 }
-                Stmt::Send(event, _, to) => {
-                    self.found.events.insert(*event);
+                Stmt::Send(event, fields, to) => {
+                    self.found.events.insert((*event, fields.iter().map(|field| self.known(field)).collect()));
                     to.iter().for_each(|(process, arguments)| self.send(instance, process.0, arguments, loops));
                 }
                 _ => {}

@@ -67,20 +67,20 @@ struct Traffic<'s> {
     removals: Vec<usize>,
 }
 
-/// For each step, the earlier ones that it needs; and the steps that `check` can see.
+/// For each step, the earlier ones that it needs, that of its own instance first; and the steps that `check` can see.
 fn causes(
     space: &Space,
     tables: &Dependencies,
     steps: &[Identity],
     check: Option<usize>,
-) -> (Vec<BTreeSet<usize>>, Vec<usize>) {
+) -> (Vec<Vec<usize>>, Vec<usize>) {
     let system = space.system;
     let (mut all, mut observed, mut last_of) = (Vec::new(), Vec::new(), vec![None; system.instances.len()]);
     let mut queues = BTreeMap::<(usize, usize), Traffic>::new();
     // For each location: the step that wrote it last, and those that have read it since.
     let mut uses = vec![(None, Vec::new()); tables.writers.len()];
     for (at, (Transition { instance, fate, trigger, edge, effects, .. }, _)) in steps.iter().enumerate() {
-        let mut own = BTreeSet::from_iter(last_of[*instance].replace(at));
+        let (before, mut own) = (last_of[*instance].replace(at), BTreeSet::new());
         if let Trigger::Message(event, fields, Some(sender)) = trigger {
             let queue = queues.entry((*sender, *instance)).or_default();
             let is_it =
@@ -116,13 +116,13 @@ fn causes(
             }
         }
         own.remove(&at);
-        all.push(own);
+        all.push(before.into_iter().chain(own).collect());
     }
     (all, observed)
 }
 
 /// The `needed` steps, each right after those of its causes that have not come yet.
-fn ordered(causes: &[BTreeSet<usize>], needed: &[usize]) -> Vec<usize> {
+fn ordered(causes: &[Vec<usize>], needed: &[usize]) -> Vec<usize> {
     let (mut order, mut is_seen) = (Vec::new(), vec![false; causes.len()]);
     let mut left: Vec<(usize, bool)> = needed.iter().rev().map(|&step| (step, false)).collect();
     while let Some((step, is_ready)) = left.pop() {

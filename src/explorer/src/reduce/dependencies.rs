@@ -71,7 +71,7 @@ pub fn has_own_fairness(process: &Process) -> bool {
 }
 
 /// For each state, whether each state can be reached from it.
-fn reachability(automaton: &Automaton) -> Vec<Vec<bool>> {
+pub fn reachability(automaton: &Automaton) -> Vec<Vec<bool>> {
     let count = automaton.states.len();
     let mut targets = vec![BTreeSet::new(); count + 1];
     for edge in &automaton.edges {
@@ -117,7 +117,8 @@ fn locations(system: &System, accesses: &[Vec<Accesses>]) -> BTreeMap<Cell, usiz
 }
 
 impl Dependencies {
-    pub fn new(system: &System, layout: &Layout) -> Self {
+    /// Only the edges that `count` make an instance the user of a location or a queue.
+    pub fn new(system: &System, layout: &Layout, counts: impl Fn(&Edge) -> bool) -> Self {
         let (model, count) = (&system.program.model, system.instances.len());
         let edges = |instance: usize| &system.process(system.instances[instance].process).automaton.edges;
         let accesses: Vec<Vec<Accesses>> =
@@ -132,7 +133,9 @@ impl Dependencies {
         };
         let handler = |instance: usize, accesses: &Accesses| {
             let crowded = |(&to, &most): (&usize, &usize)| {
-                let (channel, pair) = system.queue(instance, to)?;
+                let takes_room =
+                    |it: &(usize, usize)| system.channels[it.0].events.iter().any(|event| !system.is_logged[event.0]);
+                let (channel, pair) = system.queue(instance, to).filter(takes_room)?;
                 let queues = &layout.channels[channel];
                 let Some(place) = queues.limit.checked_sub(most) else { return Some((to, Crowded::Always)) };
                 let tag = queues.queue(pair) + place * queues.shape.slot;
@@ -166,13 +169,13 @@ impl Dependencies {
             let events = system.part(part).events();
             has_endless_checks = true;
             tables.add_observer(Some(system.check_of(part)), |instance, edge, _| {
-                accesses[instance][edge].events.iter().any(|event| events.contains(event))
+                accesses[instance][edge].events.iter().any(|(event, _)| events.contains(event))
             });
         }
         if has_endless_checks {
             tables.add_fairness(system, &accesses);
         }
-        tables.add_users(system, &accesses);
+        tables.add_users(system, &accesses, counts);
         tables
     }
 
@@ -208,7 +211,7 @@ impl Dependencies {
         }));
     }
 
-    fn add_users(&mut self, system: &System, accesses: &[Vec<Accesses>]) {
+    fn add_users(&mut self, system: &System, accesses: &[Vec<Accesses>], counts: impl Fn(&Edge) -> bool) {
         let reach: Vec<_> = system.program.model.processes.iter().map(|it| reachability(&it.automaton)).collect();
         let mut senders = BTreeMap::new();
         [self.readers, self.writers] = [(); 2].map(|()| self.observers.iter().map(|_| Vec::new()).collect());
@@ -227,7 +230,9 @@ impl Dependencies {
                 users.extend(users.last().is_none_or(|last| last.instance != instance).then(nobody));
                 users.last_mut().into_iter().for_each(|user| add(user, edge));
             };
-            for ((handler, edge), accesses) in handlers.iter().zip(edges).zip(&accesses[instance]) {
+            for ((handler, edge), accesses) in
+                handlers.iter().zip(edges).zip(&accesses[instance]).filter(|it| counts(it.0.1))
+            {
                 handler.reads.iter().for_each(|&location| add_to(&mut self.readers[location], Some(edge)));
                 handler.writes.iter().for_each(|&location| add_to(&mut self.writers[location], Some(edge)));
                 accesses

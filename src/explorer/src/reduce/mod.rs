@@ -3,12 +3,12 @@
 //! Partial-order reduction follows only the steps of such a set, which is known as a stubborn set. A set that has no
 //! steps at all, and work left, is a deadlock. docs/reduction.md has the argument for both.
 
-mod access;
+pub mod access;
 pub mod causal;
 mod dependencies;
 
-pub use dependencies::Dependencies;
 use dependencies::{Crowded, Local, User};
+pub use dependencies::{Dependencies, reachability};
 
 use crate::Space;
 use crate::state::wire;
@@ -19,6 +19,8 @@ enum Purpose {
     /// The set has all that could give its members a step that they do not have now.
     Waiting,
     /// It also has all whose steps could conflict with those of its members.
+    Following,
+    /// It also lets each queue without a declared size get as full as it can.
     Reducing,
 }
 
@@ -63,6 +65,13 @@ impl<'a> View<'a> {
         &self.tables.locals[self.space.system.instances[instance].process][self.state_of(instance)]
     }
 
+    /// Whether an instance has a message or a handler. One with neither has ended, if not in a `final` state.
+    fn waits(self, instance: usize) -> bool {
+        let local = self.local(instance);
+        let has_handler = !local.actions.is_empty() || local.offers.iter().any(|offer| !offer.edges.is_empty());
+        has_handler || self.space.layout.has_messages(instance, self.state)
+    }
+
     /// Whether an instance may have a step. It may have none, since conditions are not looked at.
     fn may_move(self, instance: usize) -> bool {
         let (Space { system, layout, .. }, local) = (self.space, self.local(instance));
@@ -99,12 +108,25 @@ impl Closure {
     /// Makes the least set that has `start`. It gives up at an instance that is ruled out.
     #[inline]
     fn close(&mut self, view: View, start: usize, purpose: Purpose) -> Option<()> {
+        self.close_all(view, &[start], purpose, |_| false)
+    }
+
+    #[inline]
+    fn close_all(
+        &mut self,
+        view: View,
+        starts: &[usize],
+        purpose: Purpose,
+        are_held: impl Fn(usize) -> bool,
+    ) -> Option<()> {
         self.round += 1;
         self.members.clear();
-        self.add(start)?;
+        starts.iter().try_for_each(|&start| self.add(start))?;
         let mut next = 0;
         while let Some(&member) = self.members.get(next) {
-            self.add_needs(view, member, purpose)?;
+            if !are_held(member) {
+                self.add_needs(view, member, purpose)?;
+            }
             next += 1;
         }
         Some(())
@@ -137,7 +159,7 @@ impl Closure {
     #[inline]
     fn add_needs(&mut self, view: View, member: usize, purpose: Purpose) -> Option<()> {
         let (Space { system, layout, .. }, local) = (view.space, view.local(member));
-        let (instance, is_reducing) = (&system.instances[member], purpose == Purpose::Reducing);
+        let (instance, is_reducing) = (&system.instances[member], purpose != Purpose::Waiting);
         let process = system.process(instance.process);
         local.actions.iter().try_for_each(|&edge| self.add_for_edge(view, member, edge, purpose))?;
         if let Some(fairness) = view.tables.fairness.filter(|_| is_reducing && process.network.is_lossy) {
@@ -159,8 +181,11 @@ impl Closure {
                     break;
                 }
             }
-            // A new message could be taken or lost at once. And a queue without a declared size must get as full as it can.
-            if is_open || is_reducing && (process.network.is_lossy || process.queue.is_none()) {
+            // A new message could be taken or lost at once.
+            if is_open
+                || is_reducing && process.network.is_lossy
+                || purpose == Purpose::Reducing && process.queue.is_none()
+            {
                 self.add_user(view, sender)?;
             }
         }
@@ -176,11 +201,24 @@ impl Closure {
                 self.add(*receiver)?;
             }
         }
-        for &location in handler.writes.iter().filter(|_| purpose == Purpose::Reducing) {
+        for &location in handler.writes.iter().filter(|_| purpose != Purpose::Waiting) {
             self.add_users(view, location, true)?;
             self.add_users(view, location, false)?;
         }
         Some(())
+    }
+
+    /// Makes the least stubborn set that has `starts`, by these `tables`. Instances that `are_held` need no others.
+    pub fn around(
+        &mut self,
+        space: &Space,
+        tables: &Dependencies,
+        state: &[u64],
+        starts: &[usize],
+        are_held: impl Fn(usize) -> bool,
+    ) {
+        self.is_ruled_out.fill(false);
+        self.close_all(View { space, tables, state }, starts, Purpose::Following, are_held);
     }
 
     /// Prepares [`Self::next_set`] for a state.
@@ -225,7 +263,7 @@ impl Closure {
         found.moves.iter().for_each(|it| self.is_ruled_out[it.instance()] |= !it.is_loss());
         found.stuck.iter().for_each(|&header| self.is_ruled_out[wire::parts(header).0] = true);
         for at in 0..self.marks.len() {
-            if !self.is_ruled_out[at] && !space.layout.is_done(at, state) {
+            if !self.is_ruled_out[at] && !space.layout.is_done(at, state) && view.waits(at) {
                 if self.close(view, at, Purpose::Waiting).is_some() {
                     return Some(&self.members);
                 }

@@ -134,8 +134,7 @@ pub fn search(space: &Space, plan: &Plan, resources: &Resources) -> Result<Searc
         if stopped.is_some() || is_abstract && active.all(|(check, _)| is_broken(check)) {
             break;
         }
-        let violated =
-            searchers.iter().any(|searcher| searcher.faults.keys().any(|fault| !matches!(fault, Fault::Met(_))));
+        let violated = searchers.iter().any(|searcher| searcher.faults.keys().any(Fault::is_violation));
         if violated && !is_abstract {
             progress.first_violation.get_or_insert(progress.states);
         }

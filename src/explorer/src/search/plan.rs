@@ -26,6 +26,8 @@ pub enum Goal<'a> {
     FirstViolation,
     /// Shortest runs to these faults, as far as that is cheap.
     Shorter(&'a BTreeSet<Fault>),
+    /// Runs to all of these.
+    Reach(&'a BTreeSet<Fault>),
 }
 
 #[derive(Default)]
@@ -41,6 +43,7 @@ impl Progress {
     pub fn stops(&self, goal: &Goal, next: u64, work: u64, has: impl Fn(&Fault) -> bool) -> Option<String> {
         let stops = match goal {
             Goal::Whole => false,
+            Goal::Reach(faults) => faults.iter().all(has),
             Goal::FirstViolation => self
                 .first_violation
                 .is_some_and(|then| self.states + next > then + STATES_AFTER_VIOLATION.max(then / 2)),

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use super::{Goal, Searched, lock};
 use crate::step::replay::{Path, Witness};
 use crate::step::{Fault, Worker};
-use crate::walk::{first_state, random};
+use crate::walk::{any_first, random};
 use crate::{Halt, Resources, Space, in_parallel};
 
 /// The most steps of one run.
@@ -33,7 +33,7 @@ pub fn sample(space: &Space, runs: u64, goal: Goal, resources: &Resources) -> Re
             Err(Halt::Stopped(cause)) => stopped = Some(cause),
             Err(halt) => return Err(halt),
         }
-        let is_violated = lock(&best).keys().any(|fault| !matches!(fault, Fault::Met(_)));
+        let is_violated = lock(&best).keys().any(Fault::is_violation);
         (resources.progress)(lengths.1, lengths.2, is_violated);
         if is_violated && matches!(goal, Goal::FirstViolation) {
             break;
@@ -63,7 +63,7 @@ fn run(
     resources: &Resources,
 ) -> Result<usize, Halt> {
     let (mut chance, work, mut seen) = (seed, worker.work, Vec::new());
-    let mut path = Path { first: first_state(space, &mut chance), records: Vec::new() };
+    let mut path = Path { first: any_first(space, &mut chance), records: Vec::new() };
     let mut state = space.firsts.state(path.first).to_vec();
     while path.records.len() < STEPS {
         resources.go_on()?;

@@ -55,7 +55,7 @@ pub struct Block {
 pub struct Queues {
     pub at: usize,
     pub shape: Queue,
-    /// The room that the model declares.
+    /// The room that the model declares. A message that a log shows takes none of it.
     pub limit: usize,
     /// The name under which [`Widths`] has its number of slots.
     pub owner: String,
@@ -78,6 +78,23 @@ impl Queues {
         let (Queue { room, slot, tag }, queue) = (self.shape, self.queue(pair));
         let slots = (0..room).map(move |place| queue + place * slot);
         slots.map_while(move |slot| Some((slot, (wire::get(state, slot, tag) as usize).checked_sub(1)?)))
+    }
+
+    /// Writes a message into the first empty slot of a queue.
+    pub fn put(
+        &self,
+        state: &mut [u64],
+        pair: usize,
+        (slot, kind): (usize, usize),
+        fields: &[Datum],
+        values: &Values,
+    ) -> Result<(), Halt> {
+        wire::set(state, slot, self.shape.tag, kind as u64 + 1);
+        self.kinds[kind].iter().zip(fields).try_for_each(|(cell, value)| cell.write(state, slot, value, values))?;
+        if self.is_sorted {
+            self.shape.sort_in(state, self.queue(pair), slot);
+        }
+        Ok(())
     }
 
     fn has_numbered_fields(&self) -> bool {
@@ -352,9 +369,13 @@ impl Planner<'_> {
             kinds.push(cells);
         }
         let [from, to] = [channel.from, channel.to].map(|process| self.system.process(process));
+        let is_unbounded = channel.events.iter().any(|event| self.system.is_logged[event.0]);
         let (owner, limit) = (format!("{QUEUE}from {} to {}", from.name, to.name), to.room());
-        let shape =
-            Queue { room: self.widths.of(&owner, FIRST_SLOTS).min(limit), slot: end_of(&symmetric, start), tag };
+        let shape = Queue {
+            room: self.widths.of(&owner, FIRST_SLOTS).min(if is_unbounded { usize::MAX } else { limit }),
+            slot: end_of(&symmetric, start),
+            tag,
+        };
         let (at, is_sorted) = (
             self.take(channel.pairs.len(), shape.room * shape.slot),
             to.network.is_unordered && are_plain && shape.slot <= 64,

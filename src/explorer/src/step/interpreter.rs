@@ -303,9 +303,12 @@ impl<'a> Interpreter<'a> {
             let (number, pair) = system.queue(actor.instance, *receiver).expect("a queue for each send");
             let (channel, queues) = (&system.channels[number], &layout.channels[number]);
             let queue = queues.queue(pair);
-            sent.push((queue, queues.limit));
-            let Some(slot) = queues.shape.free(&next, queue) else {
-                if queues.shape.room < queues.limit {
+            let takes_room = |event: &EventId| !system.is_logged[event.0];
+            let taken = || queues.messages(&next, pair).filter(|it| takes_room(&channel.events[it.1])).count();
+            let is_full = takes_room(event) && taken() == queues.limit;
+            sent.extend(takes_room(event).then_some((queue, queues.limit)));
+            let Some(slot) = queues.shape.free(&next, queue).filter(|_| !is_full) else {
+                if !is_full {
                     return Err(Halt::Narrow(queues.owner.clone(), 2 * queues.shape.room));
                 }
                 is_blocked = true;
@@ -313,14 +316,7 @@ impl<'a> Interpreter<'a> {
                 continue;
             };
             let kind = channel.events.binary_search(event).expect("a tag for each event");
-            wire::set(&mut next, slot, queues.shape.tag, kind as u64 + 1);
-            queues.kinds[kind]
-                .iter()
-                .zip(fields)
-                .try_for_each(|(cell, value)| cell.write(&mut next, slot, value, values))?;
-            if queues.is_sorted {
-                queues.shape.sort_in(&mut next, queue, slot);
-            }
+            queues.put(&mut next, pair, (slot, kind), fields, values)?;
         }
         if is_blocked && !wire::overfills(&sent) {
             return Ok(());

@@ -2,6 +2,7 @@
 
 mod ample;
 pub mod block;
+mod data;
 mod evaluator;
 pub mod first;
 pub mod interpreter;
@@ -40,6 +41,15 @@ pub enum Fault {
     Violated(usize),
     Error(usize),
     Met(usize),
+    /// A step has taken the handler of this process that starts at this edge.
+    Taken(usize, usize),
+}
+
+impl Fault {
+    /// Whether it is something wrong, and not only something that was looked for.
+    pub fn is_violation(&self) -> bool {
+        !matches!(self, Self::Met(_) | Self::Taken(..))
+    }
 }
 
 /// A step that leads to a state.
@@ -209,6 +219,13 @@ impl<'a> Worker<'a> {
     fn judge(&mut self, state: &[u64], has_all_steps: bool) {
         if has_all_steps && self.evaluator.found.may_end() {
             self.evaluator.end(state);
+        }
+        if self.space.notes_handlers {
+            let (system, Expansion { moves, faults, .. }) = (self.space.system, &mut self.evaluator.found);
+            faults.extend(moves.iter().filter(|it| !it.is_loss()).map(|it| {
+                let process = system.instances[it.instance()].process;
+                (Fault::Taken(process, system.handler_of(process, wire::parts(it.header).2)), Some(it.record))
+            }));
         }
         for at in 0..self.claims.len() {
             let (check, property, arguments, is_possibly) = self.claims[at];

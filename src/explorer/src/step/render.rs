@@ -18,14 +18,21 @@ use crate::{Halt, Space};
 pub struct Renderer<'a> {
     space: &'a Space<'a>,
     replay: Replay<'a>,
-    first: usize,
+    /// The state that it has started in.
+    first: Vec<u64>,
+    /// Whether steps get their [`Step::data`].
+    pub has_data: bool,
     /// The state before the last step, that step, and its events as rules saw them.
     last: Option<(Vec<u64>, Transition, Vec<u64>)>,
 }
 
 impl<'a> Renderer<'a> {
     pub fn new(space: &'a Space<'a>, first: usize) -> Result<Self, Halt> {
-        Ok(Self { space, replay: Replay::new(space, first)?, first, last: None })
+        Self::at(space, space.firsts.state(first))
+    }
+
+    pub fn at(space: &'a Space<'a>, state: &[u64]) -> Result<Self, Halt> {
+        Ok(Self { space, replay: Replay::at(space, state)?, first: state.into(), has_data: true, last: None })
     }
 
     /// The steps that are possible now, and the faults among them.
@@ -69,6 +76,7 @@ impl<'a> Renderer<'a> {
         Step {
             actor: system.name_of(transition.instance),
             cause,
+            data: if self.has_data { super::data::of_step(self.space, transition, next) } else { Default::default() },
             place: edge.map(|edge| edge.site.into()),
             moved: (from != to && edge.is_some_and(|edge| edge.targets().any(|to| to != Target::Stay)))
                 .then_some((from, to)),
@@ -79,7 +87,7 @@ impl<'a> Renderer<'a> {
 
     /// `name(field: value, ...)`.
     fn call<'v>(&self, name: &str, fields: impl Iterator<Item = (&'v Variable, &'v Datum)>) -> String {
-        let enums = &self.space.system.program.enums;
+        let enums = self.space.system.shown_enums();
         let fields: Vec<String> =
             fields.map(|(field, value)| format!("{}: {:#}", field.name, value.shown(&field.ty, enums))).collect();
         if fields.is_empty() { name.into() } else { format!("{name}({})", fields.join(", ")) }
@@ -111,7 +119,7 @@ impl<'a> Renderer<'a> {
     }
 
     fn changes(&self, instance: &Instance, next: &[u64]) -> Vec<Changed> {
-        let (enums, mut changes) = (&self.space.system.program.enums, Vec::new());
+        let (enums, mut changes) = (self.space.system.shown_enums(), Vec::new());
         let registers = self.space.system.process(instance.process).automaton.registers.iter().enumerate();
         let values = |(at, variable): (usize, &'a Variable)| {
             (
@@ -151,15 +159,20 @@ impl<'a> Renderer<'a> {
 
     /// The shared variables, and each process that has anything to show.
     fn situation(&self) -> Vec<String> {
+        self.situations().into_iter().map(|line| line.1).collect()
+    }
+
+    /// The same, each line after its instance.
+    pub fn situations(&self) -> Vec<(Option<usize>, String)> {
         let Space { system, layout, values, .. } = self.space;
         let shown = |Variable { name, ty }: &Variable, value: Datum| {
             let rest = match (&value, ty) {
                 (Datum::Map(map), Type::Map(_, inner)) if *map.first_value() != inner.first_value() => {
-                    format!(" and else {:#}", map.first_value().shown(inner, &system.program.enums))
+                    format!(" and else {:#}", map.first_value().shown(inner, system.shown_enums()))
                 }
                 _ => String::new(),
             };
-            format!("{name} = {:#}{rest}", value.shown(ty, &system.program.enums))
+            format!("{name} = {:#}{rest}", value.shown(ty, system.shown_enums()))
         };
         let shared = system
             .program
@@ -168,8 +181,8 @@ impl<'a> Renderer<'a> {
             .iter()
             .zip(&layout.shared)
             .map(|(variable, cell)| shown(variable, cell.read(&self.replay.state, 0, values)));
-        let mut lines: Vec<String> =
-            [shared.collect::<Vec<_>>().join(", ")].into_iter().filter(|line| !line.is_empty()).collect();
+        let mut lines: Vec<_> =
+            [(None, shared.collect::<Vec<_>>().join(", "))].into_iter().filter(|line| !line.1.is_empty()).collect();
         for (number, instance) in system.instances.iter().enumerate().filter(|(_, instance)| !instance.is_abstract) {
             let process = system.process(instance.process);
             let own = process.automaton.registers.iter().enumerate().skip(layout.shared.len());
@@ -193,7 +206,10 @@ impl<'a> Renderer<'a> {
                         .then(|| format!("yet to take {} from {}", waiting.join(", "), system.name_of(sender))),
                 );
             }
-            lines.extend((!parts.is_empty()).then(|| format!("{}: {}", system.name_of(number), parts.join("; "))));
+            lines.extend(
+                (!parts.is_empty())
+                    .then(|| (Some(number), format!("{}: {}", system.name_of(number), parts.join("; ")))),
+            );
         }
         lines
     }
@@ -266,6 +282,7 @@ impl<'a> Renderer<'a> {
                 )
             }
             Fault::Violated(check) => self.violation(check, is_step),
+            Fault::Taken(..) => (Heading::new(Kind::Property), String::new()),
             Fault::Met(check) => (system.checks[check].heading.clone(), "the last state is as it asks".into()),
             Fault::Error(check) => {
                 let heading = &system.checks[check].heading;
@@ -311,10 +328,15 @@ impl<'a> Renderer<'a> {
         format!("{who}, while others go on{full}")
     }
 
+    /// The state that the run has started in, as data.
+    pub fn first_state(&self) -> serde_json::Value {
+        super::data::of_state(self.space, &self.first)
+    }
+
     /// The first values of the variables that start as `any`.
-    fn start(&self) -> Vec<String> {
-        let (Space { system, layout, values, .. }, state) = (self.space, self.space.firsts.state(self.first));
-        let (model, enums) = (&system.program.model, &system.program.enums);
+    pub fn start(&self) -> Vec<String> {
+        let (Space { system, layout, values, .. }, state) = (self.space, &self.first[..]);
+        let (model, enums) = (&system.program.model, system.shown_enums());
         let is_chosen =
             |first: &Stmt| system.other.is_none() && first.exprs()[0].asks(|question| question == Question::Either);
         let shown =
@@ -371,6 +393,7 @@ impl<'a> Renderer<'a> {
             heading,
             message,
             start: self.start(),
+            first_state: self.first_state(),
             steps,
             loop_start: None,
             hints: Vec::new(),

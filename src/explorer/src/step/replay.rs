@@ -27,7 +27,11 @@ pub struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     pub fn new(space: &'a Space<'a>, first: usize) -> Result<Self, Halt> {
-        let (mut worker, state) = (Worker { engine: None, ..Worker::new(space) }, space.firsts.state(first).to_vec());
+        Self::at(space, space.firsts.state(first))
+    }
+
+    pub fn at(space: &'a Space<'a>, state: &[u64]) -> Result<Self, Halt> {
+        let (mut worker, state) = (Worker { engine: None, ..Worker::new(space) }, state.to_vec());
         worker.interpreter.transitions = Some(Vec::new());
         worker.expand(&state)?;
         Ok(Self { worker, state })

@@ -9,9 +9,10 @@ mod order;
 pub mod other;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 pub use checks::{Check, Subject, remembers};
-use tracemon_compiler::automata::{Datum, EventId, Expr, ExprKind, On, Process, Slot, Stmt, Type, Variable};
+use tracemon_compiler::automata::{Datum, Enum, EventId, Expr, ExprKind, On, Process, Slot, Stmt, Type, Variable};
 use tracemon_compiler::{Program, Sources, eval};
 
 use super::Scope;
@@ -68,6 +69,10 @@ pub struct System {
     /// Only the checks that `--for-any` can prove are looked at.
     pub is_proof: bool,
     pub other: Option<other::Other>,
+    /// For each event, whether a log that is held to the model has it. No queue is then too short for it.
+    pub is_logged: Vec<bool>,
+    /// The enums with a log's own names for symmetric values, once those are wanted.
+    pub spellings: OnceLock<Vec<Enum>>,
     /// The path of each source file.
     paths: Vec<String>,
 }
@@ -76,6 +81,7 @@ impl System {
     pub fn new(program: Program, sources: &Sources, scope: &Scope) -> Result<Self, String> {
         let (families, instances, channels, checks, parts, features, is_on, named, other) = Default::default();
         let is_watched = vec![false; program.events.len()];
+        let is_logged = scope.is_logged.clone().unwrap_or(is_watched.clone());
         let mut system = Self {
             program,
             families,
@@ -89,6 +95,8 @@ impl System {
             named,
             is_proof: scope.is_proof,
             other,
+            is_logged,
+            spellings: OnceLock::new(),
             paths: sources.files.iter().map(|file| file.path.clone()).collect(),
         };
         system.add_instances(sources)?;
@@ -105,6 +113,35 @@ impl System {
         order::shuffle_loops(&mut system);
         system.add_channels();
         Ok(system)
+    }
+
+    /// The processes alone, without what could be checked of them.
+    pub fn unchecked(mut program: Program, sources: &Sources, scope: &Scope) -> Result<Self, String> {
+        program.rules.clear();
+        program.model.properties.clear();
+        let states = program.model.processes.iter_mut().flat_map(|process| &mut process.automaton.states);
+        states.for_each(|state| state.must_leave = false);
+        Self::new(program, sources, scope)
+    }
+
+    /// The enums by which values are shown to a person.
+    pub fn shown_enums(&self) -> &[Enum] {
+        self.spellings.get().unwrap_or(&self.program.enums)
+    }
+
+    /// The first edge of the handler that this edge of a process comes from.
+    pub fn handler_of(&self, process: usize, edge: usize) -> usize {
+        let handlers = &self.process(process).handlers;
+        edge - handlers[..edge].iter().rev().take_while(|handler| **handler == handlers[edge]).count()
+    }
+
+    /// Each handler that could make a step: its process and its first edge. Constants and features may switch one off.
+    pub fn handlers(&self) -> BTreeSet<(usize, usize)> {
+        let edges = (0..self.families.len())
+            .flat_map(|at| self.process(at).automaton.edges.iter().enumerate().map(move |edge| (at, edge)));
+        let edges = edges
+            .filter(|(_, (_, edge))| !matches!(edge.on, On::Defer(_)) && !super::warnings::is_switched_off(self, edge));
+        edges.map(|(process, (edge, _))| (process, self.handler_of(process, edge))).collect()
     }
 
     /// A message, after the file and the line that it is about.
@@ -150,7 +187,7 @@ impl System {
     /// As in `Seller(0)`.
     pub fn name(&self, process: usize, arguments: &[Datum]) -> String {
         let Process { name, parameters, .. } = self.process(process);
-        let shown = |(value, each): (&Datum, &Variable)| value.shown(&each.ty, &self.program.enums).to_string();
+        let shown = |(value, each): (&Datum, &Variable)| value.shown(&each.ty, self.shown_enums()).to_string();
         let arguments: Vec<String> = arguments.iter().zip(parameters).map(shown).collect();
         if arguments.is_empty() { name.clone() } else { format!("{name}({})", arguments.join(", ")) }
     }

@@ -13,7 +13,7 @@ use tracemon_compiler::automata::{
 use super::{System, remembers};
 
 pub fn shuffle_loops(system: &mut System) {
-    let mut is_remembered = vec![false; system.program.events.len()];
+    let mut is_remembered = system.is_logged.clone();
     for part in (0..system.parts.len()).map(|part| system.part(part)).filter(|part| remembers(part)) {
         part.events().into_iter().for_each(|event| is_remembered[event.0] = true);
     }
@@ -101,7 +101,7 @@ fn commutes(body: &[Stmt], own: usize, registers: &[Variable], is_remembered: &[
     is_only_best
         || all.iter().all(|statement| match statement {
             // Two rounds must not share a queue, and another `send` could reach this one's in another round.
-            Stmt::Send(event, _, to) => {
+            Stmt::Send(event, fields, to) => {
                 let is_own = |(process, arguments): &(_, Vec<Expr>)| {
                     let place = arguments.iter().position(|argument| argument.kind == member);
                     place.is_some_and(|place| {
@@ -111,7 +111,14 @@ fn commutes(body: &[Stmt], own: usize, registers: &[Variable], is_remembered: &[
                         })
                     })
                 };
-                !is_remembered[event.0] && to.as_ref().is_none_or(is_own)
+                let is_seen = |other: &&Stmt| matches!(other, Stmt::Send(event, ..) if is_remembered[event.0]);
+                // Events that are all alike look the same in any order.
+                let is_alike = || {
+                    let writes = Footprint::of(body).writes;
+                    let varies = |slot| matches!(slot, Slot::Local(at) if at >= own) || writes.contains(&slot);
+                    all.iter().copied().filter(is_seen).count() == 1 && !fields.iter().any(|field| field.reads(varies))
+                };
+                (!is_remembered[event.0] || is_alike()) && to.as_ref().is_none_or(is_own)
             }
             Stmt::Assign { slot: Slot::Local(at), .. } if *at > own => true,
             Stmt::Assign { slot, .. } => is_apart(&all, *slot, &member) || only_gathers(&all, *slot, registers),

@@ -118,6 +118,18 @@ impl<'a> Context<'a> {
         self.failures.push((site, message));
     }
 
+    /// Reports a violation at the current record, for a checker that is no sentence and no machine.
+    #[cold]
+    pub fn report(&mut self, site: Site, message: String) {
+        let (line, record, since, concurrent, key) = (known(self.line), None, None, None, Names::default());
+        self.add(&(), Mark::NONE, Violation { site, line, record, in_silence: false, since, concurrent, key, message });
+    }
+
+    /// The current record's line.
+    pub fn line(&self) -> Option<Line> {
+        known(self.line)
+    }
+
     /// No handler of `state` takes the current event.
     #[cold]
     pub fn refuse(&mut self, site: Site, state: &str, expected: &[String]) {

@@ -55,7 +55,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
         no_reduce: search.no_reduce,
         all: *all,
         random: random.map(NonZeroU64::get),
-        is_proof: false,
+        ..Scope::default()
     };
     let found = match &search.for_any {
         Some(name) => {

@@ -1,5 +1,6 @@
-//! The commands for models: `explore`, `interactions` and `run`.
+//! The commands for models: `explore`, `interactions`, `run` and `conform`.
 
+mod conform;
 mod explore;
 mod interactions;
 mod page;
@@ -30,14 +31,17 @@ pub enum Command {
     Explore(explore::Arguments),
     /// Finds the pairs of a model's features that break each other
     Interactions(interactions::Arguments),
-    /// Prints one random run of a model as a trace
+    /// Prints one random run of a model as a trace, or a few runs that take every handler
     Run(run::Arguments),
+    /// Checks that some run of a model logs the events of a trace
+    Conform(conform::Arguments),
 }
 
 pub fn run(command: &Command, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
     match command {
         Command::Explore(arguments) => explore::run(arguments, compiled, out),
         Command::Interactions(arguments) => interactions::run(arguments, compiled, out),
+        Command::Conform(arguments) => conform::run(arguments, compiled, out),
         Command::Run(arguments) => run::run(arguments, compiled, out),
     }
 }
@@ -72,7 +76,7 @@ fn refusal(cause: String) -> Failure {
 }
 
 /// The options of every command that searches.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 struct Search {
     #[arg(long, value_enum, default_value_t)]
     output: Output,

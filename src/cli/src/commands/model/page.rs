@@ -1,4 +1,4 @@
-//! `--report` for `explore` and `interactions`.
+//! `--report` for `explore`, `interactions` and `conform`.
 
 use std::path::PathBuf;
 
@@ -10,7 +10,7 @@ use crate::commands::Failure;
 use crate::diagram::Spec;
 use crate::page::{Destination, model};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Page {
     /// Also writes one self-contained page, with diagrams
     #[arg(long, value_name = "FILE.html")]
@@ -25,6 +25,15 @@ impl Page {
 
     pub fn exploration(&self, name: &str, compilation: &Compilation, found: &Exploration) -> Result<(), Failure> {
         self.write(compilation, |spec, to| model::write_exploration(spec, name, found, to))
+    }
+
+    /// The logs are never overwritten.
+    pub fn destination<'a>(
+        &self,
+        compilation: &Compilation,
+        logs: impl Iterator<Item = &'a PathBuf>,
+    ) -> Result<Option<Destination>, String> {
+        self.report.as_ref().map(|path| Destination::new(path, &compilation.sources, logs)).transpose()
     }
 
     pub fn matrix(&self, name: &str, compilation: &Compilation, found: &Matrix) -> Result<(), Failure> {

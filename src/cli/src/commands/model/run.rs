@@ -2,12 +2,15 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use serde_json::{Value, json};
+use tracemon_explorer::cover::cover;
 use tracemon_explorer::record::Recorder;
 use tracemon_explorer::walk::{End, walk};
 use tracemon_runtime::Compiled;
 
-use super::{Features, Model};
+use super::{Features, Model, Search};
 use crate::commands::{Failure, Out, Status};
+use crate::report::{exploration as report, write_json};
 use crate::style::{self, BAD, Plain, counted};
 
 #[derive(clap::Args)]
@@ -22,24 +25,61 @@ pub struct Arguments {
     /// The most steps; check a run that this cuts with `--open-end`
     #[arg(long, value_name = "N", default_value_t = 1000)]
     steps: u64,
+    /// In place of a random run, a few that together take every handler that any run can
+    #[arg(long, conflicts_with_all = ["seed", "steps"])]
+    cover: bool,
+    /// With `json`, the steps as data for a test harness
+    #[arg(long, value_enum, default_value_t)]
+    output: Output,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Output {
+    #[default]
+    Text,
+    Json,
 }
 
 pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
     let compilation = arguments.model.load(compiled)?;
     let program = arguments.features.program(&compilation)?;
+    let (sources, is_json) = (&compilation.sources, arguments.output == Output::Json);
+    if arguments.cover {
+        let found = Search::default().run(|resources, _| cover(program, sources, resources))?;
+        let write = if is_json { report::cover::json } else { report::cover::text };
+        write(&arguments.model.file.to_string_lossy(), &found, sources, out)?;
+        return Ok(if found.stopped.is_some() { Status::NothingShown } else { Status::Fine });
+    }
     let (recorder, seed) =
         (Recorder::new(&program, None), arguments.seed.unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000));
-    out.write_all(recorder.opening().as_bytes())?;
-    let (mut steps, mut written) = (0, Ok(()));
-    let end = walk(program.clone(), &compilation.sources, seed, arguments.steps, |number, step| {
-        steps = number;
-        written = step
-            .events
-            .iter()
-            .try_for_each(|event| Ok::<_, Failure>(out.write_all(recorder.line(event, number)?.as_bytes())?));
-        written.is_ok()
-    })?;
+    let (mut steps, mut written, mut first_state, mut sentences, mut data) =
+        (0, Ok(()), Value::Null, Vec::new(), Vec::new());
+    if !is_json {
+        out.write_all(recorder.opening().as_bytes())?;
+    }
+    let end =
+        walk(program.clone(), sources, seed, arguments.steps, is_json.then_some(&mut first_state), |number, step| {
+            steps = number;
+            if is_json {
+                sentences.push(step.to_string());
+                data.push(step.data.clone());
+            } else {
+                let write = |event| Ok::<_, Failure>(out.write_all(recorder.line(event, number)?.as_bytes())?);
+                written = step.events.iter().try_for_each(write);
+            }
+            written.is_ok()
+        })?;
     written?;
+    if is_json {
+        let (ending, message) = match &end {
+            End::Finished => ("finished", None),
+            End::Cut => ("cut", None),
+            End::Failed(finding) => ("failed", Some(format!("{}: {}", finding.heading, finding.message))),
+        };
+        let mut object = json!({"type": "run", "seed": seed, "end": ending, "message": message});
+        (object["steps"], object["start"], object["data"]) = (sentences.into(), first_state, data.into());
+        write_json(&object, out)?;
+    }
     out.flush()?;
     let (ending, status) = match end {
         End::Finished => ("the run has ended".into(), Status::Fine),

@@ -7,7 +7,7 @@ use tracemon_compiler::Sources;
 use tracemon_explorer::found::Verdict;
 use tracemon_explorer::interactions::{Configuration, Matrix};
 
-use super::{case, length, look, notes_object, run_object, write_notes, write_run, write_suite};
+use super::{case, finding_object, length, look, notes_object, write_notes, write_run, write_suite};
 use crate::report::{Output, write_json};
 use crate::style::{BAD, FAINT, Plain, STRONG, UNSURE, counted};
 
@@ -120,7 +120,7 @@ fn json(name: &str, found: &Matrix, out: &mut dyn Write) -> io::Result<()> {
             let mut object =
                 json!({"type": ty, "features": each.features, "kind": kind, "property": finding.heading.word()});
             object["users"] = json!(if each.has_one_user { "one" } else { "several" });
-            write_json(&run_object(object, finding), out)?;
+            write_json(&finding_object(object, finding), out)?;
         }
         each.open.iter().try_for_each(|open| {
             write_json(&json!({"type": "undecided", "features": each.features, "message": open}), out)

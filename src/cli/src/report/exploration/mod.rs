@@ -1,5 +1,6 @@
 //! What `explore` has found, for people and for scripts.
 
+pub mod cover;
 pub mod matrix;
 
 use std::io::{self, Write};
@@ -8,6 +9,7 @@ use anstyle::Style;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
 use tracemon_compiler::Sources;
+use tracemon_explorer::cover::Handler;
 use tracemon_explorer::found::{Exploration, Finding, Kind, Status, Verdict};
 
 use super::{Output, write_json, write_junit};
@@ -73,6 +75,20 @@ fn write_run(finding: &Finding, sources: &Sources, out: &mut dyn Write) -> io::R
         writeln!(out, "  {FAINT}{}: {source}{FAINT:#}", Plain(place.shown(sources)))?;
     }
     writeln!(out)?;
+    write_steps(finding, out)?;
+    writeln!(out, "{}  {}", if finding.steps.is_empty() { "" } else { "\n" }, clipped(&finding.message))?;
+    finding.hints.iter().try_for_each(|hint| writeln!(out, "  {}", clipped(hint)))?;
+    // In a rule's violation and a step's own, the step says all.
+    let shows_state = matches!(finding.heading.kind, Kind::Deadlock | Kind::Property | Kind::Unhandled);
+    finding
+        .end
+        .iter()
+        .filter(|_| shows_state)
+        .try_for_each(|line| writeln!(out, "    {FAINT}|{FAINT:#} {}", clipped(line)))?;
+    writeln!(out)
+}
+
+fn write_steps(finding: &Finding, out: &mut dyn Write) -> io::Result<()> {
     let (count, width) = (finding.steps.len(), finding.steps.iter().map(|step| step.actor.len()).max().unwrap_or(0));
     let digits = count.to_string().len();
     if !finding.start.is_empty() {
@@ -98,16 +114,7 @@ fn write_run(finding: &Finding, sources: &Sources, out: &mut dyn Write) -> io::R
                 .try_for_each(|effect| writeln!(out, "{:1$}{2}", "", digits + width + 8, clipped(effect)))?;
         }
     }
-    writeln!(out, "{}  {}", if count > 0 { "\n" } else { "" }, clipped(&finding.message))?;
-    finding.hints.iter().try_for_each(|hint| writeln!(out, "  {}", clipped(hint)))?;
-    // In a rule's violation and a step's own, the step says all.
-    let shows_state = matches!(finding.heading.kind, Kind::Deadlock | Kind::Property | Kind::Unhandled);
-    finding
-        .end
-        .iter()
-        .filter(|_| shows_state)
-        .try_for_each(|line| writeln!(out, "    {FAINT}|{FAINT:#} {}", clipped(line)))?;
-    writeln!(out)
+    Ok(())
 }
 
 fn length(finding: &Finding) -> String {
@@ -128,6 +135,10 @@ fn text(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write)
     for finding in &found.findings {
         writeln!(out, "{BAD}{}{BAD:#}: {}", finding.heading, length(finding))?;
         write_run(finding, sources, out)?;
+    }
+    for witness in &found.witnesses {
+        writeln!(out, "{GOOD}{}{GOOD:#} is possible: {}", witness.heading, length(witness))?;
+        write_run(witness, sources, out)?;
     }
     for obstacle in &found.obstacles {
         writeln!(
@@ -184,14 +195,26 @@ fn engine(found: &Exploration) -> &'static str {
     if found.is_compiled { "compiled" } else { "interpreted" }
 }
 
+/// Adds a run to `object`: its steps as sentences, and as data.
+pub fn run_object(mut object: Value, finding: &Finding) -> Value {
+    object["steps"] = finding.steps.iter().map(ToString::to_string).collect();
+    object["start"] = finding.first_state.clone();
+    object["data"] = finding.steps.iter().map(|step| step.data.clone()).collect();
+    object
+}
+
 /// The keys that a violation and an interaction share.
-fn run_object(mut object: Value, finding: &Finding) -> Value {
+fn finding_object(mut object: Value, finding: &Finding) -> Value {
     object["feature"] = json!(finding.heading.feature);
     object["message"] = json!(finding.message);
-    object["steps"] = finding.steps.iter().map(ToString::to_string).collect();
+    object = run_object(object, finding);
     object["loop"] = json!(finding.loop_start);
     object["hints"] = json!(finding.hints);
     object
+}
+
+pub fn handler_object(Handler { process, head, place }: &Handler, sources: &Sources) -> Value {
+    json!({"process": process, "handler": head, "file": sources.files[place.file as usize].path, "line": place.line})
 }
 
 fn notes_object(notes: &[(&str, String)]) -> Value {
@@ -203,11 +226,12 @@ fn json(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write)
         .findings
         .iter()
         .map(|each| ("violation", each))
-        .chain(found.obstacles.iter().map(|each| ("unproved", each)));
+        .chain(found.obstacles.iter().map(|each| ("unproved", each)))
+        .chain(found.witnesses.iter().map(|each| ("witness", each)));
     for (ty, finding) in runs {
         let name = Some(&finding.heading.name).filter(|name| !name.is_empty());
         write_json(
-            &run_object(json!({"type": ty, "kind": finding.heading.kind.to_string(), "name": name}), finding),
+            &finding_object(json!({"type": ty, "kind": finding.heading.kind.to_string(), "name": name}), finding),
             out,
         )?;
     }

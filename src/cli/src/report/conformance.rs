@@ -1,0 +1,267 @@
+//! What `conform` has found, for people and for scripts.
+
+use std::io::{self, Write};
+use std::sync::Mutex;
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use serde_json::{Value, json};
+use tracemon_compiler::Sources;
+use tracemon_explorer::conform::{Mismatch, Stop};
+use tracemon_explorer::cover::Handler;
+use tracemon_runtime::check::Summary;
+use tracemon_runtime::rules::{Line, Violation};
+
+use super::exploration::{handler_object, run_object};
+use super::{Format, Output, Subject, write_json};
+use crate::style::{self, BAD, FAINT, GOOD, Plain, STRONG, UNSURE, clipped, counted};
+
+/// Of the events that the model could have logged, text lists this many.
+const EXPECTED: usize = 8;
+
+/// What the search has to tell.
+#[derive(Default)]
+pub struct Outcome {
+    /// With the line at which it has stopped.
+    pub stop: Option<(Option<Line>, Stop)>,
+    pub unused: Vec<Handler>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Holds,
+    Incomplete,
+    Violated,
+    /// A record could not be read.
+    Unknown,
+}
+
+/// All about one trace.
+pub struct Conclusion {
+    pub name: String,
+    pub verdict: Verdict,
+    pub result: String,
+    /// With its place, and its record.
+    pub mismatch: Option<(String, String, Box<Mismatch>)>,
+    pub unused: Vec<Handler>,
+}
+
+impl Conclusion {
+    pub fn unread(name: &str, cause: &str) -> Self {
+        Self { name: name.into(), verdict: Verdict::Unknown, result: cause.into(), mismatch: None, unused: Vec::new() }
+    }
+}
+
+pub struct Report<'a> {
+    subject: Subject<'a>,
+    output: Output,
+    outcome: &'a Mutex<Outcome>,
+    suites: &'a mut Vec<TestSuite>,
+    conclusions: &'a mut Vec<Conclusion>,
+    /// The mismatch waits for its record; and that record.
+    is_due: bool,
+    record: Option<String>,
+    has_warned: bool,
+}
+
+/// The rows below a mismatch, each with a label unless it goes on from the one before.
+pub fn rows(mismatch: &Mismatch, sources: &Sources) -> Vec<(&'static str, String)> {
+    let Mismatch { expected, nearest, processes, .. } = mismatch;
+    let more = (expected.len() > EXPECTED).then(|| format!("and {} more", expected.len() - EXPECTED));
+    let nothing = expected.is_empty().then(|| "nothing more".into());
+    let nearest = nearest.iter().flat_map(|it| {
+        [format!("{}: `{}` of {}", it.handler.place.shown(sources), it.handler.head, it.actor), it.obstacle.clone()]
+    });
+    let parts: [(_, Vec<String>); 3] = [
+        ("could log", expected.iter().take(EXPECTED).cloned().chain(more).chain(nothing).collect()),
+        ("nearest", nearest.collect()),
+        ("may be", processes.clone()),
+    ];
+    let labelled =
+        |(label, lines): (&'static str, Vec<String>)| [label].into_iter().chain(std::iter::repeat("")).zip(lines);
+    parts.into_iter().flat_map(labelled).collect()
+}
+
+pub fn described(handler: &Handler, sources: &Sources) -> String {
+    format!("{}: `{}` of {}", handler.place.shown(sources), handler.head, handler.process)
+}
+
+impl<'a> Report<'a> {
+    /// It adds to `conclusions`; and for JUnit, which is one document for all traces, to `suites`.
+    pub fn new(
+        subject: Subject<'a>,
+        output: Output,
+        outcome: &'a Mutex<Outcome>,
+        suites: &'a mut Vec<TestSuite>,
+        conclusions: &'a mut Vec<Conclusion>,
+    ) -> Self {
+        Self { subject, output, outcome, suites, conclusions, is_due: false, record: None, has_warned: false }
+    }
+
+    fn write_mismatch(&self, line: Option<Line>, mismatch: &Mismatch, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(
+            out,
+            "{STRONG}{}{STRONG:#}: {BAD}{}{BAD:#}",
+            Plain(self.subject.place(line)),
+            clipped(&mismatch.message)
+        )?;
+        let record = ("record", self.record.clone().unwrap_or_default());
+        for (label, text) in [record]
+            .into_iter()
+            .chain(rows(mismatch, self.subject.sources).into_iter().map(|it| (it.0, clipped(&it.1))))
+        {
+            writeln!(out, "  {FAINT}{label:>9} |{FAINT:#} {text}")?;
+        }
+        writeln!(out)
+    }
+
+    fn mismatch_object(&self, line: Option<Line>, mismatch: &Mismatch) -> Value {
+        let (file, line) =
+            line.map(|line| (&self.subject.traces[line.trace()].name, self.subject.locate(line).1)).unzip();
+        let nearest = mismatch.nearest.as_ref().map(|it| {
+            let mut object = handler_object(&it.handler, self.subject.sources);
+            (object["process"], object["obstacle"]) = (json!(it.actor), json!(it.obstacle));
+            object
+        });
+        let object = json!({
+            "type": "violation",
+            "rule": self.subject.program.rules[0].name,
+            "file": file,
+            "line": line,
+            "message": mismatch.message,
+            "expected": mismatch.expected,
+            "nearest": nearest,
+            "processes": mismatch.processes,
+        });
+        run_object(object, &mismatch.run)
+    }
+
+    fn conclusion(&self, summary: &Summary, Outcome { stop, unused }: Outcome) -> Conclusion {
+        let (subject, rule) = (&self.subject, &self.subject.program.outline.rules[0]);
+        let is_empty = rule.needs_exercise && rule.seen_events.iter().all(|&event| !summary.seen[event])
+            || !summary.has_familiar_record;
+        let (verdict, result) = match &stop {
+            _ if summary.errors > 0 || summary.is_cut_short => {
+                (Verdict::Unknown, format!("not fully judged: {}", counted(summary.errors, "error")))
+            }
+            Some((_, Stop::Mismatch(_))) => (Verdict::Violated, "does not conform".into()),
+            Some((line, Stop::Incomplete(cause))) => {
+                (Verdict::Incomplete, format!("incomplete: at {}, {cause}", subject.place(*line)))
+            }
+            None if is_empty => (Verdict::Incomplete, "nothing was shown: no record is an event of the model".into()),
+            None => (Verdict::Holds, "conforms".into()),
+        };
+        let mismatch = match stop {
+            Some((line, Stop::Mismatch(it))) => {
+                Some((subject.place(line), self.record.clone().unwrap_or_default(), it))
+            }
+            _ => None,
+        };
+        Conclusion {
+            name: subject.name(),
+            verdict,
+            result,
+            mismatch,
+            unused: if verdict == Verdict::Holds { unused } else { Vec::new() },
+        }
+    }
+
+    fn test_case(&self, conclusion: &Conclusion, details: &[u8], errors: &[String]) -> TestCase {
+        let mut status = match conclusion.verdict {
+            Verdict::Holds => TestCaseStatus::success(),
+            Verdict::Incomplete => TestCaseStatus::skipped(),
+            Verdict::Violated => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            Verdict::Unknown => TestCaseStatus::non_success(NonSuccessKind::Error),
+        };
+        status.set_message(Plain(&conclusion.result).to_string());
+        status.set_description(
+            errors.iter().map(|error| format!("{error}\n")).collect::<String>() + &String::from_utf8_lossy(details),
+        );
+        let mut case = TestCase::new(&self.subject.program.rules[0].name, status);
+        case.set_classname(Plain(&conclusion.name).to_string());
+        case
+    }
+}
+
+impl Format for Report<'_> {
+    /// It is written once its record is known.
+    fn violation(&mut self, _violation: Violation, _out: &mut dyn Write) -> io::Result<()> {
+        self.is_due = true;
+        Ok(())
+    }
+
+    fn conclude(&mut self, record: Option<&[u8]>, out: &mut dyn Write) -> io::Result<()> {
+        let outcome = self.outcome.lock().expect("no thread panics");
+        let (true, Some((line, Stop::Mismatch(mismatch)))) = (std::mem::take(&mut self.is_due), &outcome.stop) else {
+            return Ok(());
+        };
+        self.record = record.map(style::excerpt);
+        match self.output {
+            Output::Text => self.write_mismatch(*line, mismatch, out),
+            Output::Json => write_json(&self.mismatch_object(*line, mismatch), out),
+            Output::Junit => Ok(()),
+        }
+    }
+
+    /// A followed log may never come to its summary.
+    fn pause(&mut self) {
+        let outcome = self.outcome.lock().expect("no thread panics");
+        if let (true, Some((line, Stop::Incomplete(cause)))) = (self.subject.is_live && !self.has_warned, &outcome.stop)
+        {
+            style::aside(format_args!(
+                "{UNSURE}warning{UNSURE:#}: {}: nothing is checked from here on: {}",
+                Plain(self.subject.place(*line)),
+                Plain(cause)
+            ));
+            self.has_warned = true;
+        }
+    }
+
+    fn summary(&mut self, summary: &Summary, errors: &[String], out: &mut dyn Write) -> io::Result<()> {
+        let (outcome, mut details) = (
+            std::mem::take(&mut *self.outcome.lock().expect("no thread panics")),
+            anstream::StripStream::new(Vec::new()),
+        );
+        if let Some((line, Stop::Mismatch(mismatch))) = &outcome.stop {
+            self.write_mismatch(*line, mismatch, &mut details)?;
+        }
+        let (conclusion, Subject { sources, .. }) = (self.conclusion(summary, outcome), self.subject);
+        let Conclusion { name, verdict, result, unused, .. } = &conclusion;
+        let written = match self.output {
+            Output::Text => {
+                let lines: String =
+                    unused.iter().map(|handler| format!("  {}\n", clipped(&described(handler, sources)))).collect();
+                let unused = if lines.is_empty() { lines } else { format!("{UNSURE}never used{UNSURE:#}:\n{lines}\n") };
+                let look = [GOOD, UNSURE, BAD, BAD][*verdict as usize];
+                writeln!(
+                    out,
+                    "{unused}{}: {look}{}{look:#} ({})",
+                    Plain(name),
+                    Plain(result),
+                    self.subject.counts(summary)
+                )
+            }
+            Output::Json => {
+                let object = json!({
+                    "type": "summary",
+                    "file": name,
+                    "verdict": (["holds", "incomplete", "violated", "unknown"][*verdict as usize]),
+                    "stopped": (*verdict == Verdict::Incomplete).then_some(result),
+                    "records": summary.records,
+                    "events": summary.events,
+                    "skipped": summary.skipped,
+                    "errors": summary.errors,
+                    "unused": unused.iter().map(|handler| handler_object(handler, sources)).collect::<Value>(),
+                });
+                write_json(&object, out)
+            }
+            Output::Junit => {
+                let mut suite = TestSuite::new(Plain(name).to_string());
+                suite.add_test_case(self.test_case(&conclusion, &details.into_inner(), errors));
+                self.suites.push(suite);
+                Ok(())
+            }
+        };
+        self.conclusions.push(conclusion);
+        written
+    }
+}
