@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs `explore` and `interactions` beside SPIN, and prints the tables on models of docs/performance.md.
+"""Runs `explore` and `interactions` beside SPIN and `conform` beside `check`, and prints the tables on models of docs/performance.md.
 
     benches/models.py [--runs N] [--binary PATH]
 
@@ -63,6 +63,7 @@ REDUCED = {
     ),
     "Two-phase commit, 9 managers": ("two_phase --set N=9", "twophase.pml -DN=9", "-DSAFETY", ""),
 }
+LINES = 1_000_000
 PATIENCE = 20  # SPIN's matrix is stopped when it has had this many times our time.
 
 
@@ -170,6 +171,37 @@ def matrix(binary: Path) -> None:
     )
 
 
+def conformance(binary: Path, model: str, rules: str, steps: int) -> list[str]:
+    """`conform` beside `check` on the model's own log: its first million lines, and its first tenth of those."""
+    lines = subprocess.run(
+        [binary, "run", model, "--seed", "1", "--steps", str(steps)], capture_output=True, check=True
+    ).stdout.splitlines(keepends=True)
+    assert len(lines) >= LINES
+    whole, tenth = SCRATCH / f"{model}.log", SCRATCH / f"{model}-tenth.log"
+    whole.write_bytes(b"".join(lines[:LINES]))
+    tenth.write_bytes(b"".join(lines[: LINES // 10]))
+    commands = [
+        ([binary, "check", rules, whole, "--open-end", "--engine", "compiled"], "no violations"),
+        ([binary, "conform", model, whole], ": conforms"),
+        ([binary, "conform", model, tenth], ": conforms"),
+    ]
+    costs: list[list[Cost]] = [[], [], []]
+    for _ in range(7):
+        for own, (command, result) in zip(costs, commands, strict=True):
+            cost, said = run_once([*command, "--threads", 1])
+            if result not in said:
+                sys.exit(f"{command} says\n{said}")
+            own.append(cost)
+    check, conform, short = map(least, costs)
+    return [
+        model,
+        f"{check.cpu:.3f}",
+        f"{conform.cpu:.3f}",
+        f"{conform.cpu / check.cpu:.1f}",
+        f"{short.megabytes:.0f}, {conform.megabytes:.0f}",
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--runs", type=int, default=2)
@@ -181,6 +213,11 @@ def main() -> None:
     SCRATCH.mkdir(parents=True, exist_ok=True)
     os.chdir(SCRATCH)
     os.environ["XDG_CACHE_HOME"] = str(SCRATCH)
+    title = ["Model", "`check`, s", "`conform`, s", "Ratio", "Peak MB at 100,000 lines and at a million"]
+    table(
+        title,
+        [conformance(binary, "chat_model", "chat", 850_000), conformance(binary, "demarcation", "tickets", 1_450_000)],
+    )
     title = [
         "Model",
         "States, ours / SPIN's",

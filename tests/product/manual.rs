@@ -1,4 +1,4 @@
-//! The commands of the tutorial, of docs/diagrams.md and of the case studies print what those pages show, and draw their pictures.
+//! The commands of the tutorials, of docs/diagrams.md and of the case studies print what those pages show, and draw their pictures.
 //!
 //! Each `sh` block is run, and a `text` block right after it is its output, with `...` for lines that are left out.
 //! A `diff` block is applied. After a deliberate change, `INSTA_UPDATE=always` draws the pictures anew.
@@ -68,6 +68,12 @@ fn the_tutorial_is_true() {
 #[ignore = "needs ripgrep"]
 fn the_page_on_diagrams_is_true() {
     follow("docs/diagrams.md");
+}
+
+#[test]
+#[ignore = "needs jq"]
+fn the_tutorial_on_conformance_is_true() {
+    follow("docs/conform/tutorial.md");
 }
 
 #[test]

@@ -72,8 +72,13 @@ impl Program {
         &self.shapes[self.events[event.0].source].prefix_fields
     }
 
-    /// Whether a field of this type is read from an array. Any other collection, and a record, is only for a model's
-    /// messages, and in a trace it is just text.
+    /// Whether a field of this type is only for a model's messages, and in a trace is just text: a record, or a collection
+    /// that is no array.
+    pub fn is_opaque(&self, ty: &Type) -> bool {
+        !ty.required().is_scalar() && !self.is_array(ty)
+    }
+
+    /// Whether a field of this type is read from an array.
     pub fn is_array(&self, ty: &Type) -> bool {
         matches!(ty, Type::List(member) if matches!(**member, Type::Str | Type::Int | Type::Float))
             && self.outline.sources.iter().any(|schema| schema.form.has_paths())

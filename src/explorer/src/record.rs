@@ -215,7 +215,11 @@ impl<'p> Recorder<'p> {
             let fields = self.program.events[message.event.0].fields.iter().zip(&*event.fields).zip(&message.fields);
             let mut own =
                 fields.skip(self.program.shapes[0].prefix_fields.len()).filter(|((field, _), _)| !field.is_stamp());
-            event.kind == message.event.0 && own.all(|((field, read), value)| read.to_datum(&field.ty) == *value)
+            event.kind == message.event.0
+                && own.all(|((field, read), value)| match self.program.is_opaque(&field.ty) {
+                    true => read.text == self.text(field, value, 0).as_bytes(),
+                    false => read.to_datum(&field.ty) == *value,
+                })
         };
         let read = batch.items.iter().find_map(|item| item.event.as_ref());
         batch.records() == 1

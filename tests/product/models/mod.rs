@@ -1,5 +1,6 @@
-//! `explore`, `run` and `interactions`.
+//! `explore`, `run`, `conform` and `interactions`.
 
+mod conform;
 mod engines;
 mod traces;
 

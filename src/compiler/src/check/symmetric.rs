@@ -2,9 +2,10 @@
 
 use super::Checker;
 use super::globals::{Global, Pending};
+use super::operator::call;
 use super::scope::Place;
 use crate::Resized;
-use crate::automata::{Comparison, Datum, Enum, EnumId, Expr, ExprKind, Quantifier, Type};
+use crate::automata::{Arithmetic, Comparison, Datum, Enum, EnumId, Expr, ExprKind, Function, Quantifier, Type};
 use crate::source::Span;
 use crate::syntax::{self, Declaration, DeclarationKind, Name};
 
@@ -77,9 +78,25 @@ impl<'a> Checker<'a> {
     }
 
     /// `all` and `some` stop at the first member that decides. Over symmetric values, whether a fault is met must not
-    /// depend on which is first, so there they count.
+    /// depend on which is first, so there they count. Likewise a `sum` adds its positive terms apart from its negative
+    /// ones, so that it overflows in every order or in none.
     pub fn in_no_order(&self, mut quantified: Expr) -> Expr {
         let [over, body] = &mut quantified.operands[..] else { return quantified };
+        if matches!(quantified.kind, ExprKind::Quantified(Quantifier::Sum, _))
+            && over.ty.has_no_order()
+            && !self.has_other(&over.ty)
+        {
+            let ty = &quantified.ty;
+            let part = |function| {
+                let clamped = call(ty.clone(), function, [body.clone(), Expr::constant(ty.clone(), Datum::Int(0))]);
+                Expr::new(ty.clone(), quantified.kind.clone(), [over.clone(), clamped])
+            };
+            return Expr::new(
+                ty.clone(),
+                ExprKind::Arithmetic(Arithmetic::Add),
+                [Function::Max, Function::Min].map(part),
+            );
+        }
         let ExprKind::Quantified(quantifier, _) = &mut quantified.kind else { return quantified };
         let comparison = match quantifier {
             _ if !over.ty.has_no_order() || !body.can_fail() || self.has_other(&over.ty) => return quantified,

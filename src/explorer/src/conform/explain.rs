@@ -8,7 +8,7 @@ use tracemon_compiler::eval::{Env, Fields, Outer, Row, Scope};
 
 use super::frontier::{Frontier, is_free};
 use super::graph::{Configuration, Graph, Logged};
-use super::{Conformance, Stop, names};
+use super::{Conformance, MAX_LAG, Stop, names};
 use crate::Halt;
 use crate::cover::Handler;
 use crate::found::{Finding, Heading, Kind};
@@ -71,8 +71,17 @@ impl Conformance<'_> {
     /// Explains why `event` has no next set. Without one, the record is no event of the model for that `cause`.
     pub(super) fn mismatch(&mut self, event: Option<u32>, cause: String) -> Result<Stop, Halt> {
         let (system, set) = (self.graph.space.system, self.sets.get(self.current));
+        let could_be_logged = |event: &u32| {
+            self.graph.loggers(self.graph.events.get(*event).0, Some(&self.graph.events.get(*event).1)).next().is_some()
+        };
+        let is_doubtful = event.filter(could_be_logged).is_some();
+        if self.has_given_up && is_doubtful {
+            return Ok(Stop::Incomplete(format!(
+                "no run fits in which the processes keep up, but the log has left open whether one lags over {MAX_LAG} messages behind; let it log what it takes"
+            )));
+        }
         let undeclared = |at: &usize| self.graph.was_full[*at] && system.process(*at).queue.is_none();
-        if let Some(process) = (0..system.families.len()).find(undeclared).filter(|_| event.is_some()) {
+        if let Some(process) = (0..system.families.len()).find(undeclared).filter(|_| is_doubtful) {
             let name = &system.process(process).name;
             return Ok(Stop::Incomplete(format!(
                 "no run fits within the queues of {name}, which have no declared size and have held back a message that is not logged; write `queue N`"
@@ -190,12 +199,12 @@ fn situations(
         for (instance, known) in involved.iter().zip(&mut found) {
             let pending = own.pending.iter().filter(|it| Some(it.instance as usize) == *instance);
             let pending: Vec<String> = pending.map(|it| spelled(graph, graph.events.get(it.event))).collect();
-            let line = match (lines.remove(instance), *instance) {
-                (line, _) if pending.is_empty() => line,
-                (Some(line), _) => Some(format!("{line}; yet to log {}", pending.join(", "))),
-                (None, instance) => {
-                    instance.map(|it| format!("{}: yet to log {}", graph.space.system.name_of(it), pending.join(", ")))
-                }
+            let name = instance.map(|it| graph.space.system.name_of(it));
+            let line = match lines.remove(instance) {
+                Some(line) if pending.is_empty() => Some(line),
+                Some(line) => Some(format!("{line}; yet to log {}", pending.join(", "))),
+                None if pending.is_empty() => name.map(|name| format!("{name}: no message waits")),
+                None => name.map(|name| format!("{name}: yet to log {}", pending.join(", "))),
             };
             known.extend(line.filter(|line| known.len() < SITUATIONS && !known.contains(line)));
         }

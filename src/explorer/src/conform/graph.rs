@@ -161,6 +161,14 @@ impl<'a> Graph<'a> {
         self.states.state(number as usize)
     }
 
+    /// How many messages wait in all the queues of a state.
+    pub fn waiting(&self, state: u32) -> usize {
+        let queues = self.space.system.instances.iter().flat_map(|instance| &instance.inbox);
+        queues
+            .map(|&(channel, pair)| self.space.layout.channels[channel].messages(self.state(state), pair).count())
+            .sum()
+    }
+
     pub fn firsts(&mut self) -> Vec<Configuration> {
         let firsts = (0..self.space.firsts.len()).map(|at| self.space.firsts.state(at));
         firsts

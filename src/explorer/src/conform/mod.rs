@@ -30,6 +30,9 @@ use super::{Halt, Scope};
 
 /// The last records, whose run can still be told.
 const RECENT: usize = 100;
+/// A log may leave open for ever how far a process lags behind its queues. So a configuration is given up if it has this
+/// many more waiting messages than another that fits. What fits after that does fit, but a mismatch is no longer certain.
+const MAX_LAG: usize = 100;
 /// All that is kept is forgotten when it has this many entries, or twice as many as it had just after the last time.
 const CACHE: usize = 500_000;
 
@@ -75,6 +78,8 @@ pub struct Conformance<'a> {
     /// Each of the last records, as the set before it and its event.
     recent: VecDeque<(u32, u32)>,
     has_forgotten: bool,
+    /// Some configuration has been given up for its lag.
+    has_given_up: bool,
     /// The configurations in all `sets`, and the most entries that are kept.
     configurations: usize,
     cache: usize,
@@ -95,7 +100,7 @@ impl<'a> Conformance<'a> {
         let mut graph = super::persist(&mut widths, |widths| Graph::new(system, widths))?;
         let current = sets.number(graph.firsts());
         let (names, (moves, known, key, recent, used)) = (Names::new(system), Default::default());
-        let (has_forgotten, configurations, cache) = (false, 0, CACHE);
+        let (has_forgotten, has_given_up, configurations, cache) = (false, false, 0, CACHE);
         Ok(Self {
             sources,
             spell,
@@ -109,6 +114,7 @@ impl<'a> Conformance<'a> {
             current,
             recent,
             has_forgotten,
+            has_given_up,
             configurations,
             cache,
             used,
@@ -118,6 +124,9 @@ impl<'a> Conformance<'a> {
     /// Takes the next record. Its symmetric fields are texts.
     #[inline]
     pub fn take(&mut self, event: &Event) -> Result<(), Stop> {
+        if !self.graph.space.system.is_logged[event.kind] {
+            return Ok(());
+        }
         self.key.clear();
         self.key.extend(event.kind.to_le_bytes());
         for field in self.graph.compared[event.kind].iter().map(|&at| event.fields[at]) {
@@ -170,10 +179,9 @@ impl<'a> Conformance<'a> {
     fn advance(&mut self, set: u32, event: u32) -> Result<Option<u32>, Halt> {
         let frontier = Frontier::towards(&mut self.graph, self.sets.get(set), event)?;
         self.used.extend(frontier.needed_edges(self.graph.space.system));
-        let next = frontier.survivors();
-        if next.is_empty() {
-            return Ok(None);
-        }
+        let mut next = frontier.survivors();
+        let Some(least) = next.iter().map(|it| self.graph.waiting(it.state)).min() else { return Ok(None) };
+        self.has_given_up |= next.extract_if(.., |it| self.graph.waiting(it.state) > least + MAX_LAG).count() > 0;
         let (size, known) = (next.len(), self.sets.len());
         let next = self.sets.number(next);
         self.configurations += size * (self.sets.len() - known);

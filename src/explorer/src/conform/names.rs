@@ -14,18 +14,13 @@ use crate::system::System;
 /// By enum, the value of each name.
 pub struct Names(Vec<BTreeMap<String, i64>>);
 
-/// Whether a log has a field of this type only as text.
-fn is_opaque(program: &Program, ty: &Type) -> bool {
-    !ty.required().is_scalar() && !program.is_array(ty)
-}
-
 fn without_blanks(text: &[u8]) -> Datum {
     Datum::text(&text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<u8>>())
 }
 
-/// A value of the model, as it is compared with a log's; and the type that it then has.
+/// A value of the model, as it is compared with a log's.
 pub fn comparable(program: &Program, value: &Datum, ty: &Type) -> Datum {
-    if is_opaque(program, ty) {
+    if program.is_opaque(ty) {
         without_blanks(value.shown(ty, &program.enums).to_string().as_bytes())
     } else {
         value.clone()
@@ -34,7 +29,7 @@ pub fn comparable(program: &Program, value: &Datum, ty: &Type) -> Datum {
 
 /// Such a value, for a person.
 pub fn shown(system: &System, value: &Datum, ty: &Type) -> String {
-    if is_opaque(&system.program, ty) {
+    if system.program.is_opaque(ty) {
         Text::new(value.bytes()).to_string()
     } else {
         format!("{:#}", value.shown(ty, system.shown_enums()))
@@ -65,7 +60,7 @@ impl Names {
                 })?;
                 Ok(Datum::Int(*names.entry(own).or_insert(value)))
             }
-            (ty, field) if is_opaque(&system.program, ty) => Ok(without_blanks(field.text)),
+            (ty, field) if system.program.is_opaque(ty) => Ok(without_blanks(field.text)),
             (ty, field) => Ok(field.to_datum(ty)),
         };
         compared.iter().map(value).collect()

@@ -15,8 +15,17 @@ use crate::domain::Domain;
 /// The source, and the operations and constants that it refers to by number.
 pub fn write(space: &Space, sources: &Sources) -> (String, Vec<Operation>, Vec<Datum>) {
     let (operations, constants, locals) = Default::default();
-    let mut writer =
-        Writer { space, operations, constants, process: 0, key: &[], fields: &[], locals, counts_sends: false };
+    let mut writer = Writer {
+        space,
+        operations,
+        constants,
+        process: 0,
+        key: &[],
+        fields: &[],
+        locals,
+        counts_sends: false,
+        in_loops: Vec::new(),
+    };
     let system = space.system;
     let mut own = format!(
         "const WORDS: usize = {};\nconst INSTANCES: usize = {};\n",
@@ -240,7 +249,9 @@ impl<'a> Writer<'a> {
             sends(&edge.body) > 1 || all.iter().any(|each| matches!(each, Stmt::For(.., body) if sends(body) > 0));
         let Footprint { sends, reports, .. } = edge.footprint();
         let has_trail = reports || !sends.is_empty();
-        self.counts_sends = counts_sends;
+        let bodies = all.iter().filter_map(|each| if let Stmt::For(.., body) = each { Some(body) } else { None });
+        (self.counts_sends, self.in_loops) =
+            (counts_sends, bodies.flat_map(|body| Stmt::all(body)).map(std::ptr::from_ref).collect());
         let mut code = "let s = &mut { *s };\n".to_string();
         code.extend(self.block(&edge.body).into_iter().map(|lines| lines + "\n"));
         code += &self.enter(edge.to);

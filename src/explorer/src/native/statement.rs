@@ -64,7 +64,11 @@ impl Emitter for Writer<'_> {
     fn effect(&mut self, statement: &Stmt) -> String {
         let lines = match statement {
             Stmt::Assign { slot, path, change } => self.assignment(*slot, path, change),
-            Stmt::Fail(site, _) => format!("self.trail.push(ASSERTED | {} << 32 | {});", site.file, site.line),
+            Stmt::Fail(site, _) => {
+                let noted = format!("self.trail.push(ASSERTED | {} << 32 | {});", site.file, site.line);
+                let is_in_loop = self.in_loops.contains(&std::ptr::from_ref(statement));
+                if is_in_loop { noted } else { format!("if !step.is_faulty {{\n{noted}\n}}") }
+            }
             Stmt::Send(event, fields, to) => self.send(*event, fields, to.as_ref()),
             Stmt::Move(to) => self.enter(*to),
             _ => unreachable!("only a rule refuses"),

@@ -1,6 +1,6 @@
 //! Values in generated code: their forms, their places in the state, and what is left to the explorer.
 
-use tracemon_compiler::automata::{Datum, Expr, ExprKind, Question, Slot, Type, Variable, position_or_push};
+use tracemon_compiler::automata::{Datum, Expr, ExprKind, Question, Slot, Stmt, Type, Variable, position_or_push};
 
 use super::host::{Form, Operation, Work};
 use crate::Space;
@@ -70,6 +70,8 @@ pub struct Writer<'a> {
     pub locals: Vec<Code>,
     /// The current step may send more than one message.
     pub counts_sends: bool,
+    /// Its statements that stand within a `for`.
+    pub in_loops: Vec<*const Stmt>,
 }
 
 impl<'a> Writer<'a> {

@@ -204,6 +204,10 @@ impl<'a> Run<'a> {
 
 impl Effects for Run<'_> {
     fn fail(&mut self, site: Site, message: Outcome<String>) -> Outcome {
+        // After a fault the values are wrong. In a loop that may be run in just one order, another order could come here first.
+        if self.fault.is_some() && self.loops.is_empty() {
+            return Ok(());
+        }
         let message = message.unwrap_or_else(|fault| format!("its message has no value: {fault}"));
         self.effects.push(Effect::Failed(site.into(), message));
         Ok(())
