@@ -139,6 +139,19 @@ impl Datum {
         }
     }
 
+    /// Its least member.
+    pub fn least(&self) -> Option<&Datum> {
+        if let Self::List(list) = self { list.least() } else { self.members().next() }
+    }
+
+    pub fn greatest(&self) -> Option<&Datum> {
+        match self {
+            Self::List(list) => list.greatest(),
+            Self::Map(map) => map.greatest(),
+            set => set.set().greatest(),
+        }
+    }
+
     /// The number of its members, or of a text's bytes.
     #[inline]
     pub fn count(&self) -> usize {

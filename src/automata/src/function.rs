@@ -74,14 +74,14 @@ functions! {
         "[{all}].into_iter().min().expect(\"several values\")",
         |a| ops::extreme(a.iter().map(Operand::to_datum).min());
     Least: Named("min", MIN, OrderedMembers),
-        "ops::extreme({.0}.iter().min())?.clone()",
-        |a| ops::extreme(a[0].datum().members().min()).cloned();
+        "ops::extreme({.0}.least())?.clone()",
+        |a| ops::extreme(a[0].datum().least()).cloned();
     Max: Named("max", MAX, Ordered),
         "[{all}].into_iter().max().expect(\"several values\")",
         |a| ops::extreme(a.iter().map(Operand::to_datum).max());
     Greatest: Named("max", MAX, OrderedMembers),
-        "ops::extreme({.0}.iter().max())?.clone()",
-        |a| ops::extreme(a[0].datum().members().max()).cloned();
+        "ops::extreme({.0}.greatest())?.clone()",
+        |a| ops::extreme(a[0].datum().greatest()).cloned();
     Abs: Named("abs", "abs(number)", Number),
         "{ops}::abs({0})?",
         |a| match a[0].datum() {

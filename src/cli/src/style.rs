@@ -13,10 +13,12 @@ pub const UNSURE: Style = AnsiColor::Yellow.on_default();
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
 
+/// The most bytes of a text that are shown.
+pub const CLIPPED: usize = 400;
+
 /// The start of a text that may be very long, made safe.
 pub fn clipped(text: &str) -> String {
-    const MOST: usize = 400;
-    let end = text.floor_char_boundary(MOST);
+    let end = text.floor_char_boundary(CLIPPED);
     format!("{}{}", Plain(&text[..end]), if end < text.len() { " ..." } else { "" })
 }
 

@@ -3,8 +3,9 @@
 //! Likeness is the share of a shape's words that the record has, in order. That forgives a wrong letter case, a typo
 //! or a different start, which the position where matching stops would not.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
 
+use foldhash::{HashMap, HashSet};
 use tracemon_automata::{Piece, Program, Shape};
 use tracemon_runtime::check::Sample;
 use tracemon_runtime::read::Form;
@@ -17,47 +18,126 @@ use crate::matcher::{Subject, reach_of};
 const NEAR: usize = 70;
 /// So many different records are compared with the shapes.
 const MOST_COMPARED: usize = 1000;
+/// So many of the records' words are remembered.
+const MOST_KNOWN: usize = 100_000;
+
+/// The words of a program's shapes, by number.
+pub struct Vocabulary<'p> {
+    program: &'p Program,
+    words: Vec<String>,
+    /// For each event: each of its shapes, or its name if it is plain, with their words.
+    wanted: Vec<Vec<(Option<&'p Shape>, Vec<usize>)>>,
+    /// For each word that a record has had: those that it is, or is a typo of.
+    known: RefCell<HashMap<String, Vec<Hit>>>,
+}
+
+/// A word of a record that is one of the vocabulary's, or nearly.
+#[derive(Clone, Copy)]
+struct Hit {
+    position: usize,
+    word: usize,
+    is_exact: bool,
+}
 
 pub struct Finder<'a> {
     program: &'a Program,
-    /// Each with its words. Those that differ only in their numbers are one.
-    samples: Vec<(&'a Sample, Vec<String>)>,
+    vocabulary: &'a Vocabulary<'a>,
+    /// Each with its hits. Those that differ only in their numbers are one.
+    samples: Vec<(&'a Sample, Vec<Hit>)>,
 }
 
-/// The words of a text in lower case, and its marks. Digits and blanks are left out.
-fn words(text: &[u8]) -> Vec<String> {
-    let chars: Vec<char> = String::from_utf8_lossy(text).to_lowercase().chars().collect();
-    let runs = chars.chunk_by(|a, b| a.is_alphabetic() && b.is_alphabetic());
-    runs.filter(|run| run[0].is_alphabetic() || run[0].is_ascii_punctuation()).map(String::from_iter).collect()
-}
-
-fn likeness(wanted: &[String], found: &[String]) -> usize {
-    let (mut rest, mut score) = (found, 0);
-    for word in wanted {
-        let is_typo = |other: &String| {
-            word.len() > 3 && word.len().abs_diff(other.len()) < 2 && strsim::osa_distance(word, other) < 2
-        };
-        let exact = rest.iter().position(|other| other == word).map(|at| (at, 100));
-        if let Some((at, share)) = exact.or_else(|| rest.iter().position(is_typo).map(|at| (at, 80))) {
-            // A mark may be found anywhere, and must not pass over the words before it.
-            (rest, score) = (if word.len() > 1 { &rest[at + 1..] } else { rest }, score + share * word.len());
-        }
+/// Shows `visit` the words of a text in lower case, and its marks. Digits and blanks are left out.
+fn each_word(text: &[u8], mut visit: impl FnMut(&str)) {
+    let text = String::from_utf8_lossy(text).to_lowercase();
+    let mut rest = &text[..];
+    while let Some(start) = rest.find(|c: char| c.is_alphabetic() || c.is_ascii_punctuation()) {
+        rest = &rest[start..];
+        let (word, after) = rest.split_at(rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len()).max(1));
+        visit(word);
+        rest = after;
     }
-    score.checked_div(wanted.iter().map(String::len).sum()).unwrap_or(0)
+}
+
+fn words(text: &[u8]) -> Vec<String> {
+    let mut all = Vec::new();
+    each_word(text, |word| all.push(word.into()));
+    all
+}
+
+impl<'p> Vocabulary<'p> {
+    pub fn new(program: &'p Program) -> Self {
+        let (mut numbers, mut wanted) = (HashMap::default(), vec![Vec::new(); program.events.len()]);
+        let mut numbered = |words: Vec<String>| -> Vec<usize> {
+            let number = |word| {
+                let next = numbers.len();
+                *numbers.entry(word).or_insert(next)
+            };
+            words.into_iter().map(number).collect()
+        };
+        for (at, event) in
+            program.events.iter().enumerate().filter(|(_, it)| program.shapes[it.source].events.is_none())
+        {
+            wanted[at].push((None, numbered(words(event.name.as_bytes()))));
+        }
+        for shape in program.shapes.iter().flat_map(|shapes| &shapes.events).flat_map(|(_, all)| all) {
+            shape.event.into_iter().for_each(|event| wanted[event.0].push((Some(shape), numbered(shape_words(shape)))));
+        }
+        let mut words = vec![String::new(); numbers.len()];
+        numbers.into_iter().for_each(|(word, number)| words[number] = word);
+        Self { program, words, wanted, known: RefCell::default() }
+    }
+
+    fn hits(&self, text: &[u8]) -> Vec<Hit> {
+        let (mut known, mut hits, mut positions) = (self.known.borrow_mut(), Vec::new(), 0..);
+        if known.len() > MOST_KNOWN {
+            known.clear();
+        }
+        each_word(text, |found| {
+            let position = positions.next().unwrap_or_default();
+            if let Some(own) = known.get(found) {
+                return hits.extend(own.iter().map(|&hit| Hit { position, ..hit }));
+            }
+            let is_typo = |word: &str| {
+                word.len() > 3 && word.len().abs_diff(found.len()) < 2 && strsim::osa_distance(word, found) < 2
+            };
+            let near = self.words.iter().enumerate().filter(|(_, word)| *word == found || is_typo(word));
+            let own: Vec<Hit> = near.map(|(word, text)| Hit { position, word, is_exact: text == found }).collect();
+            hits.extend(&own);
+            known.insert(found.into(), own);
+        });
+        hits
+    }
+
+    fn likeness(&self, wanted: &[usize], hits: &[Hit]) -> usize {
+        let (mut start, mut score, mut whole) = (0, 0, 0);
+        for &word in wanted {
+            let (own, len) =
+                (|| hits.iter().filter(|hit| hit.word == word && hit.position >= start), self.words[word].len());
+            if let Some(hit) = own().find(|hit| hit.is_exact).or_else(|| own().next()) {
+                // A mark may be found anywhere, and must not pass over the words before it.
+                (start, score) =
+                    (if len > 1 { hit.position + 1 } else { start }, score + len * if hit.is_exact { 100 } else { 80 });
+            }
+            whole += len;
+        }
+        score.checked_div(whole).unwrap_or(0)
+    }
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(program: &'a Program, samples: &'a [Sample]) -> Self {
-        let mut seen = HashSet::new();
+    pub fn new(vocabulary: &'a Vocabulary<'a>, samples: &'a [Sample]) -> Self {
+        let (program, mut seen) = (vocabulary.program, HashSet::default());
         let is_new = |sample: &&Sample| {
-            seen.insert(sample.text.iter().copied().filter(|byte| !byte.is_ascii_digit()).collect::<Vec<_>>())
+            samples.len() == 1
+                || seen.insert(sample.text.iter().copied().filter(|byte| !byte.is_ascii_digit()).collect::<Vec<_>>())
         };
         let distinct: Vec<&Sample> = samples.iter().filter(is_new).collect();
         let spread = distinct.iter().step_by(distinct.len().div_ceil(MOST_COMPARED).max(1));
-        let is_plain = |sample: &Sample| matches!(program.outline.sources[sample.source].form, Form::Plain(_));
-        let compared =
-            |sample: &Sample| if is_plain(sample) { words(&plain_name(program, sample)) } else { words(&sample.text) };
-        Self { program, samples: spread.map(|&sample| (sample, compared(sample))).collect() }
+        let hits = |sample: &Sample| match program.outline.sources[sample.source].form {
+            Form::Plain(_) => vocabulary.hits(&plain_name(program, sample)),
+            _ => vocabulary.hits(&sample.text),
+        };
+        Self { program, vocabulary, samples: spread.map(|&sample| (sample, hits(sample))).collect() }
     }
 
     /// The record that is nearest to `event`, if one is near, with the reason that it is none.
@@ -84,15 +164,9 @@ impl<'a> Finder<'a> {
 
     fn best(&self, event: usize) -> Option<(usize, &'a Sample, Option<&'a Shape>)> {
         let source = self.program.events[event].source;
-        let wanted: Vec<(Option<&Shape>, Vec<String>)> = match &self.program.shapes[source].events {
-            None => vec![(None, words(self.program.events[event].name.as_bytes()))],
-            Some((_, shapes)) => {
-                let own = shapes.iter().filter(|shape| shape.event.is_some_and(|own| own.0 == event));
-                own.map(|shape| (Some(shape), shape_words(shape))).collect()
-            }
-        };
+        let wanted = &self.vocabulary.wanted[event];
         let each = self.samples.iter().rev().filter(|each| each.0.source == source).flat_map(|(sample, found)| {
-            wanted.iter().rev().map(move |(shape, wanted)| (likeness(wanted, found), *sample, *shape))
+            wanted.iter().rev().map(move |(shape, wanted)| (self.vocabulary.likeness(wanted, found), *sample, *shape))
         });
         each.max_by_key(|each| each.0)
     }

@@ -12,10 +12,25 @@ pub fn is_unsafe(c: char) -> bool {
 
 impl<T: Display> Display for Plain<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0
-            .to_string()
-            .chars()
-            .try_for_each(|c| if is_unsafe(c) { c.escape_default().fmt(f) } else { f.write_char(c) })
+        write!(Escaping(f), "{}", self.0)
+    }
+}
+
+/// Whether a text is all printable ASCII, which needs no escape anywhere. It has no branch, so that it is vectorised.
+#[inline]
+pub fn is_printable(text: &str) -> bool {
+    text.bytes().fold(true, |all, byte| all & (b' '..=b'~').contains(&byte))
+}
+
+/// Passes on what is written to it, as [`Plain`] shows it.
+struct Escaping<'a, 'f>(&'a mut fmt::Formatter<'f>);
+
+impl fmt::Write for Escaping<'_, '_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        if is_printable(text) {
+            return self.0.write_str(text);
+        }
+        text.chars().try_for_each(|c| if is_unsafe(c) { c.escape_default().fmt(self.0) } else { self.0.write_char(c) })
     }
 }
 

@@ -1,14 +1,17 @@
 //! `tracemon events`: what each record becomes.
 
+use std::fmt::Write as _;
 use std::path::PathBuf;
 
 use indicatif::ProgressBar;
 use tracemon_compiler::Program;
+use tracemon_compiler::automata::Type;
 use tracemon_interpreter::audit::Auditor;
-use tracemon_interpreter::miss::Finder;
+use tracemon_interpreter::miss::{Finder, Vocabulary};
 use tracemon_interpreter::{Event, Shapes};
 use tracemon_runtime::Compiled;
 use tracemon_runtime::check::Sample;
+use tracemon_runtime::display::is_printable;
 use tracemon_runtime::read::{Chunk, Decoder, NO_STAMP, Next, Scratch, decode};
 use tracemon_runtime::rules::Line;
 
@@ -39,48 +42,52 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     let mut reader = arguments.reading.reader(program, &trace, stream);
     let (mut chunk, mut scratch, mut calendar) = (Chunk::default(), Scratch::new(schema, &auditor), reader.calendar());
     let (mut first_line, mut records, mut skipped, mut unreadable) = (1, 0, 0, 0);
+    let mut rows = Rows::new(program);
     loop {
         let next = reader.next(&shapes, &mut chunk);
         let next = next
             .map_err(|error| format!("{}:{}: {}", trace.name, first_line + error.lines_ahead as u64, error.message));
         let Next::Records(format) = next? else { break };
         let mut batch = decode(&shapes, &*format, &chunk, &mut scratch);
-        let sample = |start: u32, text: &[u8]| {
-            (
-                start,
-                Sample { source: schema.number, line: Line::first_of(0), text: text.into(), format: format.clone() },
-            )
+        let sample = |text: &[u8]| Sample {
+            source: schema.number,
+            line: Line::first_of(0),
+            text: text.into(),
+            format: format.clone(),
         };
-        let mut rows = Vec::new();
-        for item in &mut batch.items {
+        let (mut skips, mut problems) = (batch.skipped.iter().peekable(), batch.problems.iter().peekable());
+        let mut add_skips = |rows: &mut Rows, before: u32| {
+            while let Some((line, place)) = skips.next_if(|skip| skip.1.start < before) {
+                rows.skipped(
+                    first_line + u64::from(*line),
+                    &sample(&chunk.text()[place.start as usize..place.end as usize]),
+                );
+            }
+        };
+        for (position, item) in batch.items.iter_mut().enumerate() {
+            let line = first_line + u64::from(item.line);
+            add_skips(&mut rows, item.start);
             if item.stamp != NO_STAMP {
                 calendar.advance(item.stamp);
             }
             if let Some(event) = &mut item.event {
                 shapes.place(event, &calendar);
-                rows.push((item.start, item.line, show_event(event, program)));
+                rows.event(line, event);
+            }
+            while let Some((_, problem)) = problems.next_if(|problem| problem.0 == position) {
+                let is_skip = schema.strict && problem.message().contains("`strict`");
+                rows.error(
+                    line,
+                    problem.message(),
+                    &sample(format.excerpt(chunk.text(), item.start as usize)),
+                    is_skip,
+                );
             }
         }
-        for (position, problem) in &batch.problems {
-            let item = &batch.items[*position];
-            let (_, record) = sample(item.start, format.excerpt(chunk.text(), item.start as usize));
-            let miss = near_miss(program, &record).filter(|_| schema.strict && problem.message().contains("`strict`"));
-            let (message, text) = (Plain(problem.message()), style::excerpt(&record.text));
-            rows.push((
-                item.start,
-                item.line,
-                format!("{BAD}error{BAD:#}: {message}: {text}{}", miss.unwrap_or_default()),
-            ));
-        }
-        for (line, place) in &batch.skipped {
-            let (start, record) = sample(place.start, &chunk.text()[place.start as usize..place.end as usize]);
-            let (text, miss) =
-                (style::excerpt(record.text.trim_ascii_end()), near_miss(program, &record).unwrap_or_default());
-            rows.push((start, *line, format!("{FAINT}no event: {text}{FAINT:#}{miss}")));
-        }
-        rows.sort_by_key(|row| row.0);
-        rows.iter().try_for_each(|(_, line, row)| writeln!(out, "{:>6}  {row}", first_line + u64::from(*line)))?;
+        add_skips(&mut rows, u32::MAX);
+        out.write_all(rows.text.as_bytes())?;
         out.flush()?;
+        rows.text.clear();
         (first_line, records) = (first_line + batch.line_feeds, records + batch.records());
         (skipped, unreadable) = (skipped + batch.skipped.len() as u64, unreadable + batch.problems.len() as u64);
     }
@@ -95,20 +102,78 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     Ok(if unreadable > 0 { Status::NotJudged } else { Status::Fine })
 }
 
-fn show_event(event: &Event, program: &Program) -> String {
-    let declared = &program.events[event.kind];
-    let fields = declared.fields.iter().zip(&*event.fields);
-    let fields: Vec<String> = fields
-        .map(|(field, value)| {
-            format!("{}: {:#}", field.name, value.to_datum(&field.ty).shown(&field.ty, &program.enums))
-        })
-        .collect();
-    let fields = if fields.is_empty() { String::new() } else { format!("({})", style::clipped(&fields.join(", "))) };
-    format!("{STRONG}{}{STRONG:#}{fields}", declared.name)
+/// The output for one chunk. There is a row for every record, so the common ones are put together without `format!`.
+struct Rows<'p> {
+    program: &'p Program,
+    vocabulary: Vocabulary<'p>,
+    all_events: Vec<usize>,
+    /// Each event's name, in its style.
+    names: Vec<String>,
+    text: String,
 }
 
-fn near_miss(program: &Program, record: &Sample) -> Option<String> {
-    let all: Vec<usize> = (0..program.events.len()).collect();
-    let (_, miss) = Finder::new(program, std::slice::from_ref(record)).near_any(&all)?;
-    Some(format!("\n{:8}{UNSURE}nearest miss{UNSURE:#}: {}", "", Plain(miss)))
+impl<'p> Rows<'p> {
+    fn new(program: &'p Program) -> Self {
+        let names = program.events.iter().map(|event| format!("{STRONG}{}{STRONG:#}", event.name)).collect();
+        Self {
+            program,
+            vocabulary: Vocabulary::new(program),
+            all_events: (0..program.events.len()).collect(),
+            names,
+            text: String::new(),
+        }
+    }
+
+    fn start(&mut self, line: u64) {
+        let mut digits = itoa::Buffer::new();
+        let digits = digits.format(line);
+        self.text.extend([&"      "[digits.len().min(6)..], digits, "  "]);
+    }
+
+    fn event(&mut self, line: u64, event: &Event) {
+        let (Program { events, enums, .. }, fields) = (self.program, &*event.fields);
+        self.start(line);
+        self.text += &self.names[event.kind];
+        let start = self.text.len() + 1;
+        for (at, (field, value)) in events[event.kind].fields.iter().zip(fields).enumerate() {
+            self.text.extend([if at == 0 { "(" } else { ", " }, &field.name, ": "]);
+            match (&field.ty, str::from_utf8(value.text)) {
+                (Type::Int | Type::Range(..), _) => self.text += itoa::Buffer::new().format(value.word),
+                (Type::Str, Ok(text)) if is_printable(text) && !text.contains(['"', '\\']) => {
+                    self.text.extend(["\"", text, "\""])
+                }
+                (ty, _) => _ = write!(self.text, "{:#}", value.to_datum(ty).shown(ty, enums)),
+            }
+        }
+        if let Some(shown) = self.text.get(start..) {
+            if shown.len() > style::CLIPPED || !is_printable(shown) {
+                let clipped = style::clipped(shown);
+                self.text.replace_range(start.., &clipped);
+            }
+            self.text.push(')');
+        }
+        self.text.push('\n');
+    }
+
+    fn skipped(&mut self, line: u64, record: &Sample) {
+        self.start(line);
+        _ = writeln!(self.text, "{FAINT}no event: {}{FAINT:#}", style::excerpt(record.text.trim_ascii_end()));
+        self.near_miss(record);
+    }
+
+    /// With `is_skip`, the error is only that the record is no event.
+    fn error(&mut self, line: u64, message: &str, record: &Sample, is_skip: bool) {
+        self.start(line);
+        _ = writeln!(self.text, "{BAD}error{BAD:#}: {}: {}", Plain(message), style::excerpt(&record.text));
+        if is_skip {
+            self.near_miss(record);
+        }
+    }
+
+    fn near_miss(&mut self, record: &Sample) {
+        if let Some((_, miss)) = Finder::new(&self.vocabulary, std::slice::from_ref(record)).near_any(&self.all_events)
+        {
+            _ = writeln!(self.text, "{:8}{UNSURE}nearest miss{UNSURE:#}: {}", "", Plain(miss));
+        }
+    }
 }

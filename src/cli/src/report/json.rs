@@ -4,64 +4,95 @@ use std::io::{self, Write};
 
 use serde_json::{Map, Value as JsonValue, json};
 use tracemon_runtime::check::Summary;
-use tracemon_runtime::rules::Violation;
+use tracemon_runtime::display::is_printable;
+use tracemon_runtime::rules::{Line, Violation};
 use tracemon_runtime::value::Value;
 
 use super::{Format, Subject, style};
 
-pub struct Json<'a>(pub Subject<'a>);
+pub struct Json<'a> {
+    subject: Subject<'a>,
+    /// The object that is being written. There may be millions of violations, so each is put together as text.
+    line: Vec<u8>,
+}
 
 /// Writes one object. JSON lets some characters through that a terminal would act on, so those are escaped too.
 pub fn write_line(object: &JsonValue, out: &mut dyn Write) -> io::Result<()> {
-    let text = object.to_string();
+    write_safely(&object.to_string(), out)?;
+    writeln!(out)
+}
+
+fn write_safely(text: &str, out: &mut (impl Write + ?Sized)) -> io::Result<()> {
     for piece in text.split_inclusive(style::is_unsafe) {
         match piece.chars().next_back().filter(|&last| style::is_unsafe(last)) {
             Some(last) => write!(out, "{}\\u{:04x}", &piece[..piece.len() - last.len_utf8()], last as u32)?,
             None => out.write_all(piece.as_bytes())?,
         }
     }
-    writeln!(out)
+    Ok(())
 }
 
-fn value(value: &Value) -> JsonValue {
-    match value {
-        Value::Int(number) => json!(number),
-        Value::Float(number) => json!(number.get()),
-        Value::Bool(truth) => json!(truth),
-        other => json!(other.to_string()),
+impl<'a> Json<'a> {
+    pub fn new(subject: Subject<'a>) -> Self {
+        Self { subject, line: Vec::new() }
+    }
+
+    /// Adds `start` as it is, and then a string.
+    fn text(&mut self, start: &str, text: &str) -> io::Result<()> {
+        self.line.extend(start.as_bytes());
+        if is_printable(text) {
+            Ok(serde_json::to_writer(&mut self.line, text)?)
+        } else {
+            write_safely(&json!(text).to_string(), &mut self.line)
+        }
+    }
+
+    fn value(&mut self, start: &str, value: &JsonValue) -> io::Result<()> {
+        self.line.extend(start.as_bytes());
+        Ok(serde_json::to_writer(&mut self.line, value)?)
     }
 }
 
 impl Format for Json<'_> {
     fn violation(&mut self, violation: Violation, out: &mut dyn Write) -> io::Result<()> {
-        let subject = &self.0;
-        let file = |line: tracemon_runtime::rules::Line| &subject.traces[line.trace()].name;
-        let number = |line: Option<_>| line.map(|line| subject.locate(line).1);
-        let key: Map<String, JsonValue> =
-            violation.key.iter().map(|(name, each)| (name.clone(), value(each))).collect();
-        let mut object = json!({
-            "type": "violation",
-            "rule": subject.rule_name(violation.site),
-            "file": violation.line.or(violation.since).map_or(subject.name(), |line| file(line).clone()),
-            "line": number(violation.line),
-            "since": number(violation.since),
-            "key": key,
-            "message": violation.message,
-        });
-        if subject.traces.len() > 1 {
-            object["since_file"] = json!(violation.since.map(file));
+        let subject = self.subject;
+        let file = |line: Line| &subject.traces[line.trace()].name;
+        let number = |line: Option<Line>| json!(line.map(|line| subject.traces[line.trace()].locate(line.number()).1));
+        self.line.clear();
+        self.text(r#"{"type":"violation","rule":"#, subject.rule_name(violation.site))?;
+        match violation.line.or(violation.since) {
+            Some(line) => self.text(r#","file":"#, file(line))?,
+            None => self.text(r#","file":"#, &subject.name())?,
+        }
+        self.value(r#","line":"#, &number(violation.line))?;
+        self.value(r#","since":"#, &number(violation.since))?;
+        self.line.extend(br#","key":{"#);
+        for (at, (name, value)) in violation.key.iter().enumerate() {
+            self.text(if at == 0 { "" } else { "," }, name)?;
+            match value {
+                Value::Int(number) => self.value(":", &json!(number))?,
+                Value::Float(number) => self.value(":", &json!(number.get()))?,
+                Value::Bool(truth) => self.value(":", &json!(truth))?,
+                other => self.text(":", &other.to_string())?,
+            }
+        }
+        self.text(r#"},"message":"#, &violation.message)?;
+        match violation.since.filter(|_| subject.traces.len() > 1) {
+            Some(since) => self.text(r#","since_file":"#, file(since))?,
+            None if subject.traces.len() > 1 => self.line.extend(br#","since_file":null"#),
+            None => {}
         }
         if let Some(line) = violation.concurrent {
-            object["concurrent"] = json!({ "file": file(line), "line": number(Some(line)) });
+            self.text(r#","concurrent":{"file":"#, file(line))?;
+            self.value(r#","line":"#, &number(Some(line)))?;
+            self.line.push(b'}');
         }
-        if violation.in_silence {
-            object["silent"] = json!(true);
-        }
-        write_line(&object, out)
+        self.line.extend(if violation.in_silence { &b",\"silent\":true}\n"[..] } else { b"}\n" });
+        out.write_all(&self.line)
     }
 
     fn summary(&mut self, summary: &Summary, _errors: &[String], out: &mut dyn Write) -> io::Result<()> {
-        let subject = &self.0;
+        let subject = &self.subject;
         let rule = |rule: usize| {
             let (tally, verdict) = (summary.tallies[rule], subject.verdict(summary, rule).to_string());
             let entry = json!({"verdict": verdict, "violations": tally.violations, "pending": tally.pending});

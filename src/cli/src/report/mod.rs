@@ -179,7 +179,8 @@ impl Subject<'_> {
     fn nearest_miss(&self, summary: &Summary) -> String {
         let what = if summary.has_familiar_record { "no record is an event" } else { "no record has the prefix" };
         let all: Vec<usize> = (0..self.program.events.len()).collect();
-        let Some((sample, miss)) = miss::Finder::new(self.program, &summary.samples).nearest_of_all(&all) else {
+        let vocabulary = miss::Vocabulary::new(self.program);
+        let Some((sample, miss)) = miss::Finder::new(&vocabulary, &summary.samples).nearest_of_all(&all) else {
             return what.into();
         };
         let (line, text) = (self.locate(sample.line).1, style::excerpt(&sample.text));
@@ -256,7 +257,7 @@ impl<'a> Reporter<'a> {
     ) -> Self {
         let format: Box<dyn Format> = match output {
             Output::Text => Box::new(text::Text::new(subject)),
-            Output::Json => Box::new(json::Json(subject)),
+            Output::Json => Box::new(json::Json::new(subject)),
             Output::Junit => Box::new(junit::Junit::new(subject, suites)),
         };
         Self::with(subject, output, format, out, progress)

@@ -8,7 +8,7 @@ use tracemon_runtime::check::{Summary, Verdict};
 use tracemon_runtime::rules::Violation;
 
 use super::groups::{self, Groups};
-use super::miss::Finder;
+use super::miss::{Finder, Vocabulary};
 use super::{Format, Subject};
 use crate::style::{self, BAD, Count, FAINT, GOOD, Plain, STRONG, UNSURE, counted};
 
@@ -84,7 +84,8 @@ impl<'a> Text<'a> {
         }
         let names: Vec<&str> = unseen.iter().map(|&event| subject.program.events[event].name.as_str()).collect();
         writeln!(out, "{UNSURE}never seen{UNSURE:#}: {}", names.join(", "))?;
-        let finder = Finder::new(subject.program, &summary.samples);
+        let vocabulary = Vocabulary::new(subject.program);
+        let finder = Finder::new(&vocabulary, &summary.samples);
         let mut told = HashSet::new();
         for (sample, miss) in
             unseen.into_iter().filter_map(|event| finder.nearest(event)).filter(|near| told.insert(near.1.clone()))

@@ -44,6 +44,16 @@ impl<T: Ord> Set<T> {
     }
 
     #[inline]
+    pub fn least(&self) -> Option<&T> {
+        self.iter().next()
+    }
+
+    #[inline]
+    pub fn greatest(&self) -> Option<&T> {
+        self.0.iter().next_back().map(|entry| entry.0)
+    }
+
+    #[inline]
     pub fn insert(&mut self, member: T) {
         self.0.update(member, || (), |()| true);
     }
@@ -104,6 +114,22 @@ impl<T> List<T> {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.0.iter()
+    }
+
+    #[inline]
+    pub fn least(&self) -> Option<&T>
+    where
+        T: Ord,
+    {
+        self.iter().min()
+    }
+
+    #[inline]
+    pub fn greatest(&self) -> Option<&T>
+    where
+        T: Ord,
+    {
+        self.iter().max()
     }
 
     /// Appends `item`.
@@ -192,6 +218,16 @@ impl<K: Ord, V: Clone + PartialEq> Map<K, V> {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &K> {
         self.entries.iter().map(|entry| entry.0)
+    }
+
+    #[inline]
+    pub fn least(&self) -> Option<&K> {
+        self.iter().next()
+    }
+
+    #[inline]
+    pub fn greatest(&self) -> Option<&K> {
+        self.entries.iter().next_back().map(|entry| entry.0)
     }
 
     #[inline]

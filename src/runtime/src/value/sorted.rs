@@ -31,7 +31,7 @@ impl<K, V, const INLINE: usize> Sorted<K, V, INLINE> {
     }
 
     #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&K, &V)> {
         self.few.iter().map(|(key, value)| (key, value)).chain(self.many.iter().flat_map(|many| many.iter()))
     }
 }
