@@ -47,7 +47,7 @@ def selects() -> Iterable[str]:
 def noise(seed: int) -> Iterable[str]:
     """Lines that are no event of the syslog rules, and that differ in more than their numbers."""
     rng, words = random.Random(seed), ["cache", "worker", "disk", "slow", "peer", "retry", "queue", "ready", "lost"]
-    start = trace_of("syslog", EVENTS).open().readline().partition(": ")[0]
+    start = trace_of("syslog.log", EVENTS).open().readline().partition(": ")[0]
     return (f"{start}: {' '.join(rng.choices(words, k=8))}" for _ in range(2000))
 
 
@@ -61,11 +61,13 @@ def paths(binary: Path) -> dict[str, Callable[[], tuple[Command, Command]]]:
         return command, check(rules, trace)
 
     def merged(count: int) -> tuple[Command, Command]:
-        whole = trace_of("response", EVENTS)
+        whole = trace_of("response.csv", EVENTS)
         return check("response", "--merge", *dealt(whole, count)), check("response", whole)
 
     def events(name: str) -> tuple[Command, Command]:
-        return beside_plain(name, trace_of(name, EVENTS), [binary, "events", name, trace_of(name, EVENTS)])
+        return beside_plain(
+            name, trace_of(f"{name}.log", EVENTS), [binary, "events", name, trace_of(f"{name}.log", EVENTS)]
+        )
 
     def as_json(arguments: Command, is_first: bool) -> tuple[Command, Command]:
         text, json = check(*arguments), check(*arguments, "--output", "json")
@@ -84,7 +86,7 @@ def paths(binary: Path) -> dict[str, Callable[[], tuple[Command, Command]]]:
     def near_misses() -> list[Path]:
         return [written(f"noise/part{seed}x.log", noise(seed).__iter__) for seed in range(20)]
 
-    chat = trace_of("chat", EVENTS)
+    chat = trace_of("chat.log", EVENTS)
     return {
         "`events`, chat": lambda: events("chat"),
         "`events`, syslog": lambda: events("syslog"),

@@ -13,6 +13,11 @@ pub const UNSURE: Style = AnsiColor::Yellow.on_default();
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
 
+/// Whether standard output shows styles.
+pub fn has_colour() -> bool {
+    anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never
+}
+
 /// The most bytes of a text that are shown.
 pub const CLIPPED: usize = 400;
 

@@ -39,11 +39,14 @@ struct Hit {
     is_exact: bool,
 }
 
+/// Those of one record, in order; and for each word of the vocabulary, whether it is among them.
+struct Hits(Vec<Hit>, Vec<bool>);
+
 pub struct Finder<'a> {
     program: &'a Program,
     vocabulary: &'a Vocabulary<'a>,
     /// Each with its hits. Those that differ only in their numbers are one.
-    samples: Vec<(&'a Sample, Vec<Hit>)>,
+    samples: Vec<(&'a Sample, Hits)>,
 }
 
 /// Shows `visit` the words of a text in lower case, and its marks. Digits and blanks are left out.
@@ -87,7 +90,7 @@ impl<'p> Vocabulary<'p> {
         Self { program, words, wanted, known: RefCell::default() }
     }
 
-    fn hits(&self, text: &[u8]) -> Vec<Hit> {
+    fn hits(&self, text: &[u8]) -> Hits {
         let (mut known, mut hits, mut positions) = (self.known.borrow_mut(), Vec::new(), 0..);
         if known.len() > MOST_KNOWN {
             known.clear();
@@ -105,11 +108,20 @@ impl<'p> Vocabulary<'p> {
             hits.extend(&own);
             known.insert(found.into(), own);
         });
-        hits
+        let mut has = vec![false; self.words.len()];
+        hits.iter().for_each(|hit| has[hit.word] = true);
+        Hits(hits, has)
     }
 
-    fn likeness(&self, wanted: &[usize], hits: &[Hit]) -> usize {
-        let (mut start, mut score, mut whole) = (0, 0, 0);
+    /// It may be 0 if it is less than `least`.
+    fn likeness(&self, wanted: &[usize], Hits(hits, has): &Hits, least: usize) -> usize {
+        let lengths = wanted.iter().map(|&word| (self.words[word].len(), has[word]));
+        let (whole, found) =
+            lengths.fold((0, 0), |(whole, found), (len, has)| (whole + len, found + len * usize::from(has)));
+        if 100 * found < least * whole {
+            return 0;
+        }
+        let (mut start, mut score) = (0, 0);
         for &word in wanted {
             let (own, len) =
                 (|| hits.iter().filter(|hit| hit.word == word && hit.position >= start), self.words[word].len());
@@ -118,7 +130,6 @@ impl<'p> Vocabulary<'p> {
                 (start, score) =
                     (if len > 1 { hit.position + 1 } else { start }, score + len * if hit.is_exact { 100 } else { 80 });
             }
-            whole += len;
         }
         score.checked_div(whole).unwrap_or(0)
     }
@@ -142,7 +153,7 @@ impl<'a> Finder<'a> {
 
     /// The record that is nearest to `event`, if one is near, with the reason that it is none.
     pub fn nearest(&self, event: usize) -> Option<(&'a Sample, String)> {
-        let (likeness, sample, shape) = self.best(event)?;
+        let (likeness, sample, shape) = self.best(event, NEAR)?;
         (likeness >= NEAR).then(|| (sample, self.reason(event, shape, sample)))
     }
 
@@ -157,16 +168,19 @@ impl<'a> Finder<'a> {
     }
 
     fn nearest_to_any(&self, events: &[usize], least: usize) -> Option<(&'a Sample, String)> {
-        let each = events.iter().rev().filter_map(|&event| Some((event, self.best(event)?)));
+        let each = events.iter().rev().filter_map(|&event| Some((event, self.best(event, least)?)));
         let (event, (likeness, sample, shape)) = each.max_by_key(|(_, best)| best.0)?;
         (likeness >= least).then(|| (sample, self.reason(event, shape, sample)))
     }
 
-    fn best(&self, event: usize) -> Option<(usize, &'a Sample, Option<&'a Shape>)> {
+    fn best(&self, event: usize, least: usize) -> Option<(usize, &'a Sample, Option<&'a Shape>)> {
         let source = self.program.events[event].source;
         let wanted = &self.vocabulary.wanted[event];
         let each = self.samples.iter().rev().filter(|each| each.0.source == source).flat_map(|(sample, found)| {
-            wanted.iter().rev().map(move |(shape, wanted)| (self.vocabulary.likeness(wanted, found), *sample, *shape))
+            wanted
+                .iter()
+                .rev()
+                .map(move |(shape, wanted)| (self.vocabulary.likeness(wanted, found, least), *sample, *shape))
         });
         each.max_by_key(|each| each.0)
     }

@@ -27,7 +27,7 @@ pub struct Arguments {
     #[arg(value_name = "TRACE", default_value = "-")]
     traces: Vec<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
-    output: Output,
+    pub output: Output,
     /// Also writes one self-contained page, with diagrams
     #[arg(long, value_name = "FILE.html")]
     report: Option<PathBuf>,

@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::path::PathBuf;
 
+use anstyle::Style;
 use indicatif::ProgressBar;
 use tracemon_compiler::Program;
 use tracemon_compiler::automata::Type;
@@ -109,17 +110,26 @@ struct Rows<'p> {
     all_events: Vec<usize>,
     /// Each event's name, in its style.
     names: Vec<String>,
+    /// Each is empty where the output has no colour.
+    bad: Style,
+    faint: Style,
+    unsure: Style,
     text: String,
 }
 
 impl<'p> Rows<'p> {
     fn new(program: &'p Program) -> Self {
-        let names = program.events.iter().map(|event| format!("{STRONG}{}{STRONG:#}", event.name)).collect();
+        let [strong, bad, faint, unsure] =
+            if style::has_colour() { [STRONG, BAD, FAINT, UNSURE] } else { Default::default() };
+        let names = program.events.iter().map(|event| format!("{strong}{}{strong:#}", event.name)).collect();
         Self {
             program,
             vocabulary: Vocabulary::new(program),
             all_events: (0..program.events.len()).collect(),
             names,
+            bad,
+            faint,
+            unsure,
             text: String::new(),
         }
     }
@@ -156,24 +166,27 @@ impl<'p> Rows<'p> {
     }
 
     fn skipped(&mut self, line: u64, record: &Sample) {
+        let faint = self.faint;
         self.start(line);
-        _ = writeln!(self.text, "{FAINT}no event: {}{FAINT:#}", style::excerpt(record.text.trim_ascii_end()));
+        _ = writeln!(self.text, "{faint}no event: {}{faint:#}", style::excerpt(record.text.trim_ascii_end()));
         self.near_miss(record);
     }
 
     /// With `is_skip`, the error is only that the record is no event.
     fn error(&mut self, line: u64, message: &str, record: &Sample, is_skip: bool) {
+        let bad = self.bad;
         self.start(line);
-        _ = writeln!(self.text, "{BAD}error{BAD:#}: {}: {}", Plain(message), style::excerpt(&record.text));
+        _ = writeln!(self.text, "{bad}error{bad:#}: {}: {}", Plain(message), style::excerpt(&record.text));
         if is_skip {
             self.near_miss(record);
         }
     }
 
     fn near_miss(&mut self, record: &Sample) {
+        let unsure = self.unsure;
         if let Some((_, miss)) = Finder::new(&self.vocabulary, std::slice::from_ref(record)).near_any(&self.all_events)
         {
-            _ = writeln!(self.text, "{:8}{UNSURE}nearest miss{UNSURE:#}: {}", "", Plain(miss));
+            _ = writeln!(self.text, "{:8}{unsure}nearest miss{unsure:#}: {}", "", Plain(miss));
         }
     }
 }

@@ -21,6 +21,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracemon_runtime::Compiled;
 
+use crate::report::Output;
 use crate::style;
 
 /// Checks logs, and every run of a model, against the rules of a protocol.
@@ -109,7 +110,15 @@ type Out<'a> = &'a mut (dyn Write + Send);
 
 /// Runs the command that the process's arguments name, with these monitors compiled in.
 pub fn main(compiled: &'static [Compiled]) -> ExitCode {
-    run(std::env::args_os(), compiled, &mut BufWriter::with_capacity(1 << 16, anstream::stdout())).into()
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    // Taking styles out costs more than most output does, so it is done only for a command that writes some.
+    let is_plain = match Cli::try_parse_from(&arguments).map(|cli| cli.command) {
+        Ok(Command::Check(arguments)) => arguments.output == Output::Json,
+        Ok(Command::Events(_)) => !style::has_colour(),
+        _ => false,
+    };
+    let out: Box<dyn Write + Send> = if is_plain { Box::new(io::stdout()) } else { Box::new(anstream::stdout()) };
+    run(arguments, compiled, &mut BufWriter::with_capacity(1 << 16, out)).into()
 }
 
 /// Runs a command line, and returns its exit status.

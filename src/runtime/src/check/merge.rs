@@ -3,6 +3,8 @@
 //! Each log keeps its own order, and a record without a stamp stays behind the one before it. Of equal stamps, that of the
 //! earlier log comes first.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::time::{Duration, Instant};
 
 use super::Outline;
@@ -210,21 +212,17 @@ impl Merger<'_, '_> {
 
     /// Moves records from the queues until one of those is empty. Returns whether there were any.
     fn merge(&mut self) -> bool {
-        loop {
-            let heads = || {
-                self.inputs.iter().enumerate().filter_map(|(at, it)| Some((it.queue.ready.front()?.interval.from, at)))
-            };
-            let Some((_, number)) = heads().min() else { return false };
-            let rival = heads().filter(|head| head.1 != number).min().unwrap_or((i64::MAX, usize::MAX));
-            let ready = &mut self.inputs[number].queue.ready;
-            while let Some(record) = ready.pop_front_if(|record| (record.interval.from, number) < rival) {
-                self.reached = self.reached.max(record.interval.from);
-                self.merged.push(Merged { reached: self.reached, ..record });
-            }
-            if ready.is_empty() {
-                return true;
-            }
+        let head = |(at, input): (usize, &Input)| Some(Reverse((input.queue.ready.front()?.interval.from, at)));
+        let mut heads: BinaryHeap<_> = self.inputs.iter().enumerate().filter_map(head).collect();
+        while let Some(mut first) = heads.peek_mut() {
+            let Reverse((from, number)) = &mut *first;
+            let ready = &mut self.inputs[*number].queue.ready;
+            self.reached = self.reached.max(*from);
+            self.merged.extend(ready.pop_front().map(|record| Merged { reached: self.reached, ..record }));
+            let Some(next) = ready.front() else { return true };
+            *from = next.interval.from;
         }
+        false
     }
 
     /// Checks the merged records: `all`, or those whose concurrent records are known.
