@@ -2,7 +2,7 @@
 //!
 //! It reads orders such as `buy 0` and `give_back 1` from standard input, and logs each message to standard output.
 
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{channel, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::{io, thread};
 
