@@ -4,6 +4,7 @@ use std::fmt::Write as _;
 use std::path::PathBuf;
 
 use anstyle::Style;
+use foldhash::HashSet;
 use indicatif::ProgressBar;
 use tracemon_compiler::Program;
 use tracemon_compiler::automata::Type;
@@ -21,6 +22,10 @@ use super::reading::Reading;
 use super::{Failure, Out, Status};
 use crate::input::Trace;
 use crate::style::{self, BAD, FAINT, Plain, STRONG, UNSURE, counted};
+
+/// So many records that are near no event are remembered, each of at most so many bytes.
+const MOST_FAR: usize = 10_000;
+const LONGEST_FAR: usize = 1000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -108,6 +113,8 @@ struct Rows<'p> {
     program: &'p Program,
     vocabulary: Vocabulary<'p>,
     all_events: Vec<usize>,
+    /// Records that are near no event, with a zero for each number. A log repeats few of them, over and over.
+    far: HashSet<Vec<u8>>,
     /// Each event's name, in its style.
     names: Vec<String>,
     /// Each is empty where the output has no colour.
@@ -126,6 +133,7 @@ impl<'p> Rows<'p> {
             program,
             vocabulary: Vocabulary::new(program),
             all_events: (0..program.events.len()).collect(),
+            far: HashSet::default(),
             names,
             bad,
             faint,
@@ -183,10 +191,16 @@ impl<'p> Rows<'p> {
     }
 
     fn near_miss(&mut self, record: &Sample) {
-        let unsure = self.unsure;
-        if let Some((_, miss)) = Finder::new(&self.vocabulary, std::slice::from_ref(record)).near_any(&self.all_events)
-        {
-            _ = writeln!(self.text, "{:8}{unsure}nearest miss{unsure:#}: {}", "", Plain(miss));
+        let (unsure, mut pattern) = (self.unsure, record.text.to_vec());
+        pattern.iter_mut().for_each(|byte| *byte = if byte.is_ascii_digit() { b'0' } else { *byte });
+        pattern.dedup_by(|a, b| *a == b'0' && *b == b'0');
+        if self.far.contains(&pattern) {
+            return;
+        }
+        match Finder::new(&self.vocabulary, std::slice::from_ref(record)).near_any(&self.all_events) {
+            Some((_, miss)) => _ = writeln!(self.text, "{:8}{unsure}nearest miss{unsure:#}: {}", "", Plain(miss)),
+            None if self.far.len() < MOST_FAR && pattern.len() <= LONGEST_FAR => _ = self.far.insert(pattern),
+            None => {}
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::ProgressBar;
@@ -121,8 +122,10 @@ impl Logs {
         let Subject { program, chosen, traces, is_live, .. } = *subject;
         let readers =
             traces.iter().zip(streams).map(|(trace, stream)| self.reading.reader(program, trace, stream)).collect();
+        // Counting them reads several files, which takes as long as checking a small trace.
+        static CORES: LazyLock<Option<NonZeroUsize>> = LazyLock::new(|| std::thread::available_parallelism().ok());
         // A second thread would wait on a pipe that the first has no more use for.
-        let threads = self.threads.or_else(|| std::thread::available_parallelism().ok()).filter(|_| !is_live);
+        let threads = self.threads.or_else(|| *CORES).filter(|_| !is_live);
         let (outline, threads) = (&program.outline, threads.map_or(1, NonZeroUsize::get));
         Job {
             outline,

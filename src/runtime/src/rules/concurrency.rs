@@ -37,7 +37,11 @@ impl Interval {
 }
 
 /// For each log, the recent events that an `expect` names on its right side.
-pub(super) struct Partners<F>(Vec<Recent<F>>);
+pub(super) struct Partners<F> {
+    logs: Vec<Recent<F>>,
+    /// For each log, the latest end of their intervals. It tells quickly which of many logs have nothing concurrent.
+    untils: Vec<i64>,
+}
 
 struct Recent<F> {
     facts: TimedTable<F>,
@@ -48,7 +52,7 @@ struct Recent<F> {
 
 impl<F: Eq + std::hash::Hash> Partners<F> {
     pub fn new() -> Self {
-        Self(Vec::new())
+        Self { logs: Vec::new(), untils: Vec::new() }
     }
 
     #[inline(never)]
@@ -61,8 +65,11 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
     ) -> Outcome {
         sentence.remember(event, cx.now, |fact| {
             let new = || Recent { facts: TimedTable::default(), intervals: Vec::new(), oldest_first: VecDeque::new() };
-            self.0.resize_with(self.0.len().max(interval.log as usize + 1), new);
-            let Recent { facts, intervals, oldest_first } = &mut self.0[interval.log as usize];
+            let log = interval.log as usize;
+            self.logs.resize_with(self.logs.len().max(log + 1), new);
+            self.untils.resize(self.logs.len(), i64::MIN);
+            self.untils[log] = self.untils[log].max(interval.until);
+            let Recent { facts, intervals, oldest_first } = &mut self.logs[log];
             while let Some((id, end)) = oldest_first.pop_front_if(|oldest| oldest.1 <= cx.reached) {
                 if facts.table.get(id).is_some_and(|entry| entry.time == end) {
                     facts.table.remove(id);
@@ -92,8 +99,9 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
         cx: &Context,
     ) -> Outcome<bool> {
         let mut is_met = false;
-        for (Recent { facts, intervals, .. }, log) in self.0.iter_mut().zip(0..) {
-            if !facts.is_empty() && (log != interval.log || interval.point != 0) {
+        for ((Recent { facts, intervals, .. }, &until), log) in self.logs.iter_mut().zip(&self.untils).zip(0..) {
+            let may_overlap = if log == interval.log { interval.point != 0 } else { interval.from < until };
+            if may_overlap && !facts.is_empty() {
                 let live = Some(cx.reached.saturating_add(1));
                 let found =
                     facts.probe_from(live, |probe| sentence.find_facts(Clause::Target, row.0, row.1, cx.now, probe))?;
