@@ -5,9 +5,12 @@
 //! once a line has used more steps than a plain match needs. A byte that is no UTF-8 counts as U+FFFD, so that `.` and
 //! `\S` take it while `\w` still knows Unicode.
 
+mod shortcut;
+
 use std::ops::Range;
 
 use regex_syntax::hir::{self, Hir, HirKind, Look};
+use shortcut::Shortcut;
 use smallvec::SmallVec;
 
 /// The most instructions that one expression may compile to, with its counted repetitions written out.
@@ -21,6 +24,8 @@ pub struct Regex {
     /// For each instruction, what can come next if a match is to go on from it.
     viable: Vec<Bytes>,
     branches: usize,
+    /// By the number of the branch.
+    shortcuts: Vec<Option<Shortcut>>,
     /// The expression is one class, greedily repeated this often at least, which needs no stack.
     run_of_at_least: Option<usize>,
     /// A loop may go round without taking text, so the memo is needed from the start.
@@ -51,6 +56,18 @@ impl Bytes {
         let mut set = Self::default();
         (0..=u8::MAX).for_each(|byte| set.0[usize::from(byte / 64)] |= u64::from(has(byte)) << (byte % 64));
         set
+    }
+
+    fn or(self, other: Self) -> Self {
+        Self(std::array::from_fn(|at| self.0[at] | other.0[at]))
+    }
+
+    fn ascii(self) -> Self {
+        Self([self.0[0], self.0[1], 0, 0, 0])
+    }
+
+    fn overlaps(self, other: Self) -> bool {
+        self.0.iter().zip(other.0).any(|(own, other)| own & other != 0)
     }
 
     #[inline(always)]
@@ -125,13 +142,27 @@ impl Regex {
             classes: Vec::new(),
             viable: Vec::new(),
             branches: 0,
+            shortcuts: Vec::new(),
             run_of_at_least,
             has_empty_loop: false,
         };
         regex.emit(&hir)?;
         regex.program.push(Instruction::Match);
         regex.find_viable();
+        regex.find_shortcuts();
         Ok(regex)
+    }
+
+    fn find_shortcuts(&mut self) {
+        self.shortcuts = vec![None; self.branches];
+        // With an empty loop, the order of the ends depends on the memo, which a shortcut does not fill in.
+        for step in (0..self.program.len()).filter(|_| !self.has_empty_loop) {
+            if let Instruction::Branch { first, second, number } = self.program[step]
+                && first.min(second) < step
+            {
+                self.shortcuts[number] = Shortcut::new(self, step);
+            }
+        }
     }
 
     fn find_viable(&mut self) {
@@ -147,9 +178,7 @@ impl Regex {
                 let reached = match *instruction {
                     Instruction::Look(_) => viable[step + 1],
                     Instruction::Jump(target) => viable[target],
-                    Instruction::Branch { first, second, .. } => {
-                        Bytes(std::array::from_fn(|at| viable[first].0[at] | viable[second].0[at]))
-                    }
+                    Instruction::Branch { first, second, .. } => viable[first].or(viable[second]),
                     _ => continue,
                 };
                 has_grown |= std::mem::replace(&mut viable[step], reached) != reached;
@@ -260,6 +289,13 @@ impl Regex {
                 Instruction::Class(class) => self.classes[class].take(text, at).map(|at| (step + 1, at)),
                 Instruction::Look(look) => looks(look, text, at).then_some((step + 1, at)),
                 Instruction::Branch { first, second, number } => search.is_new(self, text, number, at).then(|| {
+                    if let Some(shortcut) = &self.shortcuts[number]
+                        && search.has_steps_left(text)
+                    {
+                        let start = at;
+                        at = shortcut.pass(text, start);
+                        search.steps += at - start;
+                    }
                     if !self.viable[first].has_next(text, at) {
                         return (second, at);
                     }
