@@ -7,7 +7,6 @@ docs/performance.md.
 
 import argparse
 import random
-import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -155,7 +154,6 @@ def main() -> None:
 
     for name, commands in paths(binary).items():
         if is_chosen(name):
-            print(" ".join(map(str, commands()[0][:6])), file=sys.stderr)
             own, plain = least(commands(), given.runs)
             rows.append([name, f"{own:.3f}", f"{plain:.3f}", f"{own / plain:.1f}"])
     table(["Path", "Its time, s", "The plain one's, s", "Ratio"], rows)

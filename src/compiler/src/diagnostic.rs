@@ -76,6 +76,12 @@ fn plain(text: &str) -> String {
     text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
+/// What to tell someone who has asked for an unknown `name`: the one that is most like it, or else all that are `known`.
+pub fn hint_among<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.collect();
+    did_you_mean(name, known.iter().copied()).unwrap_or_else(|| format!("it has {}", known.join(", ")))
+}
+
 /// "did you mean `x`?", for the name among `known` that is most like `name`, if one is.
 pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
     const LONGEST: usize = 100;

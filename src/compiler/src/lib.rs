@@ -13,7 +13,7 @@ pub mod syntax;
 
 pub use automata::{Program, eval};
 pub use check::{CURSOR, Declared, Local, Names, Role, TYPES, functions};
-pub use diagnostic::{Diagnostic, Diagnostics, Severity, did_you_mean};
+pub use diagnostic::{Diagnostic, Diagnostics, Severity, did_you_mean, hint_among};
 pub use source::{Loader, Source, Sources, Span};
 pub use tracemon_automata as automata;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use quick_junit::TestSuite;
-use tracemon_compiler::{Program, did_you_mean};
+use tracemon_compiler::{Program, hint_among};
 use tracemon_interpreter as interpreter;
 use tracemon_interpreter::audit::Auditor;
 use tracemon_runtime::Compiled;
@@ -102,8 +102,7 @@ impl Arguments {
     fn chosen(&self, program: &Program) -> Result<Vec<bool>, String> {
         let names = || program.rules.iter().map(|rule| rule.name.as_str());
         if let Some(unknown) = self.rules.iter().find(|wanted| names().all(|name| name != *wanted)) {
-            let hint = did_you_mean(unknown, names())
-                .unwrap_or_else(|| format!("it has {}", names().collect::<Vec<_>>().join(", ")));
+            let hint = hint_among(unknown, names());
             return Err(format!("{} has no rule `{unknown}`; {hint}", self.file.display()));
         } else if program.rules.is_empty() {
             let instead = match program.model.processes.is_empty() {

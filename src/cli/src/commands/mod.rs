@@ -111,20 +111,27 @@ type Out<'a> = &'a mut (dyn Write + Send);
 /// Runs the command that the process's arguments name, with these monitors compiled in.
 pub fn main(compiled: &'static [Compiled]) -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
+    let parsed = Cli::try_parse_from(&arguments);
     // Taking styles out costs more than most output does, so it is done only for a command that writes some.
-    let is_plain = match Cli::try_parse_from(&arguments).map(|cli| cli.command) {
+    let is_plain = match parsed.as_ref().map(|cli| &cli.command) {
         Ok(Command::Check(arguments)) => arguments.output == Output::Json,
         Ok(Command::Events(_)) => !style::has_colour(),
         _ => false,
     };
     let out: Box<dyn Write + Send> = if is_plain { Box::new(io::stdout()) } else { Box::new(anstream::stdout()) };
-    run(arguments, compiled, &mut BufWriter::with_capacity(1 << 16, out)).into()
+    execute(&arguments, parsed, compiled, &mut BufWriter::with_capacity(1 << 16, out)).into()
 }
 
 /// Runs a command line, and returns its exit status.
 pub fn run(arguments: impl IntoIterator<Item: Into<OsString> + Clone>, compiled: &'static [Compiled], out: Out) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
-    let ended = scribble::run_scripted(&arguments, out).unwrap_or_else(|| match Cli::parse_from(arguments).command {
+    execute(&arguments, Cli::try_parse_from(&arguments), compiled, out)
+}
+
+/// An error in `parsed` counts only if the arguments are not those of a Scribble script either.
+fn execute(arguments: &[OsString], parsed: Result<Cli, clap::Error>, compiled: &'static [Compiled], out: Out) -> u8 {
+    let command = || parsed.unwrap_or_else(|error| error.exit()).command;
+    let ended = scribble::run_scripted(arguments, out).unwrap_or_else(|| match command() {
         Command::Check(arguments) => check::run(&arguments, compiled, out),
         Command::Events(arguments) => events::run(&arguments, compiled, out),
         Command::Test(arguments) => test::run(&arguments, compiled, out),

@@ -188,15 +188,8 @@ pub fn write_conformance(spec: Spec, name: &str, conclusions: &[Conclusion], to:
         );
         if let Some((place, record, mismatch)) = mismatch {
             runs.push((plain(place), &mismatch.run));
-            let rows =
-                conformance::rows(mismatch, spec.sources).into_iter().map(|(label, text)| (label, clipped(&text)));
-            explanations.push(
-                [("record", record.clone())]
-                    .into_iter()
-                    .chain(rows)
-                    .map(|(label, text)| format!("{label:>9} | {text}"))
-                    .collect::<Vec<_>>(),
-            );
+            let rows = conformance::rows(record, mismatch, spec.sources).into_iter();
+            explanations.push(rows.map(|(label, text)| format!("{label:>9} | {text}")).collect::<Vec<_>>());
         }
     }
     let worst = conclusions.iter().map(|it| it.verdict).max().unwrap_or(conformance::Verdict::Unknown);

@@ -64,7 +64,7 @@ pub struct Report<'a> {
 }
 
 /// The rows below a mismatch, each with a label unless it goes on from the one before.
-pub fn rows(mismatch: &Mismatch, sources: &Sources) -> Vec<(&'static str, String)> {
+pub fn rows(record: &str, mismatch: &Mismatch, sources: &Sources) -> Vec<(&'static str, String)> {
     let Mismatch { expected, nearest, processes, .. } = mismatch;
     let more = (expected.len() > EXPECTED).then(|| format!("and {} more", expected.len() - EXPECTED));
     let nothing = expected.is_empty().then(|| "nothing more".into());
@@ -78,7 +78,8 @@ pub fn rows(mismatch: &Mismatch, sources: &Sources) -> Vec<(&'static str, String
     ];
     let labelled =
         |(label, lines): (&'static str, Vec<String>)| [label].into_iter().chain(std::iter::repeat("")).zip(lines);
-    parts.into_iter().flat_map(labelled).collect()
+    let rest = parts.into_iter().flat_map(labelled).map(|(label, text)| (label, clipped(&text)));
+    [("record", record.into())].into_iter().chain(rest).collect()
 }
 
 pub fn described(handler: &Handler, sources: &Sources) -> String {
@@ -104,11 +105,7 @@ impl<'a> Report<'a> {
             Plain(self.subject.place(line)),
             clipped(&mismatch.message)
         )?;
-        let record = ("record", self.record.clone().unwrap_or_default());
-        for (label, text) in [record]
-            .into_iter()
-            .chain(rows(mismatch, self.subject.sources).into_iter().map(|it| (it.0, clipped(&it.1))))
-        {
+        for (label, text) in rows(self.record.as_deref().unwrap_or_default(), mismatch, self.subject.sources) {
             writeln!(out, "  {FAINT}{label:>9} |{FAINT:#} {text}")?;
         }
         writeln!(out)

@@ -124,7 +124,7 @@ impl Checker<'_> {
 
     /// A trace has a message's record or collection only as text.
     pub fn refuse_in_rule(&mut self, Variable { name, ty }: &Variable, span: Span) -> Option<()> {
-        if self.scope.place == Place::Rule && !ty.required().is_scalar() && !self.program.is_array(ty) {
+        if self.scope.place == Place::Rule && self.program.is_opaque(ty) {
             let message = format!("`{name}` is a {}, which only a process can read", self.spelled(ty));
             return self.fail(span, message, "a rule must work on logs too; send what it needs in fields of their own");
         }

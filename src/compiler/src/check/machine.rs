@@ -52,11 +52,9 @@ impl Checker<'_> {
         let (registers, first) = variables?.into_iter().unzip();
         let mut automaton =
             Automaton { choice: Choice::First, registers, states: self.states(rule), edges: edges?.concat() };
-        self.scope.has_clock = false;
         for (state, source) in automaton.states.iter_mut().zip(&rule.states) {
-            state.message = source.message.as_ref().and_then(|parts| self.message(parts));
+            state.message = source.message.as_ref().and_then(|parts| self.else_message(parts));
         }
-        self.scope.has_clock = true;
         self.add_refusals(rule, &mut automaton)?;
         self.warn_of_unreached(rule, &automaton);
 

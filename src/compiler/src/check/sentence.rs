@@ -136,7 +136,7 @@ impl Checker<'_> {
     }
 
     /// It may be shown long after the event, so it has no `now`.
-    fn else_message(&mut self, parts: &[syntax::MessagePart]) -> Option<Expr> {
+    pub fn else_message(&mut self, parts: &[syntax::MessagePart]) -> Option<Expr> {
         self.scope.has_clock = false;
         let message = self.message(parts);
         self.scope.has_clock = true;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tracemon_compiler::automata::{
     Datum, Edge, EventId, Expr, ExprKind, Handler, On, ProcessId, Question, Slot, State, Stmt, Target, Variable,
 };
-use tracemon_compiler::{Sources, did_you_mean};
+use tracemon_compiler::{Sources, hint_among};
 
 use super::flow::{Environment, Flow};
 use super::{Subject, System};
@@ -17,7 +17,7 @@ const MAX_MESSAGES: usize = 5000;
 pub fn keep_only(system: &mut System, name: &str, sources: &Sources) -> Result<(), String> {
     let names = || system.program.model.processes.iter().map(|process| process.name.as_str());
     let Some(kept) = names().position(|known| known == name) else {
-        let hint = did_you_mean(name, names()).unwrap_or(format!("it has {}", names().collect::<Vec<_>>().join(", ")));
+        let hint = hint_among(name, names());
         return Err(format!("the model has no process `{name}`; {hint}"));
     };
     let mocks: Vec<usize> = (0..system.families.len()).filter(|&process| process != kept).collect();

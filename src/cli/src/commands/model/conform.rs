@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use quick_junit::TestSuite;
 use tracemon_compiler::automata::{Enum, Expr, Rule, Slot};
-use tracemon_compiler::{Compilation, Program, did_you_mean};
+use tracemon_compiler::{Compilation, Program, hint_among};
 use tracemon_explorer::conform::{self, Conformance, Stop};
 use tracemon_interpreter::audit::Auditor;
 use tracemon_interpreter::{Event, Shapes};
@@ -108,8 +108,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
 fn is_logged(program: &Program, hidden: &[String]) -> Result<Vec<bool>, String> {
     let names = || program.events.iter().map(|event| event.name.as_str());
     if let Some(unknown) = hidden.iter().find(|wanted| names().all(|name| name != *wanted)) {
-        let hint = did_you_mean(unknown, names())
-            .unwrap_or_else(|| format!("it has {}", names().collect::<Vec<_>>().join(", ")));
+        let hint = hint_among(unknown, names());
         return Err(format!("the model has no event `{unknown}` to hide; {hint}"));
     }
     let each = program.events.iter().enumerate().map(|(at, event)| {
