@@ -3,7 +3,7 @@
 //! The `csv` crate would let an unclosed quote swallow the rest of the file without a word, and copies every cell.
 
 use bumpalo::Bump;
-use memchr::{memchr, memchr3};
+use memchr::{memchr, memchr3, memrchr};
 
 use crate::template::{trim, trim_start};
 
@@ -64,6 +64,19 @@ fn closing_quote(text: &[u8], open: usize) -> Option<usize> {
 #[inline(always)]
 fn skip_padding(text: &[u8], at: usize, separator: u8) -> usize {
     at + text[at..].iter().take_while(|&&byte| matches!(byte, b' ' | b'\t' | b'\r') && byte != separator).count()
+}
+
+/// Whether the first line of a record may end inside a quoted cell. If so, its last run of an odd number of quotes has
+/// opened that cell, since quotes within a cell are doubled. This is much quicker than going through all cells.
+pub(super) fn may_end_in_quotes(mut line: &[u8]) -> bool {
+    while let Some(last) = memrchr(b'"', line) {
+        let run = line[..=last].iter().rev().take_while(|&&byte| byte == b'"').count();
+        line = &line[..last + 1 - run];
+        if run % 2 == 1 {
+            return line.last().is_none_or(|&before| is_separator(before) || matches!(before, b' ' | b'\r'));
+        }
+    }
+    false
 }
 
 /// Where the record that starts at `start` ends.
@@ -132,4 +145,23 @@ fn unquote<'a>(text: &'a [u8], arena: &'a Bump) -> &'a [u8] {
         rest = &rest[at + 1..];
     }
     plain.into_bump_slice()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_that_cannot_end_in_quotes_is_a_whole_record() {
+        let mut quick = 0;
+        for number in 0..4_usize.pow(8) {
+            let mut text: Vec<u8> = (0..8).map(|at| b"\",a "[number >> (2 * at) & 3]).collect();
+            if !may_end_in_quotes(&text) {
+                text.extend(b"\n\"b\n");
+                assert_eq!(record_end(&text, 0, b','), End::At(8), "{}", text.escape_ascii());
+                quick += 1;
+            }
+        }
+        assert!(quick > 4_usize.pow(8) / 3);
+    }
 }

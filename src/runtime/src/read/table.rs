@@ -120,7 +120,7 @@ pub(super) fn for_each_row<'a, R: Records<'a> + ?Sized>(
 
 /// Where the row ends that starts with `line`. `later` is moved past its further lines.
 fn row_end(text: &[u8], line: Line, separator: Option<u8>, later: &mut Lines) -> End {
-    if memchr(b'"', line.text).is_none() {
+    if !csv::may_end_in_quotes(line.text) {
         return End::At(line.end());
     }
     let end = csv::record_end(text, line.start, separator.unwrap_or_else(|| csv::plain_separator(line.text)));
