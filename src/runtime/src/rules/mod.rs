@@ -56,6 +56,7 @@ pub(crate) use order::{Precedence, Waiting};
 pub use ordered::{Rank, Ranks};
 pub use over::Over;
 pub use prefetch::Ahead;
+pub(crate) use prefetch::prefetch;
 pub use require::Require;
 pub use saved::{Coding, Codings, Memories};
 pub use search::Never;

@@ -35,7 +35,7 @@ impl Coming {
 
 /// Fetches for writing. What another core wrote last would otherwise cross twice: to be read, and then to be owned.
 #[inline(always)]
-pub(super) fn prefetch<T>(_address: *const T) {
+pub(crate) fn prefetch<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch neither reads nor writes, whatever the address. Processors without this one pass over it.
     unsafe {

@@ -7,14 +7,14 @@ mod fetch;
 mod neighbours;
 mod queue;
 mod resume;
+mod tournament;
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::time::{Duration, Instant};
 
 use fetch::{Batch, Fetched, Fetcher, Logs};
 use neighbours::{MAX_NEIGHBOURS, Neighbours};
 use queue::Queue;
+use tournament::Tournament;
 
 use super::dispatch::Buffers;
 use super::engine::Engine;
@@ -24,7 +24,7 @@ use super::log::Log;
 use super::saved::{Position, Saved};
 use super::scheduler::Scheduler;
 use crate::read::{Calendar, Lacks, NO_STAMP, ReadError, Schema, Suspension};
-use crate::rules::Interval;
+use crate::rules::{Interval, prefetch};
 
 /// Where reading on keeps nobody waiting, this many records are merged before they are checked.
 const BATCH: usize = 4096;
@@ -307,24 +307,25 @@ impl Merger<'_, '_, '_> {
 
     /// Moves records from the queues until one of those is empty, or a batch is full. Returns whether there were any.
     fn merge(&mut self) -> bool {
-        let head = |(at, input): (usize, &Input)| Some(Reverse((input.queue.ready.front()?.interval.from, at)));
-        let mut heads: BinaryHeap<_> = self.inputs.iter().enumerate().filter_map(head).collect();
+        let mut heads = Tournament::new(self.inputs.iter().map(|input| Some(input.queue.ready.front()?.interval.from)));
         // What a silent or suspended log still holds must not be overtaken.
         let withheld = self.inputs.iter().enumerate().filter_map(|(at, input)| Some((input.withheld()?, at))).min();
         let (before, full) = (self.merged.len(), self.merged.len() + BATCH);
-        while let Some(mut first) = heads.peek_mut().filter(|first| withheld.is_none_or(|withheld| first.0 < withheld))
+        while let Some((from, number)) = heads.first().filter(|first| withheld.is_none_or(|withheld| *first < withheld))
         {
-            let Reverse((from, number)) = &mut *first;
-            let ready = &mut self.inputs[*number].queue.ready;
-            self.reached = self.reached.max(*from);
-            self.merged.extend(ready.pop_front().map(|record| Merged { reached: self.reached, ..record }));
+            let ready = &mut self.inputs[number].queue.ready;
+            self.reached = self.reached.max(from);
+            let Some(record) = ready.pop_front() else { break };
+            self.merged.push(Merged { reached: self.reached, ..record });
+            // The processor cannot follow many queues by itself.
+            ready.get(2).into_iter().for_each(|coming| prefetch(coming));
             if ready.is_empty() && self.is_finished {
-                self.refill(*number);
+                self.refill(number);
             }
-            let Some(next) = self.inputs[*number].queue.ready.front().filter(|_| self.merged.len() < full) else {
+            let Some(next) = self.inputs[number].queue.ready.front().filter(|_| self.merged.len() < full) else {
                 return true;
             };
-            *from = next.interval.from;
+            heads.set(number, next.interval.from);
         }
         self.merged.len() > before
     }
