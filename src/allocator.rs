@@ -24,11 +24,17 @@ static ALLOCATOR: Counting = Counting;
 impl Counting {
     #[inline]
     fn count(bytes: isize) {
-        let uncounted = UNCOUNTED.get().saturating_add(bytes);
-        if uncounted.abs() < MOST_UNCOUNTED {
-            return UNCOUNTED.set(uncounted);
-        }
-        UNCOUNTED.set(0);
+        // Unlike `get` and `set`, `try_with` is inlined.
+        _ = UNCOUNTED.try_with(|uncounted| {
+            uncounted.set(uncounted.get().saturating_add(bytes));
+            if uncounted.get().abs() >= MOST_UNCOUNTED {
+                Self::settle(uncounted.take());
+            }
+        });
+    }
+
+    #[cold]
+    fn settle(uncounted: isize) {
         let limit = memory::count(uncounted);
         if used() > limit.saturating_mul(2).saturating_add(SLACK) {
             give_up(format_args!("the check takes more than the limit of {}; {ADVICE}", Bytes(limit as u64)));

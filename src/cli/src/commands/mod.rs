@@ -124,8 +124,15 @@ pub fn run_as_process(arguments: &[OsString], compiled: &'static [Compiled]) -> 
         Ok(Command::Events(_)) => !style::has_colour(),
         _ => false,
     };
-    let out: Box<dyn Write + Send> = if is_plain { Box::new(io::stdout()) } else { Box::new(anstream::stdout()) };
-    execute(arguments, parsed, compiled, &mut BufWriter::with_capacity(1 << 16, out))
+    let buffered =
+        |out: Box<dyn Write + Send>| Box::new(BufWriter::with_capacity(1 << 16, out)) as Box<dyn Write + Send>;
+    let mut out = buffered(match style::has_colour() {
+        _ if is_plain => Box::new(io::stdout()),
+        true => Box::new(anstream::stdout()),
+        // It passes on each piece between two styles by itself, and without a buffer each would be a system call.
+        false => Box::new(anstream::StripStream::new(buffered(Box::new(io::stdout())))),
+    });
+    execute(arguments, parsed, compiled, &mut out)
 }
 
 /// Runs a command line, and returns its exit status.
