@@ -1,11 +1,32 @@
-//! Goes through a trace's records without judging them, for the pictures of what happened.
+//! Goes through a trace's records without judging them, to list them or to show what led to a violation.
 
 use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 use tracemon_automata::Program;
-use tracemon_runtime::read::{Chunk, Decoder, NO_STAMP, Next, Reader, Scratch, decode};
+use tracemon_runtime::check::{TicketLock, share_work};
+use tracemon_runtime::read::{Audits, Batch, Chunk, Format, NO_STAMP, Next, Reader, Scratch, decode};
 
 use crate::{Event, Shapes};
+
+/// One reading of a trace.
+pub struct Walk<'w> {
+    pub program: &'w Program,
+    pub audits: &'w dyn Audits,
+    pub threads: usize,
+    /// Records before this line may be passed over. It may be raised meanwhile.
+    pub first: &'w AtomicU64,
+}
+
+/// A chunk, with its events and their dates.
+pub struct Decoded<'d> {
+    pub first_line: u64,
+    pub format: &'d Arc<dyn Format>,
+    pub text: &'d [u8],
+    pub batch: Batch<'d, Event<'d>>,
+}
 
 /// A record that is an event, has a stamp, or cannot be read.
 pub struct Record<'a, 'e> {
@@ -18,53 +39,116 @@ pub struct Record<'a, 'e> {
     pub text: &'a dyn Fn() -> &'e [u8],
 }
 
-/// Shows each record to `visit`, until that breaks off. An error comes with its line.
-pub fn walk(
-    program: &Program,
-    reader: Reader,
-    visit: impl FnMut(Record) -> ControlFlow<()>,
-) -> Result<(), (u64, String)> {
-    walk_from(program, reader, &|| 0, visit)
+/// The line at which a trace cannot be read on, and why.
+pub type Unread = (u64, String);
+
+impl<'w> Walk<'w> {
+    /// Of all records, on one thread.
+    pub fn new(program: &'w Program) -> Self {
+        static START: AtomicU64 = AtomicU64::new(0);
+        Self { program, audits: &(), threads: 1, first: &START }
+    }
+
+    /// Shows each record to `visit`, until that breaks off.
+    pub fn records(
+        &self,
+        reader: Reader,
+        visit: &mut (dyn FnMut(Record) -> ControlFlow<()> + Send),
+    ) -> Result<(), Unread> {
+        let (mut clock, is_reordered) = (NO_STAMP, reader.schema.reorder.is_some());
+        self.chunks(
+            reader,
+            |(), _| {},
+            |(), Decoded { first_line, format, text, batch }| {
+                batch.items.iter().try_for_each(|item| {
+                    let stamp = if item.stamp == NO_STAMP { clock } else { item.stamp };
+                    clock = if is_reordered { stamp } else { stamp.max(clock) };
+                    let (line, text) =
+                        (first_line + u64::from(item.line), || format.excerpt(text, item.start as usize));
+                    visit(Record { line, clock, stamp, event: item.event.as_ref(), text: &text })
+                })
+            },
+        )
+    }
+
+    /// Shows each chunk to `prepare`, on any thread, and then in trace order to `take`, until that breaks off. The two
+    /// share a buffer, which is used again for later chunks.
+    pub fn chunks<B: Default>(
+        &self,
+        reader: Reader,
+        prepare: impl Fn(&mut B, &Decoded) + Sync,
+        take: impl FnMut(&mut B, &Decoded) -> ControlFlow<()> + Send,
+    ) -> Result<(), Unread> {
+        let (schema, shapes, mut calendar) = (reader.schema, Shapes::new(self.program), reader.calendar());
+        if self.program.shapes.len() > 1 {
+            calendar = calendar.with_real_years();
+        }
+        let (needs_dates, has_stopped) = (calendar.is_needed(), AtomicBool::new(false));
+        // Stamps that lack a date depend on those before them, so then no chunk can be passed over.
+        let first = || if needs_dates { 0 } else { self.first.load(Relaxed) };
+        let source = Mutex::new(Source { reader, next_line: 1, count: 0, outcome: None });
+        let (dates, order) = ((TicketLock::default(), Mutex::new(calendar)), (TicketLock::default(), Mutex::new(take)));
+        share_work(self.threads, &|on_chunk| {
+            let (mut chunk, mut scratch, mut buffer) =
+                (Chunk::default(), Scratch::new(schema, self.audits), B::default());
+            while !has_stopped.load(Relaxed) {
+                let next = source.lock().expect("no reader panics").next(&shapes, &mut chunk, &first);
+                let Some((number, first_line, format)) = next else { return };
+                on_chunk(number);
+                let mut batch = decode(&shapes, &*format, &chunk, &mut scratch);
+                if needs_dates {
+                    dates.0.wait(number);
+                    batch.place(&shapes, &mut dates.1.lock().expect("no stage panics"));
+                    dates.0.pass(number);
+                }
+                let decoded = Decoded { first_line, format: &format, text: chunk.text(), batch };
+                prepare(&mut buffer, &decoded);
+                order.0.wait(number);
+                if !has_stopped.load(Relaxed) {
+                    has_stopped
+                        .store(order.1.lock().expect("no stage panics")(&mut buffer, &decoded).is_break(), Relaxed);
+                }
+                order.0.pass(number);
+            }
+        });
+        let outcome = source.into_inner().expect("no reader panics").outcome;
+        // Another thread may have read ahead, beyond what was wanted.
+        outcome.filter(|_| !has_stopped.into_inner()).unwrap_or(Ok(()))
+    }
 }
 
-/// The same, but it may pass over records before the line that `first` gives at that moment.
-pub fn walk_from(
-    program: &Program,
-    mut reader: Reader,
-    first: &dyn Fn() -> u64,
-    mut visit: impl FnMut(Record) -> ControlFlow<()>,
-) -> Result<(), (u64, String)> {
-    let (schema, shapes, mut chunk) = (reader.schema, Shapes::new(program), Chunk::default());
-    let (mut scratch, mut calendar) = (Scratch::new(schema, &()), reader.calendar());
-    if program.shapes.len() > 1 {
-        calendar = calendar.with_real_years();
-    }
-    let (mut first_line, mut clock) = (1, NO_STAMP);
-    while let Next::Records(format) =
-        reader.next(&shapes, &mut chunk).map_err(|error| (first_line + error.lines_ahead as u64, error.message))?
-    {
-        // Stamps that lack a date depend on those before them.
-        if first() > first_line && !calendar.is_needed() {
-            let next = first_line + memchr::memchr_iter(b'\n', chunk.text()).count() as u64;
-            if next < first() {
-                first_line = next;
-                continue;
+/// What the threads take turns at.
+struct Source<'a> {
+    reader: Reader<'a>,
+    next_line: u64,
+    /// How many chunks have been handed out.
+    count: u64,
+    /// How the reading has ended, once it has.
+    outcome: Option<Result<(), Unread>>,
+}
+
+impl Source<'_> {
+    /// Reads the next chunk that does not end before the line `first`. Returns its number, first line and format.
+    fn next(
+        &mut self,
+        shapes: &Shapes,
+        chunk: &mut Chunk,
+        first: &dyn Fn() -> u64,
+    ) -> Option<(u64, u64, Arc<dyn Format>)> {
+        while self.outcome.is_none() {
+            match self.reader.next(shapes, chunk) {
+                Ok(Next::Records(format)) => {
+                    let first_line = self.next_line;
+                    self.next_line += memchr::memchr_iter(b'\n', chunk.text()).count() as u64;
+                    if self.next_line >= first() {
+                        self.count += 1;
+                        return Some((self.count - 1, first_line, format));
+                    }
+                }
+                Ok(_) => self.outcome = Some(Ok(())),
+                Err(error) => self.outcome = Some(Err((self.next_line + error.lines_ahead as u64, error.message))),
             }
         }
-        let mut batch = decode(&shapes, &*format, &chunk, &mut scratch);
-        for item in &mut batch.items {
-            let stamp = if item.stamp == NO_STAMP { clock } else { calendar.advance(item.stamp) };
-            if item.stamp != NO_STAMP {
-                clock = stamp.max(if schema.reorder.is_some() { NO_STAMP } else { clock });
-            }
-            item.event.iter_mut().for_each(|event| shapes.place(event, &calendar));
-            let (line, text) =
-                (first_line + u64::from(item.line), || format.excerpt(chunk.text(), item.start as usize));
-            if visit(Record { line, clock, stamp, event: item.event.as_ref(), text: &text }).is_break() {
-                return Ok(());
-            }
-        }
-        first_line += batch.line_feeds;
+        None
     }
-    Ok(())
 }

@@ -16,10 +16,35 @@ impl<T: Display> Display for Plain<T> {
     }
 }
 
-/// Whether a text is all printable ASCII, which needs no escape anywhere. It has no branch, so that it is vectorised.
+/// Whether a text is all printable ASCII, which needs no escape anywhere.
 #[inline]
 pub fn is_printable(text: &str) -> bool {
-    text.bytes().fold(true, |all, byte| all & (b' '..=b'~').contains(&byte))
+    printable(text.as_bytes()).is_some()
+}
+
+/// The text of `bytes`, if they are all printable ASCII.
+#[inline]
+pub fn printable(bytes: &[u8]) -> Option<&str> {
+    ascii_where(bytes, |byte| (b' '..=b'~').contains(&byte))
+}
+
+/// The same, if the text also stands for itself between double quotes.
+#[inline]
+pub fn without_escapes(bytes: &[u8]) -> Option<&str> {
+    ascii_where(bytes, |byte| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\'))
+}
+
+/// It has no branch within a block, so that it is vectorised. The last block overlaps the one before it.
+#[inline(always)]
+fn ascii_where(bytes: &[u8], test: impl Fn(u8) -> bool) -> Option<&str> {
+    let all = |block: &[u8]| block.iter().fold(true, |all, &byte| all & byte.is_ascii() & test(byte));
+    let passes = match (bytes.last_chunk::<16>(), bytes.first_chunk::<8>().zip(bytes.last_chunk::<8>())) {
+        (Some(last), _) => all(last) && bytes.as_chunks::<16>().0.iter().all(|block| all(block)),
+        (None, Some((first, last))) => all(first) & all(last),
+        (None, None) => all(bytes),
+    };
+    // SAFETY: every byte is ASCII, and so the whole is UTF-8.
+    passes.then(|| unsafe { str::from_utf8_unchecked(bytes) })
 }
 
 /// Passes on what is written to it, as [`Plain`] shows it.

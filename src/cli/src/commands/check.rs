@@ -201,8 +201,9 @@ impl Arguments {
             return Err(format!("{} has no rule `{unknown}`; {hint}", self.file.display()));
         } else if program.rules.is_empty() {
             let instead = match program.model.processes.is_empty() {
+                _ if !program.model.features.is_empty() => "a feature's rules need `--with`",
                 true => "`tracemon events` shows what it reads",
-                false => "`tracemon conform` holds a log to its processes",
+                false => "`tracemon conform` checks a log against its processes",
             };
             return Err(format!("{} has no rules; {instead}", self.file.display()));
         }
@@ -257,7 +258,7 @@ impl Arguments {
         traces: &'a [Trace],
         is_live: bool,
     ) -> Subject<'a> {
-        Subject { is_live, denied: &self.deny, ..monitor.subject(chosen, traces) }
+        Subject { is_live, denied: &self.deny, threads: self.logs.threads(), ..monitor.subject(chosen, traces) }
     }
 
     fn judge<'a>(
@@ -289,16 +290,13 @@ impl Arguments {
             return false;
         }
         let groups = subject.program.groups();
-        let trial = |bytes: u64| {
+        let rows_at_start = || {
             let (stream, nowhere) = (traces[0].reopen()?, &mut Nowhere);
-            let job = self.logs.job(&subject, vec![Box::new(stream.take(bytes))], &rules.auditor, nowhere);
+            let job = self.logs.job(&subject, vec![Box::new(stream.take(256 << 10))], &rules.auditor, nowhere);
             let extras = Extras { surveys: true, ..Extras::default() };
             Some(rules.monitor.run(Job { threads: 1, open_end: true, extras, ..job }).survey?.rows())
         };
-        // An instance that events find by part of its key is in an index too, and costs as much as several others.
-        let is_indexed =
-            subject.program.rules.iter().flat_map(|rule| &rule.parts).any(|part| !part.key_parts.is_empty());
-        let holds_much = || trial(256 << 10) >= Some(5_000) && (is_indexed || trial(4 << 20) >= Some(200_000));
+        let holds_much = || rows_at_start() >= Some(5_000);
         groups.len() < threads && groups.iter().any(|group| group.shard_key.is_some()) && (threads >= 4 || holds_much())
     }
 }

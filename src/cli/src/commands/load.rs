@@ -106,7 +106,8 @@ pub fn named(compiled: &'static [Compiled]) -> impl Iterator<Item = &'static Com
 /// Compiles FILE, and prints its diagnostics. The warnings of a compiled-in file were printed when it was built.
 pub fn compile_file(file: &Path, settings: &[Setting], compiled: &'static [Compiled]) -> Result<Compilation, Failure> {
     if files::has_extension(file, "scr") {
-        let rule = "a .mon file holds a log to it with `rule NAME { follows protocol PROTOCOL from \"FILE.scr\" }`";
+        let rule =
+            "a .mon file checks a log against it with `rule NAME { follows protocol PROTOCOL from \"FILE.scr\" }`";
         return Err(format!("{} is a Scribble module; {rule}", file.display()).into());
     }
     let embedded = named(compiled).find(|code| file.as_os_str() == code.name);
@@ -217,7 +218,17 @@ impl Monitor {
     /// What a report on `traces` is about, if those are finished and cannot be read again.
     pub fn subject<'a>(&'a self, chosen: &'a [bool], traces: &'a [Trace]) -> Subject<'a> {
         let Self { program, sources, .. } = self;
-        Subject { program, sources, engine: self.engine(), chosen, traces, is_live: false, denied: &[], reopen: None }
+        Subject {
+            program,
+            sources,
+            engine: self.engine(),
+            chosen,
+            traces,
+            is_live: false,
+            denied: &[],
+            reopen: None,
+            threads: 1,
+        }
     }
 
     pub fn run(&self, job: Job) -> Summary {

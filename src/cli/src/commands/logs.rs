@@ -147,9 +147,7 @@ impl Logs {
     }
 
     pub fn threads(&self) -> usize {
-        // Counting them reads several files, which takes as long as checking a small trace.
-        static CORES: LazyLock<Option<NonZeroUsize>> = LazyLock::new(|| std::thread::available_parallelism().ok());
-        self.threads.or_else(|| *CORES).map_or(1, NonZeroUsize::get)
+        self.threads.map_or_else(cores, NonZeroUsize::get)
     }
 
     pub fn job<'a>(
@@ -167,6 +165,12 @@ impl Logs {
         let threads = if is_alone { 1 } else { self.threads() };
         Job { threads, interrupted: &INTERRUPTED, ..Job::new(&program.outline, readers, audit, sink, chosen) }
     }
+}
+
+pub fn cores() -> usize {
+    // Counting them reads several files, which takes as long as checking a small trace.
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
+    *CORES
 }
 
 /// Says so if a followed log does not exist, since its name may be misspelt.

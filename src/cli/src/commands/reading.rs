@@ -74,7 +74,7 @@ impl Reading {
             // Clearing a whole chunk's buffer takes as long as checking a small trace.
             (reader.is_finished, reader.chunk_size) = (true, reader.chunk_size.min(len.clamp(16 << 10, MOST) as usize));
         }
-        reader.file = trace.file.as_deref().filter(|_| trace.is_verbatim).map(Into::into);
+        (reader.file, reader.offset) = trace.verbatim.clone().map_or((None, 0), |(file, offset)| (Some(file), offset));
         reader.origin = trace.origin.as_str().into();
         reader
     }

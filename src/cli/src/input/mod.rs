@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use follow::Place;
@@ -20,7 +21,7 @@ use follow::{Followed, Growing, Whereabouts};
 use indicatif::ProgressBar;
 pub use live::{Ending, Pipe};
 pub use replay::Replay;
-use tracemon_runtime::read::{Form, Input, Schema, capture_fields};
+use tracemon_runtime::read::{Form, Input, OpenFile, Schema, capture_fields};
 
 pub type Stream = Box<dyn Read + Send>;
 
@@ -52,8 +53,8 @@ pub struct Trace {
     history: follow::History,
     /// It is read as it grows.
     pub followed: Option<Followed>,
-    /// The text is the file's bytes as they are.
-    pub is_verbatim: bool,
+    /// The file and an offset in it, if the text is that file's bytes from there on, as they are.
+    pub verbatim: Option<(OpenFile, u64)>,
 }
 
 impl Trace {
@@ -69,7 +70,7 @@ impl Trace {
             fields: None,
             history: follow::History::default(),
             followed: None,
-            is_verbatim: false,
+            verbatim: None,
         }
     }
 
@@ -78,7 +79,8 @@ impl Trace {
         let trace = Self::at(path, schema, progress)?;
         let opened = raw(path).and_then(|raw| trace.decoded(Box::new(progress.wrap_read(raw))));
         let (stream, is_verbatim) = opened.map_err(|error| cannot_read(path, &error))?;
-        Ok((Self { is_verbatim, ..trace }, stream))
+        let from_start = |path: PathBuf| (Arc::new(move || File::open(&path)) as OpenFile, 0);
+        Ok((Self { verbatim: trace.file.clone().filter(|_| is_verbatim).map(from_start), ..trace }, stream))
     }
 
     /// The text that the bytes of this trace stand for.

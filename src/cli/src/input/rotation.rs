@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::bytes::Regex;
 
 /// Where a file stands among those of its log. Older is less.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,17 +29,20 @@ impl Name {
     fn of(path: &Path) -> Self {
         static ROTATED: LazyLock<Regex> = LazyLock::new(|| {
             let date = r"(?:(?:19|20)[0-9]{2}[-_.]?[01][0-9][-_.]?[0-3][0-9]|1[0-9]{9})(?:[-_.:T]?[0-9]{1,9})*";
-            let pattern = format!(r"^(?:(.*?)(?:^|[-_.])({date})|(.+)\.([0-9]{{1,3}}))(\.[A-Za-z][A-Za-z0-9]*)?$");
+            // With Unicode, it would take as long to compile as a small trace takes to check.
+            let pattern = format!(r"(?-u)^(?:(.*?)(?:^|[-_.])({date})|(.+)\.([0-9]{{1,3}}))(\.[A-Za-z][A-Za-z0-9]*)?$");
             Regex::new(&pattern).expect("a valid pattern")
         });
         let whole = path.file_name().unwrap_or_default().to_string_lossy();
         let unpacked = [".gz", ".zst", ".xz", ".bz2", ".lz4"].iter().find_map(|ending| whole.strip_suffix(ending));
         let (name, is_archive) = (unpacked.unwrap_or(&whole), unpacked.is_some());
-        let Some(parts) = name.contains(|c: char| c.is_ascii_digit()).then(|| ROTATED.captures(name)).flatten() else {
+        let Some(parts) =
+            name.contains(|c: char| c.is_ascii_digit()).then(|| ROTATED.captures(name.as_bytes())).flatten()
+        else {
             return Self { log: path.with_file_name(name), age: Age::Current, is_archive, is_certain: true };
         };
         let [dated, date, numbered, number, ending] =
-            [1, 2, 3, 4, 5].map(|at| parts.get(at).map_or("", |part| part.as_str()));
+            [1, 2, 3, 4, 5].map(|at| parts.get(at).map_or("", |part| &name[part.range()]));
         let numbers = || date.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect();
         Self {
             log: path.with_file_name(format!("{dated}{numbered}{ending}")),

@@ -3,21 +3,23 @@
 //! They are found in a second reading of the trace, once the few violations that the page shows are known. The other
 //! way, to remember some events of every key during the check, takes memory for each key that has ever been seen.
 
-use std::cell::Cell;
 use std::collections::VecDeque;
 use std::mem::take;
-use std::ops::ControlFlow;
-use std::rc::Rc;
+use std::ops::{ControlFlow, Range, RangeInclusive};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Datum, Type, Variable};
+use tracemon_compiler::automata::{Datum, Variable};
 use tracemon_compiler::eval::Field;
 use tracemon_compiler::syntax::{Atom, Expr, Name, Pattern, Sentence};
 use tracemon_interpreter::Event;
-use tracemon_interpreter::walk::{Record, walk_from};
+use tracemon_interpreter::walk::{Record, Walk};
 use tracemon_runtime::rules::{Line, Violation};
 use tracemon_runtime::value::Value;
 
+use super::wanted::{Index, Wanted, fits};
 use crate::diagram::steps::OwnedEvent;
 use crate::diagram::{Spec, Tone, handler_atoms};
 use crate::report::Subject;
@@ -31,7 +33,7 @@ const AROUND: usize = 4;
 const LONGEST: usize = 4096;
 
 /// A history is first looked for among so many lines before its violation. That is enough for a key with many events.
-const NEAR: u64 = 20_000;
+const NEAR: u64 = 5_000;
 
 /// The order of records: the clock if they are merged or sorted, then the trace, the line, and the count of records so far.
 type Position = (i64, usize, u64, u64);
@@ -68,9 +70,6 @@ impl Entry {
     }
 }
 
-/// The fields of an event that must have these values.
-type Wanted<'v> = Vec<(usize, &'v Value)>;
-
 /// One violation, and the records that are gathered for it.
 pub struct Watch<'v> {
     violation: &'v Violation,
@@ -83,34 +82,27 @@ pub struct Watch<'v> {
     /// How well the record at `until` fits the violation, once one has been chosen among those of its line.
     fit: Option<(bool, bool)>,
     /// One of each for each trace.
-    own: Vec<VecDeque<Rc<Entry>>>,
-    around: Vec<VecDeque<Rc<Entry>>>,
+    own: Vec<VecDeque<Arc<Entry>>>,
+    around: Vec<VecDeque<Arc<Entry>>>,
     /// The records at `since` and at the violation, each with whether it is an own event.
-    pinned: Vec<(Rc<Entry>, bool)>,
+    pinned: Vec<(Arc<Entry>, bool)>,
     own_count: u64,
-    /// Records before this line are passed over, but for that of `since`.
-    first_line: u64,
+    /// The lines that the current reading is for; and that of `since`, unless an earlier reading has had it.
+    lines: Range<u64>,
+    has_since: bool,
 }
 
 /// One row of a history.
 pub enum Row {
-    Entry(Rc<Entry>, Tone),
+    Entry(Arc<Entry>, Tone),
     /// The record whose stamp shows that a deadline has passed.
-    Deadline(Rc<Entry>),
+    Deadline(Arc<Entry>),
     /// Earlier own events are not shown: this many, if all have been counted.
     LeftOut(Option<u64>),
 }
 
 fn place(line: Option<Line>) -> Option<(usize, u64)> {
     line.map(|line| (line.trace(), line.number()))
-}
-
-fn fits(program: &Program, way: &Wanted, event: &Event) -> bool {
-    way.iter().all(|&(at, value)| match (event.fields[at], &program.events[event.kind].fields[at].ty, value) {
-        (field, Type::Int, Value::Int(wanted)) => field.word == *wanted,
-        (field, Type::Str, Value::Str(wanted)) => field.text == &wanted[..],
-        (field, ty, _) => field.to_datum(ty).shown(ty, &program.enums) == *value,
-    })
 }
 
 /// The fields that `atom` binds to `name` or compares with it. A key is otherwise in the field of its own name.
@@ -166,7 +158,8 @@ impl<'v> Watch<'v> {
             around,
             pinned: Vec::new(),
             own_count: 0,
-            first_line: 0,
+            lines: 0..u64::MAX,
+            has_since: false,
         }
     }
 
@@ -183,15 +176,33 @@ impl<'v> Watch<'v> {
         }
     }
 
-    /// The first line from `line` on that it needs.
-    fn next_line(&self, line: u64) -> u64 {
-        let since = self.violation.since.map(Line::number).filter(|&since| since >= line);
-        since.unwrap_or(u64::MAX).min(self.first_line)
+    fn wants(&self, line: u64) -> bool {
+        if self.violation.since.map(Line::number) == Some(line) { !self.has_since } else { self.lines.contains(&line) }
     }
 
-    /// Whether earlier records could add nothing but to the count of those that are left out.
-    fn is_full(&self) -> bool {
-        self.first_line == 0 || self.own_count > (OWN + self.pinned.len()) as u64
+    /// The same, as ranges.
+    fn wanted_lines(&self) -> impl Iterator<Item = RangeInclusive<u64>> {
+        let since = self.violation.since.map(Line::number).filter(|_| !self.has_since);
+        since.map(|line| line..=line).into_iter().chain([self.lines.start..=self.lines.end - 1])
+    }
+
+    /// Has it go on to the lines before those that it has seen, unless they could add nothing but to the count of the
+    /// events that are left out. Returns whether it does.
+    fn look_further_back(&mut self) -> bool {
+        if self.lines.start == 0 || self.own_count > (OWN + self.pinned.len()) as u64 {
+            return false;
+        }
+        if self.around[0].len() == AROUND {
+            self.key_ways.fill(None);
+        }
+        (self.lines, self.has_since) = (0..self.lines.start, true);
+        true
+    }
+
+    /// Each kind of event with a way in which it may be part of the history.
+    fn ways(&self) -> impl Iterator<Item = (usize, &Wanted<'v>)> {
+        let kinds = self.own_ways.iter().zip(&self.key_ways).enumerate();
+        kinds.flat_map(|(kind, (own, key))| own.iter().chain(key).map(move |way| (kind, way)))
     }
 
     fn is_failing(&self, position: Position) -> bool {
@@ -203,7 +214,7 @@ impl<'v> Watch<'v> {
         program: &Program,
         position: Position,
         event: Option<&Event>,
-        mut step: impl FnMut() -> Rc<Entry>,
+        mut step: impl FnMut() -> Arc<Entry>,
     ) {
         let is_own = self.is_own(program, event);
         let is_around =
@@ -230,19 +241,19 @@ impl<'v> Watch<'v> {
         if !self.record.is_none_or(is_found) {
             return None;
         }
-        let last = |rings: Vec<VecDeque<Rc<Entry>>>, most: usize| {
-            let mut all: Vec<Rc<Entry>> = rings.into_iter().flatten().collect();
+        let last = |rings: Vec<VecDeque<Arc<Entry>>>, most: usize| {
+            let mut all: Vec<Arc<Entry>> = rings.into_iter().flatten().collect();
             all.sort_by_key(|step| step.position);
             all.split_off(all.len().saturating_sub(most))
         };
         let (own, mut around) = (last(take(&mut self.own), OWN), last(take(&mut self.around), AROUND));
-        around.retain(|step| !own.iter().any(|other| Rc::ptr_eq(step, other)));
+        around.retain(|step| !own.iter().any(|other| Arc::ptr_eq(step, other)));
         let left_out = self.own_count - (own.len() + self.pinned.iter().filter(|each| each.1).count()) as u64;
         let mut rows: Vec<(Position, Row)> = Vec::new();
         rows.extend(
             own.first()
                 .filter(|_| left_out > 0)
-                .map(|first| (first.position, Row::LeftOut(Some(left_out).filter(|_| self.first_line == 0)))),
+                .map(|first| (first.position, Row::LeftOut(Some(left_out).filter(|_| self.lines.start == 0)))),
         );
         rows.extend(own.into_iter().map(|step| (step.position, Row::Entry(step, Tone::Plain))));
         rows.extend(around.into_iter().map(|step| (step.position, Row::Entry(step, Tone::Faint))));
@@ -261,16 +272,16 @@ impl<'v> Watch<'v> {
     }
 }
 
-/// Reads each trace as far as a watch needs it. Returns whether all could be read.
-pub fn gather(subject: &Subject, watches: &mut [Watch], reader: Reopen) -> bool {
+/// Reads each trace as far as a watch needs it. The first has so many `lines`. Returns whether all could be read.
+pub fn gather(subject: &Subject, watches: &mut [Watch], reader: Reopen, lines: u64) -> bool {
     let (program, traces, sources) = (subject.program, subject.traces.len(), &subject.program.outline.sources);
     let window = sources.iter().filter_map(|schema| schema.reorder).max();
     let goes_by_time = subject.is_merged() || window.is_some();
-    let first_line = Cell::new(0);
-    let walk_trace = |trace: usize, visit: &mut dyn FnMut(Position, Record) -> bool| {
-        let mut count = 0;
+    let first = AtomicU64::new(0);
+    let walk_trace = |trace: usize, visit: &mut (dyn FnMut(Position, Record) -> bool + Send)| {
+        let (walk, mut count) = (Walk { threads: subject.threads, first: &first, ..Walk::new(program) }, 0);
         let walked = reader(program, trace).map(|reader| {
-            walk_from(program, reader, &|| first_line.get(), |record| {
+            walk.records(reader, &mut |record| {
                 count += 1;
                 let position = (if goes_by_time { record.clock } else { 0 }, trace, record.line, count);
                 if visit(position, record) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -290,32 +301,41 @@ pub fn gather(subject: &Subject, watches: &mut [Watch], reader: Reopen) -> bool 
         });
     }
     let read = |trace: usize, mut open: Vec<&mut Watch>| {
-        let next_line =
-            |open: &[&mut Watch], line: u64| open.iter().map(|watch| watch.next_line(line)).min().unwrap_or(0);
-        first_line.set(next_line(&open, 0));
-        open.is_empty()
-            || walk_trace(trace, &mut |position, record| {
-                let (mut step, earliest_to_come) = (None, position.0.saturating_sub(window.unwrap_or(0)));
-                open.retain(|watch| position <= watch.until || window.is_some() && earliest_to_come <= watch.until.0);
-                let line = record.line;
-                for watch in open.iter_mut().filter(|watch| position <= watch.until && watch.next_line(line) <= line) {
+        let Some(last) = open.iter().map(|watch| watch.until).max() else { return true };
+        let mut index = Index::new(program);
+        for (number, watch) in open.iter().enumerate() {
+            watch.ways().for_each(|(kind, way)| index.add(kind, way, number));
+            let pinned = [watch.violation.since, watch.violation.line].into_iter().flatten();
+            pinned.for_each(|line| index.add_line(line.number(), number));
+        }
+        // The next to come is the last.
+        let mut ranges: Vec<_> = open.iter().flat_map(|watch| watch.wanted_lines()).collect();
+        ranges.sort_by_key(|range| std::cmp::Reverse(*range.start()));
+        first.store(ranges.last().map_or(0, |range| *range.start()), Relaxed);
+        let mut found = Vec::new();
+        walk_trace(trace, &mut |position, record| {
+            while ranges.pop_if(|range| *range.end() < record.line).is_some() {
+                first.store(ranges.last().map_or(0, |range| *range.start()), Relaxed);
+            }
+            let mut step = None;
+            index.find(record.line, record.event, &mut found);
+            for &number in &found {
+                if position <= open[number].until && open[number].wants(record.line) {
                     let step =
-                        || Rc::clone(step.get_or_insert_with(|| Rc::new(Entry::new(program, position, &record))));
-                    watch.see(program, position, record.event, step);
+                        || Arc::clone(step.get_or_insert_with(|| Arc::new(Entry::new(program, position, &record))));
+                    open[number].see(program, position, record.event, step);
                 }
-                first_line.set(next_line(&open, line));
-                !open.is_empty()
-            })
+            }
+            !ranges.is_empty() && (position <= last || window.is_some_and(|it| position.0.saturating_sub(it) <= last.0))
+        })
     };
     if traces > 1 || goes_by_time || shares_lines {
         return (0..traces).fold(true, |is_whole, trace| is_whole & read(trace, watches.iter_mut().collect()));
     }
-    watches.iter_mut().for_each(|watch| watch.first_line = watch.until.2.saturating_sub(NEAR));
-    let is_whole = read(0, watches.iter_mut().collect());
-    let mut again: Vec<&mut Watch> = watches.iter_mut().filter(|watch| !watch.is_full()).collect();
-    for watch in &mut again {
-        (watch.first_line, watch.own_count, watch.pinned) = (0, 0, Vec::new());
-        (watch.own, watch.around) = (vec![VecDeque::new()], vec![VecDeque::new()]);
+    for watch in watches.iter_mut() {
+        let line = watch.violation.line.map_or(lines, Line::number);
+        watch.lines = line.saturating_sub(NEAR)..line + 1;
     }
-    is_whole & read(0, again)
+    let is_whole = read(0, watches.iter_mut().collect());
+    is_whole & read(0, watches.iter_mut().filter_map(|watch| watch.look_further_back().then_some(watch)).collect())
 }

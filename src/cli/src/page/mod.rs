@@ -7,6 +7,7 @@ pub mod check;
 mod history;
 pub mod model;
 mod timeline;
+mod wanted;
 
 use std::fs::File;
 use std::io::{self, Read, Write};

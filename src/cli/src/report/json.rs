@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::{Map, Value as JsonValue, json};
 use tracemon_runtime::check::Summary;
-use tracemon_runtime::display::is_printable;
+use tracemon_runtime::display::{printable, without_escapes};
 use tracemon_runtime::rules::{Line, Names, Violation};
 use tracemon_runtime::stored::{Stored, stable_hash};
 use tracemon_runtime::value::Value;
@@ -64,27 +64,42 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// Adds `start` as it is, and then a string or `null`.
-    fn text(&mut self, start: &str, text: Option<&str>) -> io::Result<()> {
-        self.line.extend(start.as_bytes());
-        // The test has no branch, so that it is vectorised.
-        let is_plain = |text: &str| text.bytes().fold(true, |all, byte| all & (byte != b'"') & (byte != b'\\'));
+    /// Adds `start` as it is, and then a string or `null`. It is inlined so that the length of `start` is a constant.
+    #[inline(always)]
+    fn text(&mut self, start: &str, text: Option<impl AsRef<[u8]>>) -> io::Result<()> {
+        self.line.extend_from_slice(start.as_bytes());
         match text {
-            None => self.line.extend(b"null"),
-            Some(text) if !is_printable(text) => write_safely(&json!(text).to_string(), &mut self.line)?,
-            Some(text) if !is_plain(text) => serde_json::to_writer(&mut self.line, text)?,
-            Some(text) => [b"\"", text.as_bytes(), b"\""].into_iter().for_each(|part| self.line.extend(part)),
+            Some(text) => self.string(text.as_ref()),
+            None => self.line.write_all(b"null"),
         }
+    }
+
+    fn string(&mut self, text: &[u8]) -> io::Result<()> {
+        if without_escapes(text).is_none() {
+            return match printable(text) {
+                Some(text) => Ok(serde_json::to_writer(&mut self.line, text)?),
+                None => write_safely(&json!(String::from_utf8_lossy(text)).to_string(), &mut self.line),
+            };
+        }
+        self.line.push(b'"');
+        self.line.extend_from_slice(text);
+        self.line.push(b'"');
         Ok(())
     }
 
+    #[inline(always)]
     fn number(&mut self, start: &str, number: Option<impl itoa::Integer>) {
-        self.line.extend(start.as_bytes());
-        self.line.extend(number.map_or("null", |number| self.digits.format(number)).as_bytes());
+        self.line.extend_from_slice(start.as_bytes());
+        self.line.extend_from_slice(number.map_or("null", |number| self.digits.format(number)).as_bytes());
     }
 
-    fn record(&mut self, start: &str, record: Option<&[u8]>) -> io::Result<()> {
-        self.text(start, record.map(|text| String::from_utf8_lossy(text.trim_ascii_end())).as_deref())
+    #[inline(always)]
+    fn time(&mut self, start: &str, time: Option<i64>) -> io::Result<()> {
+        self.line.extend_from_slice(start.as_bytes());
+        match time {
+            Some(time) => write!(self.line, r#""{}""#, Value::Time(time)),
+            None => self.line.write_all(b"null"),
+        }
     }
 
     /// What stays the same if a violation is found again after a restart. A deadline may then pass at another line.
@@ -93,7 +108,8 @@ impl<'a> Json<'a> {
         let Violation { site, line, since, time, due, ref message, .. } = *violation;
         let (rule, identity) = (&self.subject.program.rules[site.rule as usize], &mut self.identity);
         identity.clear();
-        identity.extend([rule.name.as_bytes(), &self.line[key]].into_iter().flatten());
+        identity.extend_from_slice(rule.name.as_bytes());
+        identity.extend_from_slice(&self.line[key]);
         site.line.wrapping_sub(rule.site.line).put(identity);
         let is_told_by_start = due.is_some() && since.is_some();
         for line in [since, line.filter(|_| !is_told_by_start)] {
@@ -122,7 +138,7 @@ impl<'a> Json<'a> {
         self.text(r#"{"type":"#, Some(kind))?;
         self.text(r#","rule":"#, Some(subject.rule_name(violation.site)))?;
         let file = file.or(since_file.clone()).unwrap_or_else(|| self.name.clone().into());
-        self.text(r#","file":"#, Some(&file))?;
+        self.text(r#","file":"#, Some(&*file))?;
         self.number(r#","line":"#, line);
         self.number(r#","since":"#, since);
         let start = self.line.len();
@@ -131,6 +147,7 @@ impl<'a> Json<'a> {
             self.text(if at == 0 { "" } else { "," }, Some(name))?;
             match value {
                 Value::Int(number) => self.number(":", Some(*number)),
+                Value::Str(text) if without_escapes(text).is_some() => self.text(":", Some(&text[..]))?,
                 other => write_safely(&format!(":{}", key_value(other)), &mut self.line)?,
             }
         }
@@ -140,18 +157,19 @@ impl<'a> Json<'a> {
             self.text(r#","since_file":"#, since_file.as_deref())?;
         }
         if let (Some(file), line) = locate(violation.concurrent) {
-            self.text(r#","concurrent":{"file":"#, Some(&file))?;
+            self.text(r#","concurrent":{"file":"#, Some(&*file))?;
             self.number(r#","line":"#, line);
             self.line.push(b'}');
         }
         self.line.extend(if violation.in_silence { &br#","silent":true,"id":""#[..] } else { br#","id":""# });
-        self.line.extend((0..16).rev().map(|digit| b"0123456789abcdef"[(id >> (4 * digit)) as usize & 15]));
-        self.text(r#"","time":"#, violation.time.map(|time| Value::Time(time).to_string()).as_deref())?;
-        if let Some(due) = violation.due {
-            self.text(r#","due":"#, Some(&Value::Time(due).to_string()))?;
+        let digits: [u8; 16] = std::array::from_fn(|at| b"0123456789abcdef"[(id >> (60 - 4 * at)) as usize & 15]);
+        self.line.extend_from_slice(&digits);
+        self.time(r#"","time":"#, violation.time)?;
+        if violation.due.is_some() {
+            self.time(r#","due":"#, violation.due)?;
         }
-        self.record(r#","record":"#, violation.record.as_deref())?;
-        self.record(r#","since_record":"#, violation.since_record.as_deref())?;
+        self.text(r#","record":"#, violation.record.as_deref().map(<[u8]>::trim_ascii_end))?;
+        self.text(r#","since_record":"#, violation.since_record.as_deref().map(<[u8]>::trim_ascii_end))?;
         self.line.extend(b"}\n");
         out.write_all(&self.line)
     }

@@ -1,12 +1,13 @@
 //! What became of a missed deadline: when its answer came, found by reading the trace again.
 
-use std::cell::Cell;
 use std::ops::ControlFlow;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tracemon_compiler::Program;
 use tracemon_compiler::automata::Datum;
 use tracemon_interpreter::Awaited;
-use tracemon_interpreter::walk::walk_from;
+use tracemon_interpreter::walk::Walk;
 use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::{Line, Violation};
 use tracemon_runtime::value::Value;
@@ -72,10 +73,10 @@ pub fn answers(subject: &Subject, violations: &[&Violation], reopen: Reopen) -> 
         };
         let mut open: Vec<Search> = violations.iter().enumerate().filter_map(search).collect();
         open.sort_by_key(|search| search.first);
-        let Some(first) = open.first().map(|search| Cell::new(search.first)) else { continue };
+        let Some(first) = open.first().map(|search| AtomicU64::new(search.first)) else { continue };
         let walked = reopen(program, trace).map(|reader| {
-            walk_from(program, reader, &|| first.get(), |record| {
-                let Some(event) = record.event.filter(|_| record.line >= first.get()) else {
+            Walk { threads: subject.threads, first: &first, ..Walk::new(program) }.records(reader, &mut |record| {
+                let Some(event) = record.event.filter(|_| record.line >= first.load(Relaxed)) else {
                     return ControlFlow::Continue(());
                 };
                 open.retain_mut(|search| {
@@ -103,7 +104,7 @@ pub fn answers(subject: &Subject, violations: &[&Violation], reopen: Reopen) -> 
                     }
                     search.events < MOST_EVENTS
                 });
-                first.set(open.first().map_or(0, |search| search.first));
+                first.store(open.first().map_or(0, |search| search.first), Relaxed);
                 if open.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })
         });

@@ -70,6 +70,8 @@ pub struct Subject<'a> {
     pub denied: &'a [Denied],
     /// `None` where the traces cannot be read again.
     pub reopen: Option<late::Reopen<'a>>,
+    /// How many threads may read them again.
+    pub threads: usize,
 }
 
 impl Subject<'_> {

@@ -130,7 +130,7 @@ impl<'p> SourceAuditor<'p> {
         let name = &self.program.events[self.shapes[*first].event()].name;
         let message = match difference {
             Difference::InArray(_) => format!(
-                "the record may be `{name}`, but {difference}; write `[]` after it for any element or `[0]` for the first, or `ignore` such records"
+                "the record may be `{name}`, but {difference}; write `[]` after the array's own key for any element, as in `items[].id`, or `[0]` for the first, or `ignore` such records"
             ),
             _ => format!("the record would be `{name}`, but {difference}; {WAYS_OUT}"),
         };
@@ -294,7 +294,7 @@ impl Audit for SourceAuditor<'_> {
             .map(|&(event, key)| format!("`{}`, which `{}` needs", keys[key], events[event].name))
             .collect();
         let message = format!(
-            "the header has no column {}; change the shape, or leave out the rules that name it with `--rule`",
+            "the header has no column {}; change the shape, or choose other rules with `--rule`",
             parts.join(", and no column ")
         );
         let affects = Affects::Events(lacking.iter().map(|each| each.0).collect());

@@ -54,7 +54,7 @@ pub(super) trait Events: Sync {
     /// All of the batch but its items.
     fn counts(&self) -> BatchCounts<'_>;
 
-    /// Settles which moment each time stands for.
+    /// See [`Batch::place`].
     fn place(&mut self, calendar: &mut Calendar);
 
     /// Moves `clock` through the items, and stamps each with it if a rule uses it.
@@ -184,10 +184,7 @@ impl<D: Decoder> Events for Decoded<'_, '_, '_, D> {
     }
 
     fn place(&mut self, calendar: &mut Calendar) {
-        for item in &mut self.batch.items {
-            item.stamp = if item.stamp == NO_STAMP { NO_STAMP } else { calendar.advance(item.stamp) };
-            item.event.iter_mut().for_each(|event| self.engine.decoder.place(event, calendar));
-        }
+        self.batch.place(self.engine.decoder, calendar);
     }
 
     fn time(&mut self, clock: &mut Clock, origin: Origin) -> LateStamps {

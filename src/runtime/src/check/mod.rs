@@ -38,6 +38,7 @@ use scheduler::Scheduler;
 use sequencer::Sequencer;
 pub use shards::{Sharding, shard_hash, shard_of};
 pub use sink::{Nowhere, Sink, Stop, Want};
+pub use ticket::{TicketLock, share_work};
 
 use crate::read::{Audits, Calendar, Decoder, Format, ReadError, Reader, Schema};
 use crate::rules::{Context, Line, Survey, Tally};

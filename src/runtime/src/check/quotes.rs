@@ -7,16 +7,14 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
-use std::sync::Arc;
 
-use crate::read::{Anchor, Chunk, scrubbed};
+use crate::read::{Anchor, Chunk, OpenFile, scrubbed};
 use crate::rules::{LONGEST_QUOTE, Line};
 
 /// Chunks are kept until they have this many bytes, or more if the rules hold much, since a sweep visits all of that.
 const LEAST_RECENT: usize = 4 << 20;
 
-/// Once a stretch of a file has been read again, every so many of its lines are known by their offset.
+/// Once a part of a file has been read again, every so many of its lines are known by their offset.
 const STRIDE: usize = 64;
 
 /// Whole or partial lines, of which the first is known by its key.
@@ -56,6 +54,15 @@ impl Swept {
     }
 }
 
+/// A trace that can be read again.
+struct Original {
+    open: OpenFile,
+    /// Whether the check has read it from its first line on.
+    is_from_start: bool,
+    /// How many of its bytes the check has read.
+    len: u64,
+}
+
 #[derive(Default)]
 pub(super) struct Quotes {
     pub swept: Swept,
@@ -64,11 +71,10 @@ pub(super) struct Quotes {
     recent_bytes: usize,
     most_recent: usize,
     spares: Vec<Vec<u8>>,
-    /// For each trace that can be read again, its file; and for some lines, an offset within the line.
-    paths: BTreeMap<usize, Arc<Path>>,
+    /// By the number of the trace.
+    originals: BTreeMap<usize, Original>,
+    /// For some lines of those, an offset within the line.
     offsets: BTreeMap<u64, u64>,
-    /// How far each of those files has been read.
-    frontiers: BTreeMap<usize, u64>,
     /// The file that was read last, the line at which that began, and what it gave.
     last: Option<(File, u64, Lines)>,
 }
@@ -81,13 +87,17 @@ impl From<Swept> for Quotes {
 
 impl Quotes {
     pub fn add(&mut self, first_line: u64, chunk: &Chunk) {
-        if let Some(Anchor { path, offset, line, end }) = &chunk.anchor {
-            self.paths.entry(Line(first_line).trace()).or_insert_with(|| path.clone());
+        if let Some(Anchor { file, offset, line, end }) = &chunk.anchor {
+            let trace = Line(first_line).trace();
+            let is_from_start = *offset == 0 && first_line + line == Line::first_of(trace).0;
+            // A line is found from an offset before it, which the first chunk of a resumed check lacks.
+            let can_be_found = is_from_start || self.originals.contains_key(&trace);
+            self.originals.entry(trace).or_insert_with(|| Original { open: file.clone(), is_from_start, len: 0 }).len =
+                *end;
             self.offsets.entry(first_line + line).or_insert(*offset);
-            self.frontiers.insert(Line(first_line).trace(), *end);
-            // What was read of the last stretch may end before this chunk does.
-            self.last.iter_mut().for_each(|last| last.1 = Line::new(Line(last.1).trace(), u64::MAX).0);
-            return;
+            if can_be_found {
+                return;
+            }
         }
         let mut text = self.spares.pop().unwrap_or_default();
         chunk.text().clone_into(&mut text);
@@ -99,20 +109,25 @@ impl Quotes {
         self.recent_bytes > self.most_recent.max(LEAST_RECENT)
     }
 
-    /// Keeps only these `lines`.
-    pub fn sweep(&mut self, mut lines: Vec<u64>) {
+    /// Keeps only these `lines`. Those that can be read again are copied only if all are `to_be_saved`.
+    pub fn sweep(&mut self, mut lines: Vec<u64>, to_be_saved: bool) {
         self.most_recent = (64 * lines.len()).max((256 * lines.len()).min(64 << 20));
         lines.sort_unstable();
         lines.dedup();
-        let (mut swept, mut old) = (Swept::default(), self.swept.ends.iter().enumerate().peekable());
+        let (before, mut swept) = (std::mem::take(&mut self.swept), Swept::default());
+        let mut old = before.ends.iter().enumerate().peekable();
         for line in lines {
             while old.next_if(|it| it.1.0 < line).is_some() {}
             if let Some(text) =
-                old.next_if(|it| it.1.0 == line).map(|it| self.swept.nth(it.0)).or_else(|| self.in_recent(line))
+                old.next_if(|it| it.1.0 == line).map(|it| before.nth(it.0)).or_else(|| self.in_recent(line))
             {
                 swept.text.extend(text);
-                swept.ends.push((line, swept.text.len()));
+            } else if let Some(text) = to_be_saved.then(|| self.read_again(Line(line), usize::MAX)).flatten() {
+                swept.text.extend(text);
+            } else {
+                continue;
             }
+            swept.ends.push((line, swept.text.len()));
         }
         (self.swept, self.recent_bytes) = (swept, 0);
         self.spares = std::mem::take(&mut self.recent).into_values().map(|lines| lines.text).collect();
@@ -127,27 +142,34 @@ impl Quotes {
     pub fn get(&mut self, line: Line) -> Option<Box<[u8]>> {
         let swept = self.swept.ends.binary_search_by_key(&line.0, |it| it.0).ok().map(|at| self.swept.nth(at));
         let kept = swept.or_else(|| self.in_recent(line.0)).map(Box::from);
-        kept.or_else(|| Some(scrubbed(self.read_again(line)?.into()).into()))
+        kept.or_else(|| self.read_again(line, STRIDE).map(Box::from))
     }
 
-    fn read_again(&mut self, line: Line) -> Option<&[u8]> {
-        let (path, trace) =
-            (self.paths.get(&line.trace())?, Line::first_of(line.trace()).0..Line::new(line.trace() + 1, 0).0);
-        let (first, start) =
-            self.offsets.range(trace.start..line.0).next_back().map_or((trace.start, 0), |it| (*it.0, *it.1));
-        if self.last.as_ref().is_none_or(|last| last.1 != first) {
-            let is_open = |last: &(File, u64, Lines)| trace.contains(&last.1);
-            let mut file = self.last.take().filter(is_open).map(|last| last.0).or_else(|| File::open(path).ok())?;
+    /// If that takes a new part of the file, every `stride`th line of the part gets its offset noted.
+    fn read_again(&mut self, line: Line, stride: usize) -> Option<Vec<u8>> {
+        // What a rule has from before the first record has line 0.
+        let trace =
+            Some(Line::first_of(line.trace()).0..Line::new(line.trace() + 1, 0).0).filter(|it| it.contains(&line.0))?;
+        let is_open = |last: &(File, u64, Lines)| trace.contains(&last.1);
+        // The first and the last line of a part may not be whole.
+        let has_it =
+            |last: &(File, u64, Lines)| (last.1 + 1..last.1 + last.2.starts().len() as u64 - 1).contains(&line.0);
+        if !self.last.as_ref().is_some_and(has_it) {
+            let original = self.originals.get(&line.trace())?;
+            let known = self.offsets.range(trace.start..line.0).next_back().map(|it| (*it.0, *it.1));
+            let (first, start) = known.or(original.is_from_start.then_some((trace.start, 0)))?;
+            let mut file = self.last.take().filter(is_open).map(|last| last.0).or_else(|| (original.open)().ok())?;
             let end = self.offsets.range(first + 1..trace.end).next().map(|next| *next.1);
-            let len = end.unwrap_or(self.frontiers[&line.trace()]).saturating_sub(start) + LONGEST_QUOTE as u64;
+            let len = end.unwrap_or(original.len).saturating_sub(start) + LONGEST_QUOTE as u64;
             let mut lines = Lines::default();
             file.seek(SeekFrom::Start(start)).ok()?;
             lines.text.reserve(len.min(1 << 20) as usize);
             (&file).take(len).read_to_end(&mut lines.text).ok()?;
-            let known = lines.starts().iter().zip(first..).step_by(STRIDE).skip(1);
+            let known = lines.starts().iter().zip(first..).step_by(stride).skip(1);
             known.for_each(|(at, line)| _ = self.offsets.entry(line).or_insert(start + *at as u64));
             self.last = Some((file, first, lines));
         }
-        self.last.as_ref()?.2.get(line.0 - first)
+        let (_, first, lines) = self.last.as_ref()?;
+        Some(scrubbed(lines.get(line.0 - first)?.into()))
     }
 }

@@ -152,7 +152,7 @@ impl<'a> Scheduler<'a> {
         engine.survey(&mut survey);
         if let Some((mut quotes, mut lines)) = quotes.zip(survey.lines.take()) {
             lines.extend(waiting);
-            quotes.sweep(lines);
+            quotes.sweep(lines, saved.is_some());
             saved.iter_mut().for_each(|saved| saved.quotes = quotes.swept.clone());
         }
         if let Some(saved) = &mut saved {

@@ -11,10 +11,8 @@ use super::dispatch::{Buffers, Records};
 use super::engine::{Engine, Events};
 use super::log::Log;
 use super::scheduler::Scheduler;
+use super::ticket::share_work;
 use crate::read::{Chunk, Format, Next, Schema, Scratch, Suspension};
-
-/// A trace of no more chunks than this is not worth a second thread.
-const CHUNKS_ALONE: u64 = 4;
 
 struct Shared<'s, 'a> {
     engine: &'s dyn Engine,
@@ -34,14 +32,7 @@ fn save(log: &Log) -> Saved {
 pub(super) fn check<'a>(engine: &dyn Engine, log: Log<'a>, scheduler: &Scheduler<'a>, threads: usize) -> Saved {
     let (schema, under_way) = (log.reader().schema, RwLock::new(()));
     let shared = Shared { engine, schema, log: Mutex::new((log, 0)), under_way, scheduler };
-    std::thread::scope(|scope| {
-        shared.work(|number| {
-            if number == CHUNKS_ALONE {
-                // A thread that cannot be started only costs speed.
-                (1..threads).for_each(|_| _ = std::thread::Builder::new().spawn_scoped(scope, || shared.work(drop)));
-            }
-        });
-    });
+    share_work(threads, &|on_chunk| shared.work(on_chunk));
     let (log, _) = shared.log.into_inner().expect("no reader panics");
     log.reader()
         .suspended
@@ -52,7 +43,7 @@ pub(super) fn check<'a>(engine: &dyn Engine, log: Log<'a>, scheduler: &Scheduler
 }
 
 impl Shared<'_, '_> {
-    fn work(&self, on_chunk: impl Fn(u64)) {
+    fn work(&self, on_chunk: &dyn Fn(u64)) {
         let Self { engine, scheduler, schema, .. } = *self;
         let (mut chunk, mut scratch, mut buffers) =
             (Chunk::default(), Scratch::new(schema, engine.audit()), Buffers::default());

@@ -1,4 +1,4 @@
-//! A ticket lock: it lets threads through one at a time, in the order of their numbers.
+//! How threads share the chunks of a trace: each takes the next, and a ticket lock lets them through a stage in order.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex};
@@ -6,8 +6,24 @@ use std::sync::{Condvar, Mutex};
 /// How often a thread polls the lock before it sleeps. Waking takes about as long as checking a chunk.
 const SPINS: usize = 2000;
 
+/// A trace of no more chunks than this is not worth a second thread.
+const CHUNKS_ALONE: u64 = 4;
+
+/// Runs `work`, which tells its argument the number of each chunk that it takes. Once there are enough of those, it
+/// runs on further threads too.
+pub fn share_work(threads: usize, work: &(dyn Fn(&dyn Fn(u64)) + Sync)) {
+    std::thread::scope(|scope| {
+        work(&|number| {
+            if number == CHUNKS_ALONE {
+                // A thread that cannot be started only costs speed.
+                (1..threads).for_each(|_| _ = std::thread::Builder::new().spawn_scoped(scope, || work(&drop)));
+            }
+        });
+    });
+}
+
 #[derive(Default)]
-pub(super) struct TicketLock {
+pub struct TicketLock {
     current: AtomicU64,
     sleepers: Mutex<usize>,
     passed: Condvar,

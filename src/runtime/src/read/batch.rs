@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Unreadable, Zones};
+use super::{Calendar, Decoder, NO_STAMP, Unreadable, Zones};
 
 /// A record that the rules must hear of: an event, a new stamp, or a problem.
 pub struct Item<E> {
@@ -52,7 +52,15 @@ impl<E> Default for Batch<'_, E> {
     }
 }
 
-impl<E> Batch<'_, E> {
+impl<'a, E> Batch<'a, E> {
+    /// Settles which moment each time stands for.
+    pub fn place(&mut self, decoder: &impl Decoder<Event<'a> = E>, calendar: &mut Calendar) {
+        for item in &mut self.items {
+            item.stamp = if item.stamp == NO_STAMP { NO_STAMP } else { calendar.advance(item.stamp) };
+            item.event.iter_mut().for_each(|event| decoder.place(event, calendar));
+        }
+    }
+
     pub fn events(&self) -> u64 {
         (self.items.len() - self.ticks) as u64
     }

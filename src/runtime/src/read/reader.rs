@@ -2,8 +2,8 @@
 
 mod range;
 
+use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -29,10 +29,13 @@ pub struct Chunk {
     pub(crate) anchor: Option<Anchor>,
 }
 
-/// The byte at `offset` of the file at `path` is on the chunk's line with this number, from 0.
+/// Opens the file of a trace, so that a line of it can be read again.
+pub type OpenFile = Arc<dyn Fn() -> io::Result<File> + Send + Sync>;
+
+/// The byte at `offset` of `file` is on the chunk's line with this number, from 0.
 #[derive(Clone)]
 pub(crate) struct Anchor {
-    pub path: Arc<Path>,
+    pub file: OpenFile,
     pub offset: u64,
     pub line: u64,
     /// How far the file had been read when the chunk was cut.
@@ -167,9 +170,9 @@ pub struct Reader<'a> {
     pub is_next_rotation: bool,
     /// The source has all its bytes already, so reading ahead keeps no finding waiting.
     pub is_finished: bool,
-    /// The file, if the source gives its bytes as they are; and how many of them have been read.
-    pub file: Option<Arc<Path>>,
-    offset: u64,
+    /// The file, if the source gives its bytes as they are; and the offset in it of the source's next byte.
+    pub file: Option<OpenFile>,
+    pub offset: u64,
     /// It is there to be saved.
     pub(crate) keeps_head: bool,
     /// What [`Silence::Suspended`] has said.
@@ -229,8 +232,8 @@ impl<'a> Reader<'a> {
         origin.clone_from(&self.origin);
         let mut len = self.carry.len();
         grow(buffer, len)[..len].copy_from_slice(&self.carry);
-        *anchor = self.file.clone().filter(|_| self.unwrapper.is_none() && self.nested.is_none()).map(|path| Anchor {
-            path,
+        *anchor = self.file.clone().filter(|_| self.unwrapper.is_none() && self.nested.is_none()).map(|file| Anchor {
+            file,
             offset: self.offset,
             line: memchr::memchr_iter(b'\n', &self.carry).count() as u64,
             end: 0,

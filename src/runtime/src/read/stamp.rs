@@ -398,7 +398,8 @@ pub(super) fn problem(text: &[u8]) -> &'static str {
     } else if str::from_utf8(text).is_ok_and(|text| text.parse::<f64>().is_ok()) {
         "is too large for a time; if it counts a smaller unit, write `timestamps millis`, `micros` or `nanos`"
     } else if text.split(|&byte| byte == b' ').any(is_unknown_zone) {
-        "names an unknown zone; `--timezone` gives the place that uses this name"
+        "names an unknown zone; give the place that uses this name with `--timezone`, or else write the name itself in \
+         place of `%Z` and add its offset, as in `timestamps \"%F %T GET\" in \"+04:00\"`"
     } else {
         "is an impossible date or time, or in another format than the file's `timestamps`"
     }

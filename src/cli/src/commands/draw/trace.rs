@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 use tracemon_compiler::Program;
 use tracemon_interpreter as interpreter;
 use tracemon_interpreter::audit::Auditor;
-use tracemon_interpreter::walk::walk;
+use tracemon_interpreter::walk::Walk;
 use tracemon_runtime::check::{Job, RuleOutline, Sink, Stop};
 use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::{Line, TraceError, Violation};
@@ -96,7 +96,7 @@ impl Arguments {
         let rules = || program.outline.rules.iter().filter(|rule| self.wants(&rule.name));
         let is_wanted = |event| self.names.is_empty() || rules().any(|rule| rule.events.contains(&event));
         let (mut events, mut next) = (Vec::new(), None);
-        let walked = walk(program, self.reading.reader(program, &trace, stream), |record| {
+        let walked = Walk::new(program).records(self.reading.reader(program, &trace, stream), &mut |record| {
             match record.event.filter(|event| record.line >= first && is_wanted(event.kind)) {
                 _ if record.line > last => return ControlFlow::Break(()),
                 Some(_) if events.len() == most => next = Some(record.line),

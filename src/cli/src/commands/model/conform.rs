@@ -170,6 +170,7 @@ impl Arguments {
             is_live,
             denied: &[],
             reopen: None,
+            threads: 1,
         };
         let report = Report::new(subject, self.output, outcome, suites, conclusions);
         let (mut reporter, auditor, shapes) = (

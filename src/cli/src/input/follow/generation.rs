@@ -1,6 +1,6 @@
 //! One of the files that have had a followed name.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -12,6 +12,13 @@ use crate::input::{Stream, unpack};
 
 pub(super) fn modified(handle: &Handle) -> Option<SystemTime> {
     handle.as_file().metadata().ok()?.modified().ok()
+}
+
+pub(super) fn bytes_at(handle: &Handle, offset: u64, len: usize) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (handle.as_file(), Vec::new());
+    file.seek(SeekFrom::Start(offset))?;
+    file.take(len as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// How much of a file's text has been read, and how that starts and ends. It tells the file under any name, packed or not.
@@ -65,14 +72,20 @@ impl Generation {
 
     /// How many of its bytes have not been read.
     pub fn behind(&self) -> u64 {
-        let unpacked = || io::Seek::stream_position(&mut self.handle.as_file()).unwrap_or(0);
+        let unpacked = || self.handle.as_file().stream_position().unwrap_or(0);
         if self.is_unpacked { self.len().saturating_sub(unpacked()) } else { self.tail.behind(self.len()) }
+    }
+
+    /// Whether its text is its own bytes as they are.
+    pub fn is_plain(&self) -> bool {
+        let start = || bytes_at(&self.handle, 0, 1);
+        !self.is_unpacked && !self.is_copied && start().is_ok_and(|start| !matches!(start[..], [0xff | 0xfe]))
     }
 
     /// Has it read a file that is finished, and may be packed.
     pub fn unpack(&mut self) -> io::Result<()> {
         let mut file = self.handle.as_file().try_clone()?;
-        io::Seek::rewind(&mut file)?;
+        file.rewind()?;
         (self.text, self.is_unpacked) = (Some(unpack::text(Box::new(file))?), true);
         Ok(())
     }

@@ -20,7 +20,7 @@ use history::LineRange;
 pub use history::{History, Whereabouts};
 pub use resume::Place;
 use same_file::Handle;
-use tracemon_runtime::read::Silence;
+use tracemon_runtime::read::{OpenFile, Silence};
 
 use super::Stream;
 use super::live::{QUIET, is_used_up};
@@ -90,10 +90,21 @@ impl Growing {
         }
     }
 
-    /// Has it read only what has been written by now, so that merged logs all end at the same moment.
-    pub fn freeze(&mut self) {
-        self.files.back().into_iter().for_each(|file| file.tail.stop_at(file.len()));
+    /// Has it read only what has been written by now, so that merged logs all end at the same moment. If that is one
+    /// file's bytes as they are, it returns the file and the offset at which they start.
+    pub fn freeze(&mut self) -> Option<(OpenFile, u64)> {
         self.is_frozen = true;
+        let (last, earlier) = self.files.make_contiguous().split_last()?;
+        last.tail.stop_at(last.len());
+        let is_done = |file: &Generation| file.behind() == 0 && file.half_line.is_empty() && file.is_plain();
+        // This opens it anew, since the name may soon be another file's and the handle's position is in use.
+        let named = Handle::from_path(&self.path).ok().filter(|named| *named == last.handle)?;
+        if !(earlier.iter().all(is_done) && last.is_plain() && is_used_up(&self.ready)) {
+            return None;
+        }
+        let offset = last.taken.len.checked_sub(last.half_line.len() as u64)?;
+        earlier.iter().for_each(|file| file.tail.stop_at(0));
+        Some((Arc::new(move || named.as_file().try_clone()), offset))
     }
 
     /// How many bytes of its files have not been read.

@@ -1,14 +1,14 @@
 //! The place in a followed log, for a saved state; and how it is found again after the log has been rotated.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, Cursor, Read};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use same_file::Handle;
 use tracemon_runtime::stored;
 
-use super::generation::{Generation, Taken, modified};
+use super::generation::{Generation, Taken, bytes_at, modified};
 use super::{Growing, History, LineRange, Rotation, has_gap};
 use crate::input::rotation::is_archive;
 use crate::input::unpack;
@@ -65,13 +65,6 @@ fn is_deleted(_handle: &Handle) -> bool {
 
 fn nanos(date: SystemTime) -> u64 {
     date.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
-}
-
-fn bytes_at(handle: &Handle, offset: u64, len: usize) -> io::Result<Vec<u8>> {
-    let (mut file, mut bytes) = (handle.as_file(), Vec::new());
-    file.seek(SeekFrom::Start(offset))?;
-    file.take(len as u64).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 /// Whether the `named` file has all that `copy` has, so that it has not been truncated since.

@@ -110,7 +110,8 @@ impl Read for Tail {
         }
         // What was read before is compared afterwards, so that a truncation just before this read is noticed too.
         file.seek(SeekFrom::Start(*offset))?;
-        let (count, mut again) = (file.take(limit.saturating_sub(*offset)).read(buffer)?, Vec::new());
+        let (count, mut again) =
+            (file.take(limit.saturating_sub(*offset)).read(buffer)?, Vec::with_capacity(2 * REMEMBERED));
         file.seek(SeekFrom::Start(*offset - last.len() as u64))?;
         file.take(last.len() as u64).read_to_end(&mut again)?;
         *is_truncated |= again != *last;

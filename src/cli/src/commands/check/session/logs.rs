@@ -153,7 +153,9 @@ impl Session<'_> {
             if !follows && is_given && trace.followed.as_ref().is_some_and(|log| !log.lock().exists()) {
                 return Err(cannot_read(&path, &path.metadata().err().unwrap_or(std::io::ErrorKind::NotFound.into())));
             }
-            trace.followed.iter().filter(|_| !follows).for_each(|log| log.lock().freeze());
+            if let Some(log) = trace.followed.as_ref().filter(|_| !follows) {
+                trace.verbatim = log.lock().freeze();
+            }
             is_given.then(|| announce_wait(&trace));
             (trace.len, is_live) = (trace.len.filter(|_| !follows), is_live || is_pipe);
             streams.push(trace.live(Box::new(progress.wrap_read(stream)), ending));

@@ -1,0 +1,85 @@
+//! Finds the histories that a record may belong to, without trying each of them.
+
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use tracemon_compiler::Program;
+use tracemon_compiler::automata::Type;
+use tracemon_interpreter::Event;
+use tracemon_runtime::value::Value;
+
+/// The fields of an event that must have these values.
+pub type Wanted<'v> = Vec<(usize, &'v Value)>;
+
+pub fn fits(program: &Program, way: &Wanted, event: &Event) -> bool {
+    way.iter().all(|&(at, value)| match (event.fields[at], &program.events[event.kind].fields[at].ty, value) {
+        (field, Type::Int | Type::Range(..), Value::Int(wanted)) => field.word == *wanted,
+        (field, Type::Str, Value::Str(wanted)) => field.text == &wanted[..],
+        (field, ty, _) => field.to_datum(ty).shown(ty, &program.enums) == *value,
+    })
+}
+
+/// The numbers of histories, by a line or by the hash of a field's value.
+type Numbers = HashMap<u64, Vec<usize>>;
+
+pub struct Index<'p> {
+    program: &'p Program,
+    by_line: Numbers,
+    /// For each kind of event, the histories that go by none of its fields.
+    by_kind: Vec<Vec<usize>>,
+    /// For each kind of event, some of its fields: the position, whether it is a `str`, and the histories.
+    by_field: Vec<Vec<(usize, bool, Numbers)>>,
+}
+
+fn hash(text: &[u8]) -> u64 {
+    FixedState::default().hash_one(text)
+}
+
+impl<'p> Index<'p> {
+    pub fn new(program: &'p Program) -> Self {
+        let kinds = program.events.len();
+        Self {
+            program,
+            by_line: Numbers::default(),
+            by_kind: vec![Vec::new(); kinds],
+            by_field: vec![Vec::new(); kinds],
+        }
+    }
+
+    pub fn add_line(&mut self, line: u64, history: usize) {
+        self.by_line.entry(line).or_default().push(history);
+    }
+
+    pub fn add(&mut self, kind: usize, way: &Wanted, history: usize) {
+        let key = way.iter().find_map(|&(at, value)| match (&self.program.events[kind].fields[at].ty, value) {
+            (Type::Int | Type::Range(..), Value::Int(wanted)) => Some((at, false, *wanted as u64)),
+            (Type::Str, Value::Str(wanted)) => Some((at, true, hash(wanted))),
+            _ => None,
+        });
+        let Some((at, is_text, key)) = key else { return self.by_kind[kind].push(history) };
+        let fields = &mut self.by_field[kind];
+        let known = fields.iter().position(|field| field.0 == at).unwrap_or(fields.len());
+        fields.resize_with(fields.len().max(known + 1), || (at, is_text, Numbers::default()));
+        fields[known].2.entry(key).or_default().push(history);
+    }
+
+    /// Fills `found` with each history that the record at `line` may belong to.
+    #[inline]
+    pub fn find(&self, line: u64, event: Option<&Event>, found: &mut Vec<usize>) {
+        found.clear();
+        let mut add = |histories: &Vec<usize>| histories.iter().for_each(|&history| found.push(history));
+        self.by_line.get(&line).into_iter().for_each(&mut add);
+        if let Some(event) = event {
+            add(&self.by_kind[event.kind]);
+            for &(at, is_text, ref numbers) in &self.by_field[event.kind] {
+                let key = if is_text { hash(event.fields[at].text) } else { event.fields[at].word as u64 };
+                numbers.get(&key).into_iter().for_each(&mut add);
+            }
+        }
+        if found.len() > 1 {
+            found.sort_unstable();
+            found.dedup();
+        }
+    }
+}
