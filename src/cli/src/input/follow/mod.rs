@@ -60,11 +60,12 @@ impl Growing {
     /// Starts with the rotations among `files`, which are oldest first, and goes on with later ones and with `path`.
     pub fn open(path: &Path, files: &[&Path], history: History) -> io::Result<Self> {
         let mut log = Self::new(path, history);
-        let rotations = log.rotations();
+        // In this order, a file that is rotated in between is not missed.
+        let (named, rotations) = (Handle::from_path(path).ok(), log.rotations());
         let is_given =
             |it: &Rotation| files.iter().any(|file| Handle::from_path(file).is_ok_and(|file| file == it.handle));
         let first = rotations.iter().position(is_given).unwrap_or(rotations.len());
-        log.add_later(rotations, |at, _| at >= first, Handle::from_path(path).ok())?;
+        log.add_later(rotations, |at, _| at >= first, named)?;
         // The reason why a file that is there cannot be opened.
         files
             .iter()

@@ -178,6 +178,8 @@ impl Growing {
         let named =
             Handle::from_path(path).map(Some).or_else(|error| if path.exists() { Err(error) } else { Ok(None) })?;
         let (rotations, mut own, mut losses) = (log.rotations(), None, Vec::new());
+        // If it has been rotated since it was opened, its rotation must not be taken for a copy of it.
+        let named = named.filter(|named| rotations.iter().all(|it| it.handle != *named));
         for place in files {
             match place.find(
                 &rotations,
