@@ -151,6 +151,8 @@ pub struct Stamps {
     date: ([u8; 10], Option<i64>),
     /// The last strftime stamp with the byte after it, and its value.
     last: (Vec<u8>, Option<i64>),
+    /// Where that has the digits of its fraction of a second, if that is known; and its value without them.
+    last_fraction: Option<(Range<usize>, i64)>,
 }
 
 /// A value, if the text was a possible one, and the position after it.
@@ -179,6 +181,7 @@ impl Stamps {
             alternatives,
             date,
             last,
+            last_fraction: None,
         }
     }
 
@@ -326,7 +329,16 @@ impl Stamps {
         if !last.is_empty() && text.get(..last.len()).is_some_and(|start| ops::same(start, last)) {
             return Some((*value, last.len() - 1));
         }
-        self.new_strftime(text)
+        self.in_same_second(text).or_else(|| self.new_strftime(text))
+    }
+
+    /// Reads a stamp that differs from the last only in the digits of its fraction.
+    fn in_same_second(&self, text: &[u8]) -> Scanned {
+        let ((digits, second), last) = (self.last_fraction.as_ref()?, &self.last.0);
+        let text = text.get(..last.len())?;
+        let is_alike = ops::same(&text[..digits.start], &last[..digits.start]) && ops::same(&text[digits.end..], &last[digits.end..]);
+        let nanos = is_alike.then(|| nanos_of(&text[digits.clone()]))??;
+        Some((second.checked_add(nanos), last.len() - 1))
     }
 
     fn new_strftime(&mut self, text: &[u8]) -> Scanned {
@@ -336,6 +348,8 @@ impl Stamps {
             let ones: Vec<u8> = text.iter().map(|&byte| if byte.is_ascii_digit() { b'1' } else { byte }).collect();
             return parse(format, &ones).map(|(.., len)| (None, len));
         };
+        let nanos = read.subsec_nanosecond().filter(|_| read.timestamp().is_none() && len < text.len()).map(i64::from);
+        let fraction = nanos.and_then(|nanos| Some((fraction_in(&text[..len], nanos, format)?, nanos)));
         let mut value = moment(&read, lacks);
         if !name.is_empty() {
             // Without a date, any recent one shows which names the user's zone has.
@@ -350,8 +364,30 @@ impl Stamps {
         }
         self.last.1 = value;
         text.get(..len + 1).unwrap_or_default().clone_into(&mut self.last.0);
+        self.last_fraction = fraction.and_then(|(digits, nanos)| Some((digits, value?.checked_sub(nanos)?)));
         Some((value, len))
     }
+}
+
+/// What up to nine digits after a decimal point are worth.
+fn nanos_of(digits: &[u8]) -> Option<i64> {
+    let count = digits.iter().try_fold(0, |sum, &digit| digit.is_ascii_digit().then(|| 10 * sum + i64::from(digit - b'0')));
+    Some(count? * 10_i64.pow(9 - digits.len() as u32))
+}
+
+/// Where `stamp` has the digits that have given these `nanos`, if `format` sets them apart and no others could have.
+fn fraction_in(stamp: &[u8], nanos: i64, format: &str) -> Option<Range<usize>> {
+    let (before, after) = format.rsplit_once('f')?;
+    let before = before.trim_end_matches(['3', '6', '9']);
+    let is_apart = ["%.", ".%", ",%", ":%"].iter().any(|start| before.ends_with(start))
+        && (!after.starts_with(|c: char| c == '%' || c.is_ascii_digit()) || ["%z", "%:z", "%Z"].iter().any(|zone| after.starts_with(zone)));
+    let mut end = 0;
+    let runs = stamp.split(|byte| !byte.is_ascii_digit()).map(|run| {
+        end += run.len() + 1;
+        end - 1 - run.len()..end - 1
+    });
+    let mut fitting = runs.filter(|run| (1..=9).contains(&run.len()) && nanos_of(&stamp[run.clone()]) == Some(nanos));
+    fitting.next().filter(|_| is_apart && nanos > 0 && fitting.next().is_none())
 }
 
 /// How much time a stamp leaves open. `unit` is what it counts if it is a number.
@@ -549,4 +585,37 @@ fn fraction(text: &[u8], point: usize, unit: i64) -> (i64, usize) {
         part += i64::from(digit - b'0') * place;
     }
     (part, if digits == 0 { point } else { point + 1 + digits })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stamp_reads_the_same_whatever_came_before_it() {
+        let cases = [
+            ("%d.%m.%Y %H:%M:%S%.f", "13.0#.2026 10:00:0#.0#"),
+            ("%H:%M:%S,%f %d.%m.%Y", "10:00:00,0# 1#.0#.2026"),
+            ("%b %d %T%.f%:z", "Mar 0# 10:00:00.##+0#:00"),
+            ("%F %H%M%S%f", "2026-0#-01 1000000#"),
+            ("%F %T%.f %Z", "2026-03-01 10:00:00.#0# UTC"),
+            ("%s%.f", "-177000000#.##"),
+        ];
+        let mut reused = 0;
+        for (format, pattern) in cases {
+            let format = StampFormat::strftime(format).unwrap();
+            let text = |number: usize| {
+                let digits = [number % 3, number / 3 % 3, number / 9].map(|digit| ["0", "3", "x"][digit]);
+                pattern.split('#').zip(digits.into_iter().chain([""])).flat_map(<[&str; 2]>::from).collect::<String>() + " "
+            };
+            for (before, own) in (0..27).flat_map(|before| (0..27).map(move |own| (text(before), text(own)))) {
+                let read = |stamps: &mut Stamps| stamps.scan(own.as_bytes(), 0).map(|(stamp, end)| (stamp.value, end));
+                let mut stamps = Stamps::new(format.clone());
+                stamps.scan(before.as_bytes(), 0);
+                reused += usize::from(stamps.in_same_second(own.as_bytes()).is_some());
+                assert_eq!(read(&mut stamps), read(&mut Stamps::new(format.clone())), "{own} after {before}");
+            }
+        }
+        assert!(reused > 10);
+    }
 }
