@@ -35,8 +35,20 @@ impl<'e> Owned<'e> {
         // SAFETY: only the lifetime changes. A batch borrows from nothing but the chunk and the arena, whose memory does
         // not move and outlives it; and no method of `Events` lets an event out.
         let batch = unsafe { std::mem::transmute::<Batch<D::Event<'_>>, Batch<'static, D::Event<'static>>>(batch) };
-        let (left, events) = (batch.items.len() + 1, Box::new(Decoded { engine, batch }));
+        let (left, events) = (batch.items.len(), Box::new(Decoded { engine, batch }));
         Self { records: Records { events, chunk, format, left }, arena: std::mem::take(&mut scratch.arena) }
+    }
+
+    /// Its events, its chunk, and that one's format.
+    pub fn parts(&mut self) -> (&mut dyn Events, &Chunk, &Arc<dyn Format>) {
+        let Records { events, chunk, format, .. } = &mut self.records;
+        (&mut **events, chunk, format)
+    }
+
+    /// Says that so many of its records will not be merged. Returns whether any will.
+    pub fn pass_over(&mut self, count: usize) -> bool {
+        self.records.left -= count;
+        self.records.left > 0
     }
 }
 
@@ -73,7 +85,6 @@ pub(super) struct Held<'e> {
     batches: Vec<Option<Records<'e>>>,
     /// Apart from the batches, since an arena cannot be shared between threads; and after them, to be dropped later.
     arenas: Vec<Arena>,
-    free: Vec<usize>,
 }
 
 /// The held records, for the stages after the sequencer.
@@ -82,17 +93,15 @@ pub(super) struct View<'h, 'e>(&'h [Option<Records<'e>>]);
 
 impl<'e> Held<'e> {
     pub fn new(engine: &'e dyn Engine) -> Self {
-        Self { engine, batches: Vec::new(), arenas: Vec::new(), free: Vec::new() }
+        Self { engine, batches: Vec::new(), arenas: Vec::new() }
     }
 
-    /// Returns the batch's number.
-    pub fn add(&mut self, Owned { records, arena }: Owned<'e>) -> usize {
+    /// No batch that is held may have this `number`.
+    pub fn add(&mut self, number: usize, Owned { records, arena }: Owned<'e>) {
         assert!(std::ptr::addr_eq(records.events.engine(), self.engine), "one engine decodes all batches");
-        let number = self.free.pop().unwrap_or(self.batches.len());
         self.batches.resize_with(self.batches.len().max(number + 1), || None);
         self.arenas.resize_with(self.batches.len(), Arena::new);
         (self.batches[number], self.arenas[number]) = (Some(records), arena);
-        number
     }
 
     pub fn get(&self, number: usize) -> (&dyn Events, &Chunk) {
@@ -100,21 +109,16 @@ impl<'e> Held<'e> {
         (&**events, chunk)
     }
 
-    /// The events of a batch, its chunk, and that one's format.
-    pub fn get_mut(&mut self, number: usize) -> (&mut dyn Events, &Chunk, &Arc<dyn Format>) {
-        let Records { events, chunk, format, .. } = self.batches[number].as_mut().expect("a batch that is held");
-        (&mut **events, chunk, format)
-    }
-
-    /// Call it once after [`Self::add`], and once for each record. The last call drops the batch.
+    /// Call it once for each record. The last call drops the batch, and returns true.
     #[inline]
-    pub fn release(&mut self, number: usize) {
+    pub fn release(&mut self, number: usize) -> bool {
         let records = self.batches[number].as_mut().expect("a batch that is held");
         records.left -= 1;
-        if records.left == 0 {
+        let is_last = records.left == 0;
+        if is_last {
             (self.batches[number], self.arenas[number]) = (None, Arena::new());
-            self.free.push(number);
         }
+        is_last
     }
 }
 

@@ -3,23 +3,24 @@
 //! Each log keeps its own order, and a record without a stamp stays behind the one before it. Of equal stamps, that of the
 //! earlier log comes first.
 
+mod checker;
 mod fetch;
 mod neighbours;
 mod queue;
 mod resume;
 mod tournament;
 
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use checker::{Checker, Outbox, Progress};
 use fetch::{Batch, Fetched, Fetcher, Logs};
-use neighbours::{MAX_NEIGHBOURS, Neighbours};
 use queue::Queue;
 use tournament::Tournament;
 
-use super::dispatch::Buffers;
 use super::engine::Engine;
 use super::group::Merged;
-use super::held::Held;
+use super::held::Owned;
 use super::log::Log;
 use super::saved::{Position, Saved};
 use super::scheduler::Scheduler;
@@ -64,27 +65,21 @@ struct Merger<'m, 'l, 'a> {
     engine: &'m dyn Engine,
     scheduler: &'m Scheduler<'a>,
     inputs: Vec<Input<'a>>,
-    held: Held<'m>,
+    outbox: Outbox<'l, 'm, 'a>,
     logs: &'l Logs<'m, 'a>,
     fetcher: Fetcher<'m>,
     /// All logs have all their bytes already.
     is_finished: bool,
     /// For each source, its calendar just after its first stamp.
     calendars: Vec<Option<Calendar>>,
-    /// The last records that have been checked, and from `checked` on, those that come next.
-    merged: Vec<Merged>,
-    checked: usize,
-    /// The latest start of an interval among the merged records, and among the checked ones.
+    /// The latest start of an interval among the merged records.
     reached: i64,
-    reached_by_checks: i64,
     /// For each batch, its log's position before it, its first line, and how many batches came before it.
     starts: Vec<(Position, u64, u64)>,
     batches: u64,
     /// The longest interval so far.
     widest: i64,
     news: u64,
-    ticket: u64,
-    buffers: Buffers,
 }
 
 /// Returns the logs' part of the state if it is to `resume`, and the lines that have been read but not checked.
@@ -110,42 +105,41 @@ pub(super) fn check<'a>(
     let (inputs, is_finished) = (logs.iter().zip(0..).map(input).collect(), logs.iter().all(Log::is_finished));
     let sources = &scheduler.outline.sources;
     let (mut fetcher, logs) = Fetcher::new(engine, sources, logs);
+    let checker = Mutex::new(Checker::new(engine, scheduler));
     std::thread::scope(|scope| {
         // What other threads have read ahead would be in no saved state.
-        fetcher.start(&logs, sources, if is_finished && resume.is_none() { threads - 1 } else { 0 }, scope);
+        let others = if is_finished && resume.is_none() { threads - 1 } else { 0 };
+        fetcher.start(&logs, sources, std::env::var("FT").map_or(others, |x| x.parse().unwrap()), scope);
         let mut merger = Merger {
             engine,
             scheduler,
             inputs,
-            held: Held::new(engine),
+            outbox: Outbox::new(&checker, (others > 0).then_some(scope)),
             logs: &logs,
             fetcher,
             is_finished,
             calendars: vec![None; sources.len()],
-            merged: Vec::new(),
-            checked: 0,
             reached: i64::MIN,
-            reached_by_checks: i64::MIN,
             starts: Vec::new(),
             batches: 0,
             widest: 0,
             news: 0,
-            ticket: 0,
-            buffers: Buffers::default(),
         };
         let is_resumed = resume.map(|saved| merger.restore(saved)).is_some();
         merger.run();
         let silence = merger.inputs.iter().map(|input| input.suspension?.silence()).min().flatten();
-        silence.into_iter().for_each(|length| scheduler.settle(engine, length, Some(merger.reached_by_checks)));
-        if is_resumed { (merger.save(), merger.waiting_lines()) } else { Default::default() }
+        let checker = merger.outbox.checker();
+        silence.into_iter().for_each(|length| scheduler.settle(engine, length, Some(checker.reached)));
+        if is_resumed { (merger.save(&checker), merger.waiting_lines(&checker)) } else { Default::default() }
     })
 }
 
-impl Merger<'_, '_, '_> {
+impl<'m> Merger<'m, '_, '_> {
     fn run(&mut self) {
         while !self.scheduler.has_stopped() {
             if self.scheduler.wants_standstill() {
-                self.scheduler.standstill(self.engine, self.waiting_lines(), || self.save());
+                let checker = self.outbox.checker();
+                self.scheduler.standstill(self.engine, self.waiting_lines(&checker), || self.save(&checker));
             }
             if let Some(first) = self.inputs.iter().position(|input| input.is_wanting(self.news)) {
                 (first..if self.is_finished { self.inputs.len() } else { first + 1 }).for_each(|at| self.refill(at));
@@ -153,16 +147,17 @@ impl Merger<'_, '_, '_> {
             }
             let failed = self.inputs.iter().position(|it| it.queue.ready.is_empty() && matches!(it.end, Some(Err(_))));
             if failed.is_none() && self.merge() {
-                self.check(false);
+                self.check(self.reached);
                 continue;
             }
-            self.check(true);
+            self.check(i64::MAX);
+            let ticket = self.outbox.checker().ticket;
             if let Some(Input { end, trace, .. }) = failed.map(|number| &mut self.inputs[number]) {
                 return end
                     .take()
                     .and_then(Result::err)
                     .into_iter()
-                    .for_each(|error| self.scheduler.fail((self.ticket, *trace), error));
+                    .for_each(|error| self.scheduler.fail((ticket, *trace), error));
             } else if self.inputs.iter().all(|input| input.end.is_some()) {
                 return;
             } else if self.inputs.iter().any(|input| input.end.is_some() && input.withheld().is_some()) {
@@ -183,21 +178,18 @@ impl Merger<'_, '_, '_> {
         let window = self.inputs.iter().filter_map(|input| input.schema.reorder).max().unwrap_or(0);
         let length = self.inputs.iter().map(|input| input.last_heard.elapsed()).min().unwrap_or_default();
         let length = length.saturating_sub(Duration::from_nanos(window as u64));
-        self.scheduler.silence(
-            self.ticket,
-            self.engine,
-            length,
-            Some(self.reached.saturating_add(length.as_nanos() as i64)),
-        );
-        (self.ticket, self.news) = (self.ticket + 1, self.news + 1);
+        let (mut checker, reached) = (self.outbox.checker(), self.reached.saturating_add(length.as_nanos() as i64));
+        self.scheduler.silence(checker.ticket, self.engine, length, Some(reached));
+        (checker.ticket, self.news) = (checker.ticket + 1, self.news + 1);
     }
 
     /// Asks a log for more, until it has a record ready, is silent or has ended.
     fn refill(&mut self, number: usize) {
         while self.inputs[number].is_wanting(self.news) && !self.scheduler.has_stopped() {
             self.read(number);
-            if self.inputs[number].queue.ready.is_empty() {
+            if self.inputs[number].is_wanting(self.news) {
                 // While records only pile up, the sink must still be able to end the check for lack of memory.
+                let _idle = self.outbox.checker();
                 self.scheduler.pause();
             }
         }
@@ -214,13 +206,11 @@ impl Merger<'_, '_, '_> {
         let refusal = |message: &str| Err(ReadError { lines_ahead: 0, message: message.into() });
         let end = match next {
             Ok(Batch::Silence) => return input.queue.settle(input.last_heard.elapsed().as_nanos() as i64),
-            Ok(Batch::Records(records)) => {
-                let batch = self.held.add(*records);
-                let ((events, chunk, format), source) = (self.held.get_mut(batch), input.schema.number);
+            Ok(Batch::Records(mut records)) => {
+                let ((events, chunk, format), source) = (records.parts(), input.schema.number);
                 let line = self.scheduler.sequencer().count(trace, source, &events.counts(), format, chunk.text());
                 self.scheduler.quote(line, chunk);
-                self.enqueue(number, (batch, line), calendar, None);
-                self.held.release(batch);
+                self.enqueue(number, (*records, line), calendar, None);
                 let Some(conflict) = self.scheduler.sequencer().zones.conflict(true).filter(|_| !is_alone) else {
                     return;
                 };
@@ -246,15 +236,15 @@ impl Merger<'_, '_, '_> {
     fn enqueue(
         &mut self,
         number: usize,
-        (batch, first_line): (usize, u64),
+        (mut records, first_line): (Owned<'m>, u64),
         fresh: Calendar,
         only: Option<&[(u32, u32)]>,
     ) {
         let (is_alone, input) = (self.inputs.len() == 1, &mut self.inputs[number]);
-        let start = (input.position(), first_line, self.batches);
+        let (start, batch) = ((input.position(), first_line, self.batches), self.outbox.number());
         self.starts.resize(self.starts.len().max(batch + 1), start);
         (self.starts[batch], self.batches) = (start, self.batches + 1);
-        let ((events, _, format), schema, mut passed_over) = (self.held.get_mut(batch), input.schema, 0);
+        let ((events, _, format), schema, mut passed_over) = (records.parts(), input.schema, 0);
         (input.last_heard, input.has_records) = (Instant::now(), input.has_records || events.counts().records > 0);
         let first_stamp = || (0..events.len()).map(|at| events.item(at).stamp).find(|&stamp| stamp != NO_STAMP);
         if let Some(stamp) = input.calendar.is_none().then(first_stamp).flatten() {
@@ -302,7 +292,11 @@ impl Merger<'_, '_, '_> {
                 item.event.is_some(),
             );
         }
-        (0..passed_over).for_each(|_| self.held.release(batch));
+        if records.pass_over(passed_over) {
+            self.outbox.next.batches.push((batch, records));
+        } else {
+            self.outbox.next.freed.push(batch);
+        }
     }
 
     /// Moves records from the queues until one of those is empty, or a batch is full. Returns whether there were any.
@@ -310,51 +304,30 @@ impl Merger<'_, '_, '_> {
         let mut heads = Tournament::new(self.inputs.iter().map(|input| Some(input.queue.ready.front()?.interval.from)));
         // What a silent or suspended log still holds must not be overtaken.
         let withheld = self.inputs.iter().enumerate().filter_map(|(at, input)| Some((input.withheld()?, at))).min();
-        let (before, full) = (self.merged.len(), self.merged.len() + BATCH);
+        let mut count = 0;
         while let Some((from, number)) = heads.first().filter(|first| withheld.is_none_or(|withheld| *first < withheld))
         {
             let ready = &mut self.inputs[number].queue.ready;
             self.reached = self.reached.max(from);
             let Some(record) = ready.pop_front() else { break };
-            self.merged.push(Merged { reached: self.reached, ..record });
+            self.outbox.next.records.push(Merged { reached: self.reached, ..record });
+            count += 1;
             // The processor cannot follow many queues by itself.
             ready.get(2).into_iter().for_each(|coming| prefetch(coming));
             if ready.is_empty() && self.is_finished {
                 self.refill(number);
             }
-            let Some(next) = self.inputs[number].queue.ready.front().filter(|_| self.merged.len() < full) else {
+            let Some(next) = self.inputs[number].queue.ready.front().filter(|_| count < BATCH) else {
                 return true;
             };
             heads.set(number, next.interval.from);
         }
-        self.merged.len() > before
+        count > 0
     }
 
-    /// Checks the merged records: `all`, or those whose concurrent records are known.
-    fn check(&mut self, all: bool) {
-        let unchecked = &self.merged[self.checked..];
-        let is_open = |record: &Merged| !all && record.interval.until > self.reached;
-        let least = unchecked.len().saturating_sub(MAX_NEIGHBOURS);
-        let count = unchecked[least..].iter().position(is_open).map_or(unchecked.len(), |open| least + open);
-        if count == 0 {
-            return;
-        }
-        let Self { scheduler, ticket, widest, checked: first, ref merged, .. } = *self;
-        let (records, outline) = (&merged[first..first + count], scheduler.outline);
+    /// Has the merged records checked whose intervals end by `reached`, so that their concurrent records are known.
+    fn check(&mut self, reached: i64) {
         let makes_dates_up = self.inputs.iter().flat_map(|input| &input.calendar).any(Calendar::makes_dates_up);
-        self.engine.with_gathered(&mut self.held, records, &mut |events, view| {
-            if let Some(admitted) = scheduler.enter(ticket, |it| it.time(events, 0, records, makes_dates_up)) {
-                let neighbours = Neighbours { outline, view, events, merged, first, count, widest };
-                scheduler.dispatch(ticket, admitted, events, &neighbours, &mut self.buffers);
-            }
-        });
-        (self.ticket, self.checked) = (ticket + 1, first + count);
-        let (reached, least) = (self.merged[self.checked - 1].reached, self.checked.saturating_sub(MAX_NEIGHBOURS));
-        self.reached_by_checks = reached;
-        let is_needed = |record: &Merged| record.interval.until > reached;
-        let done =
-            self.merged[least..self.checked].iter().position(is_needed).map_or(self.checked, |first| least + first);
-        self.merged.drain(..done).for_each(|record| self.held.release(record.batch as usize));
-        self.checked -= done;
+        self.outbox.send(Some(Progress { reached, widest: self.widest, makes_dates_up }));
     }
 }

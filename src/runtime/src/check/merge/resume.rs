@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Input, Merger};
+use super::{Checker, Input, Merger};
 use crate::check::engine::Events;
 use crate::check::group::Merged;
 use crate::check::saved::{Position, Saved, SavedChunk, SavedInput, SavedLog};
@@ -22,41 +22,41 @@ impl Input<'_> {
 }
 
 impl Merger<'_, '_, '_> {
-    fn waiting(&self) -> impl Iterator<Item = &Merged> {
-        self.merged[self.checked..].iter().chain(self.inputs.iter().flat_map(|input| input.queue.records()))
+    fn waiting<'w>(&'w self, checker: &'w Checker) -> impl Iterator<Item = &'w Merged> {
+        checker.unchecked().iter().chain(self.inputs.iter().flat_map(|input| input.queue.records()))
     }
 
-    pub(super) fn waiting_lines(&self) -> Vec<u64> {
-        self.waiting().map(|record| record.line).collect()
+    pub(super) fn waiting_lines(&self, checker: &Checker) -> Vec<u64> {
+        self.waiting(checker).map(|record| record.line).collect()
     }
 
-    pub(super) fn save(&self) -> Saved {
+    pub(super) fn save(&self, checker: &Checker) -> Saved {
         // For each log, by a chunk's first line and its batch.
         let mut chunks = vec![BTreeMap::<_, Vec<_>>::new(); self.inputs.len()];
-        for &Merged { interval, batch, position, .. } in self.waiting() {
+        for &Merged { interval, batch, position, .. } in self.waiting(checker) {
             let (batch, own) = (batch as usize, &mut chunks[interval.log as usize]);
-            let (events, (_, first_line, turn)) = (self.held.get(batch).0, self.starts[batch]);
+            let (events, (_, first_line, turn)) = (checker.held.get(batch).0, self.starts[batch]);
             own.entry((turn, first_line, batch)).or_default().push(identity(events, position as usize));
         }
         let chunk = |((_, first_line, batch), mut records): ((u64, u64, usize), Vec<_>)| {
             records.sort_unstable();
-            let (chunk, position) = (self.held.get(batch).1, self.starts[batch].0);
+            let (chunk, position) = (checker.held.get(batch).1, self.starts[batch].0);
             SavedChunk { position, first_line, text: chunk.text().into(), times: chunk.times().into(), records }
         };
         let log = |(number, (input, chunks)): (usize, (&Input, BTreeMap<_, _>))| {
             // Records that are settled but not checked are put in order again.
-            let stamps = (input.queue.newest, input.queue.settled.min(self.reached_by_checks));
+            let stamps = (input.queue.newest, input.queue.settled.min(checker.reached));
             let merged =
                 SavedInput { position: input.position(), stamps, waiting: chunks.into_iter().map(chunk).collect() };
             SavedLog { merged: Some(merged), ..self.logs.with(number, |log| log.save()) }
         };
         let logs = self.inputs.iter().zip(chunks).enumerate().map(log).collect();
-        Saved { logs, merged: Some((self.reached_by_checks, self.widest)), ..Saved::default() }
+        Saved { logs, merged: Some((checker.reached, self.widest)), ..Saved::default() }
     }
 
     pub(super) fn restore(&mut self, saved: Saved) {
         (self.reached, self.widest) = saved.merged.unwrap_or((self.reached, self.widest));
-        self.reached_by_checks = self.reached;
+        self.outbox.checker().reached = self.reached;
         for (number, log) in saved.logs.into_iter().enumerate() {
             let Some(SavedInput { position, stamps: (newest, settled), waiting }) = log.merged else { continue };
             let fresh = self.logs.with(number, |log| log.reader().calendar());
@@ -64,9 +64,7 @@ impl Merger<'_, '_, '_> {
             for SavedChunk { position, first_line, text, times, records } in waiting {
                 self.go_to(number, position, &fresh);
                 if let Some(owned) = self.logs.with(number, |log| self.fetcher.again(log, Chunk::of(text, times))) {
-                    let batch = self.held.add(owned);
-                    self.enqueue(number, (batch, first_line), fresh.clone(), Some(&records));
-                    self.held.release(batch);
+                    self.enqueue(number, (owned, first_line), fresh.clone(), Some(&records));
                 }
             }
             self.go_to(number, position, &fresh);

@@ -1,0 +1,158 @@
+//! The second half of a merge: it takes the merged records through the rules, perhaps on a thread of its own.
+
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Mutex, MutexGuard};
+use std::thread::Scope;
+
+use super::neighbours::{MAX_NEIGHBOURS, Neighbours};
+use crate::check::dispatch::Buffers;
+use crate::check::engine::Engine;
+use crate::check::group::Merged;
+use crate::check::held::{Held, Owned};
+use crate::check::scheduler::Scheduler;
+
+/// How many deliveries the merging may be ahead of the checking.
+const AHEAD: usize = 3;
+
+/// What the merging hands to the checking. It goes back empty, to be used again.
+#[derive(Default)]
+pub(super) struct Delivery<'e> {
+    /// The chunks that have been read since the last one, each with its number.
+    pub batches: Vec<(usize, Owned<'e>)>,
+    pub records: Vec<Merged>,
+    /// `None` if nothing is to be checked yet.
+    pub progress: Option<Progress>,
+    /// On its way back: the numbers of the batches that have been dropped.
+    pub freed: Vec<usize>,
+}
+
+/// How far the merging has come.
+#[derive(Clone, Copy)]
+pub(super) struct Progress {
+    /// No record that is yet to come starts before this. At [`i64::MAX`] all records are checked.
+    pub reached: i64,
+    /// The longest interval so far.
+    pub widest: i64,
+    pub makes_dates_up: bool,
+}
+
+pub(super) struct Checker<'e, 'a> {
+    engine: &'e dyn Engine,
+    scheduler: &'e Scheduler<'a>,
+    pub held: Held<'e>,
+    /// The last records that have been checked, and from `checked` on, those that come next.
+    merged: Vec<Merged>,
+    checked: usize,
+    /// The latest start of an interval among the checked records.
+    pub reached: i64,
+    pub ticket: u64,
+    buffers: Buffers,
+}
+
+impl<'e, 'a> Checker<'e, 'a> {
+    pub fn new(engine: &'e dyn Engine, scheduler: &'e Scheduler<'a>) -> Self {
+        let (merged, checked, ticket, buffers) = Default::default();
+        Self { engine, scheduler, held: Held::new(engine), merged, checked, reached: i64::MIN, ticket, buffers }
+    }
+
+    pub fn unchecked(&self) -> &[Merged] {
+        &self.merged[self.checked..]
+    }
+
+    fn take(&mut self, delivery: &mut Delivery<'e>) {
+        delivery.batches.drain(..).for_each(|(number, batch)| self.held.add(number, batch));
+        self.merged.append(&mut delivery.records);
+        delivery.progress.take().into_iter().for_each(|progress| self.check(progress, &mut delivery.freed));
+    }
+
+    /// Checks the records whose concurrent records are known.
+    fn check(&mut self, Progress { reached, widest, makes_dates_up }: Progress, freed: &mut Vec<usize>) {
+        let (unchecked, is_open) = (self.unchecked(), |record: &Merged| record.interval.until > reached);
+        let least = unchecked.len().saturating_sub(MAX_NEIGHBOURS);
+        let count = unchecked[least..].iter().position(is_open).map_or(unchecked.len(), |open| least + open);
+        if count == 0 {
+            return;
+        }
+        let Self { scheduler, ticket, checked: first, ref merged, .. } = *self;
+        let (records, outline) = (&merged[first..first + count], scheduler.outline);
+        self.engine.with_gathered(&mut self.held, records, &mut |events, view| {
+            if let Some(admitted) = scheduler.enter(ticket, |it| it.time(events, 0, records, makes_dates_up)) {
+                let neighbours = Neighbours { outline, view, events, merged, first, count, widest };
+                scheduler.dispatch(ticket, admitted, events, &neighbours, &mut self.buffers);
+            }
+        });
+        (self.ticket, self.checked, self.reached) = (ticket + 1, first + count, records[count - 1].reached);
+        let (is_needed, least) =
+            (|record: &Merged| record.interval.until > self.reached, self.checked.saturating_sub(MAX_NEIGHBOURS));
+        let done = self.merged[least..self.checked].iter().position(is_needed).map_or(self.checked, |first| least + first);
+        for batch in self.merged.drain(..done).map(|record| record.batch as usize) {
+            if self.held.release(batch) {
+                freed.push(batch);
+            }
+        }
+        self.checked -= done;
+    }
+}
+
+/// The merging thread's side.
+pub(super) struct Outbox<'c, 'e, 'a> {
+    checker: &'c Mutex<Checker<'e, 'a>>,
+    /// To the checking thread and back, if there is one.
+    channels: Option<(Sender<Delivery<'e>>, Receiver<Delivery<'e>>)>,
+    under_way: usize,
+    pub next: Delivery<'e>,
+    /// The numbers that no batch has, below `numbers`.
+    free: Vec<usize>,
+    numbers: usize,
+}
+
+impl<'c, 'e, 'a> Outbox<'c, 'e, 'a> {
+    /// With a `scope`, the checking gets a thread in it until this is dropped.
+    pub fn new(checker: &'c Mutex<Checker<'e, 'a>>, scope: Option<&'c Scope<'c, '_>>) -> Self {
+        let ((to, coming), (back, returned)) = (mpsc::channel(), mpsc::channel());
+        let work = move || {
+            for mut delivery in coming {
+                checker.lock().expect("no stage panics").take(&mut delivery);
+                _ = back.send(delivery);
+            }
+        };
+        // A thread that cannot be started only costs speed.
+        let channels = scope.and_then(|scope| std::thread::Builder::new().spawn_scoped(scope, work).ok()).map(|_| (to, returned));
+        Self { checker, channels, under_way: 0, next: Delivery::default(), free: Vec::new(), numbers: 0 }
+    }
+
+    /// A number for a new batch.
+    pub fn number(&mut self) -> usize {
+        self.free.pop().unwrap_or_else(|| {
+            self.numbers += 1;
+            self.numbers - 1
+        })
+    }
+
+    pub fn send(&mut self, progress: Option<Progress>) {
+        self.next.progress = progress;
+        if let Some((to, _)) = &self.channels {
+            _ = to.send(std::mem::take(&mut self.next));
+            self.under_way += 1;
+            self.wait_for(AHEAD);
+        } else {
+            self.checker.lock().expect("no stage panics").take(&mut self.next);
+            self.free.append(&mut self.next.freed);
+        }
+    }
+
+    /// Waits until no more than `most` deliveries are under way.
+    fn wait_for(&mut self, most: usize) {
+        while let Some((_, returned)) = self.channels.as_ref().filter(|_| self.under_way > most) {
+            (self.next, self.under_way) = (returned.recv().expect("no stage panics"), self.under_way - 1);
+            self.free.append(&mut self.next.freed);
+        }
+    }
+
+    /// The checker, once it has everything and is idle.
+    pub fn checker(&mut self) -> MutexGuard<'c, Checker<'e, 'a>> {
+        self.send(None);
+        self.wait_for(0);
+        self.checker.lock().expect("no stage panics")
+    }
+}
