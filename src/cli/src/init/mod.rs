@@ -33,7 +33,7 @@ use indicatif::ProgressBar;
 use read::{Sample, Trial};
 use table::Table;
 use tracemon_runtime::display::Bytes;
-use tracemon_runtime::read::{Form, Input};
+use tracemon_runtime::read::{Form, Input, Schema};
 
 use crate::input::Trace;
 use crate::style::{Count, counted};
@@ -79,8 +79,12 @@ struct Log {
 
 impl Log {
     fn read(path: &Path) -> Result<Self, String> {
-        let schema = capture::schema_of(path).unwrap_or_default();
-        let (trace, stream) = Trace::open(path, &schema, &ProgressBar::hidden())?;
+        let open = |schema: Schema| Ok::<_, String>((Trace::open(path, &schema, &ProgressBar::hidden())?, schema));
+        let ((trace, stream), schema) = match open(Schema::default()) {
+            // The reader of text knows a capture by its first bytes. A pipe cannot be opened again.
+            Err(refusal) if refusal.ends_with("`format pcap`") && path.is_file() => open(capture::schema())?,
+            opened => opened?,
+        };
         let refusal = |cause| format!("cannot make a draft for {}: {cause}", trace.name);
         let sample = Sample::take(stream).map_err(refusal)?;
         let table = (schema.form == Form::Pcap).then(|| Table::read(&sample, schema));
