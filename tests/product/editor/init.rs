@@ -270,10 +270,72 @@ fn kinds_are_told_apart_by_their_words() {
         5
     );
 
+    assert_eq!(count(&["cannot open f#.txt: no such file", "cannot open f#.txt: access is not allowed"]), 1);
+    assert_eq!(count(&["nightly backup #: started", "nightly backup #: finished"]), 2);
+    assert_eq!(count(&["order # now has status PAID", "order # now has status SHIPPED"]), 1);
+    assert_eq!(count(&["door # is open", "door # is closed"]), 2);
+    assert_eq!(count(&["lock # was taken (read)", "lock # was taken (write)"]), 1);
+    assert_eq!(count(&["# [START] copy of the disk", "# [END] copy of the disk", "the disk is full"]), 3);
+    assert_eq!(count(&["pump # has colour = red", "pump # has colour = blue"]), 1);
+    assert_eq!(count(&["lease # ends Fri Mar 6", "lease # ends Wed Apr 1"]), 1);
+    assert_eq!(count(&["gave ScanStep # to the next worker", "gave SortStep # to the next worker"]), 1);
+    assert_eq!(count(&["got AskVote from #", "got GiveVote from #"]), 2);
+
     let word = |n: u8| format!("{}{}", char::from(b'a' + n / 8), char::from(b'k' + n % 8));
     let log: String = (0..60).map(|n| format!("x{0} meets y{0}\n", word(n)).repeat(1 + usize::from(n == 59))).collect();
     let text = declarations("a.log", log.as_bytes());
     assert!(text.lines().count() == 60 && text.starts_with(&format!("event x{}", word(59))), "{text}");
+}
+
+#[test]
+fn what_stands_around_a_message_does_not_split_its_event() {
+    let messages = [
+        "Opened valve 1 for the north tank",
+        "Closing pump 2 until morning",
+        "Pressure is low again",
+        "Refilled tank 3 with fresh water",
+        "Alarm 4 needs an answer",
+        "Waiting on the operator",
+    ];
+    for (layout, prefix) in [
+        ("@ INFO (THREAD) TEXT", "{time} {level} ({context}) "),
+        ("@ INFO [UNIT[id=1]/THREAD] - TEXT", "{time} {level} [{context}] - "),
+        ("[@: INFO/UNIT] TEXT", "[{time}: {context}] "),
+        ("@ INFO UNIT: TEXT", "{time} {level} {source}: "),
+        ("@ UNIT[7:0] info: TEXT", "{time} {program}[{pid}:{_}] {level}: "),
+        ("@ web1 UNIT plant INFO TEXT", "{time} {host} {source} {source2} {level} "),
+        ("@ INFO UNIT TEXT", "{time} {level} {source} "),
+        ("@ | INFO | THREAD | UNIT | TEXT", "{time} | {level} | "),
+        ("@ | INFO | TEXT | UNIT | THREAD", "{time} | {level} | "),
+        // These start the message.
+        ("@ INFO job 7: TEXT", "{time} {level} "),
+        ("@ INFO file a.txt TEXT", "{time} {level} "),
+    ] {
+        let line = |n: usize| {
+            let line = layout.replace('@', &format!("2026-03-01 10:00:{n:02}")).replace("TEXT", messages[n % 6]);
+            line.replace("THREAD", ["main", "slow timer"][n / 6 % 2]).replace("UNIT", ["east", "west"][n / 12]) + "\n"
+        };
+        let text = declarations("a.log", (0..24).map(line).collect::<String>().as_bytes());
+        assert!(
+            text.contains(&format!("= \"{prefix}\"\n")) && text.matches("\nevent ").count() == 6,
+            "{layout}\n{text}"
+        );
+    }
+}
+
+#[test]
+fn fields_that_look_alike_are_named_by_the_words_beside_them() {
+    for (line, fields) in [
+        ("the sync is done, # added, #0 removed", "(added: int, removed: int)"),
+        ("moved it from /a/# to /b/#", "(from_path, to_path)"),
+        ("queue depth is # and limit is #0", "(depth: int, limit: int)"),
+        ("all the keys loaded: #, keys expired: #0", "(loaded: int, expired: int)"),
+        ("totals: sent # dropped #0", "(sent: int, dropped: int)"),
+        ("the peer [10.0.0.#]:80 is at #%", "(peer, port: int, percent: int)"),
+    ] {
+        let text = declarations("a.log", numbered(&format!("2026-03-01T10:00:0#Z {line}")).as_bytes());
+        assert!(text.contains(fields), "{line}\n{text}");
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::align::blend;
 use super::kinds::{Kind, Piece, SURE_CUES, are_telling, is_ordinary, is_telling, regroup};
+use super::phrases::said;
 use super::token::Sort;
 use super::{groups, is_among};
 
@@ -39,11 +40,6 @@ struct Fork<'k, 'a> {
 }
 
 impl<'a> Fork<'_, 'a> {
-    /// How many words have been said.
-    fn said(&self) -> usize {
-        self.head.iter().filter_map(Piece::word).filter(|word| word.len() > 1).count()
-    }
-
     fn next_word(&self, kind: &Kind<'a>) -> Option<&'a str> {
         kind.pieces.get(self.head.len())?.word()
     }
@@ -64,7 +60,9 @@ impl<'a> Fork<'_, 'a> {
     /// Where text starts that has no shape of its own: what somebody has typed, or a list of any length.
     fn free_text(&self) -> Option<usize> {
         let is_list = matches!(self.head, [Piece::Word(_), Piece::Mark(":"), Piece::Mark(" "), Piece::Hole(..), ..]);
-        if is_list && self.said() == 1 && self.kinds.iter().all(|kind| kind.words().collect::<HashSet<_>>().len() <= 2)
+        if is_list
+            && said(self.head) == 1
+            && self.kinds.iter().all(|kind| kind.words().collect::<HashSet<_>>().len() <= 2)
         {
             return Some(3);
         }
@@ -81,8 +79,8 @@ impl<'a> Fork<'_, 'a> {
         };
         let has_colon = self.head.windows(2).any(|pair| matches!(pair, [Piece::Hole(..), Piece::Mark(":")]));
         let is_varied = is_quoted && words.len() >= 4
-            || is_sparse && (words.len() >= 8 && self.said() >= 2 || has_colon && self.kinds.len() >= 4);
-        (is_varied && self.said() > 0 && !are_telling(&words) && !self.is_call()).then_some(self.head.len())
+            || is_sparse && (words.len() >= 8 && said(self.head) >= 2 || has_colon && self.kinds.len() >= 4);
+        (is_varied && said(self.head) > 0 && !are_telling(&words) && !self.is_call()).then_some(self.head.len())
     }
 
     /// The name of a call says all, and so does a first word in quotes.

@@ -3,7 +3,8 @@
 //! A kind is known by its words. Whatever is plainly a value does not count, and nor do the marks between the words.
 //!
 //! 1. Messages with the same words and marks around their values are one kind.
-//! 2. A word becomes a value where kinds differ in that word alone, and it behaves like one.
+//! 2. A word becomes a value where kinds differ in that word alone, and it behaves like one. So does a phrase, if
+//!    [`open_phrases`] finds it in a place for values.
 //! 3. Kinds that now have the same words are joined, and their templates aligned.
 //! 4. [`divide`] joins kinds that start alike if what follows is free text, or the arguments of a call.
 //!
@@ -16,9 +17,10 @@ use std::hash::BuildHasher;
 
 use super::align::blend;
 use super::divide::divide;
+use super::phrases::open_phrases;
 use super::stamps::Finder;
 use super::token::{Sort, Token, tokens};
-use super::{MAX_EVENTS, groups, is_among, is_share};
+use super::{MAX_EVENTS, groups, is_among, is_share, pattern, tally};
 
 /// Words that lead to a value even if the sample shows only one, and those that do if it shows several.
 pub const SURE_CUES: &str = "by for from as user";
@@ -32,6 +34,9 @@ const UNITS: &str = "b kb mb gb tb kib mib gib tib ns us µs ms s sec secs min m
 const MAX_VARIANTS: usize = 30;
 /// How many of a hole's values are kept, to find the holes that hold the same things.
 const MAX_VALUES: usize = 64;
+/// What stands between the columns of a message, and how many of them it can have.
+const BAR: &str = " | ";
+const MAX_COLUMNS: usize = 8;
 
 #[derive(Clone, Debug)]
 pub enum Piece<'a> {
@@ -137,8 +142,11 @@ impl<'a> Kind<'a> {
 
     /// Whether the word at `at` names what follows it, as a key or a function does.
     pub fn is_label(&self, at: usize) -> bool {
-        let next = self.pieces.get(at + 1).and_then(Piece::text);
-        next == Some("=") || next == Some("(") && at == 0
+        match self.pieces[at + 1..] {
+            [Piece::Mark("="), ..] | [Piece::Mark(" "), Piece::Mark("="), Piece::Mark(" "), ..] => true,
+            [Piece::Mark("("), ..] => at == 0,
+            _ => false,
+        }
     }
 
     /// Whether it starts as a function call does, and is no sentence that such a name leads in.
@@ -179,10 +187,36 @@ fn cut<'a>(messages: &[&'a str], mut finder: Option<&mut Finder>) -> Vec<Kind<'a
         Token::Mark(mark) => Piece::Mark(mark),
         Token::Value(value, sort) => Piece::Hole(sort, [value].into()),
     };
+    let layout = text_column(messages);
     regroup(messages.iter().enumerate().map(|(at, message)| {
-        let pieces = tokens(message, finder.as_deref_mut()).into_iter().map(piece).collect();
-        Kind { pieces, any_case: false, members: vec![at] }
+        let columns: Vec<&str> = message.split(BAR).collect();
+        let found = match layout {
+            Some((count, text)) if columns.len() == count => {
+                let columns = columns.iter().enumerate().map(|(at, column)| match column.trim_ascii() {
+                    column if at == text => tokens(column, finder.as_deref_mut()),
+                    column => vec![Token::Value(column, Sort::Text)],
+                });
+                columns.collect::<Vec<_>>().join(&[" ", "|", " "].map(Token::Mark)[..])
+            }
+            _ => tokens(message, finder.as_deref_mut()),
+        };
+        Kind { pieces: found.into_iter().map(piece).collect(), any_case: false, members: vec![at] }
     }))
+}
+
+/// If nearly all messages have the same number of columns, as `text | logger | thread` has: that number, and the column
+/// with the text. It is the one with the most different words. The others are values.
+fn text_column(messages: &[&str]) -> Option<(usize, usize)> {
+    let (count, alike) = *tally(messages.iter().map(|message| message.split(BAR).count())).first()?;
+    if !(2..=MAX_COLUMNS).contains(&count) || !is_share(alike, 90, messages.len()) {
+        return None;
+    }
+    let words = |at: usize| {
+        let words = messages.iter().filter_map(|message| message.split(BAR).nth(at)).flat_map(|text| text.split(' '));
+        words.filter(|word| word.chars().all(char::is_alphabetic)).collect::<HashSet<_>>().len()
+    };
+    let (most, text) = (0..count).map(|at| (words(at), at)).max()?;
+    (most >= 20).then_some((count, text))
 }
 
 /// One kind that takes all of `messages`.
@@ -194,14 +228,20 @@ pub fn common<'a>(messages: &[&'a str]) -> Option<Kind<'a>> {
 pub fn find<'a>(messages: &[&'a str], finder: Option<&mut Finder>) -> Vec<Kind<'a>> {
     let mut kinds = cut(messages, finder);
     let mut names = numbered_words(&kinds);
-    for _ in 0..4 {
+    for round in 0..5 {
         kinds.iter_mut().for_each(|kind| open_names(kind, &names));
         kinds = regroup(kinds);
+        open_phrases(&mut kinds);
+        kinds = regroup(kinds);
         names = open_varying(&mut kinds);
+        // The last round finds the values that differences in asides have hidden.
+        if round >= 3 {
+            let alike = groups(regroup(kinds), Kind::signature).into_iter();
+            kinds = regroup(alike.filter_map(|alike| alike.into_iter().reduce(blend)));
+        }
     }
     let mut found = Vec::new();
-    let alike = groups(regroup(kinds), Kind::signature).into_iter();
-    divide(regroup(alike.filter_map(|alike| alike.into_iter().reduce(blend))), &mut found);
+    divide(kinds, &mut found);
 
     // A kind without words or marks would take every line that is long enough.
     let says_nothing = |kind: &Kind| kind.pieces.iter().all(|piece| piece.text().is_none_or(|text| text == " "));
@@ -262,6 +302,11 @@ pub fn is_telling(word: &str) -> bool {
         || is_among(word, "begin end start stop open close read write send sent done ok up down lost login logout")
 }
 
+/// Whether a word is made of several, as names in a program are: `ResultStage`, `tcp_nodelay`.
+fn is_compound(word: &str) -> bool {
+    pattern!("^[A-Z].*[a-z][A-Z]|_").is_match(word)
+}
+
 pub fn are_telling(words: &[&str]) -> bool {
     is_share(words.iter().filter(|word| is_telling(word)).count(), 40, words.len())
 }
@@ -308,6 +353,10 @@ fn open_varying<'a>(kinds: &mut [Kind<'a>]) -> HashSet<&'a str> {
             // Such as the names of programs or hosts, at the start of a message.
             _ if words.iter().all(|word| word.contains('.') && !word.ends_with(char::is_uppercase)) => {
                 first.words().count() > 2
+            }
+            // Such as the names of classes or options, in a message that says enough without them.
+            _ if words.iter().all(|word| is_compound(word)) && first.words().count() > 4 => {
+                !words.iter().any(|word| word.ends_with("ed"))
             }
             Some(cue) if is_among(cue, CUES) || is_among(cue, SURE_CUES) => !tell,
             _ if is_led => {

@@ -12,6 +12,7 @@ mod draft;
 mod keyed;
 mod kinds;
 mod names;
+mod phrases;
 mod prefix;
 mod read;
 mod rule;

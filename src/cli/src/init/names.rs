@@ -45,6 +45,11 @@ pub fn template(kind: &Kind, taken: &[Field]) -> (Vec<Field>, String) {
 fn named_template<'k>(kind: &'k Kind, taken: &[Field], named: &mut Vec<Named<'k>>) -> (Vec<Field>, String) {
     let (mut fields, mut template) = (Vec::<Field>::new(), String::new());
     let labels: Vec<String> = (0..kind.pieces.len()).filter_map(|at| label(kind, at)).collect();
+    let looks = kind.pieces.iter().enumerate().filter_map(|(at, piece)| match piece {
+        Piece::Hole(sort, values) if label(kind, at).is_none() => Some(by_looks(kind, at, *sort, values)),
+        _ => None,
+    });
+    let looks: Vec<String> = looks.collect();
     for (at, piece) in kind.pieces.iter().enumerate() {
         let is_taken = |name: &str| taken.iter().chain(&fields).any(|field| field.name == name);
         let is_open =
@@ -67,11 +72,14 @@ fn named_template<'k>(kind: &'k Kind, taken: &[Field], named: &mut Vec<Named<'k>
                 let is_free = |name: &str| !is_taken(name) && !labels.iter().any(|label| label == name);
                 let name = label(kind, at).unwrap_or_else(|| {
                     let twin = named.iter().find(|other| is_free(&other.name) && hold_the_same(other, *sort, values));
-                    let name = twin.map_or_else(
-                        || fresh(&by_looks(kind, at, *sort, values), |name| !is_free(name)),
-                        |twin| twin.name.clone(),
-                    );
-                    named.push(Named { name: name.clone(), sort: *sort, values });
+                    let plain = by_looks(kind, at, *sort, values);
+                    let has_peer = !is_free(&plain) || looks.iter().filter(|other| **other == plain).count() > 1;
+                    let own = by_neighbour(kind, at, *sort, &plain).filter(|_| has_peer).unwrap_or(plain);
+                    let name = twin.map_or_else(|| fresh(&own, |name| !is_free(name)), |twin| twin.name.clone());
+                    // Numbers are too often alike for a name such as `number2` to be passed on.
+                    if sort.type_name().is_none() || name == own && !has_peer {
+                        named.push(Named { name: name.clone(), sort: *sort, values });
+                    }
                     name
                 });
                 (name, *sort)
@@ -105,18 +113,20 @@ fn label(kind: &Kind, at: usize) -> Option<String> {
     let marks: Vec<&str> = marks.collect();
     let before = kind.pieces[..at - marks.len()].last()?;
     let word = match before {
-        Piece::Hole(Sort::Address, _) if sort == Sort::Int && [":", " ,'"].contains(&&*marks.concat()) => {
+        Piece::Hole(Sort::Address, _) if sort == Sort::Int && [":", ":]", " ,'"].contains(&&*marks.concat()) => {
             return Some("port".into());
         }
         _ if marks.starts_with(&[" ", "=", " ", ")"]) => return Some("result".into()),
         _ if marks.is_empty() || marks.iter().any(|mark| !" :=#\"'[<".contains(mark)) => return None,
+        Piece::Word("is" | "was") => kind.word_before(at - marks.len() - 1)?,
         _ => before.word()?,
     };
+    // As in `keys expired: 3`.
+    let is_tally = marks.contains(&":") && sort.type_name().is_some() && kind.word_after(at).is_none();
     let is_noun = word.len() > 1
         && !is_among(word, SMALL_WORDS)
         && !is_among(word, NO_NOUNS)
-        && !word.ends_with("ed")
-        && !word.ends_with("ing")
+        && (!word.ends_with("ed") && !word.ends_with("ing") || is_tally)
         && !word.contains('-');
     let is_key = marks.contains(&"=");
     let is_quoted = matches!(kind.pieces[..at - marks.len()], [.., Piece::Mark("\"" | "'"), _]);
@@ -157,6 +167,7 @@ fn by_looks(kind: &Kind, at: usize, sort: Sort, values: &BTreeSet<&str>) -> Stri
     let name = match (sort, unit, stem) {
         _ if matches!(kind.pieces[..at], [.., Piece::Mark("HTTP/")]) => "version",
         (Sort::Int | Sort::Float, Some(unit), _) => unit,
+        (Sort::Int | Sort::Float, ..) if matches!(kind.pieces[at + 1..], [Piece::Mark("%"), ..]) => "percent",
         (Sort::Id, ..) if most(pattern!("[0-9]{2}:[0-9]{2}:[0-9]{2}")) => "when",
         (Sort::Id, ..) if most(pattern!("^[-0-9]+(/[-0-9]+)+$")) => "numbers",
         (Sort::Name, ..) if kind.word_before(at).is_some_and(|cue| is_among(cue, "by for")) => "user",
@@ -174,6 +185,22 @@ fn by_looks(kind: &Kind, at: usize, sort: Sort, values: &BTreeSet<&str>) -> Stri
         (Sort::Text, ..) => "text",
     };
     name_of(name, "value")
+}
+
+/// A name that tells a hole from others that look as `plain` as it does: `removed` in `2 added, 3 removed`, and `to_path`
+/// in `from /a to /b`.
+fn by_neighbour(kind: &Kind, at: usize, sort: Sort, plain: &str) -> Option<String> {
+    let is_full = |word: &&str| word.len() > 1 && !is_among(word, SMALL_WORDS);
+    let counted = kind.word_after(at).filter(|word| matches!(sort, Sort::Int | Sort::Float) && is_full(word));
+    let start = at - usize::from(matches!(kind.pieces[..at], [.., Piece::Mark("\"" | "'" | "(" | "[")]));
+    let before = kind.word_before(start).filter(|word| is_full(word) || is_among(word, "from to into by after before"));
+    // In `sent 2 lost 3`, each word goes with the number after it.
+    let is_row = before.is_some() && matches!(kind.pieces.get(at + 4), Some(Piece::Hole(..)));
+    let name = match counted.filter(|_| !is_row).or(before.filter(is_full)) {
+        Some(word) if plain == "number" => word.into(),
+        _ => format!("{} {plain}", before?),
+    };
+    Some(name_of(&name, plain)).filter(|name| name != "time")
 }
 
 /// The first words of a kind, and as many more as tell it from the others.

@@ -1,12 +1,14 @@
 //! What the lines of a text log have before their messages.
 //!
 //! The text around the stamp is cut into cells, such as a level or `sshd[42]:`. A column of cells belongs to the prefix
-//! if nearly every line has such a cell there. What is in doubt stays in the message, where it does no harm.
+//! if nearly every line has such a cell there. A column of plain words or numbers is weak: it belongs to the prefix only
+//! if a later one does, or if the messages plainly start after it. What is in doubt stays in the message.
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::draft::{Declaration, Field, fresh, literal, quoted, without_numbers};
+use super::kinds::is_telling;
 use super::strftime::is_zone;
 use super::token::Sort;
 use super::{is_share, pattern, tally};
@@ -39,6 +41,13 @@ struct Cell<'a> {
     template: String,
 }
 
+impl Cell<'_> {
+    /// Whether it is a name and a colon.
+    fn is_tag(&self) -> bool {
+        self.text.ends_with(':') && matches!(self.role, Role::Tag | Role::Source)
+    }
+}
+
 /// The first cell of `text`.
 fn cell(text: &str) -> Option<Cell<'_>> {
     let level = pattern!(format!(
@@ -54,9 +63,11 @@ fn cell(text: &str) -> Option<Cell<'_>> {
     let word = text.split([' ', '\t']).next().filter(|word| !word.is_empty())?;
     let (role, len, template) = by(level, Role::Level, "$1$2\0$4")
         .or_else(|| by(pattern!(r"^[^\s\[\]]+\[[0-9]{1,9}\](:?)"), Role::Program, "\0[\x01]$1"))
+        .or_else(|| by(pattern!(r"^[^\s\[\]]+\[[0-9]{1,9}:\w+\](:?)"), Role::Program, "\0[\x01:{_}]$1"))
         .or_else(|| by(pattern!(r"^\[[0-9]{1,9}\](:?)"), Role::Process, "[\x01]$1"))
         .or_else(|| by(pattern!("^[0-9]{1,9}#[0-9]+:"), Role::Process, "\x01#{_}:"))
-        .or_else(|| by(pattern!(r"^\[[^\[\]]*\](:?)"), Role::Bracket, "[\0]$1"))
+        .or_else(|| by(pattern!(r"^\[(?:[^\[\]]|\[[^\[\]]*\])*\](:?)"), Role::Bracket, "[\0]$1"))
+        .or_else(|| by(pattern!(r"^\((?:[^()]|\([^()]*\))*\)(:?)\s"), Role::Bracket, "(\0)$1"))
         .or_else(|| by(pattern!(r"^([-|:]{1,3})(\s|$)"), Role::Separator, "$1"))
         .or_else(|| by(pattern!(r"^[*#.](\s|$)"), Role::Separator, "{_}"))
         .or_else(|| {
@@ -64,6 +75,8 @@ fn cell(text: &str) -> Option<Cell<'_>> {
         })
         .or_else(|| by(pattern!(r"^(caller=|source=|logger=)\S+"), Role::Source, "$1\0"))
         .or_else(|| by(pattern!(r"^[A-Za-z][\w-]*(?:[.:$]+[\w-]+)+([:\]]?)(\s|$)"), Role::Source, "\0$1"))
+        // The end of a bracket that opened before the stamp.
+        .or_else(|| by(pattern!(r"^[^\s\[\]]+\](:?)\s"), Role::Bracket, "\0]$1"))
         .or_else(|| by(pattern!(r"^\S+:(\s|$)"), Role::Tag, "\0:"))
         .or_else(|| by(pattern!(r"^[0-9]{1,9}(\s|$)"), Role::Number, "\x01"))
         .unwrap_or((Role::Word, word.len(), "\0".into()));
@@ -122,6 +135,7 @@ impl Column {
     fn new(role: Role, name: &str, cells: &[&Cell], earlier: &[Self]) -> Self {
         let name = match role {
             Role::Level => "level",
+            Role::Tag if earlier.iter().any(|column| column.role == Role::Level) => name,
             Role::Program | Role::Tag => "program",
             Role::Bracket => "context",
             _ => name,
@@ -141,6 +155,7 @@ impl Column {
     fn takes(&self, cell: &Cell) -> bool {
         cell.role == self.role
             || matches!((self.role, cell.role), (Role::Word, _) | (Role::Program, Role::Tag | Role::Source))
+            || self.role == Role::Tag && cell.is_tag()
     }
 
     /// `is_strict` keeps a value to one word, so that a line cannot fit the wrong one of several shapes.
@@ -161,11 +176,28 @@ impl Column {
 fn column<'c, 'a>(cells: impl Iterator<Item = Option<&'c Cell<'a>>>, lines: usize) -> (Vec<&'c Cell<'a>>, Role) {
     let cells: Vec<&Cell> = cells.flatten().collect();
     let has_program = cells.iter().any(|cell| cell.role == Role::Program);
-    let is_program =
-        |cell: &Cell| has_program && cell.text.ends_with(':') && matches!(cell.role, Role::Tag | Role::Source);
-    let roles = tally(cells.iter().map(|cell| if is_program(cell) { Role::Program } else { cell.role }));
-    let role = roles.first().filter(|most| is_share(most.1, 90, lines)).map_or(Role::Word, |most| most.0);
+    let roles = tally(cells.iter().map(|cell| if has_program && cell.is_tag() { Role::Program } else { cell.role }));
+    let role = match roles.first() {
+        Some(&(role, count)) if is_share(count, 90, lines) => role,
+        _ if is_share(cells.iter().filter(|cell| cell.is_tag()).count(), 90, lines) => Role::Tag,
+        _ => Role::Word,
+    };
     (cells, role)
+}
+
+/// The different words that lines have at `at`, if they look like the first words of messages: there are several, and
+/// some say what has happened.
+fn first_words<'a>(lines: &[Line<'a>], at: usize) -> Option<Vec<&'a str>> {
+    let texts = lines.iter().filter_map(|line| Some(line.after.get(at)?.text));
+    let words = tally(texts.filter(|text| text.starts_with(char::is_alphabetic) && Sort::of(text) == Sort::Name));
+    let is_usual = is_share(words.iter().map(|word| word.1).sum(), 30, lines.len());
+    let telling = words.iter().filter(|word| is_telling(word.0)).count();
+    (is_usual && words.len() >= 5 && is_share(telling, 15, words.len()))
+        .then(|| words.iter().map(|word| word.0).collect())
+}
+
+fn are_capitalised(words: &[&str]) -> bool {
+    is_share(words.iter().filter(|word| pattern!(r"^\p{Lu}\p{Ll}+$").is_match(word)).count(), 60, words.len())
 }
 
 /// The prefix of lines that all have their stamp at these places, or that all have none. With `is_whole`, the lines have
@@ -184,27 +216,35 @@ pub fn find(lines: &[(&str, Option<Range<usize>>)], is_whole: bool) -> Option<De
         };
         columns.push(Column::new(role, name, &cells, &columns));
     }
-    let mut sure = lead;
+    let (mut sure, mut has_started, mut has_fixed_word) = (lead, false, false);
     for at in 0..MAX_CELLS {
         let (cells, role) = column(lines.iter().map(|line| line.after.get(at)), lines.len());
         let (last, is_after_weak) = (columns[lead..].last().map(|column| column.role), columns.len() > sure);
-        let is_host = at == 0 && matches!(role, Role::Word | Role::Source);
+        let is_far = columns[sure..].iter().filter(|column| column.role != Role::Number).count() > 1;
+        let is_fixed = tally(cells.iter().map(|cell| cell.text)).len() == 1;
+        // Where only some lines have a separator, their cells are no longer in step.
+        let is_ragged = is_share(cells.iter().filter(|cell| cell.role == Role::Separator).count(), 10, lines.len());
+        has_started |= role == Role::Word && (is_ragged || first_words(&lines, at).is_some());
+        // As in `job 7: started`, where what follows the word is its value.
+        has_fixed_word = is_after_weak && has_fixed_word || role == Role::Word && is_fixed;
+        let next = first_words(&lines, at + 1).filter(|_| !has_started);
+        let is_last = next.is_some() && !has_fixed_word;
         let is_sure = match role {
             _ if is_whole => !cells.is_empty(),
-            Role::Level | Role::Program | Role::Process | Role::Separator => true,
-            Role::Bracket => !is_after_weak || at == 1,
-            Role::Source => at > 0 && !is_after_weak || cells.iter().all(|cell| cell.text.ends_with([':', ']'])),
-            Role::Tag => {
-                at == 1 && is_syslog || !is_after_weak && at > 0 && tally(cells.iter().map(|cell| cell.text)).len() == 1
-            }
-            Role::Number | Role::Word => false,
+            Role::Level | Role::Program | Role::Process | Role::Separator => !is_far || next.is_some(),
+            Role::Bracket => !is_after_weak || at == 1 || is_last,
+            Role::Source if cells.iter().all(|cell| cell.text.ends_with([':', ']'])) => !is_far || is_last,
+            Role::Source => at > 0 && !is_after_weak,
+            Role::Tag if at == 1 && is_syslog || !is_after_weak && at > 0 && is_fixed => true,
+            Role::Tag => is_last && at > 0 && cells.iter().all(|cell| !cell.text.starts_with(char::is_numeric)),
+            Role::Number | Role::Word => is_last && next.is_some_and(|words| are_capitalised(&words)),
         };
         let has_ended = matches!(last, Some(Role::Program | Role::Tag)) && role != Role::Level;
-        if has_ended && !is_whole || !is_sure && is_after_weak && role != Role::Number {
+        if has_ended && !is_whole {
             break;
         }
-        let name = if is_host && !lines[0].stamp.is_empty() { "host" } else { "source" };
-        columns.push(Column::new(role, name, &cells, &columns));
+        let is_host = at == 0 && matches!(role, Role::Word | Role::Source) && !lines[0].stamp.is_empty();
+        columns.push(Column::new(role, if is_host { "host" } else { "source" }, &cells, &columns));
         sure = if is_sure { columns.len() } else { sure };
     }
     columns.truncate(sure);
@@ -218,7 +258,9 @@ fn declare(lines: &[Line], columns: &[Column], lead: usize, is_whole: bool) -> D
         let fitting =
             line.after.iter().zip(&columns[lead..]).take(most).take_while(|(cell, column)| column.takes(cell));
         let mut fitting: Vec<_> = fitting.collect();
-        while fitting.pop_if(|(_, column)| !is_whole && matches!(column.role, Role::Word | Role::Number)).is_some() {}
+        // A line that lacks a later column may lack the weak ones too.
+        let is_short = !is_whole && fitting.len() < columns.len() - lead;
+        while fitting.pop_if(|(_, column)| is_short && matches!(column.role, Role::Word | Role::Number)).is_some() {}
         let is_usual =
             line.before.len() == lead && line.before.iter().zip(columns).all(|(cell, column)| column.takes(cell));
         let before = line.before.iter().zip(columns).map(|(cell, column)| column.template(cell, is_strict));

@@ -8,7 +8,8 @@ use tracemon_runtime::read::{Lacks, is_stamp_part, zone_named};
 
 use super::pattern;
 
-const MONTH: &str = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)";
+pub const WEEKDAY: &str = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)";
+pub const MONTH: &str = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)";
 const YEAR: &str = "(?:19|20)[0-9]{2}";
 
 /// The ways to write a date, each with the formats that it may stand for, the likeliest first. In a pattern, `Y` is a
@@ -85,7 +86,7 @@ fn dates(before: &str) -> Vec<String> {
     for (pattern, (_, formats)) in PATTERNS.iter().zip(DATES) {
         let Some(found) = pattern.captures(before) else { continue };
         let joint = pattern!("[ \t]+").replace_all(&found["joint"], " ");
-        let weekday = pattern!(r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)([a-z]*)(,?) +$")
+        let weekday = pattern!(format!(r"\b{WEEKDAY}([a-z]*)(,?) +$"))
             .captures(&before[..found.get_match().start()])
             .map(|day| format!("%{}{} ", if day[1].is_empty() { 'a' } else { 'A' }, &day[2]));
         for format in formats {

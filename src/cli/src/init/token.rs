@@ -4,6 +4,7 @@ use tracemon_runtime::read::field;
 
 use super::draft::is_writable;
 use super::stamps::Finder;
+use super::strftime::{MONTH, WEEKDAY};
 use super::{is_among, pattern};
 
 /// What is left of a message after this many words, or tokens of any kind, is one value. It keeps a template within the
@@ -129,9 +130,13 @@ impl<'a> Lexer<'a, '_> {
         });
     }
 
-    /// The key, if the last tokens are `key=`.
+    /// The key, if the last tokens are `key=` or `key = `.
     fn key(&self) -> Option<&'a str> {
-        if let [.., Token::Word(key), Token::Mark("=")] = self.tokens[..] { Some(key) } else { None }
+        match self.tokens[..] {
+            [.., Token::Word(key), Token::Mark("=")]
+            | [.., Token::Word(key), Token::Mark(" "), Token::Mark("="), Token::Mark(" ")] => Some(key),
+            _ => None,
+        }
     }
 
     fn step(&mut self) {
@@ -211,6 +216,10 @@ impl<'a> Lexer<'a, '_> {
     fn atom(&mut self, atom: &str, is_told: bool) {
         let is_first = self.tokens.is_empty();
         let is_word = match Sort::of(atom) {
+            // The names in a date are values.
+            Sort::Name if atom.len() == 3 => {
+                !pattern!(format!("^(?:{WEEKDAY},? +(?:{MONTH} +)?|{MONTH} +)[0-9]")).is_match(&self.text[self.at..])
+            }
             Sort::Name => true,
             Sort::Id if is_first || is_told => pattern!(r"^[\pL_.]+[0-9]*$").is_match(atom) && atom.len() > 3,
             // A word with a short number, a constant, or a key.
