@@ -1,6 +1,8 @@
 //! Each limit ends in a refusal that names it, and hard cases below the limits end in a result.
 
-use crate::{Folder, Run};
+use std::time::{Duration, Instant};
+
+use crate::{Folder, Run, finish};
 
 fn numbered(count: usize, separator: &str, each: impl Fn(usize) -> String) -> String {
     (0..count).map(each).collect::<Vec<_>>().join(separator)
@@ -95,6 +97,30 @@ fn long_lines_that_nearly_match() {
         let checked = check(&rules, &format!("<{}?\n", unit.repeat(200_000)), "--output json");
         assert_eq!((checked.status, &checked.objects("summary")[0]["skipped"]), (0, &1.into()), "{template}");
     }
+}
+
+/// In one chain of a hash table these would take minutes to remove.
+#[test]
+fn many_obligations_with_the_same_values() {
+    const COUNT: usize = 150_000;
+    let rules =
+        |sentence| format!("event a(time, x: int) event b(time, x: int) event tick(time) rule r {{ {sentence} }}");
+    let opened = numbered(COUNT, "", |n| format!("a,0.{n:07},1\n"));
+    let (each, start) = (rules("after each a(x) expect b(x) within 10s"), Instant::now());
+
+    // The first tick leaves them overdue, and the second ends them.
+    let overdue = format!("{opened}tick,10.5\ntick,100\n");
+    assert_eq!(check(&rules("after a(x) forbid b(x) within 10s"), &overdue, "--output json").status, 0);
+    assert!(check(&each, &overdue, "--threads 1").out.contains("150,000 violations"));
+
+    let folder = Folder::with(&[("f.mon", each.as_bytes())]);
+    let resumed =
+        |trace: &str| finish(&mut folder.command("check f.mon --state state --output json"), trace.as_bytes());
+    assert_eq!(
+        [resumed(&opened), resumed(&"b,1,1\n".repeat(COUNT))].map(|run| run.verdicts()),
+        [["pending"], ["holds"]]
+    );
+    assert!(start.elapsed() < Duration::from_secs(120), "{:?}", start.elapsed());
 }
 
 #[test]

@@ -103,11 +103,11 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
             }
         }
         let (hash, mut keys, end) = (facts.table.hash(&fact), facts.table.index_keys(), interval.end(cx.kept.skew));
-        facts
-            .table
-            .find(hash, |entry| !sentence.is_each() && entry.row == fact)
-            .into_iter()
-            .for_each(|older| facts.table.remove(older));
+        if !sentence.is_each()
+            && let Some(older) = facts.table.find(hash, |entry| entry.row == fact)
+        {
+            facts.table.remove(older);
+        }
         sentence.index_fact(&fact, &mut keys);
         let id = facts.table.insert(hash, Entry { row: fact, since: Mark::NONE, time: end }, &keys);
         intervals.resize(intervals.len().max(id.index() + 1), interval);

@@ -36,10 +36,33 @@ struct Miss {
     waited: i64,
 }
 
+impl Miss {
+    /// Adds it to the `timing` of its obligation.
+    fn export(&self, timing: &mut Timing) {
+        timing.times.extend([self.within, self.waited].into_iter().chain(self.place.time));
+        timing.marks.push(Mark { line: self.place.line, age: 0 });
+        timing.record.clone_from(&self.place.record);
+    }
+
+    /// `None` if the obligation with this `timing` is not overdue.
+    fn restored(Timing { times, marks, record, .. }: &mut Timing) -> Option<Self> {
+        let (&[_, within, waited, ..], &[_, Mark { line, .. }]) = (&times[..], &marks[..]) else { return None };
+        let place = Place { line, record: record.take(), time: times.get(3).copied(), concurrent: None };
+        Some(Self { place, within, waited })
+    }
+}
+
 #[inline]
 fn missed<S: Sentence>(sentence: &S, (key, bound): &Row<S>, within: i64, waited: i64) -> String {
     let (within, waited) = (Value::Duration(within), Value::Duration(waited));
     format!("expected {} within {within}, but {waited} have passed", sentence.describe(key, bound))
+}
+
+/// With `each`, many obligations can have the same values, and only an index finds them. Their ages keep them out of one
+/// long chain in the table.
+#[inline(always)]
+fn hash<S: Sentence>(sentence: &S, rows: &Obligations<S>, row: (&S::Key, &S::Bound), age: impl FnOnce() -> u64) -> u64 {
+    if sentence.is_each() { rows.table.hash(age()) } else { rows.table.hash(row) }
 }
 
 impl<S: Sentence> Overdue<S> {
@@ -49,7 +72,8 @@ impl<S: Sentence> Overdue<S> {
     fn add(&mut self, sentence: &S, (row, since): (&Row<S>, Mark), start: i64, due: i64, cx: &mut Context) {
         sentence.out_of_line(move || {
             let (within, waited) = (due.saturating_sub(start), cx.elapsed.saturating_sub(start));
-            let Some(id) = obligations::keep_overdue(sentence, &mut self.rows, (row, since), due, cx) else {
+            let hash = hash(sentence, &self.rows, (&row.0, &row.1), || since.age);
+            let Some(id) = obligations::keep_overdue(sentence, &mut self.rows, hash, (row, since), due, cx) else {
                 return cx.missing(due, |cx| {
                     cx.violate(sentence, &row.0, &row.1, since, missed(sentence, row, within, waited))
                 });
@@ -129,8 +153,7 @@ fn open<S: Sentence>(
     row: Row<S>,
     cx: &mut Context,
 ) -> Outcome {
-    // The rows of `each` may be equal, and are found only through an index.
-    let hash = if sentence.is_each() { rows.table.hash(cx.mark().age) } else { rows.table.hash(&row) };
+    let hash = hash(sentence, rows, (&row.0, &row.1), || cx.mark().age);
     let (time, is_late) = (cx.stamp(), sentence.is_timed() && cx.lag > 0 && !sentence.is_each());
     match rows.table.find(hash, |entry| !sentence.is_each() && entry.row == row) {
         Some(id) if is_late && rows.table.get(id).is_some_and(|entry| entry.time > time) => rows.remove(id),
@@ -263,10 +286,7 @@ impl<S: Sentence> Resumable for Expect<S> {
         let open =
             obligations::export::<S>(&self.open, ItemKind::Waiting).map(|(_, item)| Item { is_open: true, ..item });
         let overdue = obligations::export::<S>(&self.overdue.rows, ItemKind::Overdue).map(|(id, mut item)| {
-            let Miss { place, within, waited } = &self.overdue.misses[id.index()];
-            item.timing.times.extend([*within, *waited].into_iter().chain(place.time));
-            item.timing.marks.push(Mark { line: place.line, age: 0 });
-            item.timing.record.clone_from(&place.record);
+            self.overdue.misses[id.index()].export(&mut item.timing);
             item
         });
         let partner = |(fact, interval): (&S::Fact, Interval)| {
@@ -285,24 +305,10 @@ impl<S: Sentence> Resumable for Expect<S> {
                 self.partners.add(&self.sentence, fact, Interval::of(&item.timing.times), cx);
                 continue;
             }
-            let (&[_, within, waited, ..], [_, Mark { line, .. }]) = (&item.timing.times[..], &item.timing.marks[..])
-            else {
-                let hash = self.open.table.hash((&item.key, &item.bound));
-                obligations::restore(&self.sentence, &mut self.open, hash, item, cx);
-                continue;
-            };
-            let miss = Miss {
-                place: Place {
-                    line: *line,
-                    record: item.timing.record.take(),
-                    time: item.timing.times.get(3).copied(),
-                    concurrent: None,
-                },
-                within,
-                waited,
-            };
-            let hash = self.overdue.rows.table.hash((&item.key, &item.bound));
-            if let Some(id) = obligations::restore(&self.sentence, &mut self.overdue.rows, hash, item, cx) {
+            let miss = Miss::restored(&mut item.timing);
+            let rows = if miss.is_some() { &mut self.overdue.rows } else { &mut self.open };
+            let hash = hash(&self.sentence, rows, (&item.key, &item.bound), || item.timing.age);
+            if let Some((id, miss)) = obligations::restore(&self.sentence, rows, hash, item, cx).zip(miss) {
                 self.overdue.note(id, miss);
             }
         }

@@ -6,7 +6,9 @@ use super::obligations::{self, Obligations, Row};
 use super::search::{Found, Others, Search};
 use super::table::{Id, sort_by_age};
 use super::timed_table::{Entry, Ids, TimedTable};
-use super::{Checker, Clause, Context, ItemKind, Resumable, Sentence, SentenceItem, Snapshot, Survey, merge_equal};
+use super::{
+    Checker, Clause, Context, ItemKind, Mark, Resumable, Sentence, SentenceItem, Snapshot, Survey, merge_equal,
+};
 use crate::out_of_line::OutOfLine;
 use crate::value::Outcome;
 
@@ -17,7 +19,25 @@ pub struct Forbid<S: Sentence> {
     overdue: Obligations<S>,
 }
 
-/// Opens an obligation, unless one with the same values stands for it. With `within`, only one as old can.
+/// With `within`, many obligations can have the same values. Their times keep them out of one long chain in the table.
+#[inline(always)]
+fn hash<S: Sentence>(sentence: &S, rows: &Obligations<S>, row: (&S::Key, &S::Bound), time: i64) -> u64 {
+    if sentence.is_timed() { rows.table.hash((row, time)) } else { rows.table.hash(row) }
+}
+
+#[inline]
+fn keep_overdue<S: Sentence>(
+    sentence: &S,
+    overdue: &mut Obligations<S>,
+    row: &Row<S>,
+    since: Mark,
+    due: i64,
+    cx: &mut Context,
+) {
+    obligations::keep_overdue(sentence, overdue, hash(sentence, overdue, (&row.0, &row.1), due), (row, since), due, cx);
+}
+
+/// Opens an obligation, unless one with the same values is open already. With `within`, that must have the same stamp too.
 #[inline(always)]
 fn open<S: Sentence>(
     sentence: &S,
@@ -26,7 +46,7 @@ fn open<S: Sentence>(
     cx: &mut Context,
 ) -> Outcome {
     let (is_timed, time) = (sentence.is_timed(), cx.stamp());
-    let hash = if is_timed { rows.table.hash((&row, time)) } else { rows.table.hash(&row) };
+    let hash = hash(sentence, rows, (&row.0, &row.1), time);
     if rows.table.find(hash, |entry| entry.row == row && (!is_timed || entry.time == time)).is_some() {
         return Ok(());
     }
@@ -34,7 +54,7 @@ fn open<S: Sentence>(
     if const { S::HAS_DURATION }
         && let Some(within) = within.filter(|&within| within < cx.lag)
     {
-        obligations::keep_overdue(sentence, overdue, (&row, since), time + within, cx);
+        keep_overdue(sentence, overdue, &row, since, time + within, cx);
         return Ok(());
     }
     let id = obligations::insert(sentence, rows, hash, Entry { row, since, time })?;
@@ -114,7 +134,7 @@ impl<S: Sentence> Checker for Forbid<S> {
         if const { S::HAS_DURATION } && sentence.is_timed() {
             overdue.expire(cx, |_, _, _| {});
             open.expire(cx, |Entry { row, since, .. }, deadline, cx| {
-                obligations::keep_overdue(sentence, overdue, (row, *since), deadline.due, cx);
+                keep_overdue(sentence, overdue, row, *since, deadline.due, cx);
             });
         }
     }
@@ -144,12 +164,8 @@ impl<S: Sentence> Resumable for Forbid<S> {
         (self.open, self.overdue) = Default::default();
         for item in items {
             let table = if item.kind == ItemKind::Overdue { &mut self.overdue } else { &mut self.open };
-            let row = (&item.key, &item.bound);
-            let hash = if self.sentence.is_timed() {
-                table.table.hash((row, item.timing.times[0]))
-            } else {
-                table.table.hash(row)
-            };
+            let time = item.timing.times.first().copied().unwrap_or(0);
+            let hash = hash(&self.sentence, table, (&item.key, &item.bound), time);
             obligations::restore(&self.sentence, table, hash, item, cx);
         }
     }

@@ -28,11 +28,13 @@ pub(super) fn insert<S: Sentence>(
     Ok(rows.table.insert(hash, entry, &keys))
 }
 
-/// Keeps an obligation that was `due` until no event can have a stamp that early. `None` if that is so already.
+/// Keeps an obligation that was `due` under `hash`, until no event can have a stamp that early. `None` if that is so
+/// already.
 #[inline]
 pub(super) fn keep_overdue<S: Sentence>(
     sentence: &S,
     overdue: &mut Obligations<S>,
+    hash: u64,
     (row, since): (&Row<S>, Mark),
     due: i64,
     cx: &mut Context,
@@ -41,7 +43,7 @@ pub(super) fn keep_overdue<S: Sentence>(
     if left < 0 || cx.silence.is_some() {
         return None;
     }
-    let id = insert(sentence, overdue, overdue.table.hash(row), Entry { row: row.clone(), since, time: due });
+    let id = insert(sentence, overdue, hash, Entry { row: row.clone(), since, time: due });
     let id = id.map_err(|fault| cx.settle(sentence, Err(fault))).ok()?;
     overdue.deadlines.set(id, 0, left, cx);
     Some(id)
