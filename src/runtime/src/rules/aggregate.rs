@@ -1,10 +1,11 @@
-//! The aggregates of a sliding window, each kept up as samples come and go, oldest first.
+//! The aggregates of a sliding window, updated incrementally as samples enter it and leave it, oldest first.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::ordered_index::sortable;
 use crate::value::{Fault, Float, Outcome, Text, ops};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +20,7 @@ pub enum Aggregate {
     /// With `true`, the samples are floats.
     Min(bool),
     Max(bool),
-    /// At so many parts per million.
+    /// The number is the percentile in parts per million.
     Percentile(u32, bool),
     /// Its samples are texts.
     Distinct,
@@ -38,7 +39,7 @@ impl Sample {
         self.words.push(value);
     }
 
-    /// A huge one is refused, so that no sum can overflow on the way.
+    /// A huge value is refused, so that no partial sum can overflow.
     #[inline]
     pub fn float(&mut self, value: Float) -> Outcome {
         if value.get().abs() > 1e290 {
@@ -54,9 +55,8 @@ impl Sample {
     }
 }
 
-/// Turns the bits of a float into an integer with the same order, and back.
 fn ordered(word: i64, is_float: bool) -> i64 {
-    if is_float { word ^ ((word >> 63) as u64 >> 1) as i64 } else { word }
+    if is_float { sortable(word) } else { word }
 }
 
 /// What an aggregate knows of the samples in the window.
@@ -64,7 +64,7 @@ pub(super) enum Accumulator {
     Len,
     Sum(i128),
     FloatSum(ExactSum),
-    /// The samples that no later one beats, so the first is the extreme.
+    /// A monotonic queue: the samples that no later one beats. The first is the minimum or the maximum.
     Extreme(VecDeque<i64>),
     Ranked(Ranked),
     Distinct(HashMap<Text, usize>),
@@ -82,7 +82,7 @@ impl Accumulator {
         }
     }
 
-    /// Adds the next of `words` or of `texts`, or with `sign` -1 takes it away.
+    /// Adds the sample that `word` or `text` gives, or with `sign` -1 removes it.
     #[inline(always)]
     pub fn change(
         &mut self,
@@ -175,7 +175,7 @@ impl ExactSum {
     }
 }
 
-/// A multiset with a cursor at the last answer. The next is seldom more than one step away.
+/// A multiset with a cursor at the last percentile that it gave. The next is seldom more than one step from there.
 #[derive(Default)]
 pub(super) struct Ranked {
     counts: BTreeMap<i64, i64>,

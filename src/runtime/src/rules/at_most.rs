@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::context::Mark;
 use super::deadlines::Deadlines;
 use super::instances::{Instances, Visit};
-use super::search::{Found, Others, Search};
+use super::search::{Match, Others, Search};
 use super::table::Id;
 use super::{Checker, Context, Item, ItemKind, Reach, Resumable, Sentence, SentenceItem, Snapshot, Survey, Timing};
 use crate::value::Value;
@@ -14,30 +14,31 @@ use crate::value::Value;
 #[derive(Default)]
 struct Times {
     all: SmallVec<[i64; 4]>,
-    /// How many of the first have left.
-    gone: usize,
+    /// How many at the start have been dropped. They are removed in bulk.
+    dropped: usize,
 }
 
 impl Times {
-    /// Drops the stamps that tell nothing about one at `earliest` or later: those more than `duration` before it, and
+    /// Drops the stamps that cannot matter to an event at `earliest` or later: those at least `duration` before it, and
     /// all but the last `most + 1` of the others before it.
     fn forget(&mut self, earliest: i64, most: usize, duration: i64) {
-        while let [first, rest @ ..] = &self.all[self.gone..]
+        while let [first, rest @ ..] = &self.all[self.dropped..]
             && (earliest.saturating_sub(*first) >= duration || rest.get(most).is_some_and(|&time| time <= earliest))
         {
-            self.gone += 1;
+            self.dropped += 1;
         }
-        if 2 * self.gone >= self.all.len() {
-            self.all.drain(..std::mem::take(&mut self.gone));
+        if 2 * self.dropped >= self.all.len() {
+            self.all.drain(..std::mem::take(&mut self.dropped));
         }
     }
 
-    /// Adds `time`. Returns whether the fullest window that holds it now has exactly `most + 1`.
+    /// Adds `time`. Returns whether it is the first over the limit: the fullest window around it has exactly `most + 1`.
     fn add(&mut self, time: i64, most: usize, duration: i64) -> bool {
         let is_last = self.all.last().is_none_or(|&last| last <= time);
-        let at = if is_last { self.all.len() } else { self.all.partition_point(|&other| other <= time).max(self.gone) };
+        let at =
+            if is_last { self.all.len() } else { self.all.partition_point(|&other| other <= time).max(self.dropped) };
         self.all.insert(at, time);
-        let (times, at) = (&self.all[self.gone..], at - self.gone);
+        let (times, at) = (&self.all[self.dropped..], at - self.dropped);
         let has_window_of = |count: usize| {
             let mut ends = at.max(count - 1)..times.len().min(at.saturating_add(count));
             ends.any(|end| times[end].saturating_sub(times[end + 1 - count]) < duration)
@@ -46,7 +47,6 @@ impl Times {
     }
 }
 
-/// `at most N E per D`.
 pub struct AtMost<S: Sentence> {
     sentence: S,
     search: Search<S>,
@@ -70,7 +70,7 @@ impl<S: Sentence> Checker for AtMost<S> {
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let Self { sentence, search, windows, deadlines, exercised } = self;
         *exercised = *exercised || sentence.sees(event) && !matches!(sentence.reach(event), Reach::Nobody);
-        search.step(sentence, event, cx, |Found { key, bound, .. }, cx| {
+        search.step(sentence, event, cx, |Match { key, bound, .. }, cx| {
             let (most, duration) = (sentence.count(&key)?, sentence.within(&key, &bound, cx.now)?.unwrap_or(0));
             let create = |_: &S::Key| Ok(Some(Times::default()));
             windows.visit_key(sentence, key, cx, create, |Visit { id, key, age, value: times, .. }, cx| {
@@ -113,8 +113,8 @@ impl<S: Sentence> Resumable for AtMost<S> {
 
     fn export(&self) -> Snapshot<Self::Item> {
         let mut deadlines = self.deadlines.export();
-        let window = |(id, key, age, Times { all, gone }): (Id, S::Key, u64, &Times)| {
-            let timing = Timing { times: all[*gone..].into(), deadlines: deadlines(id), ..Timing::since(0, age) };
+        let window = |(id, key, age, Times { all, dropped }): (Id, S::Key, u64, &Times)| {
+            let timing = Timing { times: all[*dropped..].into(), deadlines: deadlines(id), ..Timing::since(0, age) };
             Item::new(ItemKind::Window, key, Vec::new(), timing)
         };
         Snapshot { is_exercised: self.exercised, ..self.search.export(self.windows.iter().map(window)) }
@@ -124,7 +124,7 @@ impl<S: Sentence> Resumable for AtMost<S> {
         self.search.restore(&self.sentence, &mut items, is_exercised, cx);
         (self.windows, self.deadlines, self.exercised) = (Instances::default(), Deadlines::default(), is_exercised);
         for Item { key, timing: Timing { age, times, deadlines, .. }, .. } in items {
-            let id = self.windows.restore(&self.sentence, key, age, Times { all: times.into(), gone: 0 }, cx);
+            let id = self.windows.restore(&self.sentence, key, age, Times { all: times.into(), dropped: 0 }, cx);
             self.deadlines.restore(id, &deadlines, cx);
         }
     }

@@ -6,10 +6,10 @@
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::context::{Mark, Place};
+use super::context::{Mark, Place, known};
 use super::table::Id;
 use super::timed_table::{Entry, TimedTable};
-use super::{Clause, Context, Sentence};
+use super::{Clause, Context, Sentence, Timing};
 use crate::value::Outcome;
 
 /// When a record may have been written: at or after `from`, and before `until`.
@@ -25,7 +25,7 @@ pub(crate) struct Interval {
 crate::stored!(Interval { from, until, log, point });
 
 impl Interval {
-    /// As the first of an item's [times](super::Timing::times).
+    /// As the first of an item's [times](Timing::times).
     pub(super) fn times(self) -> Vec<i64> {
         vec![self.from, self.until, self.log.into(), self.point.into()]
     }
@@ -82,7 +82,7 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
     pub fn export(&self) -> impl Iterator<Item = (&F, Interval)> {
         self.logs.iter().flat_map(|Recent { facts, intervals, oldest_first }| {
             // A row that has been removed may have left its id and its time to a later one.
-            let mut listed = std::collections::BTreeSet::new();
+            let mut listed = BTreeSet::new();
             let rows = oldest_first.iter().filter_map(|&(id, end)| Some((id, end, facts.table.get(id)?)));
             let live = rows.filter(move |(id, end, entry)| entry.time == *end && listed.insert(*id));
             live.map(|(id, _, entry)| (&entry.row, intervals[id.index()]))
@@ -115,7 +115,8 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
         oldest_first.push_back((id, end));
     }
 
-    /// Whether one of them is concurrent with the current event, and would meet this obligation. That of an `each` uses it up.
+    /// Whether one of them is concurrent with the current event, and would meet this obligation. With `each`, it is
+    /// then removed, since an event meets only one obligation.
     #[inline(never)]
     pub fn meet<S: Sentence<Fact = F>>(
         &mut self,
@@ -148,7 +149,7 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
     }
 }
 
-/// An event that lacks what `require` asks for, unless a concurrent record brings it.
+/// A possible violation of `require`. It waits, since a concurrent record that is yet to come may bring the missing fact.
 pub(super) struct Doubt {
     /// The key and the bound names. They are boxed so that none of this is compiled again for each sentence.
     pub row: Box<dyn Any + Send>,
@@ -157,8 +158,34 @@ pub(super) struct Doubt {
     pub interval: Interval,
     pub place: Place,
     pub since: Mark,
-    /// Those under which a fact for it would be filed.
+    /// The hashes under which the missing fact would be indexed.
     pub hashes: Vec<u32>,
+}
+
+impl Doubt {
+    pub fn row<S: Sentence>(&self) -> &(S::Key, S::Bound) {
+        self.row.downcast_ref().expect("the sentence's own row")
+    }
+
+    /// All but its row, for a snapshot.
+    pub fn timing(&self) -> Timing {
+        let Self { event, now, interval, place: Place { line, record, time, concurrent }, since, .. } = self;
+        let at = |line: u64| Mark { line, age: 0 };
+        Timing {
+            marks: vec![*since, at(*line), at(concurrent.map_or(0, |line| line.0))],
+            times: [interval.times(), vec![*now], time.iter().copied().collect()].concat(),
+            record: Some([event.as_bytes(), b"\n", record.as_deref().unwrap_or_default()].concat().into()),
+            ..Timing::default()
+        }
+    }
+
+    pub fn restored(row: Box<dyn Any + Send>, Timing { marks, times, record, .. }: Timing) -> Self {
+        let mut texts = record.as_deref().unwrap_or_default().splitn(2, |&byte| byte == b'\n');
+        let (event, record) = (String::from_utf8_lossy(texts.next().unwrap_or_default()).into(), texts.next());
+        let (line, time, concurrent) = (marks[1].line, times.get(5).copied(), known(marks[2].line));
+        let place = Place { line, record: record.map(Box::from), time, concurrent };
+        Self { row, event, now: times[4], interval: Interval::of(&times), place, since: marks[0], hashes: Vec::new() }
+    }
 }
 
 #[derive(Default)]
@@ -191,7 +218,7 @@ impl Doubts {
         Some(doubt)
     }
 
-    /// Drops those that are concurrent with a new fact, which is filed under `hashes`, and that it `settles`.
+    /// For a new fact with these index `hashes`: drops the doubts that are concurrent with it, and that it `settles`.
     pub fn settle(&mut self, hashes: &[u32], interval: Interval, settles: &dyn Fn(&Doubt) -> bool) {
         let filed =
             hashes.iter().flat_map(|&hash| self.by_hash.range((hash, (i64::MIN, 0))..=(hash, (i64::MAX, u64::MAX))));

@@ -1,4 +1,4 @@
-//! Where a check stands, and how a rule reports.
+//! The context of a step: the clock, the current record, and the methods by which a rule reports.
 
 use std::hash::{BuildHasher, Hash};
 
@@ -10,8 +10,8 @@ use crate::out_of_line::OutOfLine;
 use crate::read::Affects;
 use crate::value::{Fault, Outcome};
 
-/// The violations of one moment wait until it is over, to be sorted. Beyond this many they go out in instalments;
-/// but not those of deadlines, which each shard finds in an order of its own.
+/// The violations of one [`Moment`] are collected, and sorted at its end. To bound memory, they are sorted and passed on
+/// whenever there are this many. Missed deadlines are exempt, since each shard finds those in a different order.
 const MAX_WAITING: usize = 1 << 14;
 
 /// When something that a rule remembers came about. Line 0 is no line.
@@ -42,7 +42,7 @@ pub(crate) struct Place {
 pub(crate) struct Kept {
     /// No deadline is earlier than this.
     pub next_due: i64,
-    /// No doubt becomes certain before the records have reached this.
+    /// No [`Doubt`](super::concurrency::Doubt) becomes a violation before [`Context::reached`] has come to this.
     pub next_certain: i64,
     /// How far an event's stamp may be behind the clock.
     pub skew: i64,
@@ -83,7 +83,7 @@ pub struct Context<'a> {
     pub(crate) silence: Option<i64>,
     /// Something has been found.
     pub(crate) has_news: bool,
-    /// What the first rules have told of themselves at the end.
+    /// The rules' totals, which they fill in at the end of the trace. It grows as needed.
     pub(crate) tallies: Vec<Tally>,
     outlet: &'a mut dyn Outlet,
     /// What the running handler has reported. The machine adds the key.
@@ -127,11 +127,11 @@ impl<'a> Context<'a> {
     /// Reports a violation at the current record, for a checker that is no sentence and no machine.
     #[cold]
     pub fn report(&mut self, site: Site, message: String) {
-        self.add(site, &(), Mark::NONE, Violation { site, message, ..self.blank() });
+        self.add(site, &(), Mark::NONE, Violation { site, message, ..self.violation_here() });
     }
 
-    /// A violation here and now, of no rule yet.
-    fn blank(&self) -> Violation {
+    /// A violation at the current record and time, with no rule or message yet.
+    fn violation_here(&self) -> Violation {
         let (line, in_silence) = (known(self.line), self.silence.is_some());
         let time = if in_silence { Some(self.now) } else { self.outlet.stamp(self.moment) };
         Violation { line, in_silence, time, due: self.due, ..Violation::default() }
@@ -159,6 +159,7 @@ impl<'a> Context<'a> {
         is_at_event.then(|| self.outlet.concurrent(self.moment, site.rule as usize, names)).flatten()
     }
 
+    /// A mark at the current record that is younger than all earlier ones.
     #[inline(always)]
     pub(crate) fn mark(&mut self) -> Mark {
         /// Each item has room for 16 million marks, and a trace for half a trillion items.
@@ -206,9 +207,9 @@ impl<'a> Context<'a> {
         self.add(site, key, since, Violation { since: known(since.line), key: names, message, ..found });
     }
 
-    /// Runs `act`, whose violations are those of a deadline at this elapsed time.
+    /// Runs `act`, and marks what it reports as a miss of the deadline at the elapsed time `due`.
     #[inline]
-    pub(crate) fn missing<T>(&mut self, due: i64, act: impl FnOnce(&mut Self) -> T) -> T {
+    pub(crate) fn at_deadline<T>(&mut self, due: i64, act: impl FnOnce(&mut Self) -> T) -> T {
         self.due = Some(self.now.saturating_sub(self.elapsed).saturating_add(due));
         (act(self), self.due = None).0
     }
@@ -218,7 +219,7 @@ impl<'a> Context<'a> {
         self.kept.next_due = self.kept.next_due.min(due);
     }
 
-    /// Has `expire` fire the deadlines that have passed, during which each checker names its next one again.
+    /// Runs `expire`, which fires the deadlines that have passed. Meanwhile each checker registers its next one again.
     #[inline]
     pub(crate) fn fire(&mut self, expire: impl FnOnce(&mut Self)) {
         (self.kept.next_due, self.kept.next_certain) = (i64::MAX, i64::MAX);
@@ -255,7 +256,7 @@ impl<'a> Context<'a> {
         message: String,
     ) {
         part.out_of_line(move || {
-            let (found, names) = (self.blank(), part.names(key, bound));
+            let (found, names) = (self.violation_here(), part.names(key, bound));
             let message = part.message(key, bound).ok().flatten().unwrap_or(message);
             part.note(if found.due.is_some() || found.line.is_none() { Covered::Overdue } else { Covered::Broken });
             let (concurrent, line) = (self.concurrent(site, &names), known(since.line));
@@ -282,9 +283,7 @@ impl<'a> Context<'a> {
         self.has_news = true;
         self.findings.add(precedence, found);
         if self.findings.violations() >= MAX_WAITING && self.moment.phase != Phase::Deadlines {
-            self.findings
-                .take_violations()
-                .for_each(|(precedence, found)| self.outlet.take_placed(self.moment, precedence, found));
+            self.flush_violations();
         }
     }
 
@@ -307,7 +306,7 @@ impl<'a> Context<'a> {
 
     /// Reports the fault, if there is one: once for each moment and part.
     #[inline(always)]
-    pub(crate) fn settle(&mut self, part: &impl Part, outcome: Outcome) {
+    pub(crate) fn report_fault(&mut self, part: &impl Part, outcome: Outcome) {
         if let Err(fault) = outcome {
             self.fault(part.site(), &fault);
         }
@@ -339,12 +338,16 @@ impl<'a> Context<'a> {
 
     #[cold]
     fn flush_findings(&mut self) {
-        self.findings
-            .take_faults()
-            .for_each(|(precedence, found)| self.outlet.take_placed(self.moment, precedence, found));
-        self.findings
-            .take_violations()
-            .for_each(|(precedence, found)| self.outlet.take_placed(self.moment, precedence, found));
+        for (precedence, fault) in self.findings.take_faults() {
+            self.outlet.take_placed(self.moment, precedence, fault);
+        }
+        self.flush_violations();
+    }
+
+    fn flush_violations(&mut self) {
+        for (precedence, violation) in self.findings.take_violations() {
+            self.outlet.take_placed(self.moment, precedence, violation);
+        }
     }
 }
 

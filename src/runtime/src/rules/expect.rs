@@ -3,7 +3,7 @@
 use super::concurrency::{Interval, Partners};
 use super::context::{Mark, Place};
 use super::obligations::{self, Obligations, Row};
-use super::search::{Found, Others, Search};
+use super::search::{Match, Others, Search};
 use super::table::Id;
 use super::timed_table::{Entry, TimedTable};
 use super::{
@@ -74,7 +74,7 @@ impl<S: Sentence> Overdue<S> {
             let (within, waited) = (due.saturating_sub(start), cx.elapsed.saturating_sub(start));
             let hash = hash(sentence, &self.rows, (&row.0, &row.1), || since.age);
             let Some(id) = obligations::keep_overdue(sentence, &mut self.rows, hash, (row, since), due, cx) else {
-                return cx.missing(due, |cx| {
+                return cx.at_deadline(due, |cx| {
                     cx.violate(sentence, &row.0, &row.1, since, missed(sentence, row, within, waited))
                 });
             };
@@ -92,7 +92,7 @@ impl<S: Sentence> Overdue<S> {
     fn report(&mut self, sentence: &S, id: Id, cx: &mut Context) {
         if let Some(Entry { row, since, time: due }) = self.rows.table.get(id) {
             let Miss { place, within, waited } = std::mem::take(&mut self.misses[id.index()]);
-            cx.missing(*due, |cx| {
+            cx.at_deadline(*due, |cx| {
                 cx.violate_earlier(place, sentence, row, *since, missed(sentence, row, within, waited))
             });
         }
@@ -226,14 +226,14 @@ impl<S: Sentence> Checker for Expect<S> {
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let settled = self.settle(event, cx);
         let is_used = matches!(settled, Ok(true));
-        cx.settle(&self.sentence, settled.map(drop));
+        cx.report_fault(&self.sentence, settled.map(drop));
         let Self { sentence, search, open: rows, overdue, partners } = self;
         search.step(
             sentence,
             event,
             cx,
             #[inline(always)]
-            |Found { key, bound, .. }, cx| match cx.interval.filter(|_| S::HAS_HISTORY) {
+            |Match { key, bound, .. }, cx| match cx.interval.filter(|_| S::HAS_HISTORY) {
                 Some(interval) if partners.meet(sentence, (&key, &bound), interval, cx)? => Ok(Others::Wanted),
                 _ => open(sentence, (rows, overdue), (key, bound), cx).map(|()| Others::Wanted),
             },
@@ -242,7 +242,7 @@ impl<S: Sentence> Checker for Expect<S> {
             && let Some(interval) = cx.interval.filter(|_| !is_used)
         {
             let remembered = partners.remember(sentence, event, interval, cx);
-            cx.settle(sentence, remembered);
+            cx.report_fault(sentence, remembered);
         }
     }
 

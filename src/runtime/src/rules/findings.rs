@@ -129,13 +129,13 @@ pub(crate) trait Outlet: Send {
     fn take(&mut self, moment: Moment, found: Found);
 
     /// The same, for an outlet that merges the findings of several shards.
-    fn take_placed(&mut self, moment: Moment, _rank: Precedence, found: Found) {
+    fn take_placed(&mut self, moment: Moment, _precedence: Precedence, found: Found) {
         self.take(moment, found);
     }
 
     /// Offers a violation before it waits to be sorted. Gives it back, unless the outlet takes all as they are found.
     /// `finished` is [`Context::finished`](super::Context::finished).
-    fn intercept(&mut self, _finished: u32, _rank: Precedence, violation: Violation) -> Option<Violation> {
+    fn intercept(&mut self, _finished: u32, _precedence: Precedence, violation: Violation) -> Option<Violation> {
         Some(violation)
     }
 

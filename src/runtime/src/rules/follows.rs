@@ -29,7 +29,7 @@ fn proceed_all<S: Sentence>(
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
+enum Status {
     /// No event has been accepted yet.
     Fresh,
     Going,
@@ -39,7 +39,7 @@ enum Phase {
 
 struct Progress<S: Sentence> {
     stages: Stages<S>,
-    phase: Phase,
+    status: Status,
     /// The first line of the current round.
     since: u64,
 }
@@ -48,6 +48,12 @@ impl<S: Sentence> Progress<S> {
     #[inline]
     fn is_complete(&self, sentence: &S) -> bool {
         self.stages.iter().any(|stage| sentence.is_complete(stage))
+    }
+
+    /// Whether the trace must not end here.
+    #[inline]
+    fn is_open(&self, sentence: &S) -> bool {
+        self.status == Status::Going && !self.is_complete(sentence)
     }
 
     #[inline]
@@ -60,12 +66,12 @@ impl<S: Sentence> Progress<S> {
         let bound = S::Bound::default();
         let mut next = proceed_all(sentence, (key, &bound), &self.stages, event, cx.now)?;
         let mut starts_round = self.is_at_start();
-        if next.is_empty() && self.phase == Phase::Lost && !starts_round {
+        if next.is_empty() && self.status == Status::Lost && !starts_round {
             next = proceed_all(sentence, (key, &bound), &[S::Stage::default()], event, cx.now)?;
             starts_round = true;
         }
         if next.is_empty() {
-            if std::mem::replace(&mut self.phase, Phase::Lost) != Phase::Lost {
+            if std::mem::replace(&mut self.status, Status::Lost) != Status::Lost {
                 let wanted = expected(sentence, key, &bound, &self.stages);
                 let message = format!("expected {wanted}, but got {}", cx.event_name());
                 cx.violate(sentence, key, &bound, Mark { line: self.since, age }, message);
@@ -73,7 +79,7 @@ impl<S: Sentence> Progress<S> {
             return Ok(());
         }
         let was_complete = self.is_complete(sentence);
-        (self.stages, self.phase) = (next, Phase::Going);
+        (self.stages, self.status) = (next, Status::Going);
         if starts_round || was_complete && !self.is_complete(sentence) {
             self.since = cx.line;
         }
@@ -81,7 +87,6 @@ impl<S: Sentence> Progress<S> {
     }
 }
 
-/// `follows P`.
 pub struct Follows<S: Sentence> {
     sentence: S,
     instances: Instances<S::Key, Progress<S>>,
@@ -104,13 +109,14 @@ impl<S: Sentence> Checker for Follows<S> {
         let is_seen = sentence.sees(event);
         self.exercised = self.exercised || is_seen && !matches!(sentence.reach(event), Reach::Nobody);
         let create =
-            |_: &S::Key| Ok(Some(Progress { stages: smallvec![S::Stage::default()], phase: Phase::Fresh, since: 0 }));
+            |_: &S::Key| Ok(Some(Progress { stages: smallvec![S::Stage::default()], status: Status::Fresh, since: 0 }));
         self.instances.visit(sentence, event, cx, create, |Visit { key, age, value: progress, .. }, cx| {
             if is_seen {
                 let stepped = progress.step(sentence, key, age, event, cx);
-                cx.settle(sentence, stepped);
+                cx.report_fault(sentence, stepped);
             }
-            let is_at_rest = progress.phase != Phase::Lost && progress.is_at_start() && progress.is_complete(sentence);
+            let is_at_rest =
+                progress.status != Status::Lost && progress.is_at_start() && progress.is_complete(sentence);
             if is_at_rest {
                 progress.since = 0;
             }
@@ -123,7 +129,7 @@ impl<S: Sentence> Checker for Follows<S> {
         let (sentence, bound) = (&self.sentence, &S::Bound::default());
         cx.tally(sentence).exercised |= self.exercised;
         self.instances.visit_all(sentence, cx, |Visit { key, age, value: progress, .. }, cx| {
-            if progress.phase == Phase::Going && !progress.is_complete(sentence) {
+            if progress.is_open(sentence) {
                 let since = Mark { line: progress.since, age };
                 cx.left_open(sentence, key, bound, since, || expected(sentence, key, bound, &progress.stages));
             }
@@ -132,8 +138,8 @@ impl<S: Sentence> Checker for Follows<S> {
 
     #[cold]
     fn survey(&self, survey: &mut Survey) {
-        let is_open = |it: &&Progress<S>| it.phase == Phase::Going && !it.is_complete(&self.sentence);
-        survey.part(&self.sentence, self.instances.len(), self.instances.values().filter(is_open).count());
+        let open = self.instances.values().filter(|progress| progress.is_open(&self.sentence));
+        survey.part(&self.sentence, self.instances.len(), open.count());
         survey.lines(self.instances.values().map(|progress| progress.since));
     }
 }
@@ -143,12 +149,12 @@ impl<S: Sentence> Resumable for Follows<S> {
 
     fn export(&self) -> Snapshot<Self::Item> {
         let item = |(_, key, age, progress): (_, S::Key, u64, &Progress<S>)| {
-            let kind = match progress.phase {
-                Phase::Fresh => ItemKind::Fresh,
-                Phase::Going => ItemKind::Going,
-                Phase::Lost => ItemKind::Lost,
+            let kind = match progress.status {
+                Status::Fresh => ItemKind::Fresh,
+                Status::Going => ItemKind::Going,
+                Status::Lost => ItemKind::Lost,
             };
-            let is_open = progress.phase == Phase::Going && !progress.is_complete(&self.sentence);
+            let is_open = progress.is_open(&self.sentence);
             let stages = progress.stages.iter().cloned().map(Point::Stage).collect();
             Item { is_open, ..Item::new(kind, key, stages, Timing::since(progress.since, age)) }
         };
@@ -158,13 +164,13 @@ impl<S: Sentence> Resumable for Follows<S> {
     fn restore(&mut self, Snapshot { items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {
         (self.instances, self.exercised) = (Instances::default(), is_exercised);
         for Item { kind, key, points, timing, .. } in items {
-            let phase = match kind {
-                ItemKind::Fresh => Phase::Fresh,
-                ItemKind::Going => Phase::Going,
-                _ => Phase::Lost,
+            let status = match kind {
+                ItemKind::Fresh => Status::Fresh,
+                ItemKind::Going => Status::Going,
+                _ => Status::Lost,
             };
             let (stages, since) = (points.into_iter().filter_map(Point::stage).collect(), timing.marks[0].line);
-            self.instances.restore(&self.sentence, key, timing.age, Progress { stages, phase, since }, cx);
+            self.instances.restore(&self.sentence, key, timing.age, Progress { stages, status, since }, cx);
         }
     }
 }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::obligations::{self, Obligations, Row};
-use super::search::{Found, Others, Search};
+use super::search::{Match, Others, Search};
 use super::table::{Id, sort_by_age};
 use super::timed_table::{Entry, Ids, TimedTable};
 use super::{
@@ -117,14 +117,14 @@ impl<S: Sentence> Checker for Forbid<S> {
     #[inline(always)]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let settled = self.settle(event, cx);
-        cx.settle(&self.sentence, settled);
+        cx.report_fault(&self.sentence, settled);
         let Self { sentence, search, open: rows, overdue } = self;
         search.step(
             sentence,
             event,
             cx,
             #[inline(always)]
-            |Found { key, bound, .. }, cx| open(sentence, (rows, overdue), (key, bound), cx).map(|()| Others::Wanted),
+            |Match { key, bound, .. }, cx| open(sentence, (rows, overdue), (key, bound), cx).map(|()| Others::Wanted),
         );
     }
 

@@ -3,7 +3,7 @@
 //! The rows under one hash are a ring, linked both ways so that a row leaves in constant time. The oldest row of each
 //! ring is in the chain of a bucket.
 
-use super::ordered::{OrderedIndex, Ranks};
+use super::ordered_index::{OrderedIndex, Ranks};
 use super::prefetch::{Ahead, nth_or_last, prefetch, prefetch_nth};
 use super::table::{Id, NONE, buckets_for};
 

@@ -1,8 +1,8 @@
-//! One value for each key of a rule, and the way from an event to those that it concerns.
+//! A rule's instances, one for each key, and the routing of an event to those that it concerns.
 
 use smallvec::SmallVec;
 
-use super::prefetch::{Coming, Sought};
+use super::prefetch::{Hashes, Lookahead};
 use super::table::{Id, Table, sort_by_age};
 use super::{Ahead, Context, Part};
 use crate::out_of_line::OutOfLine;
@@ -39,15 +39,15 @@ pub(crate) struct Instances<K, V> {
     keyed: Table<Instance<K, V>>,
     /// The instance of a rule without a key, which needs no table.
     only: Option<V>,
-    /// The instances that the current event goes to, if they may be many. It is kept for its memory.
+    /// The instances that the current event goes to, if they may be many. It is a field only to reuse its allocation.
     reached: Vec<Id>,
-    coming: Coming,
+    lookahead: Lookahead,
 }
 
 impl<K, V> Default for Instances<K, V> {
     #[inline]
     fn default() -> Self {
-        Self { keyed: Table::default(), only: None, reached: Vec::new(), coming: Coming::default() }
+        Self { keyed: Table::default(), only: None, reached: Vec::new(), lookahead: Lookahead::default() }
     }
 }
 
@@ -67,20 +67,20 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
         if !self.is_large() {
             return;
         }
-        let (sought, table) = (self.coming.at(number), &self.keyed);
+        let (hashes, table) = (self.lookahead.at(number), &self.keyed);
         if ahead == Ahead::Far {
             match part.reach(event) {
-                Reach::One(key) if part.key_parts() == 0 => sought.key = table.hash(key),
+                Reach::One(key) if part.key_parts() == 0 => hashes.key = table.hash(key),
                 Reach::One(key) => {
-                    *sought = Sought { part: (0, table.hash(part.key_part(0, &key))), key: table.hash(key) }
+                    *hashes = Hashes { part: (0, table.hash(part.key_part(0, &key))), key: table.hash(key) }
                 }
-                Reach::Part(index, wanted) => sought.part = (index, table.hash(wanted)),
+                Reach::Part(index, wanted) => hashes.part = (index, table.hash(wanted)),
                 Reach::Nobody | Reach::Several => {}
             }
         }
-        table.prefetch(sought.key, ahead);
+        table.prefetch(hashes.key, ahead);
         if part.key_parts() > 0 {
-            table.prefetch_among(sought.part.0, sought.part.1, ahead);
+            table.prefetch_among(hashes.part.0, hashes.part.1, ahead);
         }
     }
 
@@ -148,7 +148,7 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
     ) {
         let create = |key: &K, cx: &mut Context| {
             create(key).unwrap_or_else(|fault| {
-                cx.settle(part, Err(fault));
+                cx.report_fault(part, Err(fault));
                 None
             })
         };
@@ -220,8 +220,8 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
                     None => new.push(key),
                 },
                 Reach::Part(index, wanted) => {
-                    let filed = self.keyed.among(index, self.keyed.hash(&wanted));
-                    filed
+                    let indexed = self.keyed.among(index, self.keyed.hash(&wanted));
+                    indexed
                         .filter(|(_, row)| part.key_part(index, &row.key) == wanted)
                         .for_each(|(id, _)| existing.push(id));
                 }

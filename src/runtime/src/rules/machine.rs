@@ -67,12 +67,12 @@ pub trait Machine: Part {
         false
     }
 
-    /// The current state, if it is marked `must leave`.
+    /// The place and the name of the current state, if it is marked `must leave`.
     fn must_leave(&self, _m: &Self::Memory) -> Option<(Site, &str)> {
         None
     }
 
-    /// What the `else` of that mark says.
+    /// The message after `must leave else`.
     fn not_left(&self, _key: &Self::Key, _m: &Self::Memory) -> Outcome<Option<String>> {
         Ok(None)
     }
@@ -125,7 +125,7 @@ fn conclude<M: Machine>(
         report_failures(machine, instance.key, Mark { line: instance.value.since, age: instance.age }, cx);
     }
     let moved = moved.unwrap_or_else(|fault| {
-        cx.settle(machine, Err(fault));
+        cx.report_fault(machine, Err(fault));
         Move::Stay
     });
     let Visit { id, key, is_new, value: Running { memory, since }, .. } = instance;
@@ -138,7 +138,7 @@ fn conclude<M: Machine>(
         deadlines.cancel(id);
         if !is_over {
             let started = machine.timers(key, memory, cx.now, |timer, duration| deadlines.set(id, timer, duration, cx));
-            cx.settle(machine, started);
+            cx.report_fault(machine, started);
         }
     }
     !is_over
@@ -191,7 +191,7 @@ impl<M: Machine> Checker for Instanced<M> {
         while let Some(Deadline { owner: id, timer, due, .. }) = deadlines.next_missed(cx) {
             instances.visit_id(machine, id, cx, |instance, cx| {
                 let moved = machine.on_timeout(instance.key, &mut instance.value.memory, timer, cx);
-                cx.missing(due, |cx| conclude(machine, deadlines, instance, moved, cx))
+                cx.at_deadline(due, |cx| conclude(machine, deadlines, instance, moved, cx))
             });
         }
     }
@@ -218,7 +218,7 @@ impl<M: Machine> Checker for Instanced<M> {
             if !cx.open_end {
                 let ended = machine.on_end(key, &mut value.memory, cx);
                 report_failures(machine, key, Mark { line: value.since, age }, cx);
-                cx.settle(machine, ended.map(drop));
+                cx.report_fault(machine, ended.map(drop));
             }
         });
     }

@@ -17,11 +17,12 @@ mod forbid;
 mod index;
 mod instances;
 mod machine;
+mod never;
 mod next;
 mod obligations;
 mod order;
 mod order_list;
-mod ordered;
+mod ordered_index;
 mod over;
 mod prefetch;
 pub mod replay;
@@ -51,14 +52,14 @@ pub use follows::Follows;
 pub use forbid::Forbid;
 pub use instances::Reach;
 pub use machine::{Instanced, Machine, Move};
+pub use never::Never;
 pub use next::Next;
 pub(crate) use order::{Precedence, Waiting};
-pub use ordered::{Rank, Ranks};
+pub use ordered_index::{Rank, Ranks};
 pub use over::Over;
 pub use prefetch::Ahead;
 pub use require::Require;
 pub use saved::{Coding, Codings, Memories};
-pub use search::Never;
 pub use sentence::{Advance, Kind, Sentence, SentencePoint};
 pub use snapshot::{Item, ItemKind, Point, Resumable, SentenceItem, Snapshot, Timer, Timing};
 pub use survey::{Counters, Covered, RuleSurvey, Survey, Taken};
@@ -67,7 +68,7 @@ pub use timed_table::{Clause, Pick, Probe};
 
 use crate::value::Outcome;
 
-/// Something that judges events: one part of a rule, or all the rules of a group.
+/// Something that checks events: one part of a rule, or all the rules of a group.
 pub trait Checker {
     type Event<'a>;
 
@@ -88,7 +89,8 @@ pub trait Checker {
     #[inline(always)]
     fn prefetch(&mut self, _event: &Self::Event<'_>, _number: usize, _ahead: Ahead) {}
 
-    /// The clock has passed a deadline, or a doubt has become certain; perhaps another checker's.
+    /// Called when the clock has passed a deadline, or when no further record can be concurrent with an event that waits
+    /// for one. The deadline or the event may be another checker's.
     fn expire(&mut self, _cx: &mut Context) {}
 
     /// The trace has ended.
@@ -159,7 +161,7 @@ pub trait Part {
         &[]
     }
 
-    /// Counts it, and returns true.
+    /// Adds one to that counter. It returns true, so that generated code can call it within a condition.
     #[inline(always)]
     fn note(&self, covered: Covered) -> bool {
         self.counters().get(covered.index()).into_iter().for_each(|count| count.set(count.get().wrapping_add(1)));
@@ -177,7 +179,7 @@ pub trait Part {
         Reach::One(Self::Key::default())
     }
 
-    /// Gives each of the ways of an event whose reach is [`Reach::Several`].
+    /// For an event whose reach is [`Reach::Several`]: calls `way` with each key, or part of one, that the event has.
     fn ways(&self, _event: &Self::Event<'_>, _way: impl FnMut(Reach<Self::Key>)) {}
 
     /// If an event of [`Reach::Part`] can matter only to keys that it lists, gives each of those and returns true.
@@ -247,7 +249,7 @@ fn merge_equal<T, I: Eq + Hash, A: smallvec::Array<Item = T>>(
     }
 }
 
-/// For each item, how many different identities come before the first that is the same as its own.
+/// Numbers the distinct identities in the order in which they first occur, and gives each item the number of its own.
 #[inline]
 fn distinct_ranks<T, I: Eq + Hash>(items: &[T], identity: impl Fn(&T) -> &I) -> Vec<usize> {
     /// It is not generic, so that it is not compiled again for each sentence.

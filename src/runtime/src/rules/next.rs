@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::context::{Mark, one_of};
 use super::instances::Instances;
-use super::search::{Found, Others, Search};
+use super::search::{Match, Others, Search};
 use super::{
     Checker, Context, Item, ItemKind, Point, Resumable, Sentence, SentenceItem, Snapshot, Survey, Timing, merge_equal,
 };
@@ -13,6 +13,7 @@ use crate::out_of_line::OutOfLine;
 /// All the states that one attempt to match may be in.
 pub(crate) type Stages<S> = SmallVec<[<S as Sentence>::Stage; 1]>;
 
+/// The events that could come next in any of `stages`, for a message.
 #[cold]
 #[inline]
 pub(crate) fn expected<S: Sentence>(sentence: &S, key: &S::Key, bound: &S::Bound, stages: &[S::Stage]) -> String {
@@ -22,14 +23,14 @@ pub(crate) fn expected<S: Sentence>(sentence: &S, key: &S::Key, bound: &S::Bound
 struct Obligation<S: Sentence> {
     progress: (S::Bound, Stages<S>),
     since: Mark,
-    /// Later obligations that have come to the same point. They share its fate, so they are stepped as one.
-    twins: Vec<Mark>,
+    /// Where later obligations began that now have the same `progress`. They will end alike, so they are stepped as one.
+    merged: Vec<Mark>,
 }
 
 impl<S: Sentence> Obligation<S> {
     #[inline]
     fn marks(&self) -> impl Iterator<Item = Mark> {
-        std::iter::once(self.since).chain(self.twins.iter().copied())
+        std::iter::once(self.since).chain(self.merged.iter().copied())
     }
 
     /// Returns whether the obligation is still open after `event`.
@@ -49,7 +50,7 @@ impl<S: Sentence> Obligation<S> {
                 },
             );
             if proceeded.is_err() {
-                cx.settle(sentence, proceeded);
+                cx.report_fault(sentence, proceeded);
                 return false;
             }
         }
@@ -90,28 +91,16 @@ fn step_all<S: Sentence>(
     event: &S::Event<'_>,
     cx: &mut Context,
 ) -> bool {
-    match open.as_mut_slice() {
-        [only] => only.step(sentence, key, event, cx),
-        _ => step_several(open, sentence, key, event, cx),
+    if let [only] = open.as_mut_slice() {
+        return only.step(sentence, key, event, cx);
     }
-}
-
-#[inline(always)]
-fn step_several<S: Sentence>(
-    open: &mut Obligations<S>,
-    sentence: &S,
-    key: &S::Key,
-    event: &S::Event<'_>,
-    cx: &mut Context,
-) -> bool {
     sentence.out_of_line(move || {
         open.retain(|obligation| obligation.step(sentence, key, event, cx));
-        merge_equal(open, |obligation| &obligation.progress, |first, later| first.twins.extend(later.marks()));
+        merge_equal(open, |obligation| &obligation.progress, |first, later| first.merged.extend(later.marks()));
         !open.is_empty()
     })
 }
 
-/// `after P next Q`.
 pub struct Next<S: Sentence> {
     sentence: S,
     search: Search<S>,
@@ -146,10 +135,10 @@ impl<S: Sentence> Checker for Next<S> {
             event,
             cx,
             #[inline(always)]
-            |Found { key, bound, .. }, cx| {
+            |Match { key, bound, .. }, cx| {
                 if !sentence.is_complete(&S::Stage::default()) {
                     let progress = (bound, SmallVec::from_buf([S::Stage::default()]));
-                    let new = Obligation { progress, since: cx.mark(), twins: Vec::new() };
+                    let new = Obligation { progress, since: cx.mark(), merged: Vec::new() };
                     open.add(
                         sentence,
                         key,
@@ -217,7 +206,7 @@ impl<S: Sentence> Resumable for Next<S> {
         for Item { key, bound, points, timing: Timing { age, mut marks, .. }, .. } in items {
             marks.iter().for_each(|mark| cx.resume_after(mark.age));
             let progress = (bound, points.into_iter().filter_map(Point::stage).collect());
-            let obligation = Obligation { progress, since: marks.remove(0), twins: marks };
+            let obligation = Obligation { progress, since: marks.remove(0), merged: marks };
             match self.open.get_mut(&self.sentence, &key) {
                 Some(others) => others.push(obligation),
                 None => _ = self.open.restore(&self.sentence, key, age, SmallVec::from_buf([obligation]), cx),

@@ -44,7 +44,7 @@ pub(super) fn keep_overdue<S: Sentence>(
         return None;
     }
     let id = insert(sentence, overdue, hash, Entry { row: row.clone(), since, time: due });
-    let id = id.map_err(|fault| cx.settle(sentence, Err(fault))).ok()?;
+    let id = id.map_err(|fault| cx.report_fault(sentence, Err(fault))).ok()?;
     overdue.deadlines.set(id, 0, left, cx);
     Some(id)
 }
@@ -68,7 +68,7 @@ pub(super) fn restore<S: Sentence>(
     cx: &mut Context,
 ) -> Option<Id> {
     let inserted = insert(sentence, table, hash, Entry::restored((key, bound), &timing, cx));
-    let id = inserted.map_err(|fault| cx.settle(sentence, Err(fault))).ok()?;
+    let id = inserted.map_err(|fault| cx.report_fault(sentence, Err(fault))).ok()?;
     table.deadlines.restore(id, &timing.deadlines, cx);
     Some(id)
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Found, Site, TraceError, Violation};
 
-/// What places a violation among the others of its moment.
+/// What a violation is sorted by among the others of its moment.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Precedence {
     /// The sentence or machine that found it.
@@ -56,15 +56,9 @@ impl Waiting {
                 let oldest = ages.entry((part.rule, *instance)).or_insert(*age);
                 *oldest = *age.min(oldest);
             }
-            let place = |precedence: &Precedence| {
-                (
-                    precedence.part.rule,
-                    ages[&(precedence.part.rule, precedence.instance)],
-                    precedence.part,
-                    precedence.age,
-                )
-            };
-            self.violations.sort_by_cached_key(|each| place(&each.0));
+            self.violations.sort_by_cached_key(|(Precedence { part, instance, age }, _)| {
+                (part.rule, ages[&(part.rule, *instance)], *part, *age)
+            });
         }
         self.violations.drain(..).map(|(precedence, violation)| (precedence, Ok(violation)))
     }

@@ -6,7 +6,7 @@ use super::aggregate::Accumulator;
 use super::context::Mark;
 use super::deadlines::Deadlines;
 use super::instances::{Instances, Visit};
-use super::search::{Found, Others, Search};
+use super::search::{Match, Others, Search};
 use super::table::Id;
 use super::{
     Aggregate, Checker, Context, Item, ItemKind, Resumable, Sample, Sentence, SentenceItem, Snapshot, Survey, Timing,
@@ -71,7 +71,7 @@ pub struct Over<S: Sentence> {
     sentence: S,
     search: Search<S>,
     windows: Instances<S::Key, Window>,
-    /// One for each window with samples, at which it is looked at again.
+    /// One for each window with samples, so that a window that gets no more events is emptied and forgotten.
     deadlines: Deadlines,
     sample: Sample,
     values: Vec<i64>,
@@ -91,7 +91,7 @@ impl<S: Sentence> Checker for Over<S> {
     #[inline]
     fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
         let Self { sentence, search, windows, deadlines, sample, values } = self;
-        search.step(sentence, event, cx, |Found { key, bound, .. }, cx| {
+        search.step(sentence, event, cx, |Match { key, bound, .. }, cx| {
             let duration = sentence.within(&key, &bound, cx.now)?.unwrap_or(0);
             sample.words.clear();
             sample.texts.clear();
@@ -114,7 +114,7 @@ impl<S: Sentence> Checker for Over<S> {
                         &mut sample.words.iter().copied(),
                         &mut sample.texts.iter().cloned(),
                     );
-                    let mut judge = || -> Outcome {
+                    let mut evaluate = || -> Outcome {
                         values.clear();
                         for (&aggregate, accumulator) in aggregates.iter().zip(&mut window.accumulators) {
                             values.push(accumulator.value(aggregate, window.len)?);
@@ -127,8 +127,8 @@ impl<S: Sentence> Checker for Over<S> {
                         }
                         Ok(())
                     };
-                    let judged = judge();
-                    cx.settle(sentence, judged);
+                    let evaluated = evaluate();
+                    cx.report_fault(sentence, evaluated);
                     true
                 },
             );

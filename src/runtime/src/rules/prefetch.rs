@@ -1,6 +1,7 @@
-//! Fetching rows from memory, or from another core, while earlier events are judged.
+//! Prefetching: the rows that coming events will need are loaded into the cache while earlier events are checked.
 
-/// How far ahead of the current event another is. Each stage fetches what the one before it has made known.
+/// How far ahead of the current event another is. An event is prefetched at each distance, and each time follows
+/// one more pointer: the bucket, its first row, and the second.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ahead {
     Far = 36,
@@ -12,23 +13,23 @@ impl Ahead {
     pub const ALL: [Self; 3] = [Self::Far, Self::Middle, Self::Near];
 }
 
-/// What the coming events will look for, so that each is hashed only once for all stages.
+/// The hashes of the coming events, so that each is computed once for all three distances.
 #[derive(Default)]
-pub(super) struct Coming(Option<Box<[Sought; 64]>>);
+pub(super) struct Lookahead(Option<Box<[Hashes; 64]>>);
 
-/// Only speed depends on these, so they may be stale, and an event leaves what it has not.
+/// Only speed depends on these, so one that an event does not set may keep the value of an earlier event.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Sought {
+pub(super) struct Hashes {
     pub key: u64,
     /// An index, and the hash of that part of the key.
     pub part: (usize, u64),
 }
 
-impl Coming {
+impl Lookahead {
     /// `number` counts the events.
     #[inline(always)]
-    pub fn at(&mut self, number: usize) -> &mut Sought {
-        let all = self.0.get_or_insert_with(|| Box::new([Sought::default(); _]));
+    pub fn at(&mut self, number: usize) -> &mut Hashes {
+        let all = self.0.get_or_insert_with(|| Box::new([Hashes::default(); _]));
         &mut all[number % all.len()]
     }
 }

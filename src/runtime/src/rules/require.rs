@@ -3,18 +3,15 @@
 //! Each E2 is remembered as a fact: the values that a later E will be compared with. An E3 deletes the facts that it
 //! revokes. Where that depends on the later E, the E3 is remembered too, and the newer of the two decides.
 
-use super::concurrency::{Doubt, Doubts, Interval};
-use super::context::{Mark, Place, known};
-use super::search::{Found, Others, Search};
+use super::concurrency::{Doubt, Doubts};
+use super::context::{Mark, Place};
+use super::search::{Match, Others, Search};
 use super::table::Id;
 use super::timed_table::{Entry, Ids, TimedTable};
-use super::{
-    Checker, Clause, Context, Item, ItemKind, Point, Resumable, Sentence, SentenceItem, Snapshot, Survey, Timing,
-};
+use super::{Checker, Clause, Context, Item, ItemKind, Point, Resumable, Sentence, SentenceItem, Snapshot, Survey};
 use crate::out_of_line::OutOfLine;
 use crate::value::Outcome;
 
-/// `before E require E2 [within D] [unless E3]`.
 pub struct Require<S: Sentence> {
     sentence: S,
     search: Search<S>,
@@ -88,7 +85,7 @@ fn look_up<S: Sentence>(
     doubt: &Doubt,
     hashes: &mut Vec<u32>,
 ) -> Outcome<Ids> {
-    let (key, bound) = doubt.row.downcast_ref::<(S::Key, S::Bound)>().expect("the sentence's own row");
+    let (key, bound) = doubt.row::<S>();
     facts.probe_noting(hashes, |probe| sentence.find_facts(Clause::Target, key, bound, doubt.now, probe))
 }
 
@@ -97,11 +94,11 @@ fn look_up<S: Sentence>(
 fn refuse<S: Sentence>(
     sentence: &S,
     facts: &TimedTable<S::Fact>,
-    found: Found<S>,
+    found: Match<S>,
     doubts: &mut Doubts,
     cx: &mut Context,
 ) -> Outcome<Others> {
-    let (Found { key, bound, .. }, since) = (&found, Mark { line: 0, ..found.start });
+    let (Match { key, bound, .. }, since) = (&found, Mark { line: 0, ..found.start });
     let Some(interval) = cx.interval else {
         cx.violate(sentence, key, bound, since, format!("{} needs {}", cx.event_name(), sentence.describe(key, bound)));
         return Ok(Others::Unwanted);
@@ -128,33 +125,12 @@ fn add_doubt<S: Sentence>(
     Ok(())
 }
 
-impl Doubt {
-    fn timing(&self) -> Timing {
-        let Self { event, now, interval, place: Place { line, record, time, concurrent }, since, .. } = self;
-        let at = |line: u64| Mark { line, age: 0 };
-        Timing {
-            marks: vec![*since, at(*line), at(concurrent.map_or(0, |line| line.0))],
-            times: [interval.times(), vec![*now], time.iter().copied().collect()].concat(),
-            record: Some([event.as_bytes(), b"\n", record.as_deref().unwrap_or_default()].concat().into()),
-            ..Timing::default()
-        }
-    }
-
-    fn restored(row: Box<dyn std::any::Any + Send>, Timing { marks, times, record, .. }: Timing) -> Self {
-        let mut texts = record.as_deref().unwrap_or_default().splitn(2, |&byte| byte == b'\n');
-        let (event, record) = (String::from_utf8_lossy(texts.next().unwrap_or_default()).into(), texts.next());
-        let (line, time, concurrent) = (marks[1].line, times.get(5).copied(), known(marks[2].line));
-        let place = Place { line, record: record.map(Box::from), time, concurrent };
-        Self { row, event, now: times[4], interval: Interval::of(&times), place, since: marks[0], hashes: Vec::new() }
-    }
-}
-
 #[inline(never)]
 fn report_certain<S: Sentence>(sentence: &S, doubts: &mut Doubts, cx: &mut Context) {
-    while let Some(Doubt { row, event, place, since, .. }) = doubts.next_certain(cx) {
-        let row = row.downcast_ref::<(S::Key, S::Bound)>().expect("the sentence's own row");
-        let message = format!("{event} needs {}", sentence.describe(&row.0, &row.1));
-        cx.violate_earlier(place, sentence, row, since, message);
+    while let Some(mut doubt) = doubts.next_certain(cx) {
+        let (place, row) = (std::mem::take(&mut doubt.place), doubt.row::<S>());
+        let message = format!("{} needs {}", doubt.event, sentence.describe(&row.0, &row.1));
+        cx.violate_earlier(place, sentence, row, doubt.since, message);
     }
 }
 
@@ -171,7 +147,7 @@ fn newest<'f, S: Sentence>(
     sentence: &S,
     facts: &'f TimedTable<S::Fact>,
     clause: Clause,
-    found: &Found<S>,
+    found: &Match<S>,
     earliest: Option<i64>,
     now: i64,
 ) -> Outcome<Option<&'f Entry<S::Fact>>> {
@@ -196,7 +172,7 @@ fn newest<'f, S: Sentence>(
 fn is_permitted<S: Sentence>(
     sentence: &S,
     facts: &TimedTable<S::Fact>,
-    found: &Found<S>,
+    found: &Match<S>,
     cx: &Context,
 ) -> Outcome<bool> {
     let Some(mut grant) = newest(sentence, facts, Clause::Target, found, None, cx.now)? else { return Ok(false) };
@@ -211,14 +187,14 @@ fn is_permitted<S: Sentence>(
     Ok(veto.is_none_or(|veto| veto.since.age < grant.since.age))
 }
 
-/// A fact with a stamp from `earliest` on, though the newest has the earlier stamp `newest_time`. The newest may have
-/// been late, by as much as the skew.
+/// The newest fact has the stamp `newest_time`, which is before `earliest`. But it may have come late, so this looks for
+/// a fact that came before it and has a stamp from `earliest` on.
 #[cold]
 #[inline(always)]
 fn late_grant<'f, S: Sentence>(
     sentence: &S,
     facts: &'f TimedTable<S::Fact>,
-    found: &Found<S>,
+    found: &Match<S>,
     (newest_time, earliest): (i64, i64),
     cx: &Context,
 ) -> Outcome<Option<&'f Entry<S::Fact>>> {
@@ -249,7 +225,7 @@ impl<S: Sentence> Checker for Require<S> {
             },
         );
         let learnt = self.learn(event, cx);
-        cx.settle(&self.sentence, learnt);
+        cx.report_fault(&self.sentence, learnt);
     }
 
     #[inline]
@@ -279,7 +255,7 @@ impl<S: Sentence> Resumable for Require<S> {
             Item::new(ItemKind::Fact, S::Key::default(), vec![Point::Fact(fact.clone())], timing)
         };
         let doubt = |doubt: &Doubt| {
-            let (key, bound) = doubt.row.downcast_ref::<(S::Key, S::Bound)>().expect("the sentence's own row").clone();
+            let (key, bound) = doubt.row::<S>().clone();
             Item { bound, ..Item::new(ItemKind::Doubt, key, Vec::new(), doubt.timing()) }
         };
         self.search.export(self.facts.export().map(item).chain(self.doubts.iter().map(doubt)))
@@ -292,7 +268,7 @@ impl<S: Sentence> Resumable for Require<S> {
             let Some(Point::Fact(fact)) = points.pop() else {
                 let doubt = Doubt::restored(Box::new((key, bound)), timing);
                 let added = add_doubt(&self.sentence, &self.facts, doubt, &mut self.doubts, cx);
-                cx.settle(&self.sentence, added);
+                cx.report_fault(&self.sentence, added);
                 continue;
             };
             let hash = self.facts.table.hash(&fact);

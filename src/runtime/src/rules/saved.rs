@@ -18,8 +18,8 @@ pub trait Coding<T> {
     fn get(&self, input: &mut &[u8]) -> Option<T>;
 }
 
-/// For a type that knows that itself.
-pub struct Own;
+/// The coding of a type that implements [`Stored`].
+struct Own;
 
 impl<T: Stored> Coding<T> for Own {
     fn put(&self, value: &T, out: &mut Vec<u8>) {
@@ -49,11 +49,11 @@ impl<R: Stored, S: Stored, F: Stored> Stored for Point<R, S, F> {
     }
 }
 
-/// Those of a part's keys, bound names and points.
+/// The codings of a part's keys, bound names and points.
 pub struct Codings<'c, K, B, P>(pub &'c dyn Coding<K>, pub &'c dyn Coding<B>, pub &'c dyn Coding<P>);
 
 impl ItemKind {
-    /// The others leave the key at its default, which each engine has its own of.
+    /// The other kinds leave the key at its default. That is not stored, since it differs between the engines.
     fn has_key(self) -> bool {
         !matches!(self, Self::Fact | Self::Partner)
     }
@@ -135,7 +135,7 @@ impl Memories {
         checker.iter().for_each(|checker| self.add(rule, Codings(&Own, &Own, &Own).write(checker.export())));
     }
 
-    /// And puts it back.
+    /// For generated code: restores what [`Self::save`] has added.
     #[cold]
     pub fn load<K: Stored + Default, B: Stored + Default, P: Stored>(
         &mut self,

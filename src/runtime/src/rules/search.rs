@@ -1,4 +1,4 @@
-//! Finding the matches of a sentence's left side, which may start at any event; and `never`, which is only that.
+//! Finding the matches of a sentence's left side, which may start at any event.
 
 use smallvec::SmallVec;
 
@@ -6,14 +6,13 @@ use super::context::Mark;
 use super::instances::{Instances, Visit};
 use super::runs::Runs;
 use super::{
-    Advance, Checker, Context, Item, ItemKind, Point, Reach, Resumable, Sentence, SentenceItem, Snapshot, Survey,
-    Timing, merge_equal,
+    Advance, Context, Item, ItemKind, Point, Reach, Sentence, SentenceItem, Snapshot, Survey, Timing, merge_equal,
 };
 use crate::out_of_line::OutOfLine;
 use crate::value::Outcome;
 
 /// One match of a left side.
-pub(crate) struct Found<T: Sentence> {
+pub(crate) struct Match<T: Sentence> {
     pub key: T::Key,
     pub bound: T::Bound,
     /// The line on which it started.
@@ -50,7 +49,7 @@ impl<T: Sentence> Search<T> {
         Snapshot { items: self.instances.iter().map(item).chain(other).collect(), is_exercised: self.has_matched }
     }
 
-    /// Surveys a sentence, which beside its partial matches holds so many `instances` and `obligations`.
+    /// Adds a sentence to `survey`: its partial matches, and these numbers of other `instances` and of `obligations`.
     #[cold]
     pub fn survey(&self, trigger: &T, survey: &mut Survey, instances: usize, obligations: usize) {
         survey.part(trigger, self.instances.len() + instances, obligations);
@@ -69,14 +68,14 @@ impl<T: Sentence> Search<T> {
         }
     }
 
-    /// Calls `on_match` for each match that `event` completes, oldest first. Those with the same values are one.
+    /// Calls `on_match` for each match that `event` completes, oldest first. Matches with the same values count as one.
     #[inline(always)]
     pub fn step(
         &mut self,
         trigger: &T,
         event: &T::Event<'_>,
         cx: &mut Context,
-        mut on_match: impl FnMut(Found<T>, &mut Context) -> Outcome<Others>,
+        mut on_match: impl FnMut(Match<T>, &mut Context) -> Outcome<Others>,
     ) {
         if const { !T::IS_INSTANT } && !trigger.is_instant() {
             return self.step_runs(trigger, event, cx, on_match);
@@ -88,11 +87,11 @@ impl<T: Sentence> Search<T> {
                 matched = Some(bound);
             }
         });
-        cx.settle(trigger, advanced);
+        cx.report_fault(trigger, advanced);
         if let Some(bound) = matched {
             self.has_matched = true;
-            let taken = on_match(Found { key, bound, start: Mark { line: cx.line, ..Mark::NONE } }, cx);
-            cx.settle(trigger, taken.map(drop));
+            let taken = on_match(Match { key, bound, start: Mark { line: cx.line, ..Mark::NONE } }, cx);
+            cx.report_fault(trigger, taken.map(drop));
         }
     }
 
@@ -102,7 +101,7 @@ impl<T: Sentence> Search<T> {
         trigger: &T,
         event: &T::Event<'_>,
         cx: &mut Context,
-        mut on_match: impl FnMut(Found<T>, &mut Context) -> Outcome<Others>,
+        mut on_match: impl FnMut(Match<T>, &mut Context) -> Outcome<Others>,
     ) {
         trigger.out_of_line(move || {
             let create = |_: &T::Key| Ok(Some(Runs::new([])));
@@ -116,61 +115,18 @@ impl<T: Sentence> Search<T> {
                         Advance::Run(run) => next.push((run, start)),
                         Advance::Match(bound) => matches.push((bound, start)),
                     });
-                    cx.settle(trigger, advanced);
+                    cx.report_fault(trigger, advanced);
                 });
                 merge_equal(&mut matches, |(bound, _)| bound, |_, _| {});
                 for (bound, line) in matches {
                     self.has_matched = true;
-                    match on_match(Found { key: key.clone(), bound, start: Mark { line, age } }, cx) {
+                    match on_match(Match { key: key.clone(), bound, start: Mark { line, age } }, cx) {
                         Ok(Others::Unwanted) => break,
-                        taken => cx.settle(trigger, taken.map(drop)),
+                        taken => cx.report_fault(trigger, taken.map(drop)),
                     }
                 }
                 !runs.is_empty() || trigger.keeps_instances()
             });
         })
-    }
-}
-
-/// `never P`.
-pub struct Never<T: Sentence> {
-    sentence: T,
-    search: Search<T>,
-}
-
-impl<T: Sentence> Never<T> {
-    #[inline]
-    pub fn new(sentence: T, _cx: &mut Context) -> Self {
-        Self { sentence, search: Search::default() }
-    }
-}
-
-impl<T: Sentence> Checker for Never<T> {
-    type Event<'a> = T::Event<'a>;
-
-    #[inline(always)]
-    fn step(&mut self, event: &Self::Event<'_>, cx: &mut Context) {
-        let sentence = &self.sentence;
-        self.search.step(sentence, event, cx, |Found { key, bound, start }, cx| {
-            cx.violate(sentence, &key, &bound, start, sentence.describe(&key, &bound));
-            Ok(Others::Unwanted)
-        });
-    }
-
-    #[cold]
-    fn survey(&self, survey: &mut Survey) {
-        self.search.survey(&self.sentence, survey, 0, 0);
-    }
-}
-
-impl<S: Sentence> Resumable for Never<S> {
-    type Item = SentenceItem<S>;
-
-    fn export(&self) -> Snapshot<Self::Item> {
-        self.search.export([].into_iter())
-    }
-
-    fn restore(&mut self, Snapshot { mut items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {
-        self.search.restore(&self.sentence, &mut items, is_exercised, cx);
     }
 }

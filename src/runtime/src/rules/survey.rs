@@ -96,7 +96,7 @@ impl Survey {
         self.rules.iter().map(|rule| rule.instances + rule.obligations).sum()
     }
 
-    /// Goes on to the next part, which holds so many `instances` and `obligations`.
+    /// Adds the next part, with its numbers of `instances` and `obligations`.
     #[inline]
     pub(super) fn part(&mut self, part: &impl Part, instances: usize, obligations: usize) {
         self.begin(part.site().rule as usize, part.counters(), instances, obligations);
@@ -113,6 +113,8 @@ impl Survey {
 
     #[inline]
     pub(super) fn lines(&mut self, lines: impl Iterator<Item = u64>) {
-        self.lines.iter_mut().zip([lines]).for_each(|(all, own)| all.extend(own));
+        if let Some(all) = &mut self.lines {
+            all.extend(lines);
+        }
     }
 }

@@ -11,7 +11,7 @@ use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
 use super::index::Index;
-use super::ordered::Ranks;
+use super::ordered_index::Ranks;
 use super::prefetch::{Ahead, nth_or_last, prefetch, prefetch_nth};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

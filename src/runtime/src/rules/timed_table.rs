@@ -18,12 +18,11 @@ pub enum Clause {
     Limit,
 }
 
-/// Which rows a search wants, and for all but the first the number of the index that it uses.
+/// Which rows a search wants. The number is that of the index that it uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pick {
-    /// The values that it looks for are the whole row.
+    /// The search has all the values of the row, so it needs no index.
     Exact,
-    /// They are what this index files under.
     All(usize),
     Oldest(usize),
     Newest(usize),
@@ -94,6 +93,7 @@ impl<R> TimedTable<R> {
     pub fn entries(&self) -> impl Iterator<Item = &Entry<R>> {
         self.table.ids_by(|entry| entry.since.age).into_iter().filter_map(|id| self.table.get(id))
     }
+
     /// Each row with its id and timing, oldest first.
     pub fn export(&self) -> impl Iterator<Item = (Id, &R, Timing)> {
         let mut deadlines = self.deadlines.export();
@@ -117,8 +117,7 @@ impl<R> TimedTable<R> {
     /// then starts at the newest.
     #[inline(always)]
     pub fn probe_from(&self, earliest: Option<i64>, search: impl FnOnce(&mut Probe<R>) -> Outcome) -> Outcome<Ids> {
-        let mut probe =
-            Probe { table: &self.table, earliest, wants_oldest: false, found: Ids::default(), hashes: None };
+        let mut probe = Probe::new(&self.table, earliest);
         search(&mut probe)?;
         Ok(probe.found)
     }
@@ -126,13 +125,7 @@ impl<R> TimedTable<R> {
     /// As [`Self::probe`], and adds each hash that `search` looks for to `hashes`.
     #[inline(always)]
     pub fn probe_noting(&self, hashes: &mut Vec<u32>, search: impl FnOnce(&mut Probe<R>) -> Outcome) -> Outcome<Ids> {
-        let mut probe = Probe {
-            table: &self.table,
-            earliest: None,
-            wants_oldest: false,
-            found: Ids::default(),
-            hashes: Some(hashes),
-        };
+        let mut probe = Probe { hashes: Some(hashes), ..Probe::new(&self.table, None) };
         search(&mut probe)?;
         Ok(probe.found)
     }
@@ -144,7 +137,7 @@ impl<R> TimedTable<R> {
         earliest: Option<i64>,
         search: impl FnOnce(&mut Probe<R>) -> Outcome,
     ) -> Outcome<bool> {
-        let mut probe = Probe { table: &self.table, earliest, wants_oldest: true, found: Ids::default(), hashes: None };
+        let mut probe = Probe { wants_oldest: true, ..Probe::new(&self.table, earliest) };
         search(&mut probe)?;
         let Ids { first, more } = probe.found;
         let oldest = first.into_iter().chain(more).min_by_key(|&id| self.table.get(id).map(|entry| entry.since.age));
@@ -192,7 +185,12 @@ pub struct Probe<'a, R> {
     hashes: Option<&'a mut Vec<u32>>,
 }
 
-impl<R> Probe<'_, R> {
+impl<'t, R> Probe<'t, R> {
+    #[inline(always)]
+    fn new(table: &'t Table<Entry<R>>, earliest: Option<i64>) -> Self {
+        Self { table, earliest, wants_oldest: false, found: Ids::default(), hashes: None }
+    }
+
     #[inline(always)]
     fn hash(&mut self, values: impl Hash) -> u64 {
         let hash = self.table.hash(values);

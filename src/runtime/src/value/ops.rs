@@ -137,6 +137,12 @@ pub fn contains(text: &[u8], part: &[u8]) -> bool {
     memchr::memmem::find(text, part).is_some()
 }
 
+/// Unwraps an optional value, where `none` is a fault.
+#[inline]
+pub fn needed<T>(value: Option<T>) -> Outcome<T> {
+    value.ok_or_else(|| Fault::new("a value is `none`; test it with `!= none` first"))
+}
+
 /// Unwraps the least or greatest member of a collection.
 pub fn extreme<T>(member: Option<T>) -> Outcome<T> {
     member.ok_or_else(|| Fault::new("an empty collection has no min or max"))
@@ -149,12 +155,6 @@ pub fn union<T: Ord + Clone>(a: &Set<T>, b: &Set<T>) -> Set<T> {
 pub fn intersection<T: Ord + Clone>(a: &Set<T>, b: &Set<T>) -> Set<T> {
     let (small, large) = if a.len() <= b.len() { (a, b) } else { (b, a) };
     small.iter().filter(|member| large.contains(*member)).cloned().collect()
-}
-
-/// The value of an optional one that is needed.
-#[inline]
-pub fn needed<T>(value: Option<T>) -> Outcome<T> {
-    value.ok_or_else(|| Fault::new("a value is `none`; test it with `!= none` first"))
 }
 
 pub fn difference<T: Ord + Clone>(a: &Set<T>, b: &Set<T>) -> Set<T> {
@@ -209,7 +209,8 @@ pub fn quoted(text: &[u8]) -> List<Text> {
     std::iter::from_fn(next).collect()
 }
 
-/// The expression that finds `pattern` anywhere in a text. Its last part keeps a `$` of the pattern an anchor.
+/// The expression that finds `pattern` anywhere in a text. Without its last part, a `$` at the end of the pattern would
+/// not count as an anchor.
 pub fn searching(pattern: &str) -> Result<Regex, String> {
     Regex::new(pattern, false).and_then(|_| Regex::new(&format!("(?s:.*?)(?:{pattern})(?s:.??)"), false))
 }

@@ -1,12 +1,12 @@
-//! Memory that is used again, for values that come and go with each event.
+//! A pool of allocations for each thread, for values that are made and dropped with each event.
 
 use std::cell::RefCell;
 use std::thread::LocalKey;
 
-/// More than one event lets go of, mostly.
+/// One event seldom frees more than this many.
 const MOST: usize = 16;
 
-/// What one thread has let go of lately.
+/// The allocations that one thread has freed lately.
 pub struct Spares<T>(RefCell<Vec<T>>);
 
 impl<T> Spares<T> {
@@ -25,7 +25,7 @@ impl<T> Spares<T> {
         spares.try_with(take).ok()?
     }
 
-    /// When there are enough, `used` takes the place of one that has not been wanted.
+    /// Adds `used` to the pool. If that is full, its first entry is dropped.
     #[inline(always)]
     pub fn keep(spares: &'static LocalKey<Self>, used: T) {
         _ = spares.try_with(|spares| {

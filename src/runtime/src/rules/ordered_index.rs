@@ -15,13 +15,13 @@ use crate::value::{Float, Outcome};
 /// One side of an inequality. The default is below all others.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
-    value: Ranked,
+    value: RankValue,
     /// A strict limit lies just below the rows that have its value.
     is_inclusive: bool,
 }
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Ranked {
+enum RankValue {
     #[default]
     Least,
     Number(i64),
@@ -32,22 +32,27 @@ enum Ranked {
 /// For two inequalities. With only one, the second is the default, in rows and limits alike.
 pub type Ranks = [Rank; 2];
 
+/// Turns the bits of a float into an integer with the same order, and back.
+#[inline]
+pub(super) fn sortable(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) as u64 >> 1) as i64
+}
+
 impl Rank {
     /// `is_reversed` makes greater values rank lower, for `>` and `>=`.
     #[inline]
     pub fn int(value: i64, is_reversed: bool, is_inclusive: bool) -> Self {
-        Self { value: Ranked::Number(if is_reversed { !value } else { value }), is_inclusive }
+        Self { value: RankValue::Number(if is_reversed { !value } else { value }), is_inclusive }
     }
 
     #[inline]
     pub fn float(value: Float, is_reversed: bool, is_inclusive: bool) -> Self {
-        // The bits of negative floats grow as the floats fall.
-        let bits = value.get().to_bits() as i64;
-        Self::int(if bits < 0 { bits ^ i64::MAX } else { bits }, is_reversed, is_inclusive)
+        Self::int(sortable(value.get().to_bits() as i64), is_reversed, is_inclusive)
     }
 
     pub fn text(value: &[u8], is_reversed: bool, is_inclusive: bool) -> Self {
-        let value = if is_reversed { Ranked::ReversedText(Reverse(value.into())) } else { Ranked::Text(value.into()) };
+        let value =
+            if is_reversed { RankValue::ReversedText(Reverse(value.into())) } else { RankValue::Text(value.into()) };
         Self { value, is_inclusive }
     }
 
@@ -65,7 +70,7 @@ pub(super) struct OrderedIndex {
     /// By the id of the row.
     nodes: Vec<Node>,
     inserted: u64,
-    /// What the current search has yet to look at. It is kept for its memory.
+    /// What the current search has yet to look at. It is a field only to reuse its allocation.
     queue: RefCell<BinaryHeap<(u64, Pending)>>,
 }
 
@@ -110,10 +115,10 @@ impl OrderedIndex {
 
     /// The rows under `hash` whose ranks are within `limits`.
     pub fn within(&self, hash: u32, limits: &Ranks, is_newest_first: bool) -> impl Iterator<Item = Id> {
-        let urgency = move |oldest: u64, newest| if is_newest_first { newest } else { !oldest };
+        let precedence = move |oldest: u64, newest| if is_newest_first { newest } else { !oldest };
         let subtree = move |id: u32| {
             let node = self.nodes.get(id as usize).filter(|node| self.node(node.least_second).ranks[1] <= limits[1])?;
-            Some((urgency(node.oldest, node.newest), Pending::Subtree(id)))
+            Some((precedence(node.oldest, node.newest), Pending::Subtree(id)))
         };
         let mut queue = self.queue.borrow_mut();
         queue.clear();
@@ -128,7 +133,7 @@ impl OrderedIndex {
                 queue.extend(subtree(*left));
                 if ranks[0] <= limits[0] {
                     queue.extend(subtree(*right));
-                    queue.extend((ranks[1] <= limits[1]).then_some((urgency(*serial, *serial), Pending::Row(id))));
+                    queue.extend((ranks[1] <= limits[1]).then_some((precedence(*serial, *serial), Pending::Row(id))));
                 }
             }
         })
