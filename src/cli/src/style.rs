@@ -7,6 +7,7 @@ use std::io::Write as _;
 use anstyle::{AnsiColor, Style};
 use tracemon_runtime::display::is_printable;
 pub use tracemon_runtime::display::{Plain, is_unsafe};
+use tracemon_runtime::rules::LONGEST_QUOTE;
 use tracemon_runtime::value::Text;
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -34,11 +35,11 @@ pub fn excerpt(record: &[u8]) -> String {
     if let Some(plain) = str::from_utf8(record).ok().filter(|text| text.len() <= CLIPPED && is_printable(text)) {
         return plain.into();
     }
-    let text = Text::new(&record[..record.len().min(4096)]).to_string();
+    let text = Text::new(&record[..record.len().min(LONGEST_QUOTE)]).to_string();
     clipped(&if text.contains('\n') { text.lines().map(str::trim).collect::<Vec<_>>().join(" ") } else { text })
 }
 
-/// A number with its thousands apart.
+/// A number with thousands separators.
 pub struct Count(pub u64);
 
 impl Display for Count {
@@ -52,11 +53,10 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", Count(count), if count == 1 { "" } else { "s" })
 }
 
-/// Writes to standard error. If that is closed there is nobody left to tell.
+/// Writes a line to standard error, unless [`holding_asides`] holds it back. A failure to write is ignored.
 pub fn aside(text: impl Display) {
     HELD.with_borrow_mut(|held| match held {
         Some(held) => held.push_str(&format!("{text}\n")),
-        None if crate::task::keep_message(&text) => {}
         None => _ = writeln!(anstream::stderr(), "{text}"),
     });
 }
@@ -69,6 +69,11 @@ thread_local! {
 pub fn holding_asides<T>(act: impl FnOnce() -> T) -> (T, String) {
     let before = HELD.replace(Some(String::new()));
     (act(), HELD.replace(before).unwrap_or_default())
+}
+
+/// Takes what [`holding_asides`] has held back so far.
+pub fn take_asides() -> String {
+    HELD.with_borrow_mut(|held| held.as_mut().map(std::mem::take).unwrap_or_default())
 }
 
 pub fn warning(message: impl Display) {

@@ -4,7 +4,7 @@
 //! given a piece, runs until it asks for the next, and then its output is taken. It prints nothing, it has a memory limit
 //! of its own, and a panic ends only the task.
 
-use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use crate::{memory, style};
 
-/// At least what a main thread has, for which the limits on nesting are set. Only what is used takes memory.
+/// The limits on nesting assume a main thread's stack, so this is at least as large. Only what is used takes memory.
 const STACK_SIZE: usize = 64 << 20;
 
 /// What a task has produced since it was last asked.
@@ -49,6 +49,11 @@ struct Exchange {
 }
 
 impl Exchange {
+    /// Adds lines that were meant for standard error.
+    fn add_messages(&mut self, lines: &str) {
+        self.produced.messages.extend(anstream::adapter::strip_str(lines).flat_map(str::bytes));
+    }
+
     fn is_running(&self) -> bool {
         self.produced.status.is_none() && (!self.is_waiting || self.has_input || self.is_closed)
     }
@@ -57,19 +62,6 @@ impl Exchange {
 /// The task's own side of the exchange.
 #[derive(Clone, Default)]
 pub(crate) struct Port(Arc<(Mutex<Exchange>, Condvar)>);
-
-thread_local! {
-    static CURRENT: RefCell<Option<Port>> = const { RefCell::new(None) };
-}
-
-/// Keeps a line that is meant for standard error, if this thread is a task's. Returns whether it is.
-pub(crate) fn keep_message(text: &dyn std::fmt::Display) -> bool {
-    let keep = |port: &Port| {
-        let line = format!("{}\n", anstream::adapter::strip_str(&text.to_string()));
-        port.lock().produced.messages.extend(line.as_bytes());
-    };
-    CURRENT.with_borrow(|port| port.as_ref().map(keep)).is_some()
-}
 
 impl Port {
     fn lock(&self) -> MutexGuard<'_, Exchange> {
@@ -80,6 +72,7 @@ impl Port {
     pub fn receive(&self) -> Option<Vec<u8>> {
         let mut exchange = self.lock();
         if !exchange.has_input && !exchange.is_closed {
+            exchange.add_messages(&style::take_asides());
             exchange.is_waiting = true;
             drop(exchange);
             self.0.1.notify_all();
@@ -90,6 +83,11 @@ impl Port {
         let piece = std::mem::take(&mut exchange.has_input).then(|| exchange.input.clone());
         exchange.input.clear();
         piece
+    }
+
+    /// The bytes of `first` and then of all further input, as one stream.
+    pub fn stream(&self, first: &[u8]) -> Input {
+        Input { port: self.clone(), unread: first.to_vec().into() }
     }
 
     pub fn send(&self, label: Label, block: &[u8]) {
@@ -109,22 +107,19 @@ impl Write for Port {
     }
 }
 
-/// The pieces that an iterator gives, as one stream.
-pub(crate) struct Joined<I>(I, io::Cursor<Vec<u8>>);
-
-impl<I> Joined<I> {
-    pub fn new(pieces: I) -> Self {
-        Self(pieces, io::Cursor::default())
-    }
+pub(crate) struct Input {
+    port: Port,
+    /// The rest of the current piece.
+    unread: VecDeque<u8>,
 }
 
-impl<I: Iterator<Item = Vec<u8>>> Read for Joined<I> {
+impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.1.position() == self.1.get_ref().len() as u64 {
-            let Some(piece) = self.0.next() else { return Ok(0) };
-            self.1 = io::Cursor::new(piece);
+        while self.unread.is_empty() {
+            let Some(piece) = self.port.receive() else { return Ok(0) };
+            self.unread = piece.into();
         }
-        self.1.read(buffer)
+        self.unread.read(buffer)
     }
 }
 
@@ -137,12 +132,14 @@ impl Task {
         let port = Port::default();
         let task = Self(port.clone());
         std::thread::Builder::new().name("tracemon".into()).stack_size(STACK_SIZE).spawn(move || {
-            CURRENT.set(Some(port.clone()));
             memory::count_this_thread_apart();
-            let status = catch_unwind(AssertUnwindSafe(|| work(&port))).unwrap_or_else(|_| {
-                style::error("tracemon has failed, and nothing is judged; this is a bug");
-                2
+            let (status, messages) = style::holding_asides(|| {
+                catch_unwind(AssertUnwindSafe(|| work(&port))).unwrap_or_else(|_| {
+                    style::error("tracemon has failed, and nothing is judged; this is a bug");
+                    2
+                })
             });
+            port.lock().add_messages(&messages);
             port.lock().produced.status = Some(status);
             port.0.1.notify_all();
         })?;
@@ -166,9 +163,9 @@ impl Task {
         self.0.0.1.notify_all();
     }
 
-    /// Waits until the task needs more input or has ended. `None` if it is still at work after `patience`.
-    pub fn wait(&self, patience: Duration) -> Option<Produced> {
-        let waited = self.0.0.1.wait_timeout_while(self.0.lock(), patience, |it| it.is_running());
+    /// Waits until the task needs more input or has ended. `None` if it is still at work after `timeout`.
+    pub fn wait(&self, timeout: Duration) -> Option<Produced> {
+        let waited = self.0.0.1.wait_timeout_while(self.0.lock(), timeout, |it| it.is_running());
         let mut exchange = waited.unwrap_or_else(PoisonError::into_inner).0;
         let produced = (!exchange.is_running()).then(|| exchange.produced.clone())?;
         let Produced { output, messages, labels, blocks, .. } = &mut exchange.produced;

@@ -75,7 +75,12 @@ impl Validate {
     }
 
     /// Prints the errors of `subject`, or adds a line to `lines` if it is valid.
-    fn judge(&self, subject: &Subject, compiled: &'static [Compiled], lines: &mut String) -> Result<Status, Failure> {
+    fn validate(
+        &self,
+        subject: &Subject,
+        compiled: &'static [Compiled],
+        lines: &mut String,
+    ) -> Result<Status, Failure> {
         let (file, summary) = match subject {
             Subject::Rules(file) => {
                 let Some(program) = load::compile_file(file, &self.settings.settings, compiled)?.program else {
@@ -103,7 +108,7 @@ pub fn validate(arguments: &Validate, compiled: &'static [Compiled], out: Out) -
             Vec::new()
         });
         for subject in subjects {
-            status = status.max(arguments.judge(&subject, compiled, &mut lines).unwrap_or_else(Failure::report));
+            status = status.max(arguments.validate(&subject, compiled, &mut lines).unwrap_or_else(Failure::report));
         }
     }
     out.write_all(lines.as_bytes()).map(|()| status).map_err(|error| Failure::Output(error, status))

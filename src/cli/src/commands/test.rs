@@ -16,7 +16,7 @@ use super::load::{self, Engine, Monitor, Settings};
 use super::{Failure, Out, Status};
 use crate::input::Trace;
 use crate::report::{self, Output};
-use crate::style::{self, BAD, GOOD, Plain, UNSURE};
+use crate::style::{self, BAD, GOOD, Plain};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -151,10 +151,8 @@ fn problems(monitor: &Monitor, test: &Test) -> Vec<String> {
     problems.extend(subject.no_event(&summary).iter().flat_map(|message| message.lines().map(String::from)));
     // Such a test would pass whatever the rules said.
     if problems.is_empty() && subject.shows_nothing(&summary) && !summary.samples.is_empty() {
-        let (name, line) = (Plain(&test.name), summary.samples[0].line.number());
-        style::aside(format_args!(
-            "{UNSURE}warning{UNSURE:#}: the test \"{name}\" exercises no rule, and its line {line} is no event"
-        ));
+        let (name, line) = (&test.name, summary.samples[0].line.number());
+        style::warning(format_args!("the test \"{name}\" exercises no rule, and its line {line} is no event"));
     } else if !problems.is_empty() && summary.events > 0 && !summary.samples.is_empty() {
         let lines: Vec<String> =
             summary.samples.iter().take(20).map(|sample| sample.line.number().to_string()).collect();

@@ -42,12 +42,13 @@ struct Drawing<'a> {
 }
 
 impl Drawing<'_> {
+    /// Whether the check has covered any of `marks`. `None` if there was no check.
     fn has(&self, marks: impl IntoIterator<Item = Covered>) -> Option<bool> {
         self.taken.map(|taken| marks.into_iter().any(|mark| taken.count(mark) > 0))
     }
 
     fn state(&mut self, name: &str) -> usize {
-        self.graph.add(Shape::State, Label::new(name))
+        self.graph.add_state(name, false)
     }
 
     fn met(&mut self, name: &str) -> usize {
@@ -116,8 +117,8 @@ impl Drawing<'_> {
         }
     }
 
-    /// Which events pass by unseen.
-    fn sight(&self) -> String {
+    /// A remark that names the events which the sentence sees, unless it sees them all.
+    fn seen_events(&self) -> String {
         let (events, all) = (self.part.events(), &self.spec.program.events);
         if events.len() == all.len() {
             return String::new();
@@ -127,23 +128,34 @@ impl Drawing<'_> {
     }
 
     fn follows(&mut self, automaton: &Automaton) -> String {
-        let shape = |is_accepting| if is_accepting { Shape::Accepting } else { Shape::State };
-        let nodes =
-            automaton.states.iter().map(|state| self.graph.add(shape(state.is_accepting), Label::new(&state.name)));
+        let nodes = automaton.states.iter().map(|state| self.graph.add_state(&state.name, state.is_accepting));
         let nodes: Vec<_> = nodes.map(|node| (node, vec![node])).collect();
         self.graph.enter_at(0);
         self.edges(automaton, &nodes, Covered::Consequent);
-        format!("An event without an edge is a violation, and so is the end of the trace halfway. {}", self.sight())
+        format!(
+            "An event without an edge is a violation, and so is the end of the trace halfway. {}",
+            self.seen_events()
+        )
     }
 
+    /// Draws the sentence, and returns the remark for its panel.
     fn sentence(&mut self, sentence: &Sentence, source: &syntax::Sentence) -> String {
         self.bound = sentence.bound_variables();
         let matched = match (&source.obligation, &sentence.consequent) {
             (Obligation::Follows, Some(automaton)) => return self.follows(automaton),
             (Obligation::Require(required), _) => return self.require(sentence, source, required),
-            (Obligation::AtMost(count, window), _) => return self.at_most(sentence, source, count, window),
+            (Obligation::AtMost(count, window), _) => {
+                let (count, window) = (self.spec.text(count.span), self.spec.text(window.span));
+                self.window(sentence, source, "Counting", [format!("n != {count}"), format!("n == {count}")]);
+                return format!("n is the number of such events in the last {window}, before this one.");
+            }
             (Obligation::Over(window, name, condition), _) => {
-                return self.over(sentence, source, window, name, condition);
+                self.window(sentence, source, "Holding", [self.spec.text(condition.span), "else".into()]);
+                return format!(
+                    "{} holds such events of the last {}. Nothing more is reported until the condition has held again.",
+                    name.text,
+                    self.spec.text(window.span)
+                );
             }
             (_, Some(consequent)) => self.next(consequent),
             (Obligation::Expect(_), _) => self.expect(&sentence.obligations, source),
@@ -159,7 +171,7 @@ impl Drawing<'_> {
         self.graph.enter_at(nodes[0].0);
         self.edges(trigger, &nodes, Covered::Edge);
         let each = if source.is_each { " An event meets only the oldest run that waits for it." } else { "" };
-        format!("A run may start at any event.{each} {}", self.sight())
+        format!("A run may start at any event.{each} {}", self.seen_events())
     }
 
     fn next(&mut self, consequent: &Automaton) -> usize {
@@ -241,39 +253,11 @@ impl Drawing<'_> {
         if names.is_empty() { String::new() } else { format!("There is one for each {}.", names.join(" and ")) }
     }
 
-    fn over(
-        &mut self,
-        sentence: &Sentence,
-        source: &syntax::Sentence,
-        window: &syntax::Expr,
-        name: &syntax::Name,
-        condition: &syntax::Expr,
-    ) -> String {
-        let (holding, broken) = (self.state("Holding"), violation(&mut self.graph));
-        let (event, condition) = (self.spec.text(source.left.span), self.spec.text(condition.span));
-        self.graph.enter_at(holding);
-        self.connect(holding, holding, transition(&event, &[condition], &[]), self.has_passed(sentence));
-        self.connect(holding, broken, transition(&event, &["else".into()], &[]), self.has([Covered::Broken]));
-        format!(
-            "{} holds such events of the last {}. Nothing more is reported until the condition has held again.",
-            name.text,
-            self.spec.text(window.span)
-        )
-    }
-
-    fn at_most(
-        &mut self,
-        sentence: &Sentence,
-        source: &syntax::Sentence,
-        count: &syntax::Expr,
-        window: &syntax::Expr,
-    ) -> String {
-        let (counting, broken) = (self.state("Counting"), violation(&mut self.graph));
-        let (event, count) = (self.spec.text(source.left.span), self.spec.text(count.span));
-        let label = |comparison| transition(&event, &[format!("n {comparison} {count}")], &[]);
-        self.graph.enter_at(counting);
-        self.connect(counting, counting, label("!="), self.has_passed(sentence));
-        self.connect(counting, broken, label("=="), self.has([Covered::Broken]));
-        format!("n is the number of such events in the last {}, before this one.", self.spec.text(window.span))
+    /// `at most` and `over`: one state, which each event stays in under the first guard, and leaves under the second.
+    fn window(&mut self, sentence: &Sentence, source: &syntax::Sentence, state: &str, [stays, breaks]: [String; 2]) {
+        let (state, broken, event) = (self.state(state), violation(&mut self.graph), self.spec.text(source.left.span));
+        self.graph.enter_at(state);
+        self.connect(state, state, transition(&event, &[stays], &[]), self.has_passed(sentence));
+        self.connect(state, broken, transition(&event, &[breaks], &[]), self.has([Covered::Broken]));
     }
 }

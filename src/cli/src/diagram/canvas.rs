@@ -86,7 +86,7 @@ pub fn columns(width: f64) -> usize {
     (width / COLUMN) as usize
 }
 
-/// Breaks at blanks, and within a word only if it is longer than a line.
+/// Breaks at spaces, and within a word only if it is longer than a line.
 fn wrap(text: &str, columns: usize, hanging: usize) -> Vec<String> {
     let text = Plain(text.replace('\t', " ")).to_string();
     let indent = " ".repeat((text.len() - text.trim_start().len() + hanging).min(columns / 2));
@@ -147,7 +147,7 @@ impl Canvas {
         self.rect((x - radius, y - radius), (2.0 * radius, 2.0 * radius), radius, class);
     }
 
-    /// Each point comes after its SVG command, or after a blank if it is a further point of the last command.
+    /// Each point comes after its SVG command, or after a space if it is a further point of the last command.
     pub fn path(&mut self, points: &[(char, Point)], class: &str) {
         let _ = write!(self.body, r#"<path class="{}" d=""#, class.trim());
         for &(command, (x, y)) in points {

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Expr, ExprKind, Party, Process, Rule, Slot};
+use tracemon_compiler::automata::{Expr, ExprKind, Party, Process, Rule, Slot, position_or_push};
 use tracemon_compiler::scribble::RoleMachine;
 use tracemon_compiler::syntax::DeclarationKind;
 
 use super::graph::{Arrow, Graph, Shape};
-use super::parties::{self, NOBODY, Parties, Passage};
+use super::parties::{self, NOBODY, Participants, Parties};
 use super::{Label, Panel, Spec, Tone, machine, protocol, spelling};
 
 /// The compartments of a class.
@@ -34,24 +34,21 @@ struct Classes {
     associations: BTreeMap<[usize; 2], Association>,
 }
 
-fn add_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
-    list.extend((!list.contains(&item)).then_some(item));
-}
-
 pub fn of_file(spec: Spec, title: &str) -> Panel<Graph> {
     let (program, parties) = (spec.program, Parties::new(spec));
     let mut classes = Classes::default();
     program.model.processes.iter().for_each(|process| classes.process(spec, process));
-    let sent: Vec<_> = program.model.processes.iter().flat_map(|process| parties::sent_by(program, process)).collect();
+    let sent: Vec<_> = parties::sent(program).collect();
     for event in 0..program.events.len() {
-        // A model knows better than the events of the log that it imitates.
-        let mut passages: Vec<&Passage> = sent.iter().filter(|each| each.0 == event).map(|each| &each.1).collect();
-        if passages.is_empty() {
-            passages.extend(parties.all(event));
+        // In a model, the processes that send the event count, and not the parties that its declaration names.
+        let mut combinations: Vec<&Participants> =
+            sent.iter().filter(|each| each.0 == event).map(|each| &each.1).collect();
+        if combinations.is_empty() {
+            combinations.extend(parties.all(event));
         }
         let nobody = vec![Party { name: NOBODY.into(), fields: Vec::new() }];
-        passages.extend(passages.is_empty().then_some(&nobody));
-        passages.iter().for_each(|passage| classes.event(spec.program, event, passage));
+        combinations.extend(combinations.is_empty().then_some(&nobody));
+        combinations.iter().for_each(|participants| classes.event(spec.program, event, participants));
     }
     classes.variables(spec, &parties);
     Panel::new(title, classes.finish())
@@ -79,7 +76,7 @@ impl Classes {
     }
 
     fn member(&mut self, class: usize, section: usize, text: String) {
-        add_new(&mut self.graph.nodes[class].sections[section], Label::new(text));
+        position_or_push(&mut self.graph.nodes[class].sections[section], Label::new(text));
     }
 
     fn process(&mut self, spec: Spec, process: &Process) {
@@ -102,24 +99,24 @@ impl Classes {
         self.member(to, TAKES, operation);
         let association = self.associations.entry([from.min(to), from.max(to)]).or_default();
         let (tail, head) = (usize::from(from > to), usize::from(from <= to));
-        add_new(&mut association.messages[head], name.into());
+        position_or_push(&mut association.messages[head], name.into());
         association.is_many[tail] |= many_send;
         association.is_many[head] |= many_take;
     }
 
-    fn event(&mut self, program: &Program, number: usize, passage: &[Party]) {
+    fn event(&mut self, program: &Program, number: usize, participants: &[Party]) {
         let event = &program.events[number];
         let typed = |at: usize| format!("{}: {}", event.fields[at].name, event.fields[at].ty.spelled(&program.enums));
-        let classes: Vec<usize> = passage.iter().map(|party| self.class(&party.name)).collect();
-        for (&class, party) in classes.iter().zip(passage) {
+        let classes: Vec<usize> = participants.iter().map(|party| self.class(&party.name)).collect();
+        for (&class, party) in classes.iter().zip(participants) {
             if self.graph.nodes[class].sections[ATTRIBUTES].is_empty() && class >= self.instances.len() {
                 party.fields.iter().for_each(|&at| self.member(class, ATTRIBUTES, typed(at) + " {id}"));
             }
         }
-        let (class, own) = (classes[classes.len() - 1], &passage[passage.len() - 1].fields);
+        let (class, own) = (classes[classes.len() - 1], &participants[participants.len() - 1].fields);
         let parameters = (0..event.fields.len()).filter(|at| !own.contains(at) && !event.fields[*at].is_stamp());
         let operation = format!("{}({})", event.name, parameters.map(typed).collect::<Vec<_>>().join(", "));
-        let (&[from, to], [sender, receiver]) = (&classes[..], passage) else {
+        let (&[from, to], [sender, receiver]) = (&classes[..], participants) else {
             return self.member(class, DOES, format!("logs {operation}"));
         };
         let is_many = |party: &Party, other: &Party| party.fields.iter().any(|field| !other.fields.contains(field));
@@ -152,20 +149,20 @@ impl Classes {
             spec.program.rules.iter().map(|rule| (rule, spec.rule(rule).0)).filter(|each| !each.1.variables.is_empty())
         {
             let owner = self.owner(rule, parties);
-            let class = owner.unwrap_or_else(|| self.aside(&format!("«rule» {}", rule.name)));
+            let class = owner.unwrap_or_else(|| self.faint_class(&format!("«rule» {}", rule.name)));
             let key = rule.key.iter().filter(|_| owner.is_none()).map(|name| format!("{} {{id}}", name.name));
             key.chain(machine::variables(spec, &source.variables))
                 .for_each(|attribute| self.member(class, ATTRIBUTES, attribute));
         }
         for declaration in spec.declarations {
             if let DeclarationKind::Shared(variable) = &declaration.kind {
-                let class = self.aside("«shared»");
+                let class = self.faint_class("«shared»");
                 self.member(class, ATTRIBUTES, machine::variables(spec, std::slice::from_ref(variable)).concat());
             }
         }
     }
 
-    fn aside(&mut self, name: &str) -> usize {
+    fn faint_class(&mut self, name: &str) -> usize {
         let class = self.class(name);
         self.graph.nodes[class].name.tone = Tone::Faint;
         class

@@ -63,7 +63,7 @@ pub fn dot(panels: &[Panel<Graph>], out: &mut String) -> Result {
     writeln!(out, "}}")
 }
 
-/// Mermaid reads text as its own syntax, then as Markdown and as HTML. An entity code is none of them.
+/// Escapes text for Mermaid, which reads it as its own syntax, then as Markdown and as HTML. Entity codes survive all three.
 fn coded(text: &str) -> String {
     let chars: Vec<char> = text.trim().chars().collect();
     let is_word = |at: Option<usize>| at.and_then(|at| chars.get(at)).is_some_and(char::is_ascii_alphanumeric);
@@ -203,7 +203,7 @@ impl Messages<'_> {
                         let start = match (fragment.operator, at) {
                             ("par", 1..) => format!("and {bare}"),
                             (_, 1..) => format!("else {bare}"),
-                            // It has none of these, so each is a tinted stretch under a note.
+                            // Mermaid lacks these operators, so each becomes a tinted rectangle with a note.
                             (operator @ ("neg" | "assert" | "seq"), _) => {
                                 let tint =
                                     ["243, 244, 246", "", "220, 252, 231", "254, 226, 226"][fragment.tone() as usize];

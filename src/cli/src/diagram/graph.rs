@@ -168,6 +168,10 @@ impl Graph {
         self.nodes.len() - 1
     }
 
+    pub fn add_state(&mut self, name: &str, is_accepting: bool) -> usize {
+        self.add(if is_accepting { Shape::Accepting } else { Shape::State }, Label::new(name))
+    }
+
     /// Adds a transition. Those between the same two boxes share an arrow.
     pub fn connect(&mut self, from: usize, to: usize, label: Label) {
         let at = *self.between.entry((from, to)).or_insert(self.arrows.len());

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use tracemon_compiler::automata::{self, Part, Process, Stmt};
+use tracemon_compiler::automata::{self, Part, Process, Stmt, position_or_push};
 use tracemon_compiler::syntax::{self, Atom, ExprKind, Handler, On, PatternKind, StmtKind};
 use tracemon_runtime::rules::{Covered, Taken};
 
@@ -81,7 +81,7 @@ pub fn always_fails(handler: &Handler) -> bool {
     handler.body.iter().any(|statement| matches!(statement.kind, StmtKind::Fail(_)))
 }
 
-/// A statement a line, and one with blocks on several if it is long.
+/// One line for each statement, or several for a long one that has blocks.
 fn block(spec: Spec, statements: &[syntax::Stmt], indent: &str) -> Vec<String> {
     let (mut lines, deeper) = (Vec::new(), format!("{indent}  "));
     for statement in statements {
@@ -132,7 +132,7 @@ fn summary(spec: Spec, block: &[syntax::Stmt]) -> Vec<String> {
                 continue;
             }
         };
-        list.extend((!list.contains(&name)).then_some(name));
+        position_or_push(list, name);
     }
     let listed = |verb: &str, names: Vec<&str>| (!names.is_empty()).then(|| format!("«{verb} {}»", names.join(", ")));
     [listed("changes", changed), listed("sends", sent), may_fail.then(|| "«may fail»".into())]
@@ -188,10 +188,10 @@ fn graph(spec: Spec, source: &syntax::Rule, taken: impl Fn(usize) -> Option<bool
     let mut graph = Graph::default();
     for state in &source.states {
         let name = if state.must_leave { format!("{} (must leave)", state.name.text) } else { state.name.text.clone() };
-        graph.add(if state.is_final { Shape::Accepting } else { Shape::State }, Label::new(name));
+        graph.add_state(&name, state.is_final);
     }
     if source.states.is_empty() {
-        graph.add(Shape::State, Label::new(&source.name.text));
+        graph.add_state(&source.name.text, false);
     }
     let mut outside = (graph.nodes.len() == 1).then_some(0);
     graph.enter_at(0);

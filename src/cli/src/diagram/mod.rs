@@ -23,7 +23,7 @@ pub use machine::atoms as handler_atoms;
 pub use sequence::{Item, Sequence};
 use tracemon_compiler::automata::{Process, Rule};
 use tracemon_compiler::syntax::{self, Declaration, DeclarationKind};
-use tracemon_compiler::{Program, Sources, Span};
+use tracemon_compiler::{Compilation, Program, Sources, Span};
 
 /// A compiled file, with the syntax that its pictures quote.
 #[derive(Clone, Copy)]
@@ -34,6 +34,11 @@ pub struct Spec<'a> {
 }
 
 impl<'a> Spec<'a> {
+    /// `program` is that of `compilation`, or a variant of it.
+    pub fn new(program: &'a Program, compilation: &'a Compilation) -> Self {
+        Self { program, sources: &compilation.sources, declarations: &compilation.declarations }
+    }
+
     /// The source of a rule, and all that it spans.
     pub fn rule(&self, rule: &Rule) -> (&'a syntax::Rule, Span) {
         let claims = |declaration: &'a Declaration| match &declaration.kind {
@@ -133,7 +138,7 @@ impl<T> Panel<T> {
         ]
     }
 
-    fn headed(&self, body: &Canvas) -> Canvas {
+    fn with_heading(&self, body: &Canvas) -> Canvas {
         let (mut canvas, mut y) = (Canvas::default(), 0.0);
         for (at, label) in self
             .heading(canvas::columns(body.size().0).max(self.caption.len().min(72)).clamp(56, 110))
@@ -183,15 +188,14 @@ impl Picture {
         let written = match (self, format) {
             (Self::Automata(panels) | Self::Classes(panels), Format::Svg) => {
                 let draw = |panel: &Panel<Graph>| match panel.body.draw() {
-                    Ok(body) => Ok(panel.headed(&body)),
+                    Ok(body) => Ok(panel.with_heading(&body)),
                     Err(cause) => Err(format!("cannot draw {}: {cause}", panel.title)),
                 };
                 return Ok(sheet(panels.iter().map(draw).collect::<Result<_, _>>()?).finish(title, true));
             }
             (Self::Sequences(panels), Format::Svg) => {
-                return Ok(
-                    sheet(panels.iter().map(|panel| panel.headed(&panel.body.draw())).collect()).finish(title, true)
-                );
+                return Ok(sheet(panels.iter().map(|panel| panel.with_heading(&panel.body.draw())).collect())
+                    .finish(title, true));
             }
             (Self::Sequences(_), Format::Dot) => {
                 return Err("DOT cannot hold a sequence diagram; use `--output svg` or `--output mermaid`".into());

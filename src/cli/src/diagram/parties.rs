@@ -10,12 +10,16 @@ use super::{Spec, protocol};
 pub const NOBODY: &str = "System";
 
 /// One party alone, or a sender and a receiver.
-pub type Passage = Vec<Party>;
+pub type Participants = Vec<Party>;
 
-/// What `process` sends and emits: each event's number, with its passage.
-pub fn sent_by(program: &Program, process: &Process) -> Vec<(usize, Passage)> {
+/// What the model's processes send and emit: each event's number, with its participants.
+pub fn sent(program: &Program) -> impl Iterator<Item = (usize, Participants)> {
+    program.model.processes.iter().flat_map(|process| sent_by(program, process))
+}
+
+fn sent_by(program: &Program, process: &Process) -> Vec<(usize, Participants)> {
     let statements = process.automaton.edges.iter().flat_map(|edge| Stmt::all(&edge.body));
-    let passage = |statement: &Stmt| {
+    let participants = |statement: &Stmt| {
         let Stmt::Send(event, values, to) = statement else { return None };
         // An instance is known only if the event carries all of its arguments.
         let party = |name: &str, arguments: &[ExprKind]| {
@@ -32,7 +36,7 @@ pub fn sent_by(program: &Program, process: &Process) -> Vec<(usize, Passage)> {
         });
         Some((event.0, [party(&process.name, &own)].into_iter().chain(receiver).collect()))
     };
-    statements.filter_map(passage).collect()
+    statements.filter_map(participants).collect()
 }
 
 /// The name that `expr` reads, if it is no more than that.
@@ -45,7 +49,7 @@ fn read(expr: &Expr) -> Option<ExprKind> {
 }
 
 /// The messages of the protocols that rules follow. Each is the event of its label.
-fn of_protocols(spec: Spec) -> Vec<(usize, Passage)> {
+fn of_protocols(spec: Spec) -> Vec<(usize, Participants)> {
     let mut all = Vec::new();
     let sentences = spec.program.rules.iter().flat_map(|rule| &spec.rule(rule).0.sentences);
     for (analysis, id) in sentences.filter_map(|sentence| protocol::followed(spec.sources, sentence)) {
@@ -59,34 +63,38 @@ fn of_protocols(spec: Spec) -> Vec<(usize, Passage)> {
     all
 }
 
-/// For each event, its different passages.
-pub struct Parties(Vec<Vec<Passage>>);
+/// For each event, each combination of participants that it can have.
+pub struct Parties(Vec<Vec<Participants>>);
 
 impl Parties {
     pub fn new(spec: Spec) -> Self {
         let program = spec.program;
-        let sent = program.model.processes.iter().flat_map(|process| sent_by(program, process));
-        let mut all: Vec<Vec<Passage>> = vec![Vec::new(); program.events.len()];
-        for (event, passage) in sent.chain(of_protocols(spec)) {
-            let names = |passage: &Passage| passage.iter().map(|party| party.name.clone()).collect::<Vec<_>>();
-            let Some(known) = all[event].iter_mut().find(|known| names(known) == names(&passage)) else {
-                all[event].push(passage);
+        let mut all: Vec<Vec<Participants>> = vec![Vec::new(); program.events.len()];
+        for (event, participants) in sent(program).chain(of_protocols(spec)) {
+            let names =
+                |participants: &Participants| participants.iter().map(|party| party.name.clone()).collect::<Vec<_>>();
+            let Some(known) = all[event].iter_mut().find(|known| names(known) == names(&participants)) else {
+                all[event].push(participants);
                 continue;
             };
-            known.iter_mut().zip(passage).filter(|(a, b)| a.fields != b.fields).for_each(|(a, _)| a.fields.clear());
+            known
+                .iter_mut()
+                .zip(participants)
+                .filter(|(a, b)| a.fields != b.fields)
+                .for_each(|(a, _)| a.fields.clear());
         }
-        for (passages, event) in all.iter_mut().zip(&program.events).filter(|(_, event)| !event.parties.is_empty()) {
-            *passages = vec![event.parties.clone()];
+        for (known, event) in all.iter_mut().zip(&program.events).filter(|(_, event)| !event.parties.is_empty()) {
+            *known = vec![event.parties.clone()];
         }
         Self(all)
     }
 
-    pub fn all(&self, event: usize) -> &[Passage] {
+    pub fn all(&self, event: usize) -> &[Participants] {
         &self.0[event]
     }
 
-    /// None, unless the event always takes the same way.
+    /// The event's participants if they are always the same, and otherwise none.
     pub fn only(&self, event: usize) -> &[Party] {
-        if let [passage] = self.all(event) { passage } else { &[] }
+        if let [participants] = self.all(event) { participants } else { &[] }
     }
 }

@@ -3,15 +3,15 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
-use tracemon_compiler::automata::State;
+use tracemon_compiler::automata::{State, position_or_push};
 use tracemon_compiler::scribble::syntax::{Block, Interrupt, Statement, StatementKind};
 use tracemon_compiler::scribble::{self, Analysis, Direction, Options, ProtocolId, RoleMachine};
 use tracemon_compiler::syntax::{Name, PatternKind, Sentence};
 use tracemon_compiler::{Loader, Source, Sources};
 
-use super::graph::{Graph, Shape};
+use super::graph::Graph;
 use super::sequence::COLUMNS;
-use super::{Item, Label, Panel, Sequence};
+use super::{Item, Label, Panel, Sequence, Tone};
 
 /// The files that a compilation has read already. Those of a compiled-in monitor are nowhere else.
 struct Known<'a>(&'a Sources);
@@ -85,10 +85,7 @@ pub fn automaton(protocol: &str, machine: &RoleMachine) -> Panel<Graph> {
     let (mut graph, classes, mut firsts) = (Graph::default(), classes(machine), Vec::new());
     for (at, state) in machine.automaton.states.iter().enumerate() {
         if classes[at] == firsts.len() {
-            graph.add(
-                if state.is_accepting { Shape::Accepting } else { Shape::State },
-                Label::new(firsts.len().to_string()),
-            );
+            graph.add_state(&firsts.len().to_string(), state.is_accepting);
             firsts.push(at);
         }
     }
@@ -111,7 +108,7 @@ pub fn sequences(analysis: &Analysis, mut ids: Vec<ProtocolId>) -> Vec<Panel<Seq
     while let Some(&id) = ids.get(panels.len()) {
         let protocol = analysis.modules.protocol(id);
         for callee in protocol.calls().filter_map(|call| analysis.modules.callee(id, call)) {
-            ids.extend((!ids.contains(&callee)).then_some(callee));
+            position_or_push(&mut ids, callee);
         }
         let mut chart = Chart { analysis, id, sequence: Sequence::default() };
         protocol.roles.iter().for_each(|role| _ = chart.role(&role.item));
@@ -180,7 +177,7 @@ impl Chart<'_> {
             }
             StatementKind::Par(branches) => Item::fragment("par", self.operands(branches, "", "")),
             StatementKind::Rec { label, body } => Item::framed("loop", &label.text, self.block(body)),
-            StatementKind::Continue(label) => Item::Note(Label::new(format!("continue {}", label.text))),
+            StatementKind::Continue(label) => Item::note(format!("continue {}", label.text), Tone::Plain),
             StatementKind::Do(_) => {
                 let call = self.analysis.sources.condensed(statement.span);
                 Item::Reference(Label::new(call.strip_prefix("do").unwrap_or(&call).trim_end_matches(';').trim()))

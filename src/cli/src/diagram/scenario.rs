@@ -79,21 +79,21 @@ impl Scenario<'_> {
         let lines = [machine::head(self.spec, atom)].into_iter().chain(condition.map(|text| format!("[{text}]")));
         let label = Label::code(lines, COLUMNS);
         let Some(event) = self.spec.event(&atom.event.text) else { return vec![Item::Note(label)] };
-        let named = |passage: &Vec<Party>| passage.iter().map(|party| self.lifeline(party, event, atom)).collect();
-        let mut passages: Vec<Vec<String>> = match &self.own {
+        let named =
+            |participants: &Vec<Party>| participants.iter().map(|party| self.lifeline(party, event, atom)).collect();
+        let mut combinations: Vec<Vec<String>> = match &self.own {
             None => self.parties.all(event).iter().map(named).collect(),
             Some((process, own)) => {
-                let sent =
-                    self.spec.program.model.processes.iter().flat_map(|each| parties::sent_by(self.spec.program, each));
-                let sent = sent
-                    .filter(|(id, passage)| *id == event && passage.get(1).is_some_and(|to| to.name == process.name));
-                sent.map(|(_, passage)| vec![self.lifeline(&passage[0], event, atom), own.clone()]).collect()
+                let sent = parties::sent(self.spec.program).filter(|(id, participants)| {
+                    *id == event && participants.get(1).is_some_and(|to| to.name == process.name)
+                });
+                sent.map(|(_, participants)| vec![self.lifeline(&participants[0], event, atom), own.clone()]).collect()
             }
         };
-        passages.sort();
-        passages.dedup();
-        passages.extend(passages.is_empty().then(|| self.own.iter().map(|own| own.1.clone()).collect()));
-        either(passages.into_iter().map(|parties| vec![self.sequence.event(parties, label.clone())]).collect())
+        combinations.sort();
+        combinations.dedup();
+        combinations.extend(combinations.is_empty().then(|| self.own.iter().map(|own| own.1.clone()).collect()));
+        either(combinations.into_iter().map(|parties| vec![self.sequence.event(parties, label.clone())]).collect())
     }
 
     fn pattern(&mut self, pattern: &Pattern) -> Vec<Item> {
@@ -169,7 +169,8 @@ impl Scenario<'_> {
     /// A loop over the handlers, each with the state that it needs and the one that it leaves.
     fn machine(mut self, source: &syntax::Rule) -> Sequence {
         let handlers: Vec<_> = source.handlers.iter().map(|handler| self.handler(handler, source)).collect();
-        let start = source.states.first().map(|state| Item::Note(Label::new(format!("starts in {}", state.name.text))));
+        let start =
+            source.states.first().map(|state| Item::note(format!("starts in {}", state.name.text), Tone::Plain));
         let round = (!handlers.is_empty()).then(|| Item::framed("loop", "", vec![Item::fragment("alt", handlers)]));
         Sequence { items: start.into_iter().chain(round).collect(), ..self.sequence }
     }
@@ -181,13 +182,13 @@ impl Scenario<'_> {
                 either(pattern.atoms().iter().map(|atom| self.atom(atom, guard.is_empty())).collect())
             }
             (_, Some(_)) => vec![Item::Action { at: 0, label: Label::code([trigger], COLUMNS) }],
-            (_, None) => vec![Item::Note(Label::new(trigger))],
+            (_, None) => vec![Item::note(trigger, Tone::Plain)],
         };
         items.extend(self.block(&handler.body));
         if machine::always_fails(handler) {
             items = vec![Item::framed("neg", "", items)];
         }
-        items.extend(handler.target.as_ref().map(|target| Item::Note(Label::new(format!("→ {}", target.text)))));
+        items.extend(handler.target.as_ref().map(|target| Item::note(format!("→ {}", target.text), Tone::Plain)));
         let state = handler.state.map(|state| format!("in {}", source.states[state].name.text));
         (listed([state, Some(guard).filter(|guard| !guard.is_empty())]), items)
     }
@@ -203,15 +204,11 @@ impl Scenario<'_> {
                     items.push(self.sequence.event(parties, Label::code([machine::head(spec, message)], COLUMNS)));
                 }
                 StmtKind::Assert(condition, _) => {
-                    items.push(Item::Note(
-                        Label::new(format!("assert {}", spec.text(condition.span))).toned(Tone::Good),
-                    ));
+                    items.push(Item::note(format!("assert {}", spec.text(condition.span)), Tone::Good));
                 }
                 StmtKind::Call(name, _) => items.extend(self.block(spec.body_of(name))),
-                StmtKind::Move(to) => items.push(Item::Note(Label::new(format!("→ {}", to.text)))),
-                StmtKind::Fail(_) | StmtKind::Reject(_) => {
-                    items.push(Item::Note(Label::new(spec.text(statement.span)).toned(Tone::Bad)))
-                }
+                StmtKind::Move(to) => items.push(Item::note(format!("→ {}", to.text), Tone::Plain)),
+                StmtKind::Fail(_) | StmtKind::Reject(_) => items.push(Item::note(spec.text(statement.span), Tone::Bad)),
                 StmtKind::If(arms, otherwise) => {
                     let arms = arms.iter().map(|(condition, block)| (spec.text(condition.span), block));
                     let mut arms: Vec<_> = arms

@@ -45,6 +45,10 @@ pub struct Fragment {
 }
 
 impl Item {
+    pub fn note(text: impl AsRef<str>, tone: Tone) -> Self {
+        Self::Note(Label::new(text).toned(tone))
+    }
+
     pub fn margin(text: &str, tone: Tone) -> Self {
         Self::Margin(Label::new(text).toned(if tone == Tone::Bad { tone } else { Tone::Faint }))
     }
@@ -74,7 +78,7 @@ fn tab_width(operator: &str) -> f64 {
     Label::new(operator).width() + 22.0
 }
 
-/// What the items need, from left to right.
+/// The horizontal room that the items need.
 #[derive(Default)]
 struct Needs {
     /// Two lifelines, and the least distance between them.

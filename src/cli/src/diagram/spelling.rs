@@ -3,7 +3,7 @@
 use tracemon_compiler::automata::{
     Arithmetic, Enum, Expr, ExprKind, Function, Logic, Notation, Quantifier, Slot, Type,
 };
-use tracemon_compiler::syntax::{self};
+use tracemon_compiler::syntax;
 
 use super::Spec;
 
@@ -30,7 +30,7 @@ pub struct Speller<'a> {
 }
 
 /// How tightly an expression binds.
-fn rank(expr: &Expr) -> u8 {
+fn precedence(expr: &Expr) -> u8 {
     match expr.kind {
         ExprKind::If => 0,
         ExprKind::Logic(Logic::Or) => 1,
@@ -40,7 +40,7 @@ fn rank(expr: &Expr) -> u8 {
         ExprKind::Arithmetic(Arithmetic::Add | Arithmetic::Subtract)
         | ExprKind::Call(Function::Join | Function::Concatenate | Function::With | Function::Without) => 5,
         ExprKind::Arithmetic(_) => 6,
-        ExprKind::Within(_) | ExprKind::Call(Function::ToFloat | Function::Round) => rank(&expr.operands[0]),
+        ExprKind::Within(_) | ExprKind::Call(Function::ToFloat | Function::Round) => precedence(&expr.operands[0]),
         _ => 7,
     }
 }
@@ -53,12 +53,12 @@ impl Speller<'_> {
 
     fn operand(&self, expr: &Expr, least: u8, locals: &[&str]) -> String {
         let text = self.spell(expr, locals);
-        if rank(expr) < least { format!("({text})") } else { text }
+        if precedence(expr) < least { format!("({text})") } else { text }
     }
 
     fn spell(&self, expr: &Expr, locals: &[&str]) -> String {
         let free = |at: usize| self.spell(&expr.operands[at], locals);
-        let tight = |at: usize| self.operand(&expr.operands[at], (rank(expr) + 1).min(7), locals);
+        let tight = |at: usize| self.operand(&expr.operands[at], (precedence(expr) + 1).min(7), locals);
         let infix = |symbol: &str| (0..expr.operands.len()).map(tight).collect::<Vec<_>>().join(&format!(" {symbol} "));
         let list = || (0..expr.operands.len()).map(free).collect::<Vec<_>>().join(", ");
         match &expr.kind {

@@ -19,7 +19,7 @@ pub struct OwnedEvent {
     values: Vec<String>,
 }
 
-/// One that is cut ends in a digest of the whole, so that two parties whose names start alike stay two.
+/// The value, cut if it is long. That of a party then ends in a hash, so that two whose names start alike stay apart.
 fn brief(value: &Value, is_party: bool) -> String {
     let text = format!("{value:#}");
     match text.char_indices().nth(LONGEST) {
@@ -71,12 +71,11 @@ impl<'a> Steps<'a> {
         self.sequence.items.push(Item::margin(text, tone));
     }
 
-    pub fn event(&mut self, happening: &OwnedEvent, tone: Tone) {
-        let parties = self.parties.only(happening.kind);
+    pub fn event(&mut self, event: &OwnedEvent, tone: Tone) {
+        let parties = self.parties.only(event.kind);
         let lifeline =
-            |party: &Party| spelling::call(&party.name, party.fields.iter().map(|&at| happening.values[at].clone()));
-        let item =
-            self.sequence.event(parties.iter().map(lifeline), happening.label(self.program, parties).toned(tone));
+            |party: &Party| spelling::call(&party.name, party.fields.iter().map(|&at| event.values[at].clone()));
+        let item = self.sequence.event(parties.iter().map(lifeline), event.label(self.program, parties).toned(tone));
         self.sequence.items.push(item);
     }
 

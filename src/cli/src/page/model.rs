@@ -1,20 +1,19 @@
-//! The pages of `explore` and `interactions`.
+//! The pages of `explore`, `interactions` and `conform`.
 
 use askama::Template;
 use tracemon_explorer::conform::NO_RUN_FITS;
 use tracemon_explorer::found::{Cause, Exploration, Finding, Kind, Message, Status, Step, Verdict};
-use tracemon_explorer::interactions::{Configuration, Matrix};
+use tracemon_explorer::interactions::Matrix;
 
 use super::case::{Case, Diagram, Record};
 use super::{Badge, Declaration, Destination, Head, plain};
 use crate::diagram::{Item, Label, Sequence, Spec, Tone, automaton};
 use crate::report::conformance::{self, Conclusion};
-use crate::report::exploration::{self, matrix};
-use crate::style::{Count, clipped, counted};
+use crate::report::exploration::{self, STEPS_SHOWN, handler_text, matrix};
+use crate::style::{clipped, counted};
 
-/// How many counterexamples a page shows, and how many steps from the start and from the end of each.
+/// How many counterexamples a page shows.
 const MOST_RUNS: usize = 200;
-const STEPS_SHOWN: usize = 100;
 
 /// A verdict, which leads to its counterexample if the page has that.
 #[derive(Template)]
@@ -87,7 +86,7 @@ fn case(spec: Spec, heading: String, finding: &Finding) -> Case {
         records.extend((finding.loop_start == Some(at)).then(|| aside("and then for ever:")));
         if at == STEPS_SHOWN && count > 2 * STEPS_SHOWN {
             let text = format!("{} not shown", counted((count - 2 * STEPS_SHOWN) as u64, "step"));
-            items.push(Item::Note(Label::new(&text).toned(Tone::Faint)));
+            items.push(Item::note(&text, Tone::Faint));
             records.push(aside(&text));
         } else if at < STEPS_SHOWN || at + STEPS_SHOWN >= count {
             // No one step is to blame for a deadlock, a loop, or a record that no step logs.
@@ -127,31 +126,19 @@ fn case(spec: Spec, heading: String, finding: &Finding) -> Case {
 
 impl Html {
     fn new(spec: Spec, title: String, result: Badge, notes: &[(&str, String)], runs: Vec<(String, &Finding)>) -> Self {
-        let (program, sources) = (spec.program, spec.sources);
-        let processes = program.model.processes.iter().map(|process| {
-            Declaration::new(
-                sources,
-                &format!("process {}", process.name),
-                &process.doc,
-                process.span,
-                &[automaton::of_process(spec, process)],
+        let (model, sources) = (&spec.program.model, spec.sources);
+        let part = |kind: &str, name: &str, doc: &str, span, panels: &[_]| {
+            Declaration::new(sources, &format!("{kind} {name}"), doc, span, panels)
+        };
+        let (processes, rules, features) = (model.processes.iter(), spec.program.rules.iter(), model.features.iter());
+        let properties = model.properties.iter().filter(|property| property.feature.is_none());
+        let parts = processes
+            .map(|it| part("process", &it.name, &it.doc, it.span, &[automaton::of_process(spec, it)]))
+            .chain(properties.map(|it| part("property", &it.name, &it.doc, it.span, &[])))
+            .chain(
+                rules.map(|it| part("rule", &it.name, &it.doc, spec.rule(it).1, &automaton::of_rule(spec, it, None))),
             )
-        });
-        let rules = program.rules.iter().map(|rule| {
-            Declaration::new(
-                sources,
-                &format!("rule {}", rule.name),
-                &rule.doc,
-                spec.rule(rule).1,
-                &automaton::of_rule(spec, rule, None),
-            )
-        });
-        let properties = program.model.properties.iter().filter(|property| property.feature.is_none());
-        let properties = properties
-            .map(|each| Declaration::new(sources, &format!("property {}", each.name), &each.doc, each.span, &[]));
-        let features = program.model.features.iter();
-        let features = features
-            .map(|each| Declaration::new(sources, &format!("feature {}", each.name), &each.doc, each.span, &[]));
+            .chain(features.map(|it| part("feature", &it.name, &it.doc, it.span, &[])));
         Self {
             head: Head { title: plain(&title), result },
             counts: String::new(),
@@ -160,7 +147,7 @@ impl Html {
             checks: Vec::new(),
             left_out: runs.len().saturating_sub(MOST_RUNS),
             runs: runs.into_iter().take(MOST_RUNS).map(|(heading, finding)| case(spec, heading, finding)).collect(),
-            parts: processes.chain(properties).chain(rules).chain(features).collect(),
+            parts: parts.collect(),
         }
     }
 }
@@ -182,9 +169,7 @@ pub fn write_conformance(spec: Spec, name: &str, conclusions: &[Conclusion], to:
             run,
         });
         notes.extend(
-            unused
-                .iter()
-                .map(|handler| ("never used", format!("{name}: {}", conformance::described(handler, spec.sources)))),
+            unused.iter().map(|handler| ("never used", format!("{name}: {}", handler_text(handler, spec.sources)))),
         );
         if let Some((place, record, mismatch)) = mismatch {
             runs.push((plain(place), &mismatch.run));
@@ -218,7 +203,7 @@ pub fn write_exploration(spec: Spec, name: &str, found: &Exploration, to: &Desti
     let runs: Vec<(String, &Finding)> = real.chain(unreal).collect();
     let check = |(name, status): (String, Status)| {
         let (word, remark) = status.words();
-        let verdict = badge(if status == Status::LeftOut { Verdict::Incomplete } else { status.verdict() }, word);
+        let verdict = badge(exploration::shown_verdict(status), word);
         let run = runs.iter().take(MOST_RUNS).position(|run| run.1.heading.to_string() == name);
         Check { name, verdict, remark: remark.into(), run }
     };
@@ -227,17 +212,8 @@ pub fn write_exploration(spec: Spec, name: &str, found: &Exploration, to: &Desti
     let warnings =
         found.warnings.iter().map(|each| ("warning", format!("{}: {}", each.place.shown(spec.sources), each.message)));
     let notes: Vec<_> = stopped.chain(found.all_notes()).chain(warnings).collect();
-    let (states, renaming) = (counted(found.states, "state"), if found.is_reduced { " up to renaming" } else { "" });
-    let counts = format!(
-        "{states}{renaming}, {}, depth {}",
-        counted(found.transitions, "transition"),
-        Count(found.depth as u64)
-    );
-    to.write(&Html {
-        counts,
-        checks,
-        ..Html::new(spec, format!("Every run of {name}"), badge(found.verdict(), result), &notes, runs)
-    })
+    let html = Html::new(spec, format!("Every run of {name}"), badge(found.verdict(), result), &notes, runs);
+    to.write(&Html { counts: exploration::counts(found), checks, ..html })
 }
 
 pub fn write_matrix(spec: Spec, name: &str, found: &Matrix, to: &Destination) -> Result<(), String> {
@@ -246,8 +222,7 @@ pub fn write_matrix(spec: Spec, name: &str, found: &Matrix, to: &Destination) ->
         let (name, run) =
             (matrix::title(each), (!each.findings.is_empty() && runs.len() < MOST_RUNS).then_some(runs.len()));
         runs.extend(each.findings.iter().map(|finding| (format!("{name} breaks {}", finding.heading), finding)));
-        let remarks = each.findings.iter().map(|finding| finding.heading.to_string()).chain(each.open.iter().cloned());
-        let remark = plain(&remarks.collect::<Vec<_>>().join("; "));
+        let remark = plain(&matrix::reasons(each));
         first_runs.extend(run.map(|run| (&each.numbers, run)));
         checks.push(Check { name, verdict: badge(each.verdict(), each.verdict().to_string()), remark, run });
     }
@@ -257,26 +232,12 @@ pub fn write_matrix(spec: Spec, name: &str, found: &Matrix, to: &Destination) ->
         let run = first_runs.iter().find(|first| *first.0 == numbers).map(|first| first.1);
         Check { name, verdict: badge(verdict, marks), remark: String::new(), run }
     };
-    let row = |(row, feature): (usize, &String)| {
-        let pairs = (0..found.features.len()).map(|column| vec![row.min(column), row.max(column)]);
-        GridRow { feature: feature.clone(), cells: [vec![row]].into_iter().chain(pairs).map(cell).collect() }
+    let row = |(row, feature): (usize, &String)| GridRow {
+        feature: feature.clone(),
+        cells: matrix::cells(found, row).map(cell).collect(),
     };
     let grid = found.features.iter().enumerate().map(row).collect();
-    let count = |test: fn(&Configuration) -> bool| found.configurations.iter().filter(|each| test(each)).count() as u64;
-    let interactions = counted(count(|each| each.features.len() == 2 && !each.findings.is_empty()), "interaction");
-    let others = [
-        (count(|each| each.features.len() < 2 && !each.findings.is_empty()), "failing without a second feature"),
-        (count(|each| !each.open.is_empty()), "not decided"),
-    ];
-    let others: String =
-        others.iter().filter(|other| other.0 > 0).map(|(count, what)| format!(", {count} {what}")).collect();
-    let counts =
-        format!("{}, {}", counted(found.configurations.len() as u64, "configuration"), counted(found.states, "state"));
-    let result = badge(found.verdict(), interactions + &others);
-    to.write(&Html {
-        counts,
-        grid,
-        checks,
-        ..Html::new(spec, format!("The features of {name}"), result, &found.notes, runs)
-    })
+    let result = badge(found.verdict(), matrix::result(found));
+    let html = Html::new(spec, format!("The features of {name}"), result, &found.notes, runs);
+    to.write(&Html { counts: matrix::counts(found), grid, checks, ..html })
 }

@@ -11,14 +11,14 @@ use tracemon_explorer::cover::Handler;
 use tracemon_runtime::check::Summary;
 use tracemon_runtime::rules::{Line, Violation};
 
-use super::exploration::{handler_object, run_object};
+use super::exploration::{handler_object, handler_text, run_object};
 use super::{Format, Output, Subject, write_json};
 use crate::style::{self, BAD, FAINT, GOOD, Plain, STRONG, UNSURE, clipped, counted};
 
 /// Of the events that the model could have logged, text lists this many.
 const EXPECTED: usize = 8;
 
-/// What the search has to tell.
+/// What the search has found in one trace.
 #[derive(Default)]
 pub struct Outcome {
     /// With the line at which it has stopped.
@@ -40,7 +40,7 @@ pub struct Conclusion {
     pub name: String,
     pub verdict: Verdict,
     pub result: String,
-    /// With its place, and its record.
+    /// The mismatch, after its file and line and the text of its record.
     pub mismatch: Option<(String, String, Box<Mismatch>)>,
     pub unused: Vec<Handler>,
 }
@@ -57,8 +57,9 @@ pub struct Report<'a> {
     outcome: &'a Mutex<Outcome>,
     suites: &'a mut Vec<TestSuite>,
     conclusions: &'a mut Vec<Conclusion>,
-    /// The mismatch waits for its record; and that record.
+    /// A mismatch has been found, and will be written once its record is known.
     is_due: bool,
+    /// The record of the mismatch.
     record: Option<String>,
     has_warned: bool,
 }
@@ -80,10 +81,6 @@ pub fn rows(record: &str, mismatch: &Mismatch, sources: &Sources) -> Vec<(&'stat
         |(label, lines): (&'static str, Vec<String>)| [label].into_iter().chain(std::iter::repeat("")).zip(lines);
     let rest = parts.into_iter().flat_map(labelled).map(|(label, text)| (label, clipped(&text)));
     [("record", record.into())].into_iter().chain(rest).collect()
-}
-
-pub fn described(handler: &Handler, sources: &Sources) -> String {
-    format!("{}: `{}` of {}", handler.place.shown(sources), handler.head, handler.process)
 }
 
 impl<'a> Report<'a> {
@@ -199,16 +196,12 @@ impl Format for Report<'_> {
         }
     }
 
-    /// A followed log may never come to its summary.
+    /// Warns at once if the search has given up, since a followed log may never come to its summary.
     fn pause(&mut self) {
         let outcome = self.outcome.lock().expect("no thread panics");
         if let (true, Some((line, Stop::Incomplete(cause)))) = (self.subject.is_live && !self.has_warned, &outcome.stop)
         {
-            style::aside(format_args!(
-                "{UNSURE}warning{UNSURE:#}: {}: nothing is checked from here on: {}",
-                Plain(self.subject.place(*line)),
-                Plain(cause)
-            ));
+            style::warning(format_args!("{}: nothing is checked from here on: {cause}", self.subject.place(*line)));
             self.has_warned = true;
         }
     }
@@ -225,7 +218,7 @@ impl Format for Report<'_> {
         let Conclusion { name, verdict, result, unused, .. } = &conclusion;
         let text = |out: &mut dyn Write| {
             let lines: String =
-                unused.iter().map(|handler| format!("  {}\n", clipped(&described(handler, sources)))).collect();
+                unused.iter().map(|handler| format!("  {}\n", clipped(&handler_text(handler, sources)))).collect();
             let unused = if lines.is_empty() { lines } else { format!("{UNSURE}never used{UNSURE:#}:\n{lines}\n") };
             let look = [GOOD, UNSURE, BAD, BAD][*verdict as usize];
             writeln!(out, "{unused}{}: {look}{}{look:#} ({})", Plain(name), Plain(result), self.subject.counts(summary))

@@ -41,17 +41,17 @@ pub struct Simulation<'a> {
 /// Runs all steps, also after one has failed. `machines` has the automaton of each role that is monitored.
 pub fn simulate<'a>(trace: &'a Trace, machines: &[(&'a Role, &'a RoleMachine)]) -> Simulation<'a> {
     let monitors = machines.iter().map(|&(role, machine)| (&*role.name, (role, Monitor::new(machine))));
-    let mut cast = Cast(monitors.collect());
-    let outcomes = trace.steps.iter().map(|step| cast.step(step)).collect();
+    let mut monitors = Monitors(monitors.collect());
+    let outcomes = trace.steps.iter().map(|step| monitors.step(step)).collect();
     let names = machines.iter().map(|(role, _)| &*role.name);
-    let unfinished = names.filter(|name| !cast.0[name].1.may_be_finished()).map(|name| cast.expectation(name));
+    let unfinished = names.filter(|name| !monitors.0[name].1.may_be_finished()).map(|name| monitors.expectation(name));
     Simulation { outcomes, unfinished: unfinished.collect() }
 }
 
 /// The monitored roles, by their names in the trace.
-struct Cast<'a>(HashMap<&'a str, (&'a Role, Monitor<'a>)>);
+struct Monitors<'a>(HashMap<&'a str, (&'a Role, Monitor<'a>)>);
 
-impl<'a> Cast<'a> {
+impl<'a> Monitors<'a> {
     fn expectation(&self, role: &'a str) -> Expectation<'a> {
         Expectation { role, actions: self.0[role].1.expected() }
     }

@@ -8,6 +8,8 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::input::cannot_read;
+
 const MAX_BYTES: usize = 64 << 20;
 
 #[derive(Deserialize)]
@@ -88,7 +90,7 @@ impl Trace {
             |file| encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
         let read =
             std::fs::File::open(path).and_then(|file| decoded(file).take(MAX_BYTES as u64 + 1).read_to_end(&mut text));
-        if read.map_err(|error| format!("cannot read {shown}: {error}"))? > MAX_BYTES {
+        if read.map_err(|error| cannot_read(path, &error))? > MAX_BYTES {
             return Err(format!("{shown} is larger than the limit of {} MiB for a .trace file", MAX_BYTES >> 20));
         }
         let trace: Self = serde_json::from_str(&String::from_utf8_lossy(&text)).map_err(|error| {

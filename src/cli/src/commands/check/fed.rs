@@ -18,14 +18,15 @@ use crate::commands::reading::PlainForm;
 use crate::commands::{Failure, Out, Status};
 use crate::input::{Trace, rotation};
 use crate::report::write_json;
-use crate::task::{Joined, Port, Task};
+use crate::task::{Port, Task};
 
 /// The key for a typed event's name. No field can be called so.
 const EVENT_KEY: &str = "@event";
 
-/// Starts a check with the `words` after `tracemon check`, whose one trace only gives it a name.
+/// Starts a check with the `words` after `tracemon check`, where the trace is not read, but only names the input.
 ///
-/// Its first output is an object with each event's fields. Its input is the line `lines` or `events`, and then those.
+/// Its first output is an object with each event's fields. Its input is the line `lines` or `events`, followed by the
+/// lines or the events.
 pub fn start(words: Vec<OsString>, compiled: &'static [Compiled]) -> io::Result<Task> {
     hosted::start(move |port, out| run(&words, compiled, port, out))
 }
@@ -50,11 +51,10 @@ fn run(words: &[OsString], compiled: &'static [Compiled], port: &Port, out: Out)
         return Err(format!("{} reads captures, which have no lines", arguments.file.display()).into());
     }
 
-    let (mut trace, port) = (Trace::named(&arguments.traces[0].to_string_lossy()), port.clone());
+    let mut trace = Trace::named(&arguments.traces[0].to_string_lossy());
     trace.origin = rotation::origin(&arguments.traces[0], false);
-    let first = lines.or(first.strip_prefix(b"events\n")).map(<[u8]>::to_vec);
-    let pieces = first.into_iter().chain(std::iter::from_fn(move || port.receive()));
-    let opened = Opened::without_progress(vec![trace], vec![Box::new(Joined::new(pieces))]);
+    let stream = port.stream(lines.or(first.strip_prefix(b"events\n")).unwrap_or_default());
+    let opened = Opened::without_progress(vec![trace], vec![Box::new(stream)]);
     arguments.logs.start()?;
     arguments.check_opened(&Rules::new(&monitor, &chosen), opened, &mut Vec::new(), &mut None, out)
 }

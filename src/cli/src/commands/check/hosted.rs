@@ -1,4 +1,4 @@
-//! What the checks share that run as a [`Task`] within another program.
+//! What is common to the checks that run as a [`Task`] within another program, their *host*.
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter};
@@ -12,9 +12,8 @@ use crate::commands::{Failure, Out, Status, exit_status};
 use crate::style;
 use crate::task::{Port, Task};
 
-/// The options that say how records are read and judged. Any other is about files or about the process, and a host
-/// takes it only if it says so.
-const JUDGING: [&str; 12] = [
+/// The options that every host takes, which say how records are read and checked. The others concern files or the process.
+const COMMON_OPTIONS: [&str; 12] = [
     "output",
     "set",
     "with",
@@ -37,8 +36,8 @@ pub fn start(work: impl FnOnce(&Port, Out) -> Result<Status, Failure> + Send + '
     })
 }
 
-/// Reads the `words` after `tracemon check`. `host` names what they are for, and it takes these options `too`.
-pub fn parse(words: &[OsString], host: &str, too: &[&str]) -> Result<Arguments, Failure> {
+/// Reads the `words` after `tracemon check`. Errors speak of `host`, which takes the `extra` options beside the common ones.
+pub fn parse(words: &[OsString], host: &str, extra: &[&str]) -> Result<Arguments, Failure> {
     let command = Arguments::augment_args(clap::Command::new("tracemon check").no_binary_name(true));
     let refuse = |error: clap::Error| {
         style::aside(error.to_string().trim_end());
@@ -47,7 +46,7 @@ pub fn parse(words: &[OsString], host: &str, too: &[&str]) -> Result<Arguments, 
     let matches = command.clone().try_get_matches_from(words).map_err(refuse)?;
     let is_given = |it: &&clap::Arg| matches.value_source(it.get_id().as_str()) == Some(ValueSource::CommandLine);
     let mut given = command.get_arguments().filter(is_given).filter_map(clap::Arg::get_long);
-    if let Some(option) = given.find(|option| !JUDGING.contains(option) && !too.contains(option)) {
+    if let Some(option) = given.find(|option| !COMMON_OPTIONS.contains(option) && !extra.contains(option)) {
         return Err(format!("{host} does not take the option `--{option}`").into());
     }
     let mut arguments = Arguments::from_arg_matches(&matches).map_err(refuse)?;

@@ -39,7 +39,7 @@ pub struct Arguments {
     /// Draws the events of this trace; with --rule, those that the rule names
     #[arg(long, value_name = "TRACE")]
     trace: Option<PathBuf>,
-    /// The stretch of the trace, as in 120-160 [default: its first 100 events]
+    /// The lines of the trace, as in 120-160 [default: its first 100 events]
     #[arg(long, value_name = "FIRST-LAST", value_parser = trace::lines, requires = "trace")]
     lines: Option<RangeInclusive<u64>>,
     #[command(flatten)]
@@ -73,8 +73,7 @@ pub fn run(Command::Draw(arguments): &Command, compiled: &'static [Compiled], ou
     let compilation = compile_file(&arguments.file, &arguments.settings.settings, compiled)?;
     let mut program = arguments.features.program(&compilation)?;
     arguments.reading.apply(&mut program)?;
-    let spec = Spec { program: &program, sources: &compilation.sources, declarations: &compilation.declarations };
-    out.write_all(arguments.drawn(spec, kind)?.as_bytes())?;
+    out.write_all(arguments.draw(Spec::new(&program, &compilation), kind)?.as_bytes())?;
     Ok(Status::Fine)
 }
 
@@ -109,22 +108,22 @@ impl Arguments {
         self.names.is_empty() || self.names.iter().any(|wanted| wanted == name)
     }
 
-    fn drawn(&self, spec: Spec, kind: Kind) -> Result<String, String> {
+    fn draw(&self, spec: Spec, kind: Kind) -> Result<String, String> {
         let (rules, model) = (&spec.program.rules, &spec.program.model);
         let processes = if kind == Kind::Regex || self.trace.is_some() { &[][..] } else { &model.processes };
         let known: Vec<&str> =
             rules.iter().map(|rule| &*rule.name).chain(processes.iter().map(|process| &*process.name)).collect();
-        let off = if model.features.is_empty() { "" } else { "; a feature's rules need `--with`" };
+        let feature_hint = if model.features.is_empty() { "" } else { "; a feature's rules need `--with`" };
         self.check_names(&known, if processes.is_empty() { "rule" } else { "rule or process" })
-            .map_err(|error| error + off)?;
+            .map_err(|error| error + feature_hint)?;
         let rules: Vec<&Rule> = rules.iter().filter(|rule| self.wants(&rule.name)).collect();
         let processes: Vec<&Process> = processes.iter().filter(|process| self.wants(&process.name)).collect();
         let picture = match (kind, &self.trace) {
-            (_, Some(trace)) => Picture::Sequences(vec![self.line_range(spec, trace)?]),
+            (_, Some(trace)) => Picture::Sequences(vec![self.draw_trace(spec, trace)?]),
             (Kind::Class, _) if !spec.program.events.is_empty() || !processes.is_empty() => {
                 Picture::Classes(vec![class::of_file(spec, &self.title())])
             }
-            _ if known.is_empty() => return Err(format!("{} has no rules to draw{off}", self.file.display())),
+            _ if known.is_empty() => return Err(format!("{} has no rules to draw{feature_hint}", self.file.display())),
             (Kind::Regex, _) => return self.expressions(spec, &rules),
             (Kind::Sequence, _) => {
                 let processes = processes.iter().map(|process| scenario::of_process(spec, process));
@@ -148,9 +147,11 @@ impl Arguments {
         let refusal = |(name, written): &(&String, Result<String, String>)| {
             written.as_ref().err().map(|cause| format!("`{name}` has no regular expression: {cause}"))
         };
-        let is_fruitless = written.iter().all(|each| each.1.is_err());
-        if let Some(refusal) = written.iter().find_map(refusal).filter(|_| is_fruitless || !self.names.is_empty()) {
-            return Err(refusal + if written.len() > 1 && is_fruitless { ". No other rule has one either" } else { "" });
+        let are_all_refused = written.iter().all(|each| each.1.is_err());
+        if let Some(refusal) = written.iter().find_map(refusal).filter(|_| are_all_refused || !self.names.is_empty()) {
+            return Err(
+                refusal + if written.len() > 1 && are_all_refused { ". No other rule has one either" } else { "" }
+            );
         }
         let entry = |each: &(&String, Result<String, String>)| match &each.1 {
             Ok(text) if written.len() == 1 => format!("{text}\n"),

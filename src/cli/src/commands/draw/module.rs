@@ -1,5 +1,6 @@
 //! `draw` for a Scribble module.
 
+use tracemon_compiler::automata::position_or_push;
 use tracemon_compiler::files::has_extension;
 use tracemon_compiler::scribble::{Analysis, ProtocolId, RoleMachine};
 
@@ -38,7 +39,7 @@ impl Arguments {
         let all: Vec<ProtocolId> = analysis.modules.protocols(0).collect();
         let mut known: Vec<&str> = all.iter().map(|&id| &*of(id).name.text).collect();
         for role in all.iter().flat_map(|&id| &of(id).roles).filter(|_| kind == Kind::Automaton) {
-            known.extend(Some(&*role.item.text).filter(|role| !known.contains(role)));
+            position_or_push(&mut known, &role.item.text);
         }
         self.check_names(&known, if kind == Kind::Automaton { "protocol or role" } else { "protocol" })?;
         let mut chosen: Vec<ProtocolId> =

@@ -20,8 +20,8 @@ use crate::input::{Replay, Trace};
 use crate::style::clipped;
 
 /// How many events are drawn without `--lines`, and at most with it.
-const USUAL: usize = 100;
-const MOST: usize = 1000;
+const DEFAULT_EVENTS: usize = 100;
+const MAX_EVENTS: usize = 1000;
 
 pub fn lines(text: &str) -> Result<RangeInclusive<u64>, String> {
     let (first, last) = text.split_once('-').or(text.split_once("..")).unwrap_or((text, text));
@@ -41,7 +41,8 @@ struct Faults<'a> {
 
 impl Faults<'_> {
     fn add(&mut self, line: Option<Line>, label: &str, message: &str) {
-        let line = line.map(|line| line.number()).filter(|line| self.lines.contains(line) && self.found.len() < MOST);
+        let line =
+            line.map(|line| line.number()).filter(|line| self.lines.contains(line) && self.found.len() < MAX_EVENTS);
         self.found.extend(line.map(|line| (line, format!("{label}: {}", clipped(message)))));
     }
 }
@@ -86,13 +87,13 @@ impl Arguments {
         faults.fatal.map_or(Ok(faults.found), |cause| Err(format!("the trace cannot be checked up to there; {cause}")))
     }
 
-    pub(super) fn line_range(&self, spec: Spec, path: &Path) -> Result<Panel<Sequence>, String> {
+    pub(super) fn draw_trace(&self, spec: Spec, path: &Path) -> Result<Panel<Sequence>, String> {
         let (program, parties) = (spec.program, Parties::new(spec));
         let (schema, path) = self.reading.source_of(program, path)?;
         let (trace, stream) = Trace::open(&path, schema, &ProgressBar::hidden())?;
         let (replay, stream) = Replay::tap(&trace, stream, false);
         let (first, mut last) = self.lines.clone().unwrap_or(1..=u64::MAX).into_inner();
-        let most = if last == u64::MAX { USUAL } else { MOST };
+        let most = if last == u64::MAX { DEFAULT_EVENTS } else { MAX_EVENTS };
         let rules = || program.outline.rules.iter().filter(|rule| self.wants(&rule.name));
         let is_wanted = |event| self.names.is_empty() || rules().any(|rule| rule.events.contains(&event));
         let (mut events, mut next) = (Vec::new(), None);
@@ -100,26 +101,19 @@ impl Arguments {
             match record.event.filter(|event| record.line >= first && is_wanted(event.kind)) {
                 _ if record.line > last => return ControlFlow::Break(()),
                 Some(_) if events.len() == most => next = Some(record.line),
-                Some(event) => events.push((
-                    record.line,
-                    OwnedEvent::new(
-                        program,
-                        event.kind,
-                        event
-                            .fields
-                            .iter()
-                            .zip(&program.events[event.kind].fields)
-                            .map(|(value, field)| value.to_datum(&field.ty)),
-                    ),
-                )),
+                Some(event) => {
+                    let fields = event.fields.iter().zip(&program.events[event.kind].fields);
+                    let values = fields.map(|(value, field)| value.to_datum(&field.ty));
+                    events.push((record.line, OwnedEvent::new(program, event.kind, values)));
+                }
                 None => {}
             }
             next.map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
         });
         walked.map_err(|(line, message)| format!("{}:{line}: {message}", trace.name))?;
         match next {
-            Some(line) if most == MOST => {
-                return Err(format!("a diagram has at most {MOST} events; end `--lines` before line {line}"));
+            Some(line) if most == MAX_EVENTS => {
+                return Err(format!("a diagram has at most {MAX_EVENTS} events; end `--lines` before line {line}"));
             }
             _ if events.is_empty() => {
                 return Err(format!(

@@ -52,7 +52,7 @@ struct Target<'a> {
     /// The model.
     program: &'a Program,
     is_logged: &'a [bool],
-    /// Its events as a log has them, and the one rule.
+    /// The program that reads the log: the model's events, and one rule that stands for the model.
     reading: &'a Program,
 }
 
@@ -98,8 +98,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
         });
     if let Some(to) = destination {
         crate::memory::set_limit(u64::MAX);
-        let spec = Spec { program, sources: &compilation.sources, declarations: &compilation.declarations };
-        write_conformance(spec, &arguments.model.file.to_string_lossy(), &conclusions, &to)?;
+        write_conformance(Spec::new(program, compilation), &arguments.model.file.to_string_lossy(), &conclusions, &to)?;
     }
     status
 }

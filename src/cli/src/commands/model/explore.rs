@@ -6,6 +6,7 @@ use std::io::Read;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
+use tracemon_compiler::files::has_extension;
 use tracemon_compiler::{Compilation, Resized, Variant};
 use tracemon_explorer::found::{Exploration, Kind};
 use tracemon_explorer::record::Recorder;
@@ -15,6 +16,7 @@ use tracemon_runtime::read::Input;
 
 use super::{Features, Model, Search, status};
 use crate::commands::{Failure, Out, Status};
+use crate::page::model::write_exploration;
 use crate::report::exploration;
 use crate::style::{self, Plain};
 
@@ -48,7 +50,8 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     let compilation = model.load(compiled)?;
     let sources = &compilation.sources;
     trace.as_deref().map_or(Ok(()), refuse_to_overwrite)?;
-    search.page.prepare(&compilation)?;
+    // A page that cannot be written is refused before the search.
+    search.page.destination(&compilation, [])?;
     let scope = Scope {
         names: rules.clone(),
         only: only.clone(),
@@ -69,7 +72,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     let status = status(found.verdict());
     let saved = trace.as_ref().map(|path| save(path, &found, &compilation, arguments));
     let name = model.file.display().to_string();
-    let paged = search.page.exploration(&name, &compilation, &found);
+    let paged = search.page.write(&compilation, &|spec, to| write_exploration(spec, &name, &found, to));
     let written = exploration::write(&name, &found, sources, search.output, out).and_then(|()| out.flush());
     written.map_err(|error| Failure::Output(error, status))?;
     saved.transpose()?.into_iter().for_each(|notice| style::aside(Plain(notice)));
@@ -87,9 +90,7 @@ fn save(path: &Path, found: &Exploration, compilation: &Compilation, arguments: 
     let variant =
         |resized| explorer::any::variant(compilation, &Variant { with: arguments.features.with.clone(), resized });
     let program = variant(resized).or_else(|_| variant(None))?;
-    let is_json = path
-        .extension()
-        .is_some_and(|ending| ["json", "jsonl", "ndjson"].iter().any(|each| ending.eq_ignore_ascii_case(each)));
+    let is_json = ["json", "jsonl", "ndjson"].iter().any(|ending| has_extension(path, ending));
     let text = Recorder::new(&program, is_json.then_some(Input::Json)).trace(finding);
     text.and_then(|text| fs::write(path, text).map_err(|error| error.to_string()))
         .map_err(|cause| format!("cannot write {}: {cause}", path.display()))?;
@@ -100,8 +101,8 @@ fn save(path: &Path, found: &Exploration, compilation: &Compilation, arguments: 
     Ok(format!("{} has the events of the counterexample to {}{caveat}", path.display(), finding.heading))
 }
 
-/// Where the cache notes what `--trace` has written to this file, and the note for what it holds now. A trace cannot be
-/// marked itself, since its format is the user's.
+/// The file in the cache that records what `--trace` has written to `path`, and a hash of what `path` holds now. The trace
+/// itself cannot carry a mark, since its format is the user's.
 fn receipt(path: &Path) -> Option<(PathBuf, String)> {
     let (hasher, mut start) = (foldhash::quality::FixedState::default(), Vec::new());
     fs::File::open(path).ok()?.take(1 << 20).read_to_end(&mut start).ok()?;
@@ -112,7 +113,7 @@ fn receipt(path: &Path) -> Option<(PathBuf, String)> {
     ))
 }
 
-/// `draw --trace` reads a log, so it is easy to name one here.
+/// `--trace` names an input under `draw`, so a user may well name a real log here by mistake.
 fn refuse_to_overwrite(path: &Path) -> Result<(), String> {
     let is_ours = || {
         receipt(path).is_some_and(|(receipt, content)| fs::read_to_string(receipt).is_ok_and(|kept| kept == content))

@@ -3,12 +3,10 @@
 use std::path::PathBuf;
 
 use tracemon_compiler::Compilation;
-use tracemon_explorer::found::Exploration;
-use tracemon_explorer::interactions::Matrix;
 
 use crate::commands::Failure;
 use crate::diagram::Spec;
-use crate::page::{Destination, model};
+use crate::page::Destination;
 
 #[derive(clap::Args, Default)]
 pub struct Page {
@@ -18,38 +16,24 @@ pub struct Page {
 }
 
 impl Page {
-    /// Before the search: whether the page could be written.
-    pub fn prepare(&self, compilation: &Compilation) -> Result<(), Failure> {
-        self.write(compilation, |_, _| Ok(()))
-    }
-
-    pub fn exploration(&self, name: &str, compilation: &Compilation, found: &Exploration) -> Result<(), Failure> {
-        self.write(compilation, |spec, to| model::write_exploration(spec, name, found, to))
-    }
-
-    /// The logs are never overwritten.
+    /// Where the page goes, if one is wanted. It is an error if that cannot be written, or is one of the `logs`.
     pub fn destination<'a>(
         &self,
         compilation: &Compilation,
-        logs: impl Iterator<Item = &'a PathBuf>,
+        logs: impl IntoIterator<Item = &'a PathBuf>,
     ) -> Result<Option<Destination>, String> {
         self.report.as_ref().map(|path| Destination::new(path, &compilation.sources, logs)).transpose()
     }
 
-    pub fn matrix(&self, name: &str, compilation: &Compilation, found: &Matrix) -> Result<(), Failure> {
-        self.write(compilation, |spec, to| model::write_matrix(spec, name, found, to))
-    }
-
-    fn write(
+    /// Calls `write` if a page is wanted.
+    pub fn write(
         &self,
         compilation: &Compilation,
-        write: impl FnOnce(Spec, &Destination) -> Result<(), String>,
+        write: &dyn Fn(Spec, &Destination) -> Result<(), String>,
     ) -> Result<(), Failure> {
-        let (Some(path), Compilation { program: Some(program), sources, declarations, .. }) =
-            (&self.report, compilation)
-        else {
-            return Ok(());
-        };
-        Ok(write(Spec { program, sources, declarations }, &Destination::new(path, sources, [])?)?)
+        if let Some((to, program)) = self.destination(compilation, [])?.zip(compilation.program.as_ref()) {
+            write(Spec::new(program, compilation), &to)?;
+        }
+        Ok(())
     }
 }

@@ -19,7 +19,7 @@ pub struct Arguments {
     model: Model,
     #[command(flatten)]
     features: Features,
-    /// The same seed gives the same run [default: one by chance]
+    /// The same seed gives the same run [default: a random one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// The most steps; check a run that this cuts with `--open-end`

@@ -1,9 +1,12 @@
-//! From what the command line names to files.
+//! Finds the files of the modules and the folders that a command line names.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use tracemon_compiler::files::{self, Disk};
 use tracemon_compiler::scribble::{self, Analysis, Options, module_file};
+
+use crate::input::cannot_read;
 
 #[derive(clap::Args, Clone, Default)]
 pub struct ImportPath {
@@ -25,9 +28,14 @@ impl Target {
     }
 
     pub fn read(&self, options: &Options) -> Result<Analysis, String> {
-        let root = files::read(&self.path).map_err(|error| format!("cannot read {}: {error}", self.path.display()))?;
+        let root = files::read(&self.path).map_err(|error| cannot_read(&self.path, &error))?;
         Ok(scribble::read(root, &mut Disk, options))
     }
+}
+
+/// The folders in a list such as `PATH`.
+pub fn split_folders(list: &OsStr) -> Vec<PathBuf> {
+    std::env::split_paths(list).filter(|folder| !folder.as_os_str().is_empty()).collect()
 }
 
 impl ImportPath {
@@ -36,8 +44,7 @@ impl ImportPath {
         if !self.folders.is_empty() {
             return self.folders.clone();
         }
-        let folders = std::env::var_os("MODULE_PATH").unwrap_or_default();
-        std::env::split_paths(&folders).filter(|folder| !folder.as_os_str().is_empty()).collect()
+        split_folders(&std::env::var_os("MODULE_PATH").unwrap_or_default())
     }
 
     pub fn options(&self) -> Result<Options, String> {
@@ -85,7 +92,7 @@ pub fn files_below(folder: &Path, extension: &str) -> Result<Vec<PathBuf>, Strin
     let (mut files, mut folders) = (Vec::new(), vec![folder.to_owned()]);
     while let Some(folder) = folders.pop() {
         let entries = std::fs::read_dir(&folder).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        for entry in entries.map_err(|error| format!("cannot read {}: {error}", folder.display()))? {
+        for entry in entries.map_err(|error| cannot_read(&folder, &error))? {
             let (path, is_hidden) = (entry.path(), entry.file_name().as_encoded_bytes().starts_with(b"."));
             match entry.file_type() {
                 _ if is_hidden => {}

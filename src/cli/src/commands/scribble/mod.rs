@@ -90,7 +90,7 @@ fn safety(analysis: &Analysis) -> Vec<String> {
     for &(id, safety) in analysis.safety.iter().filter(|each| each.0.module == 0) {
         groups.entry(safety).or_default().push(format!("`{}`", analysis.modules.protocol(id).name.text));
     }
-    let told = |(safety, names): (&Safety, &Vec<String>)| {
+    let describe = |(safety, names): (&Safety, &Vec<String>)| {
         let whose = if groups.len() > 1 { format!("{}: ", names.join(", ")) } else { String::new() };
         match safety {
             Safety::AnyLength => format!("{whose}safe with queues of any length"),
@@ -98,5 +98,5 @@ fn safety(analysis: &Analysis) -> Vec<String> {
             Safety::Unchecked(construct) => format!("{whose}no check of safety or progress, because of `{construct}`"),
         }
     };
-    groups.iter().rev().map(told).collect()
+    groups.iter().rev().map(describe).collect()
 }

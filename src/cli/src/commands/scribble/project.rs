@@ -8,6 +8,7 @@ use tracemon_compiler::scribble::{Projection, is_projection};
 
 use super::Validation;
 use crate::commands::{Failure, Out, Status};
+use crate::input::cannot_read;
 use crate::style::{self, Plain};
 
 #[derive(clap::Args)]
@@ -35,7 +36,8 @@ pub fn run(arguments: &Arguments, out: Out) -> Result<Status, Failure> {
     };
     let place = |projection: &Projection| source.with_file_name(format!("{stem}_{}.scr", projection.role));
     // All places are looked at first, so that a refusal leaves no mix of old and new files.
-    let count = analysis.projections().try_fold(0, |count, it| make_way(&place(&it), &it).map(|()| count + 1))?;
+    let count =
+        analysis.projections().try_fold(0, |count, it| refuse_to_overwrite(&place(&it), &it).map(|()| count + 1))?;
     if count == 0 {
         return Err(format!("{} has no global protocol to project", source.display()).into());
     }
@@ -43,17 +45,17 @@ pub fn run(arguments: &Arguments, out: Out) -> Result<Status, Failure> {
     for projection in analysis.projections() {
         let path = place(&projection);
         // Where case does not count in file names, two roles can have one place.
-        make_way(&path, &projection)?;
+        refuse_to_overwrite(&path, &projection)?;
         std::fs::write(&path, &projection.text).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
         writeln!(lines, "{}", Plain(path.display()))?;
     }
     out.write_all(&lines).map(|()| status).map_err(|error| Failure::Output(error, status))
 }
 
-fn make_way(path: &Path, projection: &Projection) -> Result<(), String> {
+fn refuse_to_overwrite(path: &Path, projection: &Projection) -> Result<(), String> {
     match files::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Err(error) => Err(format!("cannot read {}: {error}", path.display())),
+        Err(error) => Err(cannot_read(path, &error)),
         Ok(existing) if is_projection(&existing.text, projection) => Ok(()),
         Ok(_) => Err(format!(
             "{} is no projection, or has been edited, so it is not overwritten; move it away",

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tracemon_compiler::scribble::{Analysis, Direction, ProtocolId, RoleMachine};
 
+use super::find::split_folders;
 use super::{Target, Validation, project, simulate};
 use crate::commands::{Failure, Out, Status, load};
 use crate::report::Output;
@@ -14,7 +15,7 @@ use crate::style::{self, Plain};
 const OLD_FLAGS: [&str; 4] = ["-path", "-validate", "-project", "-simulate"];
 const NEW_FLAGS: [&str; 5] = ["-ip", "-fair", "-project", "-fsm", "-aut"];
 /// They change no verdict in the Java tool either.
-const IDLE_FLAGS: [&str; 6] = ["-dot", "-v", "-oldwf", "-novalid", "-nolocalchoicecheck", "-nocorrelation"];
+const IGNORED_FLAGS: [&str; 6] = ["-dot", "-v", "-oldwf", "-novalid", "-nolocalchoicecheck", "-nocorrelation"];
 const JAVA_FLAGS: [&str; 6] = ["-api", "-sessapi", "-chanapi", "-cbapi", "-subtypes", "-d"];
 
 /// Runs a command line that is spelled as for Scribble's own tools, if it is one.
@@ -22,7 +23,7 @@ pub fn run_scripted(arguments: &[OsString], out: Out) -> Option<Result<Status, F
     let words = arguments.get(1..)?;
     let first = words.first()?.to_str().unwrap_or_default();
     let is_file = |word: &OsString| tracemon_compiler::files::has_extension(word, "scr");
-    let is_new_flag = |word: &str| [&NEW_FLAGS[..], &IDLE_FLAGS, &JAVA_FLAGS].concat().contains(&word);
+    let is_new_flag = |word: &str| [&NEW_FLAGS[..], &IGNORED_FLAGS, &JAVA_FLAGS].concat().contains(&word);
     // `-project` is the old one if it has one operand, and so is followed by a flag or by nothing.
     let has_one_operand = words.get(2).is_none_or(|word| word.as_encoded_bytes().starts_with(b"-"));
     let ended = if OLD_FLAGS.contains(&first) && (first != "-project" || has_one_operand) {
@@ -44,8 +45,7 @@ impl Words<'_> {
     }
 
     fn folders(&mut self, flag: &str) -> Result<Vec<PathBuf>, String> {
-        let folders = self.operand(flag, "folders")?;
-        Ok(std::env::split_paths(&folders).filter(|folder| !folder.as_os_str().is_empty()).collect())
+        Ok(split_folders(&self.operand(flag, "folders")?))
     }
 }
 
@@ -98,7 +98,7 @@ fn new(mut words: Words, out: Out) -> Result<Status, Failure> {
                 let mut name = || words.operand(flag, "a protocol and a role").map(|it| it.display().to_string());
                 requests.push((flag, name()?, name()?));
             }
-            flag if IDLE_FLAGS.contains(&flag) => {}
+            flag if IGNORED_FLAGS.contains(&flag) => {}
             flag if JAVA_FLAGS.contains(&flag) => return Err(format!("`{flag}`: tracemon generates no Java").into()),
             flag if flag.starts_with('-') => {
                 return Err(format!("unknown option `{flag}`; with FILE.scr there are {}", NEW_FLAGS.join(", ")).into());

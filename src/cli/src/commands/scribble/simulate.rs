@@ -115,10 +115,8 @@ fn machine(file: &Path, simulator: &Simulator, import_path: &ImportPath) -> Resu
         let fresh = global.read(&options).ok().and_then(|it| it.projections().find(|it| it.role == *role));
         let text = &analysis.sources.files[0].text;
         if fresh.is_some_and(|fresh| is_projection(text, &fresh) && fresh.text.trim() != text.trim()) {
-            let (local, global) = (Plain(target.path.display()), Plain(global.path.display()));
-            style::aside(format_args!(
-                "{UNSURE}warning{UNSURE:#}: {local} is used, and is not what {global} now projects to"
-            ));
+            let (local, global) = (target.path.display(), global.path.display());
+            style::warning(format_args!("{local} is used, and is not what {global} now projects to"));
         }
     }
     let lacks = |what: String, name: &str, known: Vec<&str>| {
@@ -146,7 +144,7 @@ fn machine(file: &Path, simulator: &Simulator, import_path: &ImportPath) -> Resu
 }
 
 /// An action with its types as a trace must spell them.
-fn wish(action: &Action) -> String {
+fn spelled(action: &Action) -> String {
     let mut action = action.clone();
     action.message.payload.retain_mut(|payload| {
         payload.name = payload.external.as_ref().map(|name| format!("\"{name}\"")).unwrap_or_default();
@@ -155,8 +153,8 @@ fn wish(action: &Action) -> String {
     action.phrase("")
 }
 
-fn wishes(expectation: &Expectation) -> Vec<String> {
-    expectation.actions.iter().map(|action| wish(action)).collect()
+fn expected_actions(expectation: &Expectation) -> Vec<String> {
+    expectation.actions.iter().map(|action| spelled(action)).collect()
 }
 
 /// Why a step has failed, if it has.
@@ -165,14 +163,14 @@ fn cause(outcome: &Outcome) -> Option<String> {
         Outcome::Unseen | Outcome::Passed => None,
         Outcome::Accepted(role) => Some(format!("{role} accepted this step, which must be refused")),
         Outcome::Refused(Expectation { role, actions }) if actions.is_empty() => Some(format!("{role} has finished")),
-        Outcome::Refused(it) => Some(format!("{} expected to {}", it.role, wishes(it).join(", or "))),
+        Outcome::Refused(it) => Some(format!("{} expected to {}", it.role, expected_actions(it).join(", or "))),
     }
 }
 
 fn what_is_left(expectation: &Expectation) -> String {
-    match &wishes(expectation)[..] {
+    match &expected_actions(expectation)[..] {
         [] => format!("{} cannot go on", expectation.role),
-        wishes => format!("{} has yet to {}", expectation.role, wishes.join(", or ")),
+        actions => format!("{} has yet to {}", expectation.role, actions.join(", or ")),
     }
 }
 
@@ -217,7 +215,7 @@ impl Report<'_> {
         for (at, (step, outcome)) in self.trace.steps.iter().zip(outcomes).enumerate() {
             let (role, expected) = match outcome {
                 Outcome::Unseen | Outcome::Passed => continue,
-                Outcome::Refused(expectation) => (expectation.role, Some(wishes(expectation))),
+                Outcome::Refused(expectation) => (expectation.role, Some(expected_actions(expectation))),
                 Outcome::Accepted(role) => (*role, None),
             };
             let (text, message) = (step.to_string(), cause(outcome));
@@ -229,7 +227,8 @@ impl Report<'_> {
         }
         let verdict = if self.failures() > 0 { "failed" } else { "passed" };
         let unchecked = outcomes.iter().filter(|outcome| matches!(outcome, Outcome::Unseen)).count();
-        let unfinished = Vec::from_iter(unfinished.iter().map(|it| json!({"role": it.role, "expected": wishes(it)})));
+        let unfinished =
+            Vec::from_iter(unfinished.iter().map(|it| json!({"role": it.role, "expected": expected_actions(it)})));
         let (steps, failed) = (outcomes.len(), self.failures());
         let object = json!({
             "type": "summary", "file": file, "verdict": verdict,

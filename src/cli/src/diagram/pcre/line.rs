@@ -24,7 +24,7 @@ const BASICS: [(&str, &str); 4] = [
 
 /// Where a value is.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Stored {
+pub enum Location {
     /// In the group of this name. An int's minus sign is in another, whose name has `_` in front.
     Group(String),
     Constant(Datum),
@@ -37,11 +37,11 @@ pub enum Stored {
 #[derive(Clone, PartialEq)]
 pub struct Test {
     pub field: usize,
-    pub value: Stored,
+    pub value: Location,
     pub is_equal: bool,
 }
 
-/// How much of a line's trailing blanks a template sees. It gets the first if no event fits without.
+/// How much of a line's trailing whitespace a template sees: none, or the first character if no event fits without it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Ending {
     Trimmed,
@@ -129,7 +129,7 @@ impl<'p> Lines<'p> {
         event: usize,
         tests: &[Test],
         wanted: &[(&str, usize)],
-    ) -> Written<Vec<(String, Vec<Stored>)>> {
+    ) -> Written<Vec<(String, Vec<Location>)>> {
         let (all, mut lines) = (&self.program.shapes[0], Vec::new());
         let (prefixes, events) = (shapes(&all.prefix), shapes(&all.events));
         for (number, shape) in
@@ -232,7 +232,7 @@ impl<'p> Lines<'p> {
         shape: &Shape,
         tests: &[Test],
         wanted: &[(&str, usize)],
-    ) -> Written<Option<(Vec<Constraint>, Vec<Stored>)>> {
+    ) -> Written<Option<(Vec<Constraint>, Vec<Location>)>> {
         let (fields, mut pieces, mut places) = (&self.program.events[event].fields, Vec::new(), Vec::new());
         for shape in prefix.into_iter().chain([shape]) {
             places.extend(shape.fills.iter().map(|fill| match fill {
@@ -244,26 +244,26 @@ impl<'p> Lines<'p> {
         let mut constraints = vec![Constraint::default(); pieces.len()];
         let store = |this: &mut Self, constraints: &mut [Constraint], name: &str, field: usize| match &places[field] {
             Ok(at) => spelling_is_value(&fields[field], pieces[*at])
-                .map(|()| Stored::Group(constraints[*at].group.get_or_insert_with(|| this.fresh(name)).clone())),
-            Err(value) => Ok(Stored::Constant(value.clone())),
+                .map(|()| Location::Group(constraints[*at].group.get_or_insert_with(|| this.fresh(name)).clone())),
+            Err(value) => Ok(Location::Constant(value.clone())),
         };
         let stored = wanted.iter().map(|&(name, field)| store(self, &mut constraints, name, field));
         let stored = stored.collect::<Written<_>>()?;
         for Test { field, value, is_equal } in tests {
             let (field, value) = match *value {
                 // The later of the two refers back to the earlier.
-                Stored::Field(other) if other != *field => {
+                Location::Field(other) if other != *field => {
                     let order = |field: usize| places[field].as_ref().ok();
                     let (first, second) = if order(other) < order(*field) { (other, *field) } else { (*field, other) };
                     (second, store(self, &mut constraints, &fields[first].name, first)?)
                 }
-                Stored::Field(_) if *is_equal => continue,
-                Stored::Field(_) => return Ok(None),
+                Location::Field(_) if *is_equal => continue,
+                Location::Field(_) => return Ok(None),
                 _ => (*field, value.clone()),
             };
             match (&places[field], &value) {
-                (Err(fixed), Stored::Constant(value)) if (fixed == value) == *is_equal => {}
-                (Err(_), Stored::Constant(_)) => return Ok(None),
+                (Err(fixed), Location::Constant(value)) if (fixed == value) == *is_equal => {}
+                (Err(_), Location::Constant(_)) => return Ok(None),
                 (Err(_), _) => {
                     return Err(format!(
                         "`{}` is compared with an earlier line's text, but is not in its own",
@@ -280,29 +280,31 @@ impl<'p> Lines<'p> {
     }
 
     /// An expression for every text that has this value.
-    fn spelled(&self, value: &Stored, ty: &Type) -> String {
+    fn spelled(&self, value: &Location, ty: &Type) -> String {
         match (value, ty.plain()) {
-            (Stored::Group(name), Type::Int) => format!(r"(?&plus)\k<_{name}>0*\k<{name}>(?![0-9])"),
-            (Stored::Group(name), _) => format!(r"\k<{name}>"),
-            (Stored::Constant(Datum::Int(number)), Type::Int) => {
+            (Location::Group(name), Type::Int) => format!(r"(?&plus)\k<_{name}>0*\k<{name}>(?![0-9])"),
+            (Location::Group(name), _) => format!(r"\k<{name}>"),
+            (Location::Constant(Datum::Int(number)), Type::Int) => {
                 format!("(?&plus){}0*{}(?![0-9])", if *number < 0 { "-" } else { "" }, number.unsigned_abs())
             }
-            (Stored::Constant(Datum::Str(text)), _) => literal(text, false),
-            (Stored::Constant(word), ty) => literal(word.shown(&ty, &self.program.enums).to_string().as_bytes(), false),
-            (Stored::Field(_) | Stored::Nowhere, _) => unreachable!("a value that a test reads is stored"),
+            (Location::Constant(Datum::Str(text)), _) => literal(text, false),
+            (Location::Constant(word), ty) => {
+                literal(word.shown(&ty, &self.program.enums).to_string().as_bytes(), false)
+            }
+            (Location::Field(_) | Location::Nowhere, _) => unreachable!("a value that a test reads is stored"),
         }
     }
 
-    /// A template. `wishes` has one for each piece, or none at all.
+    /// The expression for a template. `constraints` has one entry for each piece, or none at all.
     fn pieces(&mut self, pieces: &[Piece], constraints: &[Constraint], ending: Ending) -> Written {
         let bare: Vec<String> = (0..pieces.len()).map(|at| self.piece(pieces, at, ending)).collect::<Written<_>>()?;
-        let last_wish =
+        let last_constrained =
             constraints.iter().rposition(|constraint| constraint.group.is_some() || !constraint.tests.is_empty());
         let mut text = String::new();
         for (at, piece) in pieces.iter().enumerate() {
             let (mut own, Constraint { group, tests }) =
                 (bare[at].clone(), &constraints.get(at).cloned().unwrap_or_default());
-            if piece.backtracks() && last_wish.is_some_and(|last| at <= last) {
+            if piece.backtracks() && last_constrained.is_some_and(|last| at <= last) {
                 own = format!("(?>{own}(?={}))", bare[at + 1..].concat());
             }
             let is_int = *piece == Piece::Int;

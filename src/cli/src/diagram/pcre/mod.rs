@@ -11,7 +11,7 @@ mod shape;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use line::{Lines, Stored, Test};
+use line::{Lines, Location, Test};
 use tracemon_compiler::automata::{
     Automaton, Comparison, Datum, Edge, Expr, ExprKind, Kind, On, Part, PartKind, Rule, Sentence, Slot, StateId,
     Target, Type,
@@ -25,7 +25,7 @@ const MAX_CODE: usize = 60_000;
 /// It nests no more than 250 groups, and a line has some of its own.
 const MAX_DEPTH: usize = 100;
 
-/// Why there is no expression.
+/// A part of an expression, or the reason why there can be none.
 type Written<T = String> = Result<T, String>;
 
 pub fn of_rule(spec: Spec, rule: &Rule) -> Written {
@@ -50,15 +50,15 @@ pub fn of_rule(spec: Spec, rule: &Rule) -> Written {
     let is_alone = sentences.len() == 1 && rule.key.is_empty();
     for (part, sentence) in rule.parts.iter().zip(sentences) {
         let mut writer = Writer { rule, part, sentence, lines: &mut lines, path: Vec::new(), marks_last: false };
-        let (text, reach) = writer.sentence(is_alone)?;
+        let (text, extent) = writer.sentence(is_alone)?;
         let name = lines.fresh("violation");
         let call = format!("(?&{name})");
-        calls.push(match reach {
-            Reach::FirstLine => format!("(?={call}).*"),
-            Reach::Whole => call,
-            Reach::NextLine => format!("{call}(?:(?!{call}).*)?"),
+        calls.push(match extent {
+            Extent::FirstLine => format!("(?={call}).*"),
+            Extent::Whole => call,
+            Extent::NextLine => format!("{call}(?:(?!{call}).*)?"),
             // `\K` has its effect only outside a subroutine.
-            Reach::LastOfLeft => return lines.finish(&text),
+            Extent::LastOfLeft => return lines.finish(&text),
         });
         lines.define(&name, text);
     }
@@ -96,12 +96,14 @@ fn either(mut choices: Vec<String>) -> String {
 }
 
 /// How much of a violation a match takes in.
-enum Reach {
+enum Extent {
+    /// Only the line on which the violation starts.
     FirstLine,
     /// A whole match of `never`.
     Whole,
     /// Up to the offending line, and that too unless a violation starts on it.
     NextLine,
+    /// Only the last line of the left side.
     LastOfLeft,
 }
 
@@ -115,9 +117,9 @@ enum Side {
 /// Where the values are that a path has stored.
 #[derive(Clone, Default, PartialEq)]
 struct Values {
-    key: Vec<Stored>,
-    bound: Vec<Stored>,
-    registers: BTreeMap<usize, Stored>,
+    key: Vec<Location>,
+    bound: Vec<Location>,
+    registers: BTreeMap<usize, Location>,
 }
 
 /// A state that the path has gone through, and its group's name once an edge leads back to it.
@@ -138,9 +140,9 @@ struct Writer<'a, 'p> {
 }
 
 /// An edge, its event, and the state that it leads to.
-type Arc<'a> = (&'a Edge, usize, StateId);
+type Step<'a> = (&'a Edge, usize, StateId);
 
-fn steps(automaton: &Automaton, from: StateId) -> impl Iterator<Item = Arc<'_>> {
+fn steps(automaton: &Automaton, from: StateId) -> impl Iterator<Item = Step<'_>> {
     automaton.edges.iter().filter(move |edge| edge.leaves(from)).filter_map(|edge| match (&edge.on, edge.to) {
         (On::Event(event), Target::State(to)) => Some((edge, event.0, to)),
         _ => None,
@@ -181,7 +183,7 @@ fn is_one_event(automaton: &Automaton) -> bool {
 }
 
 impl<'a> Writer<'a, '_> {
-    fn sentence(&mut self, is_alone: bool) -> Written<(String, Reach)> {
+    fn sentence(&mut self, is_alone: bool) -> Written<(String, Extent)> {
         let left = &self.sentence.trigger;
         let ends_once =
             || (0..left.states.len()).all(|at| !left.states[at].is_accepting || !left.has_edges(StateId(at)));
@@ -194,15 +196,15 @@ impl<'a> Writer<'a, '_> {
         } else if left.states.len() > MAX_DEPTH {
             return Err(format!("its pattern has more than the limit of {MAX_DEPTH} states"));
         }
-        let reach = match &self.sentence.consequent {
+        let extent = match &self.sentence.consequent {
             Some(right) if is_one_event(left) => {
                 if is_alone && is_one_event(right) {
-                    Reach::NextLine
+                    Extent::NextLine
                 } else {
-                    Reach::FirstLine
+                    Extent::FirstLine
                 }
             }
-            Some(_) if is_alone && are_apart(left) && ends_once() && is_decided() => Reach::LastOfLeft,
+            Some(_) if is_alone && are_apart(left) && ends_once() && is_decided() => Extent::LastOfLeft,
             Some(_) => {
                 return Err("matches of its left side may overlap, and those of an expression cannot".into());
             }
@@ -212,17 +214,17 @@ impl<'a> Writer<'a, '_> {
                         .into(),
                 );
             }
-            _ if is_alone && are_apart(left) => Reach::Whole,
-            _ => Reach::FirstLine,
+            _ if is_alone && are_apart(left) => Extent::Whole,
+            _ => Extent::FirstLine,
         };
-        self.marks_last = matches!(reach, Reach::LastOfLeft);
+        self.marks_last = matches!(extent, Extent::LastOfLeft);
         let first = self.onward(
             Side::Left,
             steps(left, START).collect(),
             &Values::default(),
-            matches!(reach, Reach::NextLine),
+            matches!(extent, Extent::NextLine),
         )?;
-        Ok((first, reach))
+        Ok((first, extent))
     }
 
     fn automaton(&self, side: Side) -> &'a Automaton {
@@ -258,7 +260,7 @@ impl<'a> Writer<'a, '_> {
     }
 
     /// Each way for a line to take `edge`, with where the values are afterwards.
-    fn lines_of(&mut self, side: Side, (edge, event, to): Arc, values: &Values) -> Written<Vec<(String, Values)>> {
+    fn lines_of(&mut self, side: Side, (edge, event, to): Step, values: &Values) -> Written<Vec<(String, Values)>> {
         let (automaton, mut tests) = (self.automaton(side), self.key_tests(event, values)?);
         tests.extend(edge.guard.iter().map(|guard| test(guard, values)).collect::<Written<Vec<_>>>()?);
         // What no later line compares needs no group.
@@ -272,7 +274,7 @@ impl<'a> Writer<'a, '_> {
             of_key.chain(registers.iter().map(|&(at, field)| (&*automaton.registers[at].name, field))).collect();
         let mut before = values.clone();
         before.registers.retain(|at, _| matters(at));
-        let after = |(line, mut stored): (String, Vec<Stored>)| {
+        let after = |(line, mut stored): (String, Vec<Location>)| {
             let mut after = before.clone();
             after.registers.extend(registers.iter().map(|each| each.0).zip(stored.split_off(key.len())));
             after.key.extend(stored);
@@ -281,8 +283,9 @@ impl<'a> Writer<'a, '_> {
         Ok(self.lines.event(event, &tests, &wanted)?.into_iter().map(after).collect())
     }
 
-    /// The lines that take these steps, each with all that must follow it. Those that leave the same behind share that.
-    fn onward(&mut self, side: Side, steps: Vec<Arc>, values: &Values, takes_gap: bool) -> Written {
+    /// The lines that take these steps, each with all that must follow it. Lines that lead to the same state and
+    /// values share what follows.
+    fn onward(&mut self, side: Side, steps: Vec<Step>, values: &Values, takes_gap: bool) -> Written {
         let mut groups: Vec<((StateId, Values), Vec<String>)> = Vec::new();
         for step in steps {
             for (line, after) in self.lines_of(side, step, values)? {
@@ -320,7 +323,7 @@ impl<'a> Writer<'a, '_> {
         }
         let registers = std::mem::take(&mut values.registers);
         values.bound =
-            self.sentence.bound.iter().map(|at| registers.get(at).cloned().unwrap_or(Stored::Nowhere)).collect();
+            self.sentence.bound.iter().map(|at| registers.get(at).cloned().unwrap_or(Location::Nowhere)).collect();
         let (gap, right) = (self.gap(&values)?, self.state(Side::Right, START, values)?);
         Ok(if takes_gap { format!("{gap}(?!{right})") } else { format!("(?!{gap}{right})") })
     }
@@ -340,7 +343,7 @@ impl<'a> Writer<'a, '_> {
             return Err(format!("its patterns have more than the limit of {MAX_DEPTH} states"));
         }
         self.path.push(Visit { state: (side, state), values: values.clone(), name: None });
-        let (loops, others): (Vec<Arc>, _) = steps(self.automaton(side), state).partition(|step| step.2 == state);
+        let (loops, others): (Vec<Step>, _) = steps(self.automaton(side), state).partition(|step| step.2 == state);
         let mut round = Vec::new();
         for step in loops {
             for (line, after) in self.lines_of(side, step, &values)? {
@@ -364,8 +367,8 @@ fn field(expr: &Expr) -> Option<usize> {
 /// A guard, if it compares a field with something that an expression can spell.
 fn test(guard: &Expr, values: &Values) -> Written<Test> {
     let value = |expr: &Expr| match &expr.kind {
-        ExprKind::Const(value) => Some(Stored::Constant(value.clone())),
-        ExprKind::Read(Slot::Field(at)) => Some(Stored::Field(*at)),
+        ExprKind::Const(value) => Some(Location::Constant(value.clone())),
+        ExprKind::Read(Slot::Field(at)) => Some(Location::Field(*at)),
         ExprKind::Read(Slot::Key(at)) => values.key.get(*at).cloned(),
         ExprKind::Read(Slot::Bound(at)) => values.bound.get(*at).cloned(),
         ExprKind::Read(Slot::Register(at)) => values.registers.get(at).cloned(),
@@ -374,7 +377,7 @@ fn test(guard: &Expr, values: &Values) -> Written<Test> {
     let found = match (&guard.kind, &guard.operands[..]) {
         (ExprKind::Not, [inner]) => return test(inner, values).map(|test| Test { is_equal: !test.is_equal, ..test }),
         (ExprKind::Read(Slot::Field(at)), _) => {
-            Some(Test { field: *at, value: Stored::Constant(Datum::from(true)), is_equal: true })
+            Some(Test { field: *at, value: Location::Constant(Datum::from(true)), is_equal: true })
         }
         (ExprKind::Compare(comparison @ (Comparison::Equal | Comparison::NotEqual)), [a, b]) => {
             let is_equal = *comparison == Comparison::Equal;

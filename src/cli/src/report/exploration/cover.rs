@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use tracemon_compiler::Sources;
 use tracemon_explorer::cover::Cover;
 
-use super::{handler_object, length, run_object, write_json, write_steps};
-use crate::report::conformance::described;
+use super::{handler_object, handler_text, length, run_object, write_json, write_steps, write_stopped};
 use crate::style::{Plain, STRONG, UNSURE, clipped, counted};
 
 pub fn text(
@@ -23,12 +22,10 @@ pub fn text(
     }
     if !untaken.is_empty() {
         writeln!(out, "{UNSURE}{}{UNSURE:#}:", if stopped.is_some() { "not taken" } else { "no run takes" })?;
-        untaken.iter().try_for_each(|handler| writeln!(out, "  {}", clipped(&described(handler, sources))))?;
+        untaken.iter().try_for_each(|handler| writeln!(out, "  {}", clipped(&handler_text(handler, sources))))?;
         writeln!(out)?;
     }
-    stopped
-        .iter()
-        .try_for_each(|cause| writeln!(out, "{UNSURE}the search was not finished{UNSURE:#}: {}", Plain(cause)))?;
+    write_stopped(stopped, out)?;
     let all = counted((taken + untaken.len()) as u64, "handler");
     writeln!(out, "{}: {} for {taken} of {all}", Plain(name), counted(runs.len() as u64, "run"))
 }

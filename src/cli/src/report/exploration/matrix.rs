@@ -19,9 +19,7 @@ pub fn write(name: &str, found: &Matrix, sources: &Sources, output: Output, out:
         Output::Json | Output::Both => json(name, found, out),
         Output::Junit => {
             let each = |each: &Configuration| {
-                let broken = each.findings.iter().map(|finding| finding.heading.to_string());
-                let reason = broken.chain(each.open.clone()).collect::<Vec<_>>().join("; ");
-                case(&title(each), each.verdict(), &reason, each.findings.iter(), sources)
+                case(&title(each), each.verdict(), &reasons(each), each.findings.iter(), sources)
             };
             write_suite(name, found.configurations.iter().map(each).collect::<io::Result<_>>()?, out)
         }
@@ -55,8 +53,38 @@ fn users(configuration: &Configuration) -> &'static str {
     if configuration.has_one_user { "one user" } else { "several users" }
 }
 
-fn pairs(found: &Matrix) -> impl Iterator<Item = &Configuration> {
-    found.configurations.iter().filter(|each| each.features.len() == 2)
+/// The cells in the row of a feature: for it alone, and then with each feature. Each has the numbers of its features.
+pub fn cells(found: &Matrix, row: usize) -> impl Iterator<Item = Vec<usize>> {
+    [vec![row]].into_iter().chain((0..found.features.len()).map(move |column| vec![row.min(column), row.max(column)]))
+}
+
+fn count(found: &Matrix, test: fn(&Configuration) -> bool) -> u64 {
+    found.configurations.iter().filter(|each| test(each)).count() as u64
+}
+
+fn interactions(found: &Matrix) -> u64 {
+    count(found, |each| each.features.len() == 2 && !each.findings.is_empty())
+}
+
+/// The overall result, in words.
+pub fn result(found: &Matrix) -> String {
+    let failing = count(found, |each| each.features.len() < 2 && !each.findings.is_empty());
+    let open = count(found, |each| !each.open.is_empty());
+    let mut result = counted(interactions(found), "interaction");
+    result.extend((failing > 0).then(|| format!(", {} without a second feature", counted(failing, "failure"))));
+    result.extend((open > 0).then(|| format!(", {open} not decided")));
+    result
+}
+
+/// The size of the search.
+pub fn counts(found: &Matrix) -> String {
+    format!("{}, {}", counted(found.configurations.len() as u64, "configuration"), counted(found.states, "state"))
+}
+
+/// Why a configuration does not hold: what it breaks, and what could not be decided.
+pub fn reasons(configuration: &Configuration) -> String {
+    let broken = configuration.findings.iter().map(|finding| finding.heading.to_string());
+    broken.chain(configuration.open.clone()).collect::<Vec<_>>().join("; ")
 }
 
 fn text(name: &str, found: &Matrix, sources: &Sources, out: &mut dyn Write) -> io::Result<()> {
@@ -72,7 +100,7 @@ fn text(name: &str, found: &Matrix, sources: &Sources, out: &mut dyn Write) -> i
     writeln!(out, "{STRONG}{:3} {:width$}  alone{numbers}{STRONG:#}", "", "")?;
     for (row, feature) in found.features.iter().enumerate() {
         write!(out, "{STRONG}{:>3}{STRONG:#} {feature:width$}   ", row + 1)?;
-        for numbers in [vec![row]].into_iter().chain((0..count).map(|column| vec![row.min(column), row.max(column)])) {
+        for numbers in cells(found, row) {
             let (marks, verdict) = marks(found, &numbers);
             let look = if verdict == Verdict::Holds { FAINT } else { look(verdict) };
             write!(out, "{look}{marks:>4}{look:#}")?;
@@ -87,29 +115,19 @@ fn text(name: &str, found: &Matrix, sources: &Sources, out: &mut dyn Write) -> i
         let mut names: Vec<String> = each.findings.iter().map(|finding| finding.heading.word()).collect();
         names.dedup();
         let users = if each.features.len() == 2 { users(each) } else { "" };
-        names
-            .first()
-            .into_iter()
-            .try_for_each(|_| writeln!(out, "{:width$}  {users:13}  {}", title(each), names.join(", ")))?;
-        each.open
-            .iter()
-            .try_for_each(|open| writeln!(out, "{:width$}  {UNSURE}{}{UNSURE:#}", title(each), Plain(open)))?;
+        if !names.is_empty() {
+            writeln!(out, "{:width$}  {users:13}  {}", title(each), names.join(", "))?;
+        }
+        for open in &each.open {
+            writeln!(out, "{:width$}  {UNSURE}{}{UNSURE:#}", title(each), Plain(open))?;
+        }
     }
-    broken.first().into_iter().try_for_each(|_| writeln!(out))?;
+    if !broken.is_empty() {
+        writeln!(out)?;
+    }
     write_notes(&found.notes, out)?;
-    let interactions = pairs(found).filter(|each| !each.findings.is_empty()).count();
-    let mut result = counted(interactions as u64, "interaction");
-    let (failing, open) = (
-        broken.iter().filter(|each| !each.findings.is_empty()).count(),
-        broken.iter().filter(|each| !each.open.is_empty()).count(),
-    );
-    result.extend(
-        (failing > interactions)
-            .then(|| format!(", {} without a second feature", counted((failing - interactions) as u64, "failure"))),
-    );
-    result.extend((open > 0).then(|| format!(", {open} not decided")));
-    let (look, tried) = (look(found.verdict()), counted(found.configurations.len() as u64, "configuration"));
-    writeln!(out, "\n{}: {look}{result}{look:#} ({tried}, {})", Plain(name), counted(found.states, "state"))
+    let look = look(found.verdict());
+    writeln!(out, "\n{}: {look}{}{look:#} ({})", Plain(name), result(found), counts(found))
 }
 
 fn json(name: &str, found: &Matrix, out: &mut dyn Write) -> io::Result<()> {
@@ -131,7 +149,7 @@ fn json(name: &str, found: &Matrix, out: &mut dyn Write) -> io::Result<()> {
         "file": name,
         "verdict": found.verdict().to_string(),
         "configurations": found.configurations.len(),
-        "interactions": pairs(found).filter(|each| !each.findings.is_empty()).count(),
+        "interactions": interactions(found),
         "states": found.states,
         "notes": notes_object(&found.notes),
     });

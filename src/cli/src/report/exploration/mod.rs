@@ -23,8 +23,8 @@ const BUILT_IN: [(Kind, &str); 4] = [
     (Kind::Assert, "no failed assertion"),
 ];
 
-/// Of a longer counterexample, text shows only this many steps from its start and from its end.
-const STEPS_SHOWN: usize = 100;
+/// Of a longer counterexample, text and pages show only this many steps from its start and from its end.
+pub const STEPS_SHOWN: usize = 100;
 
 pub fn write(
     name: &str,
@@ -34,11 +34,7 @@ pub fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     for warning in &found.warnings {
-        style::aside(format_args!(
-            "{UNSURE}warning{UNSURE:#}: {}: {}",
-            Plain(warning.place.shown(sources)),
-            Plain(&warning.message)
-        ));
+        style::warning(format_args!("{}: {}", warning.place.shown(sources), warning.message));
     }
     match output {
         Output::Text => text(name, found, sources, out),
@@ -69,6 +65,29 @@ pub fn rows(found: &Exploration) -> Vec<(String, Status)> {
     built_in.chain(found.checks.iter().map(|(heading, status)| (heading.to_string(), *status))).collect()
 }
 
+/// How a check's row is shown. One that was left out does not change the overall verdict, but must not look like a pass.
+pub fn shown_verdict(status: Status) -> Verdict {
+    if status == Status::LeftOut { Verdict::Incomplete } else { status.verdict() }
+}
+
+/// The size of the search.
+pub fn counts(found: &Exploration) -> String {
+    let reductions = match (found.is_reduced, found.skips_orders) {
+        (true, true) => " up to renaming and the order of independent steps",
+        (true, false) => " up to renaming",
+        (false, true) => " up to the order of independent steps",
+        (false, false) => "",
+    };
+    let (states, transitions) = (counted(found.states, "state"), counted(found.transitions, "transition"));
+    format!("{states}{reductions}, {transitions}, depth {}", Count(found.depth as u64))
+}
+
+fn write_stopped(stopped: &Option<String>, out: &mut dyn Write) -> io::Result<()> {
+    stopped
+        .iter()
+        .try_for_each(|cause| writeln!(out, "{UNSURE}the search was not finished{UNSURE:#}: {}", Plain(cause)))
+}
+
 fn look(verdict: Verdict) -> Style {
     [GOOD, UNSURE, BAD][verdict as usize]
 }
@@ -84,7 +103,7 @@ fn write_run(finding: &Finding, sources: &Sources, out: &mut dyn Write) -> io::R
     write_steps(finding, out)?;
     writeln!(out, "{}  {}", if finding.steps.is_empty() { "" } else { "\n" }, clipped(&finding.message))?;
     finding.hints.iter().try_for_each(|hint| writeln!(out, "  {}", clipped(hint)))?;
-    // In a rule's violation and a step's own, the step says all.
+    // For the other kinds, the last step explains the violation without the state.
     let shows_state = matches!(finding.heading.kind, Kind::Deadlock | Kind::Property | Kind::Unhandled);
     finding
         .end
@@ -159,27 +178,14 @@ fn text(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write)
     let width = rows.iter().map(|row| row.0.len()).max().unwrap_or(0).max("check".len());
     writeln!(out, "{STRONG}{:width$}  verdict{STRONG:#}", "check")?;
     for (name, status) in rows {
-        let ((word, remark), look) =
-            (status.words(), if status == Status::LeftOut { UNSURE } else { look(status.verdict()) });
-        writeln!(
-            out,
-            "{name:width$}  {look}{word}{look:#}{}",
-            if remark.is_empty() { String::new() } else { format!(" ({remark})") }
-        )?;
+        let ((word, remark), look) = (status.words(), look(shown_verdict(status)));
+        let remark = if remark.is_empty() { String::new() } else { format!(" ({remark})") };
+        writeln!(out, "{name:width$}  {look}{word}{look:#}{remark}")?;
     }
     writeln!(out)?;
     write_notes(&found.all_notes(), out)?;
-    found
-        .stopped
-        .iter()
-        .try_for_each(|cause| writeln!(out, "{UNSURE}the search was not finished{UNSURE:#}: {cause}"))?;
-    let reductions = match (found.is_reduced, found.skips_orders) {
-        (true, true) => " up to renaming and the order of independent steps",
-        (true, false) => " up to renaming",
-        (false, true) => " up to the order of independent steps",
-        (false, false) => "",
-    };
-    let (verdict, states) = (found.verdict(), counted(found.states, "state") + reductions);
+    write_stopped(&found.stopped, out)?;
+    let verdict = found.verdict();
     let result = match (verdict, &found.for_any) {
         (Verdict::Holds, Some(ty)) => format!("holds for any number of `{ty}`"),
         (Verdict::Incomplete, Some(_)) => "not proved".into(),
@@ -187,14 +193,8 @@ fn text(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write)
         (Verdict::Violated, _) => counted(found.findings.len() as u64, "violation"),
         _ => verdict.to_string(),
     };
-    let (look, transitions) = (look(verdict), counted(found.transitions, "transition"));
-    writeln!(
-        out,
-        "\n{}: {look}{result}{look:#} ({states}, {transitions}, depth {}; {})",
-        Plain(name),
-        Count(found.depth as u64),
-        engine(found)
-    )
+    let look = look(verdict);
+    writeln!(out, "\n{}: {look}{result}{look:#} ({}; {})", Plain(name), counts(found), engine(found))
 }
 
 fn engine(found: &Exploration) -> &'static str {
@@ -217,6 +217,10 @@ fn finding_object(mut object: Value, finding: &Finding) -> Value {
     object["loop"] = json!(finding.loop_start);
     object["hints"] = json!(finding.hints);
     object
+}
+
+pub fn handler_text(Handler { process, head, place }: &Handler, sources: &Sources) -> String {
+    format!("{}: `{head}` of {process}", place.shown(sources))
 }
 
 pub fn handler_object(Handler { process, head, place }: &Handler, sources: &Sources) -> Value {
@@ -297,7 +301,7 @@ fn junit(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write
         let is_its = |finding: &&Finding| {
             finding.heading.to_string() == row || BUILT_IN.contains(&(finding.heading.kind, row.as_str()))
         };
-        let verdict = if status == Status::LeftOut { Verdict::Incomplete } else { status.verdict() };
+        let verdict = shown_verdict(status);
         let reason = format!("{} {}", status.words().0, status.words().1);
         case(&row, verdict, reason.trim_end(), found.findings.iter().chain(&found.obstacles).filter(is_its), sources)
     });

@@ -11,7 +11,7 @@ use tracemon_cluster::reduce::{Findings, Totals};
 use tracemon_cluster::wire::{self, Damaged};
 use tracemon_runtime::Compiled;
 
-use super::report::{self, Judged};
+use super::report::{self, LogResult};
 use super::whole::{self, Printed};
 use super::{File, Job, Loaded, Probed, Quoted, Range, Sizes, Stage, Work, build, parse};
 use crate::commands::load::{Engine, Monitor};
@@ -27,7 +27,7 @@ const WINDOWS_PER_UNIT: usize = 64;
 /// About how many ranges one worker reads. Starting one takes time, and small ranges are quicker to read again for a quote.
 const RANGES_PER_TASK: u64 = 16;
 
-/// After so many runs with a wrong cut in a file, it is not cut at all.
+/// After this many runs with a wrong cut in a file, it is not cut at all.
 const GUESSES: usize = 2;
 
 /// What the driver asks of the host, as a block of JSON. An answer is any number of inputs, and then an empty one.
@@ -52,7 +52,7 @@ pub enum Request<'r> {
 #[derive(Serialize)]
 pub struct Reading {
     setup: String,
-    /// At least so many workers should share the units.
+    /// At least this many workers should share the units.
     tasks: u64,
     units: Vec<Unit>,
 }
@@ -86,12 +86,12 @@ fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("every path is made from a string, and every key is one")
 }
 
-fn tell(port: &Port, request: &Request) {
+fn send(port: &Port, request: &Request) {
     port.send([0; 3], json(request).as_bytes());
 }
 
 fn ask(port: &Port, request: &Request) -> Result<Vec<Vec<u8>>, Failure> {
-    tell(port, request);
+    send(port, request);
     let mut answer = Vec::new();
     loop {
         match port.receive().ok_or(Failure::Reported)? {
@@ -133,7 +133,7 @@ pub fn run(
     let Some(cuts) = driver.probe()? else {
         return driver.check_whole("MonPoly's time points make records concurrent", out);
     };
-    loaded.plan(sizes.shards).whole_rules().for_each(|text| tell(port, &Request::Warn { text }));
+    loaded.plan(sizes.shards).whole_rules().for_each(|text| send(port, &Request::Warn { text }));
     let (ranges, totals) = driver.check(cuts)?;
     let gathered = driver.gather(&ranges, totals)?;
     report::write(&driver.job, loaded, &logs, driver.quote(&ranges, gathered)?, out)
@@ -166,7 +166,7 @@ impl Driver<'_> {
     }
 
     fn check_whole(&self, cause: &str, out: Out) -> Result<Status, Failure> {
-        tell(self.port, &Request::Warn { text: format!("the whole check runs in one task, because {cause}") });
+        send(self.port, &Request::Warn { text: format!("the whole check runs in one task, because {cause}") });
         let reads = self.job.files.iter().enumerate().map(|(number, file)| (number, 0, file.len)).collect();
         let request = Request::Read(self.reading(vec![Unit::new(&Work::Whole, reads)]));
         let Printed { output, messages, status } = self.ask(&request)?.pop().ok_or(String::from(Damaged))?;
@@ -239,7 +239,7 @@ impl Driver<'_> {
         let below = (!is_complete).then(|| self.sizes.findings.div_ceil(self.sizes.shards as u64).max(1));
         let findings: Vec<Findings> = if count > 0 { self.ask(&Request::Fetch { below })? } else { Vec::new() };
         if !is_complete {
-            tell(self.port, &Request::Keep { rows: self.setup(Stage::Rows) });
+            send(self.port, &Request::Keep { rows: self.setup(Stage::Rows) });
         }
         let mut logs: Vec<_> = self.job.logs.iter().map(|_| (0, Vec::new(), Vec::new())).collect();
         ranges.iter().for_each(|range| logs[range.origin.log].0 += 1);
@@ -251,8 +251,8 @@ impl Driver<'_> {
     }
 
     /// Fetches the records that the report shows, and the heads in which it looks for near misses.
-    fn quote(&self, ranges: &[Range], gathered: Vec<Gathered>) -> Result<Vec<Judged>, Failure> {
-        let (mut logs, mut units): (Vec<_>, _) = (gathered.into_iter().map(Judged::new).collect(), Vec::new());
+    fn quote(&self, ranges: &[Range], gathered: Vec<Gathered>) -> Result<Vec<LogResult>, Failure> {
+        let (mut logs, mut units): (Vec<_>, _) = (gathered.into_iter().map(LogResult::new).collect(), Vec::new());
         for (number, log) in logs.iter().enumerate() {
             let mut by_range = BTreeMap::new();
             for quote in log.wanted() {

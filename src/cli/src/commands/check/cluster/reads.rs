@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use tracemon_cluster::wire::Damaged;
 
 use crate::input::Stream;
-use crate::task::{Joined, Port};
+use crate::task::{Input, Port};
 
 /// The reads that are still to come.
 pub struct Reads {
@@ -16,8 +16,7 @@ pub struct Reads {
 impl Reads {
     /// The next one. The stream before it must have been dropped.
     pub fn stream(&mut self) -> Result<Stream, Damaged> {
-        let (port, len) = (self.port.clone(), self.lengths.next().ok_or(Damaged)?);
-        Ok(Box::new(Exactly(Joined::new(std::iter::from_fn(move || port.receive())).take(len))))
+        Ok(Box::new(Exactly(self.port.stream(&[]).take(self.lengths.next().ok_or(Damaged)?))))
     }
 
     pub fn bytes(&mut self) -> Result<Vec<u8>, Damaged> {
@@ -28,9 +27,9 @@ impl Reads {
 }
 
 /// A stream that must reach its limit. Otherwise input that was cut off would pass for the end of the trace.
-struct Exactly<R: Read>(io::Take<R>);
+struct Exactly(io::Take<Input>);
 
-impl<R: Read> Read for Exactly<R> {
+impl Read for Exactly {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.0.read(buffer)? {
             0 if self.0.limit() > 0 && !buffer.is_empty() => Err(io::ErrorKind::UnexpectedEof.into()),
@@ -39,8 +38,8 @@ impl<R: Read> Read for Exactly<R> {
     }
 }
 
-/// What is left unread is no part of the next read.
-impl<R: Read> Drop for Exactly<R> {
+/// Skips what is left unread, so that the next read starts at its own bytes.
+impl Drop for Exactly {
     fn drop(&mut self) {
         _ = io::copy(&mut self.0, &mut io::sink());
     }

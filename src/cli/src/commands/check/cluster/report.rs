@@ -15,14 +15,14 @@ use crate::input::Stream;
 use crate::report::MAX_ERRORS;
 
 /// All that the report on one log needs.
-pub struct Judged {
+pub struct LogResult {
     pub gathered: Gathered,
     pub texts: Texts,
     /// The first bytes of its first file, or none.
     pub head: Vec<u8>,
 }
 
-impl Judged {
+impl LogResult {
     pub fn new(gathered: Gathered) -> Self {
         Self { gathered, texts: Texts::new(), head: Vec::new() }
     }
@@ -83,11 +83,11 @@ fn earlier_record(violation: &Violation) -> Option<Quote> {
     Some(Quote::Record(u64::from_le_bytes(violation.record.as_deref()?.try_into().ok()?)))
 }
 
-pub fn write(job: &Job, loaded: &Loaded, logs: &[Log], judged: Vec<Judged>, out: Out) -> Result<Status, Failure> {
-    let (Loaded { arguments, monitor, chosen }, mut judged) = (loaded, judged.into_iter().enumerate());
+pub fn write(job: &Job, loaded: &Loaded, logs: &[Log], results: Vec<LogResult>, out: Out) -> Result<Status, Failure> {
+    let (Loaded { arguments, monitor, chosen }, mut results) = (loaded, results.into_iter().enumerate());
     let mut rules = Rules::new(monitor, chosen);
     check_all(arguments.output, &mut logs.chunks(1), out, |_, suites, out| {
-        let (number, log) = judged.next().expect("one for each log");
+        let (number, log) = results.next().expect("one for each log");
         let opened = log.opened(job, number);
         // The job's readers have only the head of the log, which gives the samples for near misses.
         rules.instead = Some(Box::new(move |job: check::Job| {

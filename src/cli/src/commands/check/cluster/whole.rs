@@ -53,7 +53,7 @@ pub fn check(job: &Job, loaded: &Loaded, reads: &mut Reads) -> Result<Printed, S
     Ok(Printed { output, messages, status })
 }
 
-/// The copy keeps the file's folders and its date, since those tell rotations and years.
+/// The copy keeps the file's folders and its date, since rotations and the year of a stamp are inferred from those.
 fn copy(file: &File, folder: &Path, mut bytes: Stream) -> io::Result<PathBuf> {
     let parts = Path::new(&file.name).components().filter(|part| matches!(part, Component::Normal(_)));
     let path = folder.join(parts.collect::<PathBuf>());
@@ -76,10 +76,9 @@ fn check_copies(
     check_all(arguments.output, &mut logs.chunks(if merges { logs.len() } else { 1 }), out, |logs, suites, out| {
         let mut opened = arguments.logs.open(logs)?;
         opened.progress.finish_and_clear();
-        opened
-            .traces
-            .iter_mut()
-            .for_each(|trace| trace.name = names.get(&trace.name).map_or(&trace.name, |it| it).clone());
+        for trace in &mut opened.traces {
+            trace.name = names.get(&trace.name).map_or(&trace.name, |it| it).clone();
+        }
         arguments.check_opened(&rules, opened, suites, &mut None, out)
     })
 }
