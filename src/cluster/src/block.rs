@@ -31,7 +31,7 @@ pub enum Ending {
     Done,
     /// The range ends within a record.
     WrongCut,
-    /// The rest of the log cannot be read, from so many lines ahead.
+    /// The rest of the log cannot be read, from this many lines ahead.
     Failure(usize, String),
 }
 
@@ -90,10 +90,10 @@ impl Recent {
 }
 
 /// How the fields of each kind of event are written.
-pub struct Layout(Vec<Vec<Sort>>);
+pub struct Layout(Vec<Vec<Encoding>>);
 
 #[derive(Clone, Copy)]
-enum Sort {
+enum Encoding {
     /// The record's own stamp, which its entry has.
     Stamp,
     Number,
@@ -104,13 +104,13 @@ enum Sort {
 
 impl Layout {
     pub fn new(program: &Program) -> Self {
-        let sort = |field: &Variable| match &field.ty {
-            Type::Str => Sort::Text,
-            Type::Time if field.is_stamp() => Sort::Stamp,
-            ty if ty.is_integral() => Sort::Number,
-            _ => Sort::Other,
+        let encoding = |field: &Variable| match &field.ty {
+            Type::Str => Encoding::Text,
+            Type::Time if field.is_stamp() => Encoding::Stamp,
+            ty if ty.is_integral() => Encoding::Number,
+            _ => Encoding::Other,
         };
-        Self(program.events.iter().map(|event| event.fields.iter().map(sort).collect()).collect())
+        Self(program.events.iter().map(|event| event.fields.iter().map(encoding).collect()).collect())
     }
 
     /// How many bits hold a kind of event, or none.
@@ -127,8 +127,9 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// One number has the step in items, the kind, and whether more follows. Nothing does if the line has made the same
-    /// step and the stamp none.
+    /// Writes one number that packs the distance from the last entry in items, the kind of event, and a flag. If the flag
+    /// is set, the differences in line and stamp follow. It is clear if the line has advanced like the item, and the stamp
+    /// is the same.
     #[inline(always)]
     pub fn entry(&mut self, layout: &Layout, entry: Entry) {
         let last = std::mem::replace(&mut self.recent.entry, entry);
@@ -143,18 +144,19 @@ impl Writer {
         }
     }
 
-    /// Those of the last entry's event.
+    /// Writes the fields of the last entry's event.
     #[inline(always)]
     pub fn fields(&mut self, layout: &Layout, event: &Event) {
         let Self { bytes, recent } = self;
-        for (position, (&Field { word, text }, sort)) in event.fields.iter().zip(&layout.0[event.kind]).enumerate() {
-            match sort {
-                Sort::Stamp => wire::append(&word.wrapping_sub(recent.entry.stamp), bytes),
-                Sort::Number => {
+        for (position, (&Field { word, text }, encoding)) in event.fields.iter().zip(&layout.0[event.kind]).enumerate()
+        {
+            match encoding {
+                Encoding::Stamp => wire::append(&word.wrapping_sub(recent.entry.stamp), bytes),
+                Encoding::Number => {
                     wire::append(&word.wrapping_sub(std::mem::replace(recent.number(position), word)), bytes)
                 }
-                Sort::Text => wire::append(&Bytes::new(text), bytes),
-                Sort::Other => wire::append(&(word, Bytes::new(text)), bytes),
+                Encoding::Text => wire::append(&Bytes::new(text), bytes),
+                Encoding::Other => wire::append(&(word, Bytes::new(text)), bytes),
             }
         }
     }
@@ -196,17 +198,17 @@ impl<'b> Entries<'b> {
     {
         let Self { layout, rest, recent } = self;
         let kind = recent.entry.kind.ok_or(Damaged)?;
-        let sorts = layout.0.get(kind).ok_or(Damaged)?;
-        let fields = arena.alloc_slice_fill_copy(sorts.len(), Field::int(0));
-        for (position, (field, sort)) in fields.iter_mut().zip(sorts).enumerate() {
-            match sort {
-                Sort::Stamp => field.word = recent.entry.stamp.wrapping_add(wire::take(rest)?),
-                Sort::Number => {
+        let encodings = layout.0.get(kind).ok_or(Damaged)?;
+        let fields = arena.alloc_slice_fill_copy(encodings.len(), Field::int(0));
+        for (position, (field, encoding)) in fields.iter_mut().zip(encodings).enumerate() {
+            match encoding {
+                Encoding::Stamp => field.word = recent.entry.stamp.wrapping_add(wire::take(rest)?),
+                Encoding::Number => {
                     field.word = recent.number(position).wrapping_add(wire::take(rest)?);
                     *recent.number(position) = field.word;
                 }
-                Sort::Text => field.text = wire::take(rest)?,
-                Sort::Other => (field.word, field.text) = wire::take(rest)?,
+                Encoding::Text => field.text = wire::take(rest)?,
+                Encoding::Other => (field.word, field.text) = wire::take(rest)?,
             }
         }
         Ok(Event { kind, fields })

@@ -15,7 +15,7 @@ pub struct Gathered {
     pub starts: Vec<Start>,
 }
 
-/// `totals` are those of all shards for a log of so many `ranges`. `batches` are all of its findings if `is_complete`, and
+/// `totals` are those of all shards for a log with this number of `ranges`. `batches` are all of its findings if `is_complete`, and
 /// otherwise the first of each shard.
 pub fn log(
     plan: &Plan,

@@ -34,7 +34,7 @@ pub struct Totals {
     pub summary: Summary,
     /// How many ranges it has had in full.
     pub ranges: usize,
-    /// Only the first shard tells these.
+    /// Only the first shard fills these in.
     pub starts: Vec<Start>,
     /// The ranges that end within a record. If there are any, the rest of the result is void.
     pub wrong_cuts: Vec<usize>,
@@ -45,7 +45,7 @@ pub struct Totals {
 pub struct Findings {
     pub log: usize,
     pub shard: usize,
-    /// How many of the same sort it has found before.
+    /// How many violations, or errors, the shard has found in this log before these.
     pub before: u64,
     pub all: Vec<Finding>,
 }

@@ -46,7 +46,7 @@ impl<'p> Plan<'p> {
         })
     }
 
-    /// The one shard of a rule that stays whole. Such rules take turns, and so do logs.
+    /// The one shard of a rule that stays whole. Such rules, and the logs, are spread round-robin.
     pub(crate) fn home(&self, rule: usize, log: usize) -> Option<usize> {
         self.is_whole[rule].then(|| (rule + log) % self.shards)
     }

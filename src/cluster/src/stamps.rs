@@ -1,9 +1,13 @@
-//! Picks the records whose stamps a shard must hear of, though their events may go elsewhere.
+//! Picks the records whose stamps every shard needs, even if their events go to another shard.
 //!
-//! A deadline is reported at the first record that passes it, so a rule with deadlines needs every new stamp. Otherwise a
-//! few are enough. In a run of stamps that do not fall, each is less late than the one before, so only the first of each
-//! kind of event can be an error; and the clock remembers only the last two. The calendar decides once in a quarter of
-//! an hour, and then needs only the stamp before.
+//! A deadline is reported at the first record that passes it, so a rule with deadlines needs every new stamp. Otherwise
+//! stamps serve only to find records that are out of order, and to infer a missing year or date. For that, a few from
+//! each *run* of ascending stamps are enough:
+//!
+//! - the first record of each kind of event, since no later one in the run is further behind the clock;
+//! - the first records with the run's last two stamps, since those are all that the clock remembers.
+//!
+//! The calendar decides once in each quarter of an hour, so with a calendar a new quarter starts a new run.
 
 use tracemon_interpreter::Event;
 use tracemon_runtime::read::{Item, NO_STAMP};
@@ -24,7 +28,7 @@ impl Picker {
         Self { wants_every_stamp, has_calendar, last_runs: vec![0; kinds], run: 0 }
     }
 
-    /// The positions of those among `items`, in order.
+    /// The positions of the needed records among `items`, in no order and perhaps with repeats.
     pub fn pick(&mut self, items: &[Item<Event>]) -> Vec<usize> {
         // The first records with the last two stamps of the run.
         let (mut picked, mut latest, mut previous) = (Vec::new(), [None; 2], None);
@@ -51,8 +55,6 @@ impl Picker {
             }
         }
         picked.extend(latest.into_iter().flatten());
-        picked.sort();
-        picked.dedup();
         picked
     }
 }

@@ -1,7 +1,7 @@
 """The commands that take files.
 
-Each runs in a child process. One step of a rule can ask for any amount of memory, and then only ending a process frees
-it; so can a read wait for ever. This way neither touches the caller, and threads can run checks side by side.
+Each runs in a child process. One step of a rule can ask for any amount of memory, and a read can block for ever. Only
+ending a process stops either. This way the caller is safe from both, and threads can run checks side by side.
 """
 
 import os
@@ -10,7 +10,7 @@ import sys
 from collections.abc import Mapping
 
 from ._options import Option, Path, command_line
-from ._report import Report, judged
+from ._report import Report, raise_unless_judged
 
 # The child loads the native module alone, which takes a fraction of the time of importing this package.
 _CHILD = "import sys; sys.path.append(sys.argv[1]); import _native; sys.exit(_native.main(sys.argv[2:]))"
@@ -25,7 +25,7 @@ def _run(command: str, operands: list[Path], options: Mapping[str, Option]) -> R
         env={**os.environ, "NO_COLOR": "1"},
         check=False,
     )
-    return judged(Report(ended.returncode, ended.stdout, ended.stderr.decode(errors="replace")))
+    return raise_unless_judged(Report(ended.returncode, ended.stdout, ended.stderr.decode(errors="replace")))
 
 
 def check(rules: Path, trace: Path, /, *traces: Path, **options: Option) -> Report:

@@ -15,7 +15,7 @@ _SCHEMA = pyarrow.schema([("first", "int64"), ("second", "int64"), ("third", "in
 MESSAGE_START, MESSAGE_END = "<tracemon-error>", "</tracemon-error>"
 
 
-# The bytes of a file are copied several times on their way to a worker. So many stay in the processor's cache meanwhile.
+# The bytes of a file are copied several times on their way to a worker. A piece of this size stays in the cache.
 PIECE = 256 << 10
 
 LOCAL = "file:"

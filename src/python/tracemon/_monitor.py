@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from ._native import Task
 from ._options import Option, Path, command_line, spelled
-from ._report import Error, Report, Violation, judged, violations_in
+from ._report import Error, Report, Violation, raise_unless_judged, violations_in
 
 Field: TypeAlias = bool | int | float | str | datetime | timedelta | enum.Enum | None
 
@@ -27,15 +27,15 @@ class _CompleteRun(Report):
 
     @property
     def ok(self) -> bool:
-        return super().ok and not self._owes
+        return super().ok and not self._is_pending
 
     @property
     def text(self) -> str:
         note = "the run has ended while an event was still expected; `open_end=True` allows that\n"
-        return super().text + (note if self._owes else "")
+        return super().text + (note if self._is_pending else "")
 
     @property
-    def _owes(self) -> bool:
+    def _is_pending(self) -> bool:
         return "pending" in self.verdicts.values()
 
 
@@ -49,7 +49,7 @@ class Monitor(logging.Handler):
         super().__init__()
         self._task = Task.monitor(command_line([rules, name], {"open_end": open_end, **options}))
         self._report_type = Report if open_end else _CompleteRun
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._output = bytearray()
         self._messages = ""
         self._status: int | None = None
@@ -57,7 +57,7 @@ class Monitor(logging.Handler):
         self._lost: Exception | None = None
         self._wait()
         if self._status is not None:
-            judged(self._report())
+            raise_unless_judged(self._report())
         described = json.loads(self._output)
         self._output.clear()
         self._event_key: str = described["key"]
@@ -86,7 +86,7 @@ class Monitor(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         """Feeds a record as the handler's formatter writes it. A failure is raised by `finish`, and not here."""
         try:
-            with self._turn:
+            with self._lock:
                 if self._status is None:
                     self.feed(self.format(record))
         except Exception as error:  # noqa: BLE001 - a handler must not break the program that logs.
@@ -95,7 +95,7 @@ class Monitor(logging.Handler):
     @property
     def violations(self) -> list[Violation]:
         """All that are certain so far."""
-        with self._turn:
+        with self._lock:
             return violations_in(bytes(self._output))
 
     def finish(self) -> Report:
@@ -103,17 +103,17 @@ class Monitor(logging.Handler):
 
         Without `open_end`, the report is not ok while an event is still expected, even one whose deadline has not come.
         """
-        with self._turn:
+        with self._lock:
             self._task.close()
             self._wait()
             if self._lost is not None:
                 raise Error(f"a logging record could not be checked: {self._lost}") from self._lost
-            return judged(self._report())
+            return raise_unless_judged(self._report())
 
     def _feed(self, kind: str, data: bytes) -> list[Violation]:
-        with self._turn:
+        with self._lock:
             if self._status is not None:
-                judged(self._report())
+                raise_unless_judged(self._report())
                 raise Error("the monitor has finished")
             if self._kind is None:
                 self._kind, data = kind, f"{kind}\n".encode() + data
@@ -122,7 +122,7 @@ class Monitor(logging.Handler):
             self._task.give(data)
             output = self._wait()
             if self._status is not None:
-                judged(self._report())
+                raise_unless_judged(self._report())
             return violations_in(output) if output else []
 
     def _wait(self) -> bytes:

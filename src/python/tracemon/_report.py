@@ -131,8 +131,8 @@ class Error(Exception):
 _Report = TypeVar("_Report", bound=Report)
 
 
-def judged(report: _Report) -> _Report:
-    """Returns the report, unless the command could not judge."""
+def raise_unless_judged(report: _Report) -> _Report:
+    """Returns the report, or raises `Error` if the command could not judge."""
     if report.status in (0, 1, 3) and report.summaries:
         return report
     message = report.messages.strip().removeprefix("error: ")

@@ -22,7 +22,7 @@ from ._executor import LOCAL, PIECE
 from ._hadoop import File, Hadoop
 from ._native import Task
 from ._options import Option, Path, command_line
-from ._report import Error, Violation, judged
+from ._report import Error, Violation, raise_unless_judged
 
 __all__ = ["Report", "check"]
 
@@ -208,7 +208,7 @@ def check(
             # Only the last request can need an answer, since the driver waits for that.
             answers = [job.answer(json.loads(request)) for *_, request in produced.blocks]
             if produced.status is not None:
-                return judged(Report(produced.status, bytes(output), messages, spark, job.rows))
+                return raise_unless_judged(Report(produced.status, bytes(output), messages, spark, job.rows))
             for part in answers[-1] or []:
                 driver.give(part)
                 driver.wait()
