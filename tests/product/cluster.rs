@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tracemon_cli::commands::cluster::{Sizes, start_driver, start_worker};
 use tracemon_cli::task::{Label, Produced, Task};
 use tracemon_compiler::{Source, compile, files};
-use tracemon_random_tests::rules;
+use tracemon_random_tests::{pick, rules};
 
 use crate::{Folder, Run, finish, seeds, tracemon};
 
@@ -171,10 +171,6 @@ impl Case {
     }
 }
 
-fn pick<T: Copy>(rng: &mut Rng, all: &[T]) -> T {
-    all[rng.usize(..all.len())]
-}
-
 #[test]
 fn random_rules_on_tiny_ranges() {
     let is_valid = |text: &str| {
@@ -284,7 +280,7 @@ fn files_of_every_kind() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
     gzip.write_all(text.as_bytes()).expect("room");
     let gzip = gzip.finish().expect("room");
-    let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = crate::utf16(&text);
     let (crlf, cr) = (text.replace('\n', "\r\n"), text.replace('\n', "\r"));
     let ranges = |traces: &[(&str, &[u8])]| Case::of(rules, traces, &[]).0.assert_same(3, 100).ranges;
     assert!(ranges(&[("a.log", text.trim_end().as_bytes())]) > 10);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::Folder;
 
 /// Far longer than any step takes; it only keeps a failure from hanging.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(60);
 /// Long enough for a follower to have seen the file as it is.
 pub const PAUSE: Duration = Duration::from_millis(400);
 
@@ -294,8 +294,9 @@ fn a_fault_is_seen_as_a_client_of_a_real_redis_makes_it() {
     assert_eq!(watch.interrupt().0["lock_released"]["pending"], 1);
 }
 
+#[track_caller]
 pub fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     let pause = Duration::from_millis(20);
-    let mut attempts = (0..PATIENCE.as_millis() / pause.as_millis()).inspect(|_| std::thread::sleep(pause));
-    attempts.find_map(|_| attempt()).expect("the server answers")
+    let mut retries = (0..PATIENCE.as_millis() / pause.as_millis()).inspect(|_| std::thread::sleep(pause));
+    attempt().or_else(|| retries.find_map(|_| attempt())).expect("it has not happened")
 }

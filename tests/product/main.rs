@@ -50,6 +50,13 @@ impl Run {
         self.objects("violation").iter().map(place).collect()
     }
 
+    /// Each rule's verdict in `--output json`.
+    fn verdicts(&self) -> Vec<String> {
+        let summary = self.objects("summary").pop().unwrap_or_else(|| panic!("no summary:\n{self}"));
+        let rules = summary["rules"].as_object().expect("rules").values();
+        rules.map(|rule| rule["verdict"].as_str().expect("a verdict").into()).collect()
+    }
+
     #[track_caller]
     fn assert_refused(&self, cause: &str) {
         assert!(self.status == 2 && self.err.contains(cause), "expected {cause:?}:\n{self}");
@@ -72,7 +79,8 @@ fn tracemon(folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> 
 
 /// Runs `command` to its end, with `input` on its standard input.
 fn finish(command: &mut Command, input: &[u8]) -> Run {
-    let mut child = command.spawn().expect("a process");
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("a process");
     let mut stdin = child.stdin.take().expect("a pipe");
     let output = std::thread::scope(|scope| {
         // The command may have good reason not to read it all.
@@ -114,6 +122,11 @@ impl Folder {
 /// How many random cases to try. `TRACEMON_SEEDS=10` makes it ten times as many.
 fn seeds(count: usize) -> usize {
     count * std::env::var("TRACEMON_SEEDS").map_or(1, |times| times.parse().expect("a number"))
+}
+
+/// `text` as Windows saves it: in UTF-16, with a byte-order mark.
+fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
 }
 
 fn read(path: impl AsRef<Path>) -> String {

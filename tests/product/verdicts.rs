@@ -16,15 +16,6 @@ rule no_panic { never panic }
 rule no_oom { never oom }
 "#;
 
-impl Run {
-    /// Each rule's verdict in `--output json`.
-    pub fn verdicts(&self) -> Vec<String> {
-        let summary = self.objects("summary").pop().unwrap_or_else(|| panic!("no summary:\n{self}"));
-        let rules = summary["rules"].as_object().expect("rules").values();
-        rules.map(|rule| rule["verdict"].as_str().expect("a verdict").into()).collect()
-    }
-}
-
 fn check(rules: &[u8], trace: &[u8]) -> Run {
     Folder::with(&[("f.mon", rules), ("t.log", trace)]).run("check f.mon t.log --output json")
 }

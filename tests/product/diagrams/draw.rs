@@ -1,6 +1,6 @@
 //! What `draw` shows, and what it refuses.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use super::browser::all_drawn;
 use super::texts;
@@ -170,10 +170,8 @@ fn mistakes_are_refused() {
 #[test]
 #[ignore = "needs Graphviz"]
 fn graphviz_accepts_what_is_written_for_it() {
-    let mut command = Command::new("dot");
-    command.arg("-Tsvg").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let drawn = all_drawn("dot");
-    let laid_out = finish(&mut command, drawn.concat().as_bytes());
+    let laid_out = finish(Command::new("dot").arg("-Tsvg"), drawn.concat().as_bytes());
     assert!(laid_out.status == 0 && laid_out.err.is_empty(), "{}", laid_out.err);
     assert_eq!(laid_out.out.matches("<svg ").count(), drawn.len());
     assert!(

@@ -54,8 +54,7 @@ fn search(folder: &Folder, expression: &str, trace: &str) -> Found {
     let tool = |name, options: &[&str]| {
         let mut command = Command::new(name);
         command.args(options).args(["-f", "expression", "t.log"]).current_dir(folder.path("")).env("LC_ALL", "C.UTF-8");
-        let pipe = std::process::Stdio::piped;
-        let found = finish(command.stdin(pipe()).stdout(pipe()).stderr(pipe()), b"");
+        let found = finish(&mut command, b"");
         assert!(found.status < 2 && found.err.is_empty(), "{name}: {found}\n{expression}");
         found.out
     };

@@ -1,7 +1,7 @@
 //! The language server under a real client, with the set-up that the manual gives.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use crate::{Folder, finish, read};
 
@@ -30,7 +30,7 @@ fn an_editing_session() {
         .current_dir(folder.path(""));
     nvim.env("PATH", std::env::join_paths(path).expect("a PATH"));
     nvim.envs(["XDG_CACHE_HOME", "XDG_STATE_HOME"].map(|name| (name, folder.path("state"))));
-    let ran = finish(nvim.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()), b"");
+    let ran = finish(&mut nvim, b"");
     assert!(ran.out.ends_with("end: ok\n"), "{ran}");
     insta::assert_snapshot!(ran.out);
 }

@@ -1,13 +1,11 @@
 //! Completions and the manual page, in the programs that read them.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use crate::{Run, finish, run};
 
 fn pipe(program: &str, arguments: &[&str], input: &str) -> Run {
-    let mut command = Command::new(program);
-    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    finish(&mut command, input.as_bytes())
+    finish(Command::new(program).args(arguments), input.as_bytes())
 }
 
 #[test]

@@ -47,11 +47,7 @@ fn prometheus_scrapes_them_and_raises_the_sample_alert() {
     for (arguments, input) in
         [(vec!["check", "metrics"], get(&address, "/metrics")), (vec!["check", "rules", &alerts], String::new())]
     {
-        let mut promtool = Command::new("promtool");
-        let run = finish(
-            promtool.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
-            input.as_bytes(),
-        );
+        let run = finish(Command::new("promtool").args(arguments), input.as_bytes());
         assert_eq!(run.status, 0, "{run}");
     }
     let own = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).expect("a port").to_string();

@@ -5,9 +5,7 @@ mod metrics;
 mod reload;
 mod state;
 
-use std::time::{Duration, Instant};
-
-use crate::live::PATIENCE;
+use crate::live::wait_for;
 
 const JOBS: &str = r#"prefix(time) = "{time} "
 event started(job: int) = "job {job} started"
@@ -17,9 +15,5 @@ rule in_time per job { after started expect finished within 1m }
 
 #[track_caller]
 fn wait_until(mut has_happened: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !has_happened() {
-        assert!(start.elapsed() < PATIENCE, "it has not happened");
-        std::thread::sleep(Duration::from_millis(20));
-    }
+    wait_for(|| has_happened().then_some(()));
 }

@@ -3,21 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use serde_json::json;
 
 use super::JOBS;
 use crate::live::{Process, Watch, append};
-use crate::{ENGINES, Folder, Run, finish};
+use crate::{ENGINES, Folder, Run, finish, utf16};
 
 const CHECK: &str = "check f.mon t.log --state state --output json";
 
 fn shell(folder: &Folder, script: &str) -> Run {
     let mut command = Command::new("sh");
     command.args(["-ec", script]).current_dir(folder.path(".")).env("TRACEMON", env!("CARGO_BIN_EXE_tracemon"));
-    finish(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()), b"")
+    finish(&mut command, b"")
 }
 
 fn ids(run: &Run) -> Vec<i64> {
@@ -58,8 +58,7 @@ fn a_header_an_encoding_and_the_text_of_since_outlast_their_file() {
     let rules =
         b"format csv\nprefix(time) = {}\nevent start(id: int) = { op: \"start\" }\nevent stop(id: int) = { op: \"end\" }
         rule r per id { after start expect stop within 1s }";
-    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    let start = "\u{feff}Jobs\r\nop;time;id\r\nstart;1;7\r\n";
+    let start = "Jobs\r\nop;time;id\r\nstart;1;7\r\n";
     let folder = Folder::with(&[("f.mon", rules), ("t.log", &utf16(start))]);
     assert_eq!(folder.run(CHECK).status, 0);
     fs::write(folder.path("t.log"), utf16(&format!("{start}start;1;8\r\nend;1;8\r\n"))).expect("a longer log");

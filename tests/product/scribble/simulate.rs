@@ -142,7 +142,7 @@ fn what_cannot_be_simulated_is_an_error_and_no_refusal() {
 #[test]
 fn a_trace_may_be_in_utf16() {
     let text = trace("Shop", "Buy", "Buyer", ORDER);
-    let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = crate::utf16(&text);
     let simulate =
         |bytes: &[u8]| Folder::with(&[("Shop.scr", SHOP.as_bytes()), ("t.trace", bytes)]).run("simulate t.trace");
     assert_eq!((simulate(&utf16), 0), (simulate(text.as_bytes()), simulate(&utf16).status));

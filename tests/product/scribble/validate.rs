@@ -126,7 +126,7 @@ fn the_whole_of_the_new_dialect_is_valid() {
 
 #[test]
 fn any_way_to_save_a_file_gives_the_same_error() {
-    let utf16: Vec<u8> = format!("\u{feff}{UNFAIR}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = crate::utf16(UNFAIR);
     let validate = |bytes: &[u8]| Folder::with(&[("Unfair.scr", bytes)]).run("validate Unfair.scr");
     for bytes in [UNFAIR.replace('\n', "\r\n").into_bytes(), format!("\u{feff}{UNFAIR}\n").into_bytes(), utf16] {
         assert_eq!(validate(&bytes), validate(UNFAIR.as_bytes()));

@@ -86,13 +86,7 @@ fn sources_are_followed_together() {
 #[test]
 #[ignore = "needs the OpenTelemetry SDK in target/python"]
 fn spans_of_the_opentelemetry_sdk_are_checked() {
-    let written = finish(
-        Command::new("target/python/bin/python")
-            .arg("tests/product/sources/spans.py")
-            .stdin(std::process::Stdio::piped())
-            .stdout(std::process::Stdio::piped()),
-        b"",
-    );
+    let written = finish(Command::new("target/python/bin/python").arg("tests/product/sources/spans.py"), b"");
     let rules = br#"format otlp
         prefix(time, trace_id) = {}
         event checked_out(span_id, order: int) = { phase: "end", name: "checkout", "service.name": "shop", "order.id": "{order}" }

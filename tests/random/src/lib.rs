@@ -7,6 +7,6 @@ pub mod rules;
 pub mod templates;
 
 /// One of `choices`.
-fn pick<T: Copy>(rng: &mut fastrand::Rng, choices: &[T]) -> T {
+pub fn pick<T: Copy>(rng: &mut fastrand::Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::pick;
 
-pub const PER_FILE: u64 = 12;
+const PER_FILE: u64 = 12;
 
 /// A piece of a template, in which `@` is its field's name; the field's type; the regular expression, with a group
 /// for the field; and texts that it matches.

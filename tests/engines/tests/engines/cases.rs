@@ -2,14 +2,14 @@
 
 use crate::{How, MONITORS, Monitor, PLAINLY};
 
-fn cases() -> Vec<std::path::PathBuf> {
+pub fn paths() -> Vec<std::path::PathBuf> {
     tracemon_compiler::files::mon_files("cases".as_ref()).expect("the cases")
 }
 
 #[test]
 fn every_case_passes_on_both_engines() {
     for engine in ["compiled", "interpreted"] {
-        for case in cases() {
+        for case in paths() {
             let (arguments, mut out) =
                 (["tracemon", "test", "--engine", engine, case.to_str().expect("a path")], Vec::new());
             let status = tracemon_cli::commands::run(arguments, MONITORS, &mut out);
@@ -21,8 +21,7 @@ fn every_case_passes_on_both_engines() {
 
 #[test]
 fn no_case_depends_on_where_a_chunk_ends() {
-    let monitors: Vec<Monitor> =
-        cases().iter().filter_map(|case| Monitor::named(case.file_stem()?.to_str()?)).collect();
+    let monitors: Vec<Monitor> = Monitor::cases().collect();
     assert!(monitors.len() > 50);
     for monitor in monitors {
         for test in &monitor.program.tests {

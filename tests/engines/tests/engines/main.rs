@@ -87,6 +87,11 @@ impl Monitor {
         Some(Self { code, program: compile(source, &mut files::Disk, &[]).program? })
     }
 
+    /// The files in cases/ that use no other.
+    fn cases() -> impl Iterator<Item = Self> {
+        cases::paths().into_iter().filter_map(|case| Self::named(case.file_stem()?.to_str()?))
+    }
+
     /// The random files of one kind, with their seeds.
     fn random(kind: &str) -> impl Iterator<Item = (u64, Self)> {
         (0..).map_while(move |seed| Some((seed, Self::named(&format!("{kind}-{seed}"))?)))

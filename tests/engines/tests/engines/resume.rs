@@ -152,9 +152,8 @@ impl Monitor {
 
 #[test]
 fn every_case_goes_on_from_any_byte() {
-    let names = tracemon_compiler::files::mon_files("cases".as_ref()).expect("the cases");
     let mut found = 0;
-    for monitor in names.iter().filter_map(|case| Monitor::named(case.file_stem()?.to_str()?)) {
+    for monitor in Monitor::cases() {
         for test in &monitor.program.tests {
             let (sources, traces): (Vec<_>, Vec<_>) = test.traces.iter().map(|it| (it.0, it.1.as_bytes())).unzip();
             found += monitor.assert_resumes(&traces, &sources, 1 + traces[0].len() / 60);
