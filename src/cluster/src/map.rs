@@ -46,7 +46,7 @@ pub fn run(plan: &Plan, audits: &dyn Audits, origin: Origin, mut reader: Reader,
     let ending = loop {
         match reader.next(&plan.shapes, &mut chunk) {
             Ok(Next::Records(format)) if format.has_time_points() => {
-                break Ending::Failure(0, "MonPoly's form was told too late; add `--input monpoly`".into());
+                break Ending::Failure(0, "the file turns out to be a MonPoly log; add `--input monpoly`".into());
             }
             Ok(Next::Records(format)) => {
                 packer.add(&decode(&plan.shapes, &*format, &chunk, &mut scratch), chunk.text().len());

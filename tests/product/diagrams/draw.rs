@@ -106,7 +106,8 @@ fn scribble_protocols_and_rules_that_follow_them() {
         lines.map(|line| format!("{line}\n{}\n", folder.run(&format!("draw {line} --output mermaid")))).join("\n")
     );
     folder.run("draw Shop.scr --rule Byer").assert_refused("did you mean `Buyer`");
-    folder.run("draw Shop.scr --as regex").assert_refused("`follows protocol`");
+    folder.run("draw Shop.scr --as regex").assert_refused("`--as automaton`");
+    folder.run("draw Shop.scr --trace t.csv").assert_refused("`follows protocol`");
     folder.run("check f.mon t.csv --report Shop.scr").assert_refused("this command reads that file");
 }
 

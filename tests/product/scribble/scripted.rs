@@ -51,6 +51,22 @@ fn every_failure_is_status_1_with_its_cause() {
 }
 
 #[test]
+fn the_options_that_errors_advise_are_accepted() {
+    let main = "module Main; import shop.Shop; global protocol P(role A, role B) { do shop.Shop.Buy(B, A); }";
+    let folder = tree(&[("lib/shop/Shop.scr", SHOP), ("Main.scr", main), ("Unfair.scr", UNFAIR)]);
+    for line in [
+        "Main.scr --import-path lib",
+        "Unfair.scr --fair",
+        "-validate shop.Shop --import-path lib",
+        "-path . -validate Unfair --fair",
+    ] {
+        assert_eq!(folder.run(line), SILENCE, "{line}");
+    }
+    folder.run("-path . -project Unfair --force");
+    assert!(folder.path("Unfair_C.scr").exists());
+}
+
+#[test]
 fn the_new_flags_come_in_any_order() {
     let main = "module Main; import shop.Shop;
         global protocol Other(role A, role B) { m() from A to B; }

@@ -23,13 +23,13 @@ impl Arguments {
 
     /// An invalid protocol is drawn too, after its errors, since a picture is the way to understand them.
     pub(super) fn draw_module(&self, target: &Target, kind: Kind, out: Out) -> Result<Status, Failure> {
-        if kind == Kind::Regex
-            || self.trace.is_some()
-            || !self.features.with.is_empty()
-            || !self.settings.settings.is_empty()
-        {
+        if kind == Kind::Regex {
+            let hint = "use `--as automaton` or `--as sequence`";
+            return Err(format!("a Scribble protocol has no regular expression; {hint}").into());
+        }
+        if self.trace.is_some() || !self.features.with.is_empty() || !self.settings.settings.is_empty() {
             let hint = "write a .mon file with its events and `follows protocol`";
-            return Err(format!("a Scribble module has no trace, templates, features or constants; {hint}").into());
+            return Err(format!("a Scribble module has no trace, features or constants; {hint}").into());
         }
         let (analysis, status) = self.validation.validate(target)?;
         if !analysis.modules.all.iter().all(|module| module.is_whole) {

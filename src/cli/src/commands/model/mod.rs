@@ -59,7 +59,7 @@ impl Model {
         let compilation = load::compile_file(&self.file, &self.settings.settings, compiled)?;
         if compilation.program.as_ref().ok_or(Failure::Reported)?.model.processes.is_empty() {
             return Err(format!(
-                "{} has no `process`, so it is no model; `tracemon check` holds a trace to its rules",
+                "{} has no `process`, so it is no model; `tracemon check` checks a trace against its rules",
                 self.file.display()
             )
             .into());

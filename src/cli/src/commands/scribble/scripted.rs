@@ -1,4 +1,6 @@
 //! The command lines of Scribble's two Java tools. As there, success is silent and any failure is status 1.
+//!
+//! They also take those options of our own commands that an error's help may advise.
 
 use std::ffi::OsString;
 use std::io;
@@ -51,11 +53,12 @@ impl Words<'_> {
 
 /// `[-path DIRS] ACTION...`, of Scribble 0.3.
 fn old(mut words: Words, out: Out) -> Result<Status, Failure> {
-    let (mut validation, mut actions) = (Validation::default(), Vec::new());
+    let (mut validation, mut actions, mut force) = (Validation::default(), Vec::new(), false);
     while let Some(word) = words.0.next() {
         match word.to_str().unwrap_or_default() {
-            "-path" | "-ip" => validation.import_path.folders.extend(words.folders("-path")?),
-            "-fair" => validation.fair = true,
+            flag @ ("-path" | "-ip" | "--import-path") => validation.import_path.folders.extend(words.folders(flag)?),
+            "-fair" | "--fair" => validation.fair = true,
+            "--force" => force = true,
             flag @ ("-validate" | "-project") => actions.push((flag, words.operand(flag, "a module's name")?)),
             flag @ "-simulate" => actions.push((flag, words.operand(flag, "a .trace file or a folder")?)),
             _ => return Err(format!("unknown option `{}`; there are {}", word.display(), OLD_FLAGS.join(", ")).into()),
@@ -69,7 +72,7 @@ fn old(mut words: Words, out: Out) -> Result<Status, Failure> {
         let (path, validation) = (PathBuf::from(operand), validation.clone());
         let ended = match flag {
             "-validate" => validation.validate_named(&path).map(|validated| validated.1),
-            "-project" => project::run(&project::Arguments { module: path, force: false, validation }, &mut io::sink()),
+            "-project" => project::run(&project::Arguments { module: path, force, validation }, &mut io::sink()),
             _ => {
                 let (paths, import_path) = (vec![path], validation.import_path);
                 let ended = simulate::run(&simulate::Arguments { paths, output: Output::Text, import_path }, out);
@@ -91,8 +94,8 @@ fn new(mut words: Words, out: Out) -> Result<Status, Failure> {
     let (mut validation, mut file, mut requests, mut is_aut) = (Validation::default(), None, Vec::new(), false);
     while let Some(word) = words.0.next() {
         match word.to_str().unwrap_or_default() {
-            "-ip" => validation.import_path.folders.extend(words.folders("-ip")?),
-            "-fair" => validation.fair = true,
+            flag @ ("-ip" | "--import-path") => validation.import_path.folders.extend(words.folders(flag)?),
+            "-fair" | "--fair" => validation.fair = true,
             "-aut" => is_aut = true,
             flag @ ("-project" | "-fsm") => {
                 let mut name = || words.operand(flag, "a protocol and a role").map(|it| it.display().to_string());
