@@ -1,5 +1,6 @@
 //! `draw` for a Scribble module.
 
+use tracemon_compiler::automata::position_or_push;
 use tracemon_compiler::files::has_extension;
 use tracemon_compiler::scribble::{Analysis, ProtocolId, RoleMachine};
 
@@ -22,13 +23,13 @@ impl Arguments {
 
     /// An invalid protocol is drawn too, after its errors, since a picture is the way to understand them.
     pub(super) fn draw_module(&self, target: &Target, kind: Kind, out: Out) -> Result<Status, Failure> {
-        if kind == Kind::Regex
-            || self.trace.is_some()
-            || !self.features.with.is_empty()
-            || !self.settings.settings.is_empty()
-        {
+        if kind == Kind::Regex {
+            let hint = "use `--as automaton` or `--as sequence`";
+            return Err(format!("a Scribble protocol has no regular expression; {hint}").into());
+        }
+        if self.trace.is_some() || !self.features.with.is_empty() || !self.settings.settings.is_empty() {
             let hint = "write a .mon file with its events and `follows protocol`";
-            return Err(format!("a Scribble module has no trace, templates, features or constants; {hint}").into());
+            return Err(format!("a Scribble module has no trace, features or constants; {hint}").into());
         }
         let (analysis, status) = self.validation.validate(target)?;
         if !analysis.modules.all.iter().all(|module| module.is_whole) {
@@ -38,7 +39,7 @@ impl Arguments {
         let all: Vec<ProtocolId> = analysis.modules.protocols(0).collect();
         let mut known: Vec<&str> = all.iter().map(|&id| &*of(id).name.text).collect();
         for role in all.iter().flat_map(|&id| &of(id).roles).filter(|_| kind == Kind::Automaton) {
-            known.extend(Some(&*role.item.text).filter(|role| !known.contains(role)));
+            position_or_push(&mut known, &role.item.text);
         }
         self.check_names(&known, if kind == Kind::Automaton { "protocol or role" } else { "protocol" })?;
         let mut chosen: Vec<ProtocolId> =
