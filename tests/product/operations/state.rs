@@ -33,6 +33,7 @@ fn the_next_run_finds_its_place_after_any_rotation() {
         ("printf '2\\nstop,' >> t.log; cp t.log t.log.1; printf '3\\nstop,4\\n' > t.log", 1),
         ("echo 2 >> t.log; cp t.log t.log.1; printf 'stop,3\\nstop,4\\n' >> t.log", 1),
         ("echo 2 >> t.log; mv t.log t.log-20260301; printf 'stop,3\\nstop,4\\n' > t.log-20260302", 1),
+        ("printf '2\\nstop,3\\nstop,4\\n' >> t.log; ln t.log t.log-20260301", 1),
         ("printf 'stop,2\\nstop,3\\nstop,4\\n' > t.log", 2),
     ];
     for (script, status) in scripts {
@@ -71,6 +72,23 @@ fn a_header_an_encoding_and_the_text_of_since_outlast_their_file() {
     let found: Vec<_> =
         last.objects("violation").iter().map(|it| json!([it["line"], it["since"], it["since_record"]])).collect();
     assert_eq!((found, last.status), (vec![json!([2, 3, "start;1;7"])], 1), "{last}");
+}
+
+#[test]
+fn the_text_of_since_is_saved_from_anywhere_in_a_long_log() {
+    let folder = Folder::with(&[("f.mon", JOBS.as_bytes()), ("t.log", b"")]);
+    let line =
+        |job: i64| if job % 7919 < 2 { format!("1 job {job} started\r\n") } else { format!("1 noise {job}\r\n") };
+    let log: String = (0..150_000).map(line).collect();
+    // Each run but the last stops within a line that is saved later.
+    let cuts = [0, log.find("job 39595 ").expect("a job"), log.find("job 95028 ").expect("a job"), log.len()];
+    for part in cuts.windows(2) {
+        append(&folder, "t.log", &log[part[0]..part[1]]);
+        assert_eq!(folder.run(CHECK).status, 0);
+    }
+    assert_eq!(shell(&folder, "mv t.log t.log.1; gzip t.log.1; echo 999 noise > t.log").status, 0);
+    let quoted: Vec<_> = folder.run(CHECK).objects("violation").iter().map(|it| it["since_record"].clone()).collect();
+    assert_eq!(quoted, log.lines().filter(|line| line.ends_with("started")).collect::<Vec<_>>());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::{Map, Value as JsonValue, json};
 use tracemon_runtime::check::Summary;
-use tracemon_runtime::display::{printable, without_escapes};
+use tracemon_runtime::display::{is_printable, printable, without_escapes};
 use tracemon_runtime::rules::{Line, Names, Violation};
 use tracemon_runtime::stored::{Stored, stable_hash};
 use tracemon_runtime::value::Value;
@@ -23,10 +23,16 @@ pub struct Json<'a> {
     ids: (Option<Line>, foldhash::HashMap<u64, u64>),
 }
 
-/// Writes one object. JSON lets some characters through that a terminal would act on, so those are escaped too.
+/// Writes one object, on a line of its own.
 pub fn write_line(object: &JsonValue, out: &mut dyn Write) -> io::Result<()> {
-    write_safely(&object.to_string(), out)?;
+    write_value(object, out)?;
     writeln!(out)
+}
+
+/// JSON lets some characters through that a terminal would act on, so those are escaped too.
+pub fn write_value(value: &JsonValue, out: &mut dyn Write) -> io::Result<()> {
+    let text = serde_json::to_string(value)?;
+    if is_printable(&text) { out.write_all(text.as_bytes()) } else { write_safely(&text, out) }
 }
 
 fn write_safely(text: &str, out: &mut (impl Write + ?Sized)) -> io::Result<()> {

@@ -16,7 +16,7 @@ pub mod totals;
 
 use std::io::{self, Write};
 
-pub use json::write_line as write_json;
+pub use json::{write_line as write_json, write_value};
 pub use junit::write as write_junit;
 pub use reporter::{Keeper, MAX_ERRORS, Reporter};
 use tracemon_compiler::{Program, Sources};

@@ -336,7 +336,8 @@ impl Stamps {
     fn in_same_second(&self, text: &[u8]) -> Scanned {
         let ((digits, second), last) = (self.last_fraction.as_ref()?, &self.last.0);
         let text = text.get(..last.len())?;
-        let is_alike = ops::same(&text[..digits.start], &last[..digits.start]) && ops::same(&text[digits.end..], &last[digits.end..]);
+        let is_alike = ops::same(&text[..digits.start], &last[..digits.start])
+            && ops::same(&text[digits.end..], &last[digits.end..]);
         let nanos = is_alike.then(|| nanos_of(&text[digits.clone()]))??;
         Some((second.checked_add(nanos), last.len() - 1))
     }
@@ -371,7 +372,8 @@ impl Stamps {
 
 /// What up to nine digits after a decimal point are worth.
 fn nanos_of(digits: &[u8]) -> Option<i64> {
-    let count = digits.iter().try_fold(0, |sum, &digit| digit.is_ascii_digit().then(|| 10 * sum + i64::from(digit - b'0')));
+    let count =
+        digits.iter().try_fold(0, |sum, &digit| digit.is_ascii_digit().then(|| 10 * sum + i64::from(digit - b'0')));
     Some(count? * 10_i64.pow(9 - digits.len() as u32))
 }
 
@@ -380,7 +382,8 @@ fn fraction_in(stamp: &[u8], nanos: i64, format: &str) -> Option<Range<usize>> {
     let (before, after) = format.rsplit_once('f')?;
     let before = before.trim_end_matches(['3', '6', '9']);
     let is_apart = ["%.", ".%", ",%", ":%"].iter().any(|start| before.ends_with(start))
-        && (!after.starts_with(|c: char| c == '%' || c.is_ascii_digit()) || ["%z", "%:z", "%Z"].iter().any(|zone| after.starts_with(zone)));
+        && (!after.starts_with(|c: char| c == '%' || c.is_ascii_digit())
+            || ["%z", "%:z", "%Z"].iter().any(|zone| after.starts_with(zone)));
     let mut end = 0;
     let runs = stamp.split(|byte| !byte.is_ascii_digit()).map(|run| {
         end += run.len() + 1;
@@ -606,7 +609,8 @@ mod tests {
             let format = StampFormat::strftime(format).unwrap();
             let text = |number: usize| {
                 let digits = [number % 3, number / 3 % 3, number / 9].map(|digit| ["0", "3", "x"][digit]);
-                pattern.split('#').zip(digits.into_iter().chain([""])).flat_map(<[&str; 2]>::from).collect::<String>() + " "
+                pattern.split('#').zip(digits.into_iter().chain([""])).flat_map(<[&str; 2]>::from).collect::<String>()
+                    + " "
             };
             for (before, own) in (0..27).flat_map(|before| (0..27).map(move |own| (text(before), text(own)))) {
                 let read = |stamps: &mut Stamps| stamps.scan(own.as_bytes(), 0).map(|(stamp, end)| (stamp.value, end));

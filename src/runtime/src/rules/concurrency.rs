@@ -50,6 +50,8 @@ impl Interval {
 /// For each log, the recent events that an `expect` names on its right side.
 pub(super) struct Partners<F> {
     logs: Vec<Recent<F>>,
+    /// The latest ones, oldest first. They go into `logs` only once an obligation could be concurrent with one of them.
+    unindexed: VecDeque<(F, Interval)>,
     /// For each log, the latest end of their intervals. It tells quickly which of many logs have nothing concurrent.
     untils: Vec<i64>,
     latest: i64,
@@ -64,7 +66,7 @@ struct Recent<F> {
 
 impl<F: Eq + std::hash::Hash> Partners<F> {
     pub fn new() -> Self {
-        Self { logs: Vec::new(), untils: Vec::new(), latest: i64::MIN }
+        Self { logs: Vec::new(), unindexed: VecDeque::new(), untils: Vec::new(), latest: i64::MIN }
     }
 
     #[inline(never)]
@@ -75,27 +77,37 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
         interval: Interval,
         cx: &Context,
     ) -> Outcome {
-        sentence.remember(event, cx.now, |fact| self.add(sentence, fact, interval, cx))
+        sentence.remember(event, cx.now, |fact| self.add(fact, interval, cx))
     }
 
     /// Each with its interval, oldest first within its log.
     pub fn export(&self) -> impl Iterator<Item = (&F, Interval)> {
-        self.logs.iter().flat_map(|Recent { facts, intervals, oldest_first }| {
+        let indexed = self.logs.iter().flat_map(|Recent { facts, intervals, oldest_first }| {
             // A row that has been removed may have left its id and its time to a later one.
             let mut listed = BTreeSet::new();
             let rows = oldest_first.iter().filter_map(|&(id, end)| Some((id, end, facts.table.get(id)?)));
             let live = rows.filter(move |(id, end, entry)| entry.time == *end && listed.insert(*id));
             live.map(|(id, _, entry)| (&entry.row, intervals[id.index()]))
-        })
+        });
+        indexed.chain(self.unindexed.iter().map(|(fact, interval)| (fact, *interval)))
     }
 
     #[inline]
-    pub fn add<S: Sentence<Fact = F>>(&mut self, sentence: &S, fact: F, interval: Interval, cx: &Context) {
+    pub fn add(&mut self, fact: F, interval: Interval, cx: &Context) {
+        while self.unindexed.front().is_some_and(|oldest| oldest.1.end(cx.kept.skew) <= cx.reached) {
+            self.unindexed.pop_front();
+        }
+        self.unindexed.push_back((fact, interval));
+        self.latest = self.latest.max(interval.until);
+    }
+
+    #[inline]
+    fn index<S: Sentence<Fact = F>>(&mut self, sentence: &S, fact: F, interval: Interval, cx: &Context) {
         let new = || Recent { facts: TimedTable::default(), intervals: Vec::new(), oldest_first: VecDeque::new() };
         let log = interval.log as usize;
         self.logs.resize_with(self.logs.len().max(log + 1), new);
         self.untils.resize(self.logs.len(), i64::MIN);
-        (self.untils[log], self.latest) = (self.untils[log].max(interval.until), self.latest.max(interval.until));
+        self.untils[log] = self.untils[log].max(interval.until);
         let Recent { facts, intervals, oldest_first } = &mut self.logs[log];
         while let Some((id, end)) = oldest_first.pop_front_if(|oldest| oldest.1 <= cx.reached) {
             if facts.table.get(id).is_some_and(|entry| entry.time == end) {
@@ -127,6 +139,9 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
     ) -> Outcome<bool> {
         if interval.from >= self.latest && interval.point == 0 {
             return Ok(false);
+        }
+        while let Some((fact, interval)) = self.unindexed.pop_front() {
+            self.index(sentence, fact, interval, cx);
         }
         let mut is_met = false;
         for ((Recent { facts, intervals, .. }, &until), log) in self.logs.iter_mut().zip(&self.untils).zip(0..) {

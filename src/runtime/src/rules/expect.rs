@@ -302,7 +302,7 @@ impl<S: Sentence> Resumable for Expect<S> {
         self.partners = Partners::new();
         for mut item in items {
             if let Some(Point::Fact(fact)) = item.points.pop() {
-                self.partners.add(&self.sentence, fact, Interval::of(&item.timing.times), cx);
+                self.partners.add(fact, Interval::of(&item.timing.times), cx);
                 continue;
             }
             let miss = Miss::restored(&mut item.timing);

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tracemon_explorer::cover::cover;
 use tracemon_explorer::record::Recorder;
 use tracemon_explorer::walk::{End, walk};
@@ -10,7 +10,7 @@ use tracemon_runtime::Compiled;
 
 use super::{Features, Model, Search};
 use crate::commands::{Failure, Out, Status};
-use crate::report::{exploration as report, write_json};
+use crate::report::{exploration as report, write_value};
 use crate::style::{self, BAD, Plain, counted};
 
 #[derive(clap::Args)]
@@ -52,33 +52,39 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     }
     let (recorder, seed) =
         (Recorder::new(&program, None), arguments.seed.unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000));
-    let (mut steps, mut written, mut first_state, mut sentences, mut data) =
-        (0, Ok(()), Value::Null, Vec::new(), Vec::new());
-    if !is_json {
-        out.write_all(recorder.opening().as_bytes())?;
-    }
+    let (mut steps, mut written, mut first_state, mut sentences) = (0, Ok(()), Value::Null, Vec::new());
+    // The data of a long run would not fit into memory, so they come first in the object, as each step is made.
+    let opening = if is_json { format!(r#"{{"type":"run","seed":{seed},"data":["#) } else { recorder.opening() };
+    let mut opening = opening.as_bytes();
     let end =
         walk(program.clone(), sources, seed, arguments.steps, is_json.then_some(&mut first_state), |number, step| {
-            steps = number;
-            if is_json {
-                sentences.push(step.to_string());
-                data.push(step.data.clone());
-            } else {
+            let mut write = || {
+                out.write_all(std::mem::take(&mut opening))?;
+                if is_json {
+                    let comma = &b","[..usize::from(steps > 0)];
+                    sentences.extend(comma);
+                    write_value(&step.to_string().into(), &mut sentences)?;
+                    return Ok(out.write_all(comma).and_then(|()| write_value(&step.data, out))?);
+                }
                 let write = |event| Ok::<_, Failure>(out.write_all(recorder.line(event, number)?.as_bytes())?);
-                written = step.events.iter().try_for_each(write);
-            }
+                step.events.iter().try_for_each(write)
+            };
+            (written, steps) = (write(), number);
             written.is_ok()
         })?;
     written?;
+    out.write_all(opening)?;
     if is_json {
         let (ending, message) = match &end {
             End::Finished => ("finished", None),
             End::Cut => ("cut", None),
             End::Failed(finding) => ("failed", Some(format!("{}: {}", finding.heading, finding.message))),
         };
-        let mut object = json!({"type": "run", "seed": seed, "end": ending, "message": message});
-        (object["steps"], object["start"], object["data"]) = (sentences.into(), first_state, data.into());
-        write_json(&object, out)?;
+        [&br#"],"steps":["#[..], &sentences, b"]"].into_iter().try_for_each(|part| out.write_all(part))?;
+        for (key, value) in [("start", first_state), ("end", ending.into()), ("message", message.into())] {
+            write!(out, r#","{key}":"#).and_then(|()| write_value(&value, out))?;
+        }
+        writeln!(out, "}}")?;
     }
     out.flush()?;
     let (ending, status) = match end {

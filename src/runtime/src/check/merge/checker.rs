@@ -1,9 +1,11 @@
 //! The second half of a merge: it takes the merged records through the rules, perhaps on a thread of its own.
 
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Mutex, MutexGuard};
 use std::thread::Scope;
+use std::time::Duration;
 
+use super::fetch::{Decoding, Logs};
 use super::neighbours::{MAX_NEIGHBOURS, Neighbours};
 use crate::check::dispatch::Buffers;
 use crate::check::engine::Engine;
@@ -13,6 +15,9 @@ use crate::check::scheduler::Scheduler;
 
 /// How many deliveries the merging may be ahead of the checking.
 const AHEAD: usize = 3;
+
+/// How long the checking waits for a delivery before it looks for a chunk to decode again.
+const IDLE: Duration = Duration::from_micros(100);
 
 /// What the merging hands to the checking. It goes back empty, to be used again.
 #[derive(Default)]
@@ -84,7 +89,8 @@ impl<'e, 'a> Checker<'e, 'a> {
         (self.ticket, self.checked, self.reached) = (ticket + 1, first + count, records[count - 1].reached);
         let (is_needed, least) =
             (|record: &Merged| record.interval.until > self.reached, self.checked.saturating_sub(MAX_NEIGHBOURS));
-        let done = self.merged[least..self.checked].iter().position(is_needed).map_or(self.checked, |first| least + first);
+        let done =
+            self.merged[least..self.checked].iter().position(is_needed).map_or(self.checked, |first| least + first);
         for batch in self.merged.drain(..done).map(|record| record.batch as usize) {
             if self.held.release(batch) {
                 freed.push(batch);
@@ -107,17 +113,28 @@ pub(super) struct Outbox<'c, 'e, 'a> {
 }
 
 impl<'c, 'e, 'a> Outbox<'c, 'e, 'a> {
-    /// With a `scope`, the checking gets a thread in it until this is dropped.
-    pub fn new(checker: &'c Mutex<Checker<'e, 'a>>, scope: Option<&'c Scope<'c, '_>>) -> Self {
+    /// With a scope, the checking gets a thread in it until this is dropped. When it is idle, it reads ahead in the logs.
+    pub fn new(checker: &'c Mutex<Checker<'e, 'a>>, threads: Option<(&'c Scope<'c, '_>, &'c Logs<'e, 'a>)>) -> Self {
         let ((to, coming), (back, returned)) = (mpsc::channel(), mpsc::channel());
-        let work = move || {
-            for mut delivery in coming {
-                checker.lock().expect("no stage panics").take(&mut delivery);
-                _ = back.send(delivery);
+        let work = move |logs: &Logs<'e, 'a>| {
+            let Checker { engine, scheduler, .. } = *checker.lock().expect("no stage panics");
+            let (mut decoding, mut patience) = (Decoding::new(engine, &scheduler.outline.sources), IDLE);
+            loop {
+                match coming.recv_timeout(std::mem::take(&mut patience)) {
+                    Ok(mut delivery) => {
+                        checker.lock().expect("no stage panics").take(&mut delivery);
+                        _ = back.send(delivery);
+                    }
+                    Err(RecvTimeoutError::Timeout) if logs.read_ahead(&mut decoding, false) => {}
+                    Err(RecvTimeoutError::Timeout) => patience = IDLE,
+                    Err(RecvTimeoutError::Disconnected) => return,
+                }
             }
         };
         // A thread that cannot be started only costs speed.
-        let channels = scope.and_then(|scope| std::thread::Builder::new().spawn_scoped(scope, work).ok()).map(|_| (to, returned));
+        let channels = threads
+            .and_then(|(scope, logs)| std::thread::Builder::new().spawn_scoped(scope, move || work(logs)).ok())
+            .map(|_| (to, returned));
         Self { checker, channels, under_way: 0, next: Delivery::default(), free: Vec::new(), numbers: 0 }
     }
 

@@ -34,7 +34,7 @@ pub(super) enum Batch<'e> {
 }
 
 /// One thread's buffers.
-struct Decoding<'e> {
+pub(super) struct Decoding<'e> {
     engine: &'e dyn Engine,
     chunk: Chunk,
     /// For each source.
@@ -42,7 +42,7 @@ struct Decoding<'e> {
 }
 
 impl<'e> Decoding<'e> {
-    fn new(engine: &'e dyn Engine, sources: &'e [Schema]) -> Self {
+    pub fn new(engine: &'e dyn Engine, sources: &'e [Schema]) -> Self {
         let scratch = |schema| {
             let mut scratch = Scratch::new(schema, engine.audit());
             scratch.stamps.notes_precision = true;
@@ -72,7 +72,20 @@ pub(super) struct Logs<'e, 'a> {
     wanted: Mutex<Receiver<Vec<usize>>>,
 }
 
-impl<'a> Logs<'_, 'a> {
+impl<'e, 'a> Logs<'e, 'a> {
+    /// Reads ahead in some of the logs that have room. Returns false if none has; or if it `waits`, if none ever will.
+    pub fn read_ahead(&self, decoding: &mut Decoding<'e>, waits: bool) -> bool {
+        let wanted = match waits {
+            true => self.wanted.lock().expect("waiting does not panic").recv().ok(),
+            false => self.wanted.try_lock().ok().and_then(|wanted| wanted.try_recv().ok()),
+        };
+        let read = |number: usize| {
+            let (log, ready) = &mut *self.all[number].lock().expect("no reader panics");
+            ready.send(decoding.fetch(log)).is_ok()
+        };
+        wanted.is_some_and(|numbers| numbers.into_iter().all(read))
+    }
+
     pub fn with<T>(&self, number: usize, act: impl FnOnce(&Log<'a>) -> T) -> T {
         act(&self.all[number].lock().expect("no reader panics").0)
     }
@@ -102,7 +115,7 @@ impl<'e> Fetcher<'e> {
         )
     }
 
-    /// Has so many `threads` read ahead, until this is dropped.
+    /// Has so many `threads` read ahead, until this is dropped. The first of them is the one that checks.
     pub fn start<'s>(
         &mut self,
         logs: &'s Logs<'e, '_>,
@@ -116,17 +129,10 @@ impl<'e> Fetcher<'e> {
         (0..ahead).for_each(|turn| self.want(turn % count));
         let work = move || {
             let mut decoding = Decoding::new(engine, sources);
-            for number in
-                std::iter::from_fn(|| logs.wanted.lock().expect("waiting does not panic").recv().ok()).flatten()
-            {
-                let (log, ready) = &mut *logs.all[number].lock().expect("no reader panics");
-                if ready.send(decoding.fetch(log)).is_err() {
-                    return;
-                }
-            }
+            while logs.read_ahead(&mut decoding, true) {}
         };
         // A thread that cannot be started only costs speed.
-        (0..threads).for_each(|_| _ = std::thread::Builder::new().spawn_scoped(scope, work));
+        (1..threads).for_each(|_| _ = std::thread::Builder::new().spawn_scoped(scope, work));
     }
 
     /// Decodes a chunk of `log` that an earlier check has read.
@@ -143,15 +149,15 @@ impl<'e> Fetcher<'e> {
         }
     }
 
-    fn read_ahead(&mut self, number: usize) -> Option<Fetched<'e>> {
+    fn take_ready(&mut self, number: usize) -> Option<Fetched<'e>> {
         self.ready[number].try_recv().ok().inspect(|_| self.want(number))
     }
 
     pub fn next(&mut self, logs: &Logs<'e, '_>, number: usize) -> Fetched<'e> {
-        self.read_ahead(number).unwrap_or_else(|| {
+        self.take_ready(number).unwrap_or_else(|| {
             let log = &mut logs.all[number].lock().expect("no reader panics").0;
             // Another thread may have been reading it just now.
-            self.read_ahead(number).unwrap_or_else(|| self.decoding.fetch(log))
+            self.take_ready(number).unwrap_or_else(|| self.decoding.fetch(log))
         })
     }
 }

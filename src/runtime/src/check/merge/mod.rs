@@ -109,12 +109,12 @@ pub(super) fn check<'a>(
     std::thread::scope(|scope| {
         // What other threads have read ahead would be in no saved state.
         let others = if is_finished && resume.is_none() { threads - 1 } else { 0 };
-        fetcher.start(&logs, sources, std::env::var("FT").map_or(others, |x| x.parse().unwrap()), scope);
+        fetcher.start(&logs, sources, others, scope);
         let mut merger = Merger {
             engine,
             scheduler,
             inputs,
-            outbox: Outbox::new(&checker, (others > 0).then_some(scope)),
+            outbox: Outbox::new(&checker, (others > 0).then_some((scope, &logs))),
             logs: &logs,
             fetcher,
             is_finished,
