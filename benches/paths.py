@@ -118,7 +118,7 @@ def paths(binary: Path) -> dict[str, Callable[[], tuple[Command, Command]]]:
     def near_misses() -> list[Path]:
         return [written(f"noise/part{seed}x.log", noise(seed).__iter__) for seed in range(20)]
 
-    chat = trace_of("chat.log", EVENTS)
+    chat, files = trace_of("chat.log", EVENTS), trace_of("file100.csv", EVENTS)
     return {
         "`events`, chat": lambda: events("chat"),
         "`events`, syslog": lambda: events("syslog"),
@@ -126,6 +126,7 @@ def paths(binary: Path) -> dict[str, Callable[[], tuple[Command, Command]]]:
         "`--merge`, 20 files": lambda: merged(20),
         "`--merge`, 200 files": lambda: merged(200),
         "`--report`, chat": lambda: beside_plain("chat", chat, check("chat", chat, "--report", FOLDER / "page.html")),
+        "`--report`, file100": lambda: beside_plain("file", files, check("file", files, "--report", FOLDER / "page.html")),
         "JSON, a million violations": lambda: as_json(
             ["file", written("closes.csv", lambda: (f"close,{number}" for number in range(EVENTS)))], True
         ),

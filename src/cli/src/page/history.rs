@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Datum, Variable};
+use tracemon_compiler::automata::{Datum, Kind, Variable};
 use tracemon_compiler::eval::Field;
 use tracemon_compiler::syntax::{Atom, Expr, Name, Pattern, Sentence};
 use tracemon_interpreter::Event;
@@ -90,6 +90,8 @@ pub struct Watch<'v> {
     /// The lines that the current reading is for; and that of `since`, unless an earlier reading has had it.
     lines: Range<u64>,
     has_since: bool,
+    /// No event before this line has a part in the violation.
+    earliest: u64,
 }
 
 /// One row of a history.
@@ -97,7 +99,7 @@ pub enum Row {
     Entry(Arc<Entry>, Tone),
     /// The record whose stamp shows that a deadline has passed.
     Deadline(Arc<Entry>),
-    /// Earlier own events are not shown: this many, if all have been counted.
+    /// Earlier own events are not shown: this many, if the whole trace has been searched for them.
     LeftOut(Option<u64>),
 }
 
@@ -146,6 +148,13 @@ impl<'v> Watch<'v> {
             let ways = [None].into_iter().chain(atoms.iter().copied().map(Some));
             ways.map(|atom| wanted(event, atom, key)).find(|way| way.len() >= key.len())
         };
+        // What a machine does, or whether something was required, depends on all that came before.
+        let is_obligation = |kind| matches!(kind, Kind::Never | Kind::Next | Kind::Expect | Kind::Forbid);
+        let has_one_trigger = |sentence: &Sentence| sentence.patterns().next().is_some_and(|it| it.atoms().len() == 1);
+        let starts_at_since = parts.iter().all(|&at| {
+            rule.parts[at].sentence().is_some_and(|it| is_obligation(it.kind))
+                && source.sentences.get(at).is_some_and(has_one_trigger)
+        });
         let (own, around) = (vec![VecDeque::new(); traces], vec![VecDeque::new(); traces]);
         Self {
             violation,
@@ -160,6 +169,7 @@ impl<'v> Watch<'v> {
             own_count: 0,
             lines: 0..u64::MAX,
             has_since: false,
+            earliest: violation.since.filter(|_| starts_at_since).map_or(0, Line::number),
         }
     }
 
@@ -186,16 +196,16 @@ impl<'v> Watch<'v> {
         since.map(|line| line..=line).into_iter().chain([self.lines.start..=self.lines.end - 1])
     }
 
-    /// Has it go on to the lines before those that it has seen, unless they could add nothing but to the count of the
-    /// events that are left out. Returns whether it does.
+    /// Has it go on to the lines before those that it has seen, unless it has enough events or those lines cannot explain
+    /// the violation. Returns whether it does.
     fn look_further_back(&mut self) -> bool {
-        if self.lines.start == 0 || self.own_count > (OWN + self.pinned.len()) as u64 {
+        if self.lines.start <= self.earliest || self.own_count > (OWN + self.pinned.len()) as u64 {
             return false;
         }
         if self.around[0].len() == AROUND {
             self.key_ways.fill(None);
         }
-        (self.lines, self.has_since) = (0..self.lines.start, true);
+        (self.lines, self.has_since) = (self.earliest..self.lines.start, true);
         true
     }
 
@@ -250,11 +260,9 @@ impl<'v> Watch<'v> {
         around.retain(|step| !own.iter().any(|other| Arc::ptr_eq(step, other)));
         let left_out = self.own_count - (own.len() + self.pinned.iter().filter(|each| each.1).count()) as u64;
         let mut rows: Vec<(Position, Row)> = Vec::new();
-        rows.extend(
-            own.first()
-                .filter(|_| left_out > 0)
-                .map(|first| (first.position, Row::LeftOut(Some(left_out).filter(|_| self.lines.start == 0)))),
-        );
+        let count = Some(left_out).filter(|_| self.lines.start == 0);
+        let first = own.first().filter(|_| left_out > 0).map_or(Position::default(), |first| first.position);
+        rows.extend((count != Some(0)).then_some((first, Row::LeftOut(count))));
         rows.extend(own.into_iter().map(|step| (step.position, Row::Entry(step, Tone::Plain))));
         rows.extend(around.into_iter().map(|step| (step.position, Row::Entry(step, Tone::Faint))));
         rows.extend(take(&mut self.pinned).into_iter().map(|(step, _)| {
