@@ -88,7 +88,7 @@ impl<'w> Walk<'w> {
         let first = || if needs_dates { 0 } else { self.first.load(Relaxed) };
         let source = Mutex::new(Source { reader, next_line: 1, count: 0, outcome: None });
         let (dates, order) = ((TicketLock::default(), Mutex::new(calendar)), (TicketLock::default(), Mutex::new(take)));
-        share_work(self.threads, &|on_chunk| {
+        share_work(self.threads, |on_chunk| {
             let (mut chunk, mut scratch, mut buffer) =
                 (Chunk::default(), Scratch::new(schema, self.audits), B::default());
             while !has_stopped.load(Relaxed) {

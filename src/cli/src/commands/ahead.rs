@@ -58,7 +58,7 @@ impl<'a> Ahead<'a> {
         asides.strip_suffix('\n').into_iter().for_each(style::aside);
         let written = flushed.and_then(|()| out.write_all(&output));
         let status = result?;
-        written.map(|()| status).map_err(|error| Failure::Output(error, status))
+        status.after(written)
     }
 
     fn check_all(

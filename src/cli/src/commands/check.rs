@@ -20,7 +20,7 @@ use tracemon_runtime::read::field;
 
 use super::ahead::Ahead;
 use super::load::{Engine, Features, Monitor, Settings};
-use super::logs::{Log, Logs, Opened, check_all};
+use super::logs::{Log, Logs, Opened, check_all, each_check};
 use super::{Failure, Out, Status};
 use crate::diagram::Spec;
 use crate::input::{Replay, Stream, Trace, glob};
@@ -96,7 +96,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     };
     // What was not judged is not gone.
     if let Some(baseline) = baseline.filter(|_| status != Status::NotJudged) {
-        baseline.write_gone(&left_out, arguments.output, out).map_err(|error| Failure::Output(error, status))?;
+        status.after(baseline.write_gone(&left_out, arguments.output, out))?;
     }
     Ok(status)
 }
@@ -116,7 +116,7 @@ fn check_each(
         arguments.report.as_ref().map(|path| Destination::new(path, spec.sources, paths.iter().flatten()));
     let mut page = destination.transpose()?.map(|to| Page::new(spec, chosen, to));
     arguments.logs.start()?;
-    let mut checks = logs.chunks(if merges { logs.len() } else { 1 });
+    let mut checks = each_check(&logs, merges);
     let rules = Rules { watchers, ..Rules::new(monitor, chosen) };
     let is_each_alone = !merges
         && page.is_none()
@@ -249,7 +249,7 @@ impl Arguments {
             page.add(&subject, &summary, findings, &replays, reader);
         }
         let status = status(&subject, &summary);
-        written.map(|()| status).map_err(|error| Failure::Output(error, status))
+        status.after(written)
     }
 
     fn subject<'a>(

@@ -111,7 +111,7 @@ pub fn validate(arguments: &Validate, compiled: &'static [Compiled], out: Out) -
             status = status.max(arguments.validate(&subject, compiled, &mut lines).unwrap_or_else(Failure::report));
         }
     }
-    out.write_all(lines.as_bytes()).map(|()| status).map_err(|error| Failure::Output(error, status))
+    status.after(out.write_all(lines.as_bytes()))
 }
 
 #[derive(clap::Args)]

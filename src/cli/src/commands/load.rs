@@ -66,32 +66,36 @@ pub enum Engine {
 pub struct Monitor {
     pub program: Program,
     pub sources: Sources,
-
     pub declarations: Vec<Declaration>,
     /// The generated code, if it is of this very text and these constants.
     pub code: Option<&'static Compiled>,
 }
 
-/// The files of a compiled-in monitor, which are asked for in the same order as at build time.
-struct Embedded(&'static Compiled, std::slice::Iter<'static, usize>);
+/// The paths and texts that an earlier compilation has loaded, and the order in which it asked for them.
+struct Recorded<'r>(&'r [(&'r str, &'r str)], std::slice::Iter<'r, usize>);
 
-impl Embedded {
+impl Recorded<'_> {
     fn file(&self, number: usize) -> Source {
-        let (path, text) = self.0.files[number];
+        let (path, text) = self.0[number];
         Source { path: path.into(), identity: number.to_string(), text: text.into() }
     }
 }
 
-impl Loader for Embedded {
+impl Loader for Recorded<'_> {
     fn load(&mut self, _from: &Source, _path: &str) -> Result<Source, String> {
         let number = self.1.next().filter(|&&number| number != Sources::NOT_FOUND);
-        number.map(|&number| self.file(number)).ok_or("it was not compiled in".into())
+        number.map(|&number| self.file(number)).ok_or("it was not there when the file was first compiled".into())
     }
 }
 
-pub fn compile_embedded(code: &'static Compiled, settings: &[Setting]) -> Compilation {
-    let mut embedded = Embedded(code, code.uses.iter());
-    compile(embedded.file(0), &mut embedded, settings)
+/// Compiles again what the build or a cluster's driver has compiled. See [`Sources::uses`].
+pub fn compile_again(files: &[(&str, &str)], uses: &[usize], settings: &[Setting]) -> Compilation {
+    let mut recorded = Recorded(files, uses.iter());
+    compile(recorded.file(0), &mut recorded, settings)
+}
+
+pub fn compile_embedded(code: &Compiled, settings: &[Setting]) -> Compilation {
+    compile_again(code.files, code.uses, settings)
 }
 
 /// The compiled-in files that still have their names.

@@ -180,6 +180,11 @@ pub fn announce_wait(trace: &Trace) {
     }
 }
 
+/// The logs of each check.
+pub fn each_check<'l, 'a>(logs: &'l [Log<'a>], merges: bool) -> std::slice::Chunks<'l, Log<'a>> {
+    logs.chunks(if merges { logs.len() } else { 1 })
+}
+
 /// Runs `check` on each group of logs. It leaves in `checks` those that it did not get to.
 pub fn check_all(
     output: Output,
@@ -210,7 +215,7 @@ pub fn check_all(
         });
     }
     if output == Output::Junit {
-        report::write_junit(suites, out).map_err(|error| Failure::Output(error, status))?;
+        status.after(report::write_junit(suites, out))?;
     }
     Ok(status)
 }

@@ -75,6 +75,13 @@ enum Status {
     NotJudged,
 }
 
+impl Status {
+    /// Itself, unless the output could not be `written`.
+    fn after(self, written: io::Result<()>) -> Result<Self, Failure> {
+        written.map(|()| self).map_err(|error| Failure::Output(error, self))
+    }
+}
+
 /// Why a command could not go on.
 enum Failure {
     Message(String),
@@ -153,15 +160,15 @@ fn execute(arguments: &[OsString], parsed: Result<Cli, clap::Error>, compiled: &
         Command::Validate(arguments) => inspect::validate(&arguments, compiled, out),
         Command::Generate(arguments) => inspect::generate(&arguments, compiled, out),
         Command::Draw(command) => draw::run(&command, compiled, out),
-        Command::Scribble(command) => scribble::run(&command, compiled, out),
-        Command::Tools(command) => tools::run(&command, compiled, out),
+        Command::Scribble(command) => scribble::run(&command, out),
+        Command::Tools(command) => tools::run(&command, out),
     });
     exit_status(ended, out)
 }
 
 /// Flushes the output, and reports a failure.
 fn exit_status(ended: Result<Status, Failure>, out: Out) -> u8 {
-    let flushed = ended.and_then(|status| out.flush().map(|()| status).map_err(|error| Failure::Output(error, status)));
+    let flushed = ended.and_then(|status| status.after(out.flush()));
     match flushed.unwrap_or_else(Failure::report) {
         Status::Fine => 0,
         Status::Violated => 1,

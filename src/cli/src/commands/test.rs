@@ -97,7 +97,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
         Output::Junit => report::write_junit(suites, &mut lines)?,
     }
     let status = status.max(if failed > 0 { Status::Violated } else { Status::Fine });
-    out.write_all(&lines).map(|()| status).map_err(|error| Failure::Output(error, status))
+    status.after(out.write_all(&lines))
 }
 
 fn case(name: &str, suite: &str, problems: &[String]) -> TestCase {

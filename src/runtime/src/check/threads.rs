@@ -32,7 +32,7 @@ fn save(log: &Log) -> Saved {
 pub(super) fn check<'a>(engine: &dyn Engine, log: Log<'a>, scheduler: &Scheduler<'a>, threads: usize) -> Saved {
     let (schema, under_way) = (log.reader().schema, RwLock::new(()));
     let shared = Shared { engine, schema, log: Mutex::new((log, 0)), under_way, scheduler };
-    share_work(threads, &|on_chunk| shared.work(on_chunk));
+    share_work(threads, |on_chunk| shared.work(on_chunk));
     let (log, _) = shared.log.into_inner().expect("no reader panics");
     log.reader()
         .suspended

@@ -11,7 +11,8 @@ const CHUNKS_ALONE: u64 = 4;
 
 /// Runs `work`, which tells its argument the number of each chunk that it takes. Once there are enough of those, it
 /// runs on further threads too.
-pub fn share_work(threads: usize, work: &(dyn Fn(&dyn Fn(u64)) + Sync)) {
+pub fn share_work(threads: usize, work: impl Fn(&dyn Fn(u64)) + Sync) {
+    let work = &work;
     std::thread::scope(|scope| {
         work(&|number| {
             if number == CHUNKS_ALONE {

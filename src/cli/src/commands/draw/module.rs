@@ -69,7 +69,7 @@ impl Arguments {
             _ => Picture::Automata(graphs),
         };
         let text = picture.write(self.output.unwrap_or_default(), &self.title())?;
-        out.write_all(text.as_bytes()).map(|()| status).map_err(|error| Failure::Output(error, status))
+        status.after(out.write_all(text.as_bytes()))
     }
 }
 

@@ -18,7 +18,7 @@ use tracemon_runtime::rules::{Checker, Context, Site};
 
 use super::page::Page;
 use super::{Features, Model};
-use crate::commands::logs::{Log, Logs, Opened, check_all};
+use crate::commands::logs::{Log, Logs, Opened, check_all, each_check};
 use crate::commands::{Failure, Out, Status};
 use crate::diagram::Spec;
 use crate::diagram::spelling::Speller;
@@ -88,14 +88,13 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     let destination = arguments.page.destination(compilation, paths.iter().flatten())?;
     arguments.logs.start()?;
     let (target, mut conclusions) = (Target { compilation, program, is_logged, reading: &reading }, Vec::new());
-    let status =
-        check_all(arguments.output, &mut logs.chunks(if merges { logs.len() } else { 1 }), out, |logs, suites, out| {
-            arguments.conform(&target, logs, suites, &mut conclusions, out).inspect_err(|failure| {
-                if let Failure::Message(cause) = failure {
-                    conclusions.push(Conclusion::unread(&logs[0].1[0].to_string_lossy(), cause));
-                }
-            })
-        });
+    let status = check_all(arguments.output, &mut each_check(&logs, merges), out, |logs, suites, out| {
+        arguments.conform(&target, logs, suites, &mut conclusions, out).inspect_err(|failure| {
+            if let Failure::Message(cause) = failure {
+                conclusions.push(Conclusion::unread(&logs[0].1[0].to_string_lossy(), cause));
+            }
+        })
+    });
     if let Some(to) = destination {
         crate::memory::set_limit(u64::MAX);
         write_conformance(Spec::new(program, compilation), &arguments.model.file.to_string_lossy(), &conclusions, &to)?;
@@ -195,6 +194,6 @@ impl Arguments {
             Some(Verdict::Incomplete) => Status::NothingRead,
             Some(Verdict::Unknown) | None => Status::NotJudged,
         };
-        written.map(|()| status).map_err(|error| Failure::Output(error, status))
+        status.after(written)
     }
 }

@@ -74,7 +74,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     let name = model.file.display().to_string();
     let paged = search.page.write(&compilation, &|spec, to| write_exploration(spec, &name, &found, to));
     let written = exploration::write(&name, &found, sources, search.output, out).and_then(|()| out.flush());
-    written.map_err(|error| Failure::Output(error, status))?;
+    status.after(written)?;
     saved.transpose()?.into_iter().for_each(|notice| style::aside(Plain(notice)));
     paged.map(|()| status)
 }

@@ -11,7 +11,6 @@ use std::path::Path;
 pub use find::{ImportPath, Target, files_below};
 pub use scripted::run_scripted;
 use tracemon_compiler::scribble::{Analysis, Safety};
-use tracemon_runtime::Compiled;
 
 use super::{Failure, Out, Status, load};
 use crate::style::counted;
@@ -24,7 +23,7 @@ pub enum Command {
     Simulate(simulate::Arguments),
 }
 
-pub fn run(command: &Command, _compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
+pub fn run(command: &Command, out: Out) -> Result<Status, Failure> {
     match command {
         Command::Project(arguments) => project::run(arguments, out),
         Command::Simulate(arguments) => simulate::run(arguments, out),

@@ -49,7 +49,7 @@ pub fn run(arguments: &Arguments, out: Out) -> Result<Status, Failure> {
         std::fs::write(&path, &projection.text).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
         writeln!(lines, "{}", Plain(path.display()))?;
     }
-    out.write_all(&lines).map(|()| status).map_err(|error| Failure::Output(error, status))
+    status.after(out.write_all(&lines))
 }
 
 fn refuse_to_overwrite(path: &Path, projection: &Projection) -> Result<(), String> {

@@ -131,7 +131,7 @@ fn new(mut words: Words, out: Out) -> Result<Status, Failure> {
         }
     }
     let written = text.lines().try_for_each(|line| writeln!(out, "{}", Plain(line)));
-    written.map(|()| status).map_err(|error| Failure::Output(error, status))
+    status.after(written)
 }
 
 /// A global protocol of the file, and the position of one of its roles.

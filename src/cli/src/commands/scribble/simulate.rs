@@ -64,7 +64,7 @@ pub fn run(arguments: &Arguments, out: Out) -> Result<Status, Failure> {
     if arguments.output == Output::Junit {
         report::write_junit(suites, &mut lines)?;
     }
-    out.write_all(&lines).map(|()| status).map_err(|error| Failure::Output(error, status))
+    status.after(out.write_all(&lines))
 }
 
 fn run_file(file: &Path, arguments: &Arguments, suite: &mut TestSuite, out: &mut Vec<u8>) -> Result<Status, Failure> {

@@ -5,7 +5,6 @@ mod manual;
 use std::path::PathBuf;
 
 use clap::CommandFactory;
-use tracemon_runtime::Compiled;
 
 use super::{Cli, Failure, Out, Status};
 use crate::style;
@@ -33,7 +32,7 @@ pub enum Command {
     Man,
 }
 
-pub fn run(command: &Command, _compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
+pub fn run(command: &Command, out: Out) -> Result<Status, Failure> {
     match command {
         Command::Init { logs } => init(logs, out)?,
         Command::Completions { shell } => {

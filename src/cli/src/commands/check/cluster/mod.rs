@@ -19,13 +19,12 @@ use tracemon_cluster::map::Origin;
 use tracemon_cluster::quote::{Quote, Texts};
 use tracemon_cluster::reduce::Start;
 use tracemon_cluster::{Plan, Terms};
-use tracemon_compiler::{Loader, Source, Sources, compile};
 use tracemon_runtime::Compiled;
 use tracemon_runtime::check::shard_hash;
 
 use super::{Arguments, hosted};
 use crate::commands::Failure;
-use crate::commands::load::{Engine, Monitor};
+use crate::commands::load::{Engine, Monitor, compile_again};
 use crate::input::{Trace, rotation};
 use crate::task::Task;
 
@@ -167,29 +166,12 @@ impl Loaded {
     }
 }
 
-/// Gives the compiler a job's rule files, which it asks for in the same order as on the driver.
-struct Shipped<'j>(&'j Job, std::slice::Iter<'j, usize>);
-
-impl Shipped<'_> {
-    fn file(&self, number: usize) -> Source {
-        let (path, text) = self.0.rules[number].clone();
-        Source { path, identity: number.to_string(), text }
-    }
-}
-
-impl Loader for Shipped<'_> {
-    fn load(&mut self, _from: &Source, _path: &str) -> Result<Source, String> {
-        let number = self.1.next().filter(|&&number| number != Sources::NOT_FOUND);
-        number.map(|&number| self.file(number)).ok_or("the driver has not sent it".into())
-    }
-}
-
 impl Job {
     /// Compiles its rules, on a worker.
     fn load(&self) -> Result<Loaded, Failure> {
-        let (arguments, mut shipped) = (parse(&self.words)?, Shipped(self, self.uses.iter()));
+        let (arguments, files) = (parse(&self.words)?, self.rules.iter().map(|(path, text)| (&**path, &**text)));
         let Arguments { file, settings, features, .. } = &arguments;
-        let compilation = compile(shipped.file(0), &mut shipped, &settings.settings);
+        let compilation = compile_again(&files.collect::<Vec<_>>(), &self.uses, &settings.settings);
         let monitor = Monitor::of(compilation, file, settings, features, Some(Engine::Interpreted), &[])?;
         Loaded::new(arguments, monitor)
     }

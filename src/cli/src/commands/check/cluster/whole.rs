@@ -10,7 +10,7 @@ use tracemon_runtime::read::Form;
 use super::reads::Reads;
 use super::{File, Job, Loaded};
 use crate::commands::check::Rules;
-use crate::commands::logs::check_all;
+use crate::commands::logs::{check_all, each_check};
 use crate::commands::{Failure, Out, Status, exit_status};
 use crate::input::Stream;
 use crate::style;
@@ -73,7 +73,7 @@ fn check_copies(
     let paths = arguments.logs.paths(&monitor.program, given, chosen)?;
     let (logs, merges) = arguments.logs.sorted(&monitor.program, &paths)?;
     let rules = Rules::new(monitor, chosen);
-    check_all(arguments.output, &mut logs.chunks(if merges { logs.len() } else { 1 }), out, |logs, suites, out| {
+    check_all(arguments.output, &mut each_check(&logs, merges), out, |logs, suites, out| {
         let mut opened = arguments.logs.open(logs)?;
         opened.progress.finish_and_clear();
         for trace in &mut opened.traces {

@@ -200,7 +200,7 @@ pub fn run(
         let has_violations = totals.rules.values().any(|tally| tally.violations > 0);
         let status =
             status(&subject, &summary).max(if has_violations { Status::Violated } else { Status::NothingShown });
-        written.map_err(|error| Failure::Output(error, status))?;
+        status.after(written)?;
         let is_saved = check.is_none_or(|check| session.save(&session.after(&traces, check, &own)));
         return Ok(if is_saved { status } else { Status::NotJudged });
     }
