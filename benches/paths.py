@@ -125,6 +125,7 @@ def paths(binary: Path) -> dict[str, Callable[[], tuple[Command, Command]]]:
         "`--merge`, 2 files": lambda: merged(2),
         "`--merge`, 20 files": lambda: merged(20),
         "`--merge`, 200 files": lambda: merged(200),
+        "`--merge`, 1,000 files": lambda: merged(1000),
         "`--report`, chat": lambda: beside_plain("chat", chat, check("chat", chat, "--report", FOLDER / "page.html")),
         "`--report`, file100": lambda: beside_plain("file", files, check("file", files, "--report", FOLDER / "page.html")),
         "JSON, a million violations": lambda: as_json(
@@ -219,8 +220,9 @@ def main() -> None:
     for name, commands in paths(binary).items():
         if is_chosen(name):
             own, plain = least(commands(), given.runs)
-            rows.append([name, f"{own:.3f}", f"{plain:.3f}", f"{own / plain:.1f}"])
-    table(["Path", "Its time, s", "The plain one's, s", "Ratio"], rows)
+            megabytes = run_once(commands()[0])[0].megabytes
+            rows.append([name, f"{own:.3f}", f"{plain:.3f}", f"{own / plain:.1f}", f"{megabytes:.0f}"])
+    table(["Path", "Its time, s", "The plain one's, s", "Ratio", "Its peak MB"], rows)
     rows = [growth(binary, name, given.runs) for name in GROWTH if is_chosen(name)]
     table(["Rule", "10,000 keys, s", "100,000 keys, s", "Ratio"], rows)
     if is_chosen("monitors"):
