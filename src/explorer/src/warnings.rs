@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tracemon_compiler::automata::{Edge, Expr, ExprKind, Handler, On, Process, Question, Slot, Stmt, Target};
+use tracemon_compiler::automata::{Edge, Handler, On, Process, Slot, Stmt, Target};
 use tracemon_compiler::{Sources, Span};
 
 use super::found::{Place, Warning};
@@ -38,16 +38,6 @@ pub fn warnings(
     warnings
 }
 
-/// A handler that constants or features switch off is meant not to run.
-pub fn is_switched_off(system: &System, edge: &Edge) -> bool {
-    let is_off = |feature| system.program.model.switches.iter().all(|switch| switch.feature != feature);
-    edge.guard.iter().cloned().flat_map(Expr::conjuncts).any(|condition| {
-        condition.as_constant().is_some_and(|truth| truth.int() == 0)
-            || condition
-                .any(&mut |inner| matches!(inner.kind, ExprKind::Ask(Question::IsOn(feature)) if is_off(feature)))
-    })
-}
-
 fn unreached(
     system: &System,
     process: &Process,
@@ -70,7 +60,7 @@ fn unreached(
         !used.contains(&handler.span)
             && !may_be_missed
             && edge.from.is_none_or(|from| reached.contains(&from.0))
-            && !is_switched_off(system, edge)
+            && !system.is_switched_off(edge)
     };
     let idle: BTreeSet<_> =
         automaton.edges.iter().zip(&process.handlers).filter(is_idle).map(|(_, handler)| handler.span).collect();

@@ -12,7 +12,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 pub use checks::{Check, Subject, remembers};
-use tracemon_compiler::automata::{Datum, Enum, EventId, Expr, ExprKind, On, Process, Slot, Stmt, Type, Variable};
+use tracemon_compiler::automata::{
+    Datum, Edge, Enum, EventId, Expr, ExprKind, Logic, On, Process, Quantifier, Question, Slot, Stmt, Type, Variable,
+};
 use tracemon_compiler::{Program, Sources, eval};
 
 use super::Scope;
@@ -139,9 +141,33 @@ impl System {
     pub fn handlers(&self) -> BTreeSet<(usize, usize)> {
         let edges = (0..self.families.len())
             .flat_map(|at| self.process(at).automaton.edges.iter().enumerate().map(move |edge| (at, edge)));
-        let edges = edges
-            .filter(|(_, (_, edge))| !matches!(edge.on, On::Defer(_)) && !super::warnings::is_switched_off(self, edge));
+        let edges = edges.filter(|(_, (_, edge))| !matches!(edge.on, On::Defer(_)) && !self.is_switched_off(edge));
         edges.map(|(process, (edge, _))| (process, self.handler_of(process, edge))).collect()
+    }
+
+    /// Whether constants or features make the guard of `edge` false in every state. Such a handler is meant not to run.
+    pub fn is_switched_off(&self, edge: &Edge) -> bool {
+        edge.guard.iter().any(|condition| self.is_always(condition, false))
+    }
+
+    /// Whether the constants and the features that are on are enough to give `condition` this `truth`.
+    fn is_always(&self, condition: &Expr, truth: bool) -> bool {
+        let (operands, has_it) = (&condition.operands, |operand: &Expr| self.is_always(operand, truth));
+        match condition.kind {
+            ExprKind::Const(ref value) => *value == truth.into(),
+            ExprKind::Ask(Question::IsOn(feature)) => {
+                let is_on = self.program.model.switches.iter().any(|switch| switch.feature == feature);
+                is_on == truth && (!is_on || operands.is_empty())
+            }
+            ExprKind::Not => self.is_always(&operands[0], !truth),
+            ExprKind::Logic(logic) if (logic == Logic::And) == truth => operands.iter().all(has_it),
+            ExprKind::Logic(_) => operands.iter().any(has_it),
+            ExprKind::If => operands[1..].iter().all(has_it),
+            ExprKind::Quantified(Quantifier::Let, _) => has_it(&operands[1]),
+            ExprKind::Quantified(Quantifier::All, _) => truth && has_it(&operands[1]),
+            ExprKind::Quantified(Quantifier::Some, _) => !truth && has_it(&operands[1]),
+            _ => false,
+        }
     }
 
     /// A message, after the file and the line that it is about.
