@@ -54,6 +54,8 @@ impl Checker<'_> {
     }
 
     fn protocol(&mut self, conversation: &Conversation, setting: Setting, span: Span) -> Option<Automaton> {
+        // Loading the protocol has failed, and has said why. Only an editor checks such a file.
+        conversation.nodes.first()?;
         let letters = self.each(&conversation.atoms, |this, atom| Some(this.atom(atom, setting)?.pop()?.0))?;
         let (nodes, letters) = (conversation.nodes.clone(), Vec::from_iter(&letters));
         let automaton = construct::from_nodes(nodes, &letters, Vec::new(), Goal::Values(&[]), self.site(span));

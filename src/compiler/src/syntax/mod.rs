@@ -403,6 +403,6 @@ impl Expr {
 pub struct Conversation {
     /// The event of each label. Their spans are in the `.scr` file.
     pub atoms: Vec<Atom>,
-    /// Their letters are positions among the atoms.
+    /// Their letters are positions among the atoms. There are none if the protocol could not be loaded.
     pub(crate) nodes: Vec<Node>,
 }
