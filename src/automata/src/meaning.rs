@@ -1,7 +1,9 @@
 //! A hash of what a rule means, by which a saved state tells whether it still fits.
 //!
 //! It leaves out places, comments, messages, the names of states and variables, and how rows are indexed. Events and
-//! fields count by name. Saved states hold these hashes, so what is written here for a rule must never change.
+//! fields count by name. Saved states hold these hashes, so what is written here for a rule must never change. That
+//! includes the names of the variants that are written as their `Debug` text. The compiler's tests pin the hashes of
+//! rules that use them all.
 
 use std::collections::BTreeSet;
 use std::fmt::{Debug, Write};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tracemon_compiler::automata::components;
+use tracemon_compiler::automata::{ExprKind, Function, Part, components};
 use tracemon_compiler::{Compilation, Source, compile, files, names};
 
 fn compiled(text: &str) -> Compilation {
@@ -33,6 +33,40 @@ fn names_are_resolved_beside_an_error() {
     let Compilation { declarations, sources, .. } = compiled(text);
     let last = names(&declarations, &sources).references.pop().and_then(|reference| reference.1.1).expect("a name");
     assert_eq!(&text[last.start as usize..][..3], "x {");
+}
+
+#[test]
+fn names_are_resolved_beside_a_protocol_that_cannot_be_read() {
+    let text = "event a(x: int)\nrule r per x { follows protocol P from \"missing.scr\"; never a if x > 0 }";
+    let Compilation { declarations, sources, .. } = compiled(text);
+    let last = names(&declarations, &sources).references.pop().and_then(|reference| reference.1.1).expect("a name");
+    assert_eq!(&text[last.start as usize..][..3], "x {");
+}
+
+/// A saved state has these hashes, and a rule whose hash differs starts afresh. They are made from the `Debug` text of
+/// enums such as `Function`, so if this fails after a renaming, undo the renaming. Do not change the numbers.
+#[test]
+fn the_hash_of_a_rule_never_changes() {
+    let program = compiled(include_str!("meaning.mon")).program.expect("a program");
+    let hashes: Vec<_> = program.rules.iter().map(|rule| (&*rule.name, program.meaning(rule))).collect();
+    let saved = [
+        ("operators", 13616774534559409968),
+        ("texts", 16138609583317516591),
+        ("numbers", 260353587753971992),
+        ("collections", 10947211592250262241),
+        ("quantifiers", 3011930258270238185),
+        ("states", 4612473722529597624),
+        ("patterns", 5106908827612707302),
+        ("lookups", 4895402861137038500),
+        ("windows", 5882019527463790041),
+    ];
+    assert_eq!(hashes, saved);
+
+    let exprs: Vec<_> = program.rules.iter().flat_map(|rule| &rule.parts).flat_map(Part::exprs).collect();
+    for &function in Function::ALL {
+        let is_used = exprs.iter().any(|expr| expr.any(&mut |inner| inner.kind == ExprKind::Call(function)));
+        assert!(is_used, "add a rule with {function:?} to meaning.mon");
+    }
 }
 
 #[test]
