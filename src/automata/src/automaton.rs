@@ -4,19 +4,10 @@ use tracemon_runtime::rules::Site;
 
 use super::{Change, EventId, Expr, Footprint, Slot, StateId, Stmt, Variable};
 
-/// Which of a state's enabled edges are taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Choice {
-    First,
-    All,
-    /// Any one. Of the edges that could take the same message, only the first counts.
-    Any,
-}
-
-/// It starts in its first state.
-#[derive(Clone, Debug)]
+/// It starts in its first state. Of a state's enabled edges, a machine takes the first, a pattern takes all, and a process
+/// or a role takes any one. Of the edges of a process that could take the same message, only the first counts.
+#[derive(Clone, Debug, Default)]
 pub struct Automaton {
-    pub choice: Choice,
     pub registers: Vec<Variable>,
     pub states: Vec<State>,
     /// In order of priority.
@@ -27,7 +18,7 @@ pub struct Automaton {
 pub struct State {
     pub name: String,
     pub site: Site,
-    /// Under [`Choice::All`], the registers that still matter here. A machine keeps them all.
+    /// In a pattern, the registers that still matter here. A machine keeps them all.
     pub live: Vec<usize>,
     /// In a process, it is `final`.
     pub is_accepting: bool,
@@ -45,7 +36,7 @@ pub struct Edge {
     pub on: On,
     /// Conditions that must all hold, tried in order.
     pub guard: Vec<Expr>,
-    /// Under [`Choice::All`], it only assigns the event's fields to registers.
+    /// In a pattern, it only assigns the event's fields to registers.
     pub body: Vec<Stmt>,
     /// It is `Stay` if the block has a [`Stmt::Move`].
     pub to: Target,
@@ -72,6 +63,12 @@ pub enum Target {
     End,
 }
 
+impl Target {
+    pub fn state(self) -> Option<StateId> {
+        if let Self::State(state) = self { Some(state) } else { None }
+    }
+}
+
 impl Edge {
     /// The collections that its parameters are drawn from.
     pub fn collections(&self) -> impl Iterator<Item = &Expr> {
@@ -84,11 +81,13 @@ impl Edge {
         self.collections().chain(&self.guard).chain(Stmt::all(&self.body).into_iter().flat_map(Stmt::exprs))
     }
 
-    /// What taking it may read, change and send.
+    /// The event that it takes, if it takes one.
+    pub fn event(&self) -> Option<EventId> {
+        if let On::Event(event) = self.on { Some(event) } else { None }
+    }
+
     pub fn footprint(&self) -> Footprint {
-        let mut footprint = Footprint::of(&self.body);
-        self.collections().chain(&self.guard).for_each(|condition| footprint.add_reads(condition));
-        footprint
+        Footprint::of(&self.body)
     }
 
     /// Everywhere that it may lead.
@@ -114,12 +113,13 @@ impl Edge {
 impl Automaton {
     /// One that never matches.
     pub fn empty() -> Self {
-        Self { choice: Choice::All, registers: Vec::new(), states: vec![State::default()], edges: Vec::new() }
+        Self { states: vec![State::default()], ..Self::default() }
     }
 
     pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
         self.edges.iter().flat_map(Edge::exprs)
     }
+
     pub fn has_edges(&self, state: StateId) -> bool {
         self.edges.iter().any(|edge| edge.leaves(state))
     }

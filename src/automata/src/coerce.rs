@@ -1,4 +1,4 @@
-//! Implicit conversions, and constant folding.
+//! Implicit conversions, range checks, and constant folding.
 
 use tracemon_runtime::value::ops;
 
@@ -16,9 +16,9 @@ impl Expr {
         let operands: Option<Vec<Expr>> = match &self.kind {
             ExprKind::Const(value) => return Some(Expr::constant(to.clone(), converted(value, &self.ty, to))),
             _ if to.is_optional() && !self.ty.is_optional() && self.kind != ExprKind::If => {
-                return Some(Expr::new(to.clone(), ExprKind::Call(Function::Some), [self.coerced(to.required())?]));
+                return Some(Expr::call(to.clone(), Function::Some, [self.coerced(to.required())?]));
             }
-            _ if *to == Type::Float => return Some(Expr::new(Type::Float, ExprKind::Call(Function::ToFloat), [self])),
+            _ if *to == Type::Float => return Some(Expr::call(Type::Float, Function::ToFloat, [self])),
             ExprKind::Build => operands.map(|(at, member)| member.coerced(part(at)?)).collect(),
             ExprKind::If => operands.map(|(at, value)| if at == 0 { Some(value) } else { value.coerced(to) }).collect(),
             _ => None,
@@ -29,7 +29,15 @@ impl Expr {
     /// The value of an optional expression, where `none` is a fault. Any other stays as it is.
     pub fn needed(self) -> Expr {
         let Type::Optional(ty) = &self.ty else { return self };
-        Expr::new((**ty).clone(), ExprKind::Call(Function::Needed), [self]).folded()
+        Expr::call((**ty).clone(), Function::Needed, [self]).folded()
+    }
+
+    /// The same value, checked against the ranges in `declared`.
+    pub fn within(self, declared: &Type) -> Expr {
+        if !declared.has_range() {
+            return self;
+        }
+        Expr::new(self.ty.clone(), ExprKind::Within(declared.clone()), [self]).folded()
     }
 
     /// Gives the members of an empty literal a type, where nothing else will.

@@ -1,13 +1,13 @@
 //! From a pattern to its automaton: Glushkov's construction, then subsets, then Moore's minimisation.
 //!
 //! The letters are whole tests: an event with its guard and bindings. Two different letters may both take an event, so
-//! the result is deterministic only as far as the guards allow, and still runs under [`Choice::All`].
+//! the result is deterministic only as far as the guards allow, and an engine must still take every enabled edge.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use tracemon_runtime::rules::Site;
 
-use super::{Automaton, Choice, Edge, EventId, Expr, On, Slot, State, StateId, Stmt, Target, Variable, Way};
+use super::{Automaton, Edge, EventId, Expr, On, Slot, State, StateId, Stmt, Target, Variable, Way};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Repeat {
@@ -82,7 +82,7 @@ pub fn from_nodes(
     let nodes = minimised(&nodes);
     let live = live_registers(&nodes, letters, if let Goal::Values(values) = goal { values } else { &[] });
 
-    let mut automaton = Automaton { choice: Choice::All, registers, states: Vec::new(), edges: Vec::new() };
+    let mut automaton = Automaton { registers, ..Automaton::default() };
     for (number, node) in nodes.iter().enumerate() {
         let mut expected: Vec<Expr> = node.edges.iter().map(|edge| letters[edge.0].shown.clone()).collect();
         expected.dedup();
@@ -169,7 +169,7 @@ impl<'a> Positions<'a> {
 }
 
 /// The subset construction, unless it would more than double the automaton: running several states at once is then
-/// the better bargain.
+/// cheaper.
 fn subsets(nodes: &[Node]) -> Option<Vec<Node>> {
     let (mut sets, mut result) = (vec![BTreeSet::from([0])], Vec::new());
     let (mut numbers, mut edges) = (HashMap::from([(sets[0].clone(), 0)]), 0);
@@ -197,7 +197,7 @@ fn subsets(nodes: &[Node]) -> Option<Vec<Node>> {
 
 /// Merges the nodes that nothing tells apart, and drops those that cannot be reached.
 fn minimised(nodes: &[Node]) -> Vec<Node> {
-    // A chain needs a round for each node. Beyond this many it is left as it is, which is as right, if not as small.
+    // A chain needs a round for each node. After this many rounds no nodes are merged, which is still correct.
     const MAX_ROUNDS: usize = 64;
     let by_class =
         |node: &Node, classes: &[usize]| node.edges.iter().map(|&(letter, to)| (letter, classes[to])).collect();
@@ -234,7 +234,9 @@ fn live_registers(nodes: &[Node], letters: &[&Letter], at_the_end: &[usize]) -> 
         let mut read: BTreeSet<usize> = at_the_end.iter().copied().filter(|_| node.is_accepting).collect();
         for test in node.edges.iter().flat_map(|edge| &letters[edge.0].guard) {
             test.each_slot(&mut |slot| {
-                read.extend(if let Slot::Register(register) = slot { Some(register) } else { None })
+                if let Slot::Register(register) = slot {
+                    read.insert(register);
+                }
             });
         }
         read

@@ -102,6 +102,7 @@ impl Datum {
     pub fn tuple(parts: impl IntoIterator<Item = Datum>) -> Self {
         Self::Tuple(Box::new(parts.into_iter().collect()))
     }
+
     #[inline(always)]
     pub fn int(&self) -> i64 {
         if let Self::Int(value) = self { *value } else { unreachable!("an int") }
@@ -139,7 +140,6 @@ impl Datum {
         }
     }
 
-    /// Its least member.
     pub fn least(&self) -> Option<&Datum> {
         if let Self::List(list) = self { list.least() } else { self.members().next() }
     }

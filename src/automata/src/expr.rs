@@ -68,7 +68,7 @@ pub enum Question {
     SenderArgument(ProcessId, usize),
     /// The members of the operand, for a `for` that takes them in any order.
     Shuffled(Orders),
-    /// The same, and each member of the second operand any number of times.
+    /// The members of the first operand in any order, and among them each member of the second any number of times.
     Repeated,
     /// A value that is not known. To ask for it is a fault.
     Unknown,
@@ -80,7 +80,7 @@ pub enum Question {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Orders {
     All,
-    /// The loop's block is one `if` whose condition the block cannot change. Members that fail it need no turn.
+    /// The loop's block is one `if` whose condition the block cannot change. Members that fail it are skipped.
     Filtered,
     /// It is enough that each member comes first once, and last once.
     Rotations,
@@ -107,12 +107,36 @@ impl Expr {
         Self::constant(Type::Str, Datum::text(text.as_bytes()))
     }
 
+    pub fn int(value: i64) -> Self {
+        Self::constant(Type::Int, Datum::Int(value))
+    }
+
     pub fn read(ty: &Type, slot: Slot) -> Self {
         Self::new(ty.plain(), ExprKind::Read(slot), [])
     }
 
+    pub fn call(ty: Type, function: Function, operands: impl Into<Vec<Expr>>) -> Self {
+        Self::new(ty, ExprKind::Call(function), operands)
+    }
+
+    pub fn logic(logic: Logic, operands: impl Into<Vec<Expr>>) -> Self {
+        Self::new(Type::Bool, ExprKind::Logic(logic), operands)
+    }
+
+    pub fn compare(comparison: Comparison, left: Expr, right: Expr) -> Self {
+        Self::new(Type::Bool, ExprKind::Compare(comparison), [left, right])
+    }
+
     pub fn equal(left: Expr, right: Expr) -> Self {
-        Self::new(Type::Bool, ExprKind::Compare(Comparison::Equal), [left, right])
+        Self::compare(Comparison::Equal, left, right)
+    }
+
+    /// The part at this position of a tuple. If the tuple is built here, it is that operand.
+    pub fn tuple_part(&self, at: usize, ty: &Type) -> Self {
+        match self.kind {
+            ExprKind::Build => self.operands[at].clone(),
+            _ => Self::new(ty.clone(), ExprKind::Part(at), [self.clone()]),
+        }
     }
 
     /// `body`, in which the next local is called `name` and has this value.
@@ -127,6 +151,11 @@ impl Expr {
         Self::new(ty.clone(), ExprKind::Ask(Question::Either), [all])
     }
 
+    /// A condition that goes either way.
+    pub fn either_truth() -> Self {
+        Self::either(&Type::Bool, [false.into(), true.into()])
+    }
+
     /// Whether any question within it passes `test`.
     pub fn asks(&self, test: impl Fn(Question) -> bool) -> bool {
         self.any(&mut |expr| matches!(expr.kind, ExprKind::Ask(question) if test(question)))
@@ -136,8 +165,13 @@ impl Expr {
         if let ExprKind::Const(value) = &self.kind { Some(value) } else { None }
     }
 
+    /// The position of the event's field, if it just reads one.
+    pub fn as_field(&self) -> Option<usize> {
+        if let ExprKind::Read(Slot::Field(at)) = self.kind { Some(at) } else { None }
+    }
+
     /// Whether `test` holds of it or of any expression within it.
-    pub fn any(&self, test: &mut impl FnMut(&Expr) -> bool) -> bool {
+    pub fn any(&self, test: &mut dyn FnMut(&Expr) -> bool) -> bool {
         test(self) || self.operands.iter().any(|operand| operand.any(test))
     }
 
@@ -146,15 +180,14 @@ impl Expr {
     }
 
     /// Calls `visit` for each slot that it reads.
-    pub fn each_slot(&self, visit: &mut impl FnMut(Slot)) {
+    pub fn each_slot(&self, visit: &mut dyn FnMut(Slot)) {
         if let ExprKind::Read(slot) = self.kind {
             visit(slot);
         }
         self.operands.iter().for_each(|operand| operand.each_slot(visit));
     }
 
-    /// Whether it depends on the current event or on the clock.
-    pub fn is_of_the_moment(&self) -> bool {
+    pub fn reads_event_or_clock(&self) -> bool {
         self.any(&mut |expr| matches!(expr.kind, ExprKind::Now | ExprKind::Read(Slot::Field(_))))
     }
 
@@ -169,7 +202,8 @@ impl Expr {
         })
     }
 
-    /// Whether nobody can tell if its value is built in `slot` itself, piece by piece, and not first and then moved there.
+    /// Whether it can be assigned by building its value in `slot` itself, step by step: it does not read the old value,
+    /// and no fault can leave the new one half built.
     pub fn can_be_built_in(&self, slot: Slot) -> bool {
         !self.can_fail()
             && !self.any(&mut |expr| matches!(expr.kind, ExprKind::Ask(_)) || expr.kind == ExprKind::Read(slot))
@@ -184,7 +218,7 @@ impl Expr {
     }
 
     /// Puts what `replacement` gives in place of each expression for which it gives something.
-    pub fn replaced(&self, replacement: &mut impl FnMut(&Expr) -> Option<Expr>) -> Expr {
+    pub fn replaced(&self, replacement: &mut dyn FnMut(&Expr) -> Option<Expr>) -> Expr {
         replacement(self).unwrap_or_else(|| {
             let operands: Vec<Expr> = self.operands.iter().map(|operand| operand.replaced(replacement)).collect();
             Self::new(self.ty.clone(), self.kind.clone(), operands)
@@ -319,6 +353,7 @@ impl Stmt {
         }
         all
     }
+
     pub fn set(slot: Slot, value: Expr) -> Self {
         Self::Assign { slot, path: Vec::new(), change: Change::Set(value) }
     }

@@ -8,10 +8,10 @@ use super::{EventId, Part, Program, ShardKey};
 /// Beyond this many rules, a group takes only those that share most of its own events too.
 const FULL: usize = 16;
 
-/// An event may be dealt to every group, and each may call on the next to let its findings out. This bounds both.
+/// An event may be dispatched to every group, and one group's findings may wait for the next. This bounds the cost of both.
 const MAX_GROUPS: usize = 256;
 
-/// Neighbouring rules, and the events that they must be told of.
+/// Neighbouring rules, and the events that they need.
 pub struct RuleGroup {
     pub rules: Range<usize>,
     pub events: BTreeSet<EventId>,

@@ -1,35 +1,10 @@
 //! Plans how an event finds the obligations or the facts that it concerns.
-//!
-//! A letter's guard is split three ways: what the event alone must satisfy; equalities between something of the event
-//! and something of the sentence's names, which a hash can find; and the rest, which is tested row by row. An ordered
-//! index spares that test the rows which fail an inequality in it.
 
 use tracemon_runtime::rules::Clause;
 
 use super::construct::Letter;
-use super::inequality::ranks;
-use super::{Expr, ExprKind, Fact, Index, Lookup, ObligationTable, Pick, Probe, Rank, Slot, position_or_push};
-use crate::Comparison;
-
-#[derive(Default)]
-struct Split {
-    filter: Vec<Expr>,
-    /// The side of the names, and the side of the event.
-    equalities: Vec<(Expr, Expr)>,
-    rest: Vec<Expr>,
-}
-
-fn is_name(slot: Slot) -> bool {
-    matches!(slot, Slot::Key(_) | Slot::Bound(_))
-}
-
-pub(crate) fn is_register(slot: Slot) -> bool {
-    matches!(slot, Slot::Register(_))
-}
-
-fn reads_names(expr: &Expr) -> bool {
-    expr.reads(is_name)
-}
+use super::guard::{Split, is_name, is_register, ranks};
+use super::{Expr, Fact, Index, Lookup, ObligationTable, Pick, Probe, Rank, Slot, position_or_push};
 
 /// The number of an index by these values and ranks, which is added if need be.
 pub(crate) fn index_for(indexes: &mut Vec<Index>, values: Vec<Expr>, ranks: Vec<Rank>) -> usize {
@@ -37,38 +12,7 @@ pub(crate) fn index_for(indexes: &mut Vec<Index>, values: Vec<Expr>, ranks: Vec<
     unranked.unwrap_or_else(|| position_or_push(indexes, Index { values, ranks }))
 }
 
-/// A test that can fail is never moved ahead of another, which may be what guards it. With `is_past`, the event comes
-/// before the names, and `now` is the clock at the later event.
-fn split(letter: &Letter, is_past: bool) -> Split {
-    let mut split = Split::default();
-    for test in &letter.guard {
-        let may_move = |expr: &Expr| !expr.can_fail() || split.rest.is_empty();
-        let sides = match (&test.kind, &test.operands[..]) {
-            (ExprKind::Compare(Comparison::Equal), [a, b]) => vec![(a, b), (b, a)],
-            _ => Vec::new(),
-        };
-        let is_findable = |(names, event): &(&Expr, &Expr)| {
-            !names.is_of_the_moment() && !reads_names(event) && may_move(names) && may_move(event)
-        };
-        if is_past && test.any(&mut |expr| expr.kind == ExprKind::Now) {
-            split.rest.push(test.clone());
-        } else if !reads_names(test) && may_move(test) && (!test.can_fail() || split.equalities.is_empty()) {
-            split.filter.push(test.clone());
-        } else if let Some((names, event)) = sides.into_iter().find(is_findable) {
-            split.equalities.push((names.clone(), event.clone()));
-        } else {
-            split.rest.push(test.clone());
-        }
-    }
-    split
-}
-
 impl Split {
-    /// Whether rows must be tested one by one.
-    fn scans(&self) -> bool {
-        self.rest.iter().filter(|test| reads_names(test)).count() > ranks(&self.rest, is_name).0.len()
-    }
-
     fn event_side(&self, names: &Expr) -> Option<Expr> {
         self.equalities.iter().find(|equality| equality.0 == *names).map(|equality| equality.1.clone())
     }
@@ -81,7 +25,8 @@ impl Split {
 
 /// Whether the rows for this letter cannot be found by indexes alone.
 pub fn scans(letter: &Letter) -> bool {
-    split(letter, false).scans()
+    let Split { rest, .. } = Split::for_table(&letter.guard, false);
+    rest.iter().filter(|test| test.reads(is_name)).count() > ranks(&rest, is_name).0.len()
 }
 
 /// Plans `expect` or `forbid`. `row` reads the key and the bound names, in order.
@@ -89,7 +34,7 @@ pub fn scans(letter: &Letter) -> bool {
 pub fn obligations(row: &[Expr], letters: &[(Clause, Letter)], may_repeat: bool, is_forbid: bool) -> ObligationTable {
     let mut table = ObligationTable::default();
     for (clause, letter) in letters {
-        let split = split(letter, false);
+        let split = Split::for_table(&letter.guard, false);
         let whole_row: Option<Vec<Expr>> = row.iter().map(|name| split.event_side(name)).collect();
         let (pick, values, limits) =
             whole_row.filter(|_| !may_repeat).map(|values| (Pick::Exact, values, Vec::new())).unwrap_or_else(|| {
@@ -108,8 +53,12 @@ pub fn obligations(row: &[Expr], letters: &[(Clause, Letter)], may_repeat: bool,
 
 /// Plans `require`.
 pub fn history(letters: &[(Clause, Letter)]) -> Vec<Fact> {
-    let of =
-        |wanted| letters.iter().filter(move |each| each.0 == wanted).map(|(_, letter)| (letter, split(letter, true)));
+    let of = |wanted| {
+        letters
+            .iter()
+            .filter(move |each| each.0 == wanted)
+            .map(|(_, letter)| (letter, Split::for_table(&letter.guard, true)))
+    };
     let mut grants: Vec<(Fact, Split)> =
         of(Clause::Target).map(|(l, split)| (fact(Clause::Target, l, &split), split)).collect();
     let mut facts = Vec::new();
@@ -133,10 +82,7 @@ fn fact(clause: Clause, letter: &Letter, split: &Split) -> Fact {
     let mut test: Vec<Expr> =
         names.iter().enumerate().map(|(at, name)| Expr::equal(stored(at, name), name.clone())).collect();
     test.extend(split.rest.iter().map(|other| {
-        other.replaced(&mut |expr| {
-            let is_stored = matches!(expr.kind, ExprKind::Read(Slot::Field(_)));
-            is_stored.then(|| stored(position_or_push(&mut values, expr.clone()), expr))
-        })
+        other.replaced(&mut |expr| expr.as_field().map(|_| stored(position_or_push(&mut values, expr.clone()), expr)))
     }));
     let is_exact = values.len() == names.len();
     let (pick, indexes, limits) = if is_exact {

@@ -13,20 +13,20 @@ const MAX_DEPTH: usize = 24;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Piece {
-    /// Goes on in the value of the key with this number, without the blanks around it, if the record has it.
+    /// Goes on in the value of the key with this number, without the whitespace around it, if the record has it.
     Cell(usize),
     Literal {
         bytes: Vec<u8>,
         any_case: bool,
     },
-    /// With `gives_back`, fewer than all may do, since what follows can start with a blank.
+    /// Spaces and tabs. With `gives_back` it may have to match fewer than all, since what follows can start with one.
     Blanks {
         gives_back: bool,
     },
     BlanksOrEnd,
     End,
     Int,
-    /// With `gives_back`, what follows can pass for the stamp's fraction or zone.
+    /// With `gives_back`, it may have to end early, since what follows can look like a timestamp's fraction or zone.
     Time {
         gives_back: bool,
         captures: bool,

@@ -49,24 +49,21 @@ pub struct Window {
 impl Sentence {
     /// A sentence with none of the parts.
     pub fn new(kind: Kind) -> Self {
-        let (bound, is_instant, consequent, obligations, history, duration, count) = Default::default();
-        let (trigger, description) = (Automaton::empty(), Expr::text(""));
-        let (message, is_each, window, waiting) = Default::default();
         Self {
             kind,
-            trigger,
-            bound,
-            is_instant,
-            waiting,
-            consequent,
-            obligations,
-            history,
-            duration,
-            count,
-            description,
-            message,
-            is_each,
-            window,
+            trigger: Automaton::empty(),
+            bound: Vec::new(),
+            is_instant: false,
+            waiting: Vec::new(),
+            consequent: None,
+            obligations: ObligationTable::default(),
+            history: Vec::new(),
+            duration: None,
+            count: None,
+            description: Expr::text(""),
+            message: None,
+            is_each: false,
+            window: None,
         }
     }
 
@@ -114,7 +111,8 @@ pub struct Probe {
     pub lookup: Lookup,
 }
 
-/// How rows are found: by `values` and `limits`, which the row does not enter into; and then by `test`, which it does.
+/// How rows are found: an index is asked for `values` and `limits`, which do not depend on the row. Each row that
+/// it gives must then pass `test`.
 #[derive(Clone, Debug)]
 pub struct Lookup {
     pub pick: Pick,
@@ -124,7 +122,7 @@ pub struct Lookup {
     pub test: Vec<Expr>,
 }
 
-/// What an index files a row under: a hash of `values`, and within that its `ranks`.
+/// The key of a row in an index: a hash of `values`, and within that its `ranks`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Index {
     pub values: Vec<Expr>,

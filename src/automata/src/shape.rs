@@ -46,7 +46,7 @@ impl Shape {
 
 #[derive(Clone, Debug)]
 pub enum Fill {
-    /// What the shape's nth capturing piece has matched: an [`Piece::Int`], a [`Piece::Time`], or text.
+    /// What the shape's nth capturing piece has matched: a [`Piece::Int`], a [`Piece::Time`], or text.
     Digits(usize),
     Stamp(usize),
     Text {

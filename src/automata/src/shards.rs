@@ -66,7 +66,7 @@ impl Program {
         let mut places: Vec<(EventId, Option<usize>)> = Vec::new();
         if let Slot::Key(at) = name {
             for route in &part.routes {
-                places.extend(route.ways.iter().map(|way| (route.event, way.0[at].as_ref().and_then(field))));
+                places.extend(route.ways.iter().map(|way| (route.event, way.0[at].as_ref().and_then(Expr::as_field))));
             }
         }
         part.sentence().into_iter().for_each(|sentence| places.extend(compared(sentence, name)));
@@ -84,22 +84,22 @@ fn compared(sentence: &Sentence, name: Slot) -> Vec<(EventId, Option<usize>)> {
     let mut places = Vec::new();
     for edge in &sentence.trigger.edges {
         if let (On::Event(event), Slot::Bound(at)) = (&edge.on, name) {
-            places.push((*event, edge.binding(sentence.bound[at]).and_then(field)));
+            places.push((*event, edge.binding(sentence.bound[at]).and_then(Expr::as_field)));
         }
     }
     // A lookup is passed over while the table is empty, so whether it faults would depend on the shard's other keys.
     let is_safe = |exprs: [&Vec<Expr>; 2]| !exprs.into_iter().flatten().any(Expr::can_fail);
     for probe in &sentence.obligations.probes {
-        let at = equal_to(&probe.lookup.test, name).find_map(field);
+        let at = equal_to(&probe.lookup.test, name).find_map(Expr::as_field);
         places.push((probe.event, at.filter(|_| is_safe([&probe.filter, &probe.lookup.values]))));
     }
     for fact in &sentence.history {
         let stored = |expr: &Expr| if let ExprKind::Read(Slot::Register(at)) = expr.kind { Some(at) } else { None };
         let place = equal_to(&fact.lookup.test, name).find_map(stored);
         let is_found_safely = is_safe([&fact.filter, &fact.lookup.values]);
-        places.push((fact.event, place.and_then(|at| field(&fact.values[at])).filter(|_| is_found_safely)));
+        places.push((fact.event, place.and_then(|at| fact.values[at].as_field()).filter(|_| is_found_safely)));
         for probe in &fact.revocations {
-            let at = place.and_then(|at| equal_to(&probe.lookup.test, Slot::Register(at)).find_map(field));
+            let at = place.and_then(|at| equal_to(&probe.lookup.test, Slot::Register(at)).find_map(Expr::as_field));
             places.push((probe.event, at.filter(|_| is_safe([&probe.filter, &probe.lookup.values]))));
         }
     }
@@ -113,10 +113,6 @@ fn equal_to(tests: &[Expr], slot: Slot) -> impl Iterator<Item = &Expr> {
         (ExprKind::Compare(Comparison::Equal), [a, b]) if b.kind == ExprKind::Read(slot) => Some(a),
         _ => None,
     })
-}
-
-fn field(expr: &Expr) -> Option<usize> {
-    if let ExprKind::Read(Slot::Field(at)) = expr.kind { Some(at) } else { None }
 }
 
 /// Both as one, if they agree on the events that both have.

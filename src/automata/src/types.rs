@@ -20,6 +20,7 @@ impl Enum {
     pub fn is_symmetric(&self) -> bool {
         self.values.get(1).is_some_and(|value| value == "0")
     }
+
     /// The words of a symmetric type: `none`, which is the first value, and then the numbers from 0.
     pub fn symmetric(name: &str, size: usize) -> Self {
         Self {
@@ -48,7 +49,7 @@ pub enum Type {
     None,
     /// A value of a scalar type, or `none`. It is stored as a tuple of that value, or of nothing.
     Optional(Box<Type>),
-    /// Or a record.
+    /// A record is a tuple too.
     Tuple(Parts),
     Set(Box<Type>),
     List(Box<Type>),
@@ -112,7 +113,7 @@ impl Type {
     }
 
     /// The type with `leaf` applied to each of its innermost types.
-    fn map_leaves(&self, leaf: &impl Fn(&Type) -> Type) -> Type {
+    fn map_leaves(&self, leaf: &dyn Fn(&Type) -> Type) -> Type {
         let inner = |ty: &Type| Box::new(ty.map_leaves(leaf));
         match self {
             Self::Tuple(parts) => Self::Tuple(parts.with(parts.iter().map(|part| part.map_leaves(leaf)))),
@@ -149,7 +150,7 @@ impl Type {
     }
 
     /// Whether `test` holds of it or of any type within it.
-    pub fn any(&self, test: &impl Fn(&Type) -> bool) -> bool {
+    pub fn any(&self, test: &dyn Fn(&Type) -> bool) -> bool {
         test(self) || self.parts().into_iter().any(|part| part.any(test))
     }
 
@@ -181,6 +182,11 @@ impl Type {
     /// Whether its values are stored as one integer.
     pub fn is_integral(&self) -> bool {
         self.is_scalar() && !matches!(self, Self::Float | Self::Str)
+    }
+
+    /// Whether it is a list that a trace can give as an array.
+    pub fn is_list_of_plain_values(&self) -> bool {
+        matches!(self, Self::List(member) if matches!(**member, Self::Str | Self::Int | Self::Float))
     }
 
     pub fn is_scalar(&self) -> bool {

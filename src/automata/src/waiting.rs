@@ -1,12 +1,12 @@
 //! Plans how an event finds the runs of a trigger that it may change, among those that wait in a repeat.
 //!
 //! A run is left as it is if an edge leads it back to its state with the same registers, and no other edge is enabled or
-//! has a fault. To visit more runs than need be is always right.
+//! has a fault. Visiting more runs than that is slower, but never wrong.
 
 use tracemon_runtime::rules::Clause;
 
-use super::inequality::{ranks, sides};
-use super::lookup::{index_for, is_register};
+use super::guard::{Split, is_register, ranks, sides};
+use super::lookup::index_for;
 use super::{
     Automaton, Comparison, Edge, EventId, Expr, ExprKind, Logic, Lookup, On, Pick, Probe, Route, StateId, Target, Type,
     Waiting,
@@ -17,7 +17,7 @@ pub fn states(trigger: &Automaton, routes: &[Route]) -> Vec<Waiting> {
     let plan = |state| {
         let mut waiting = Waiting { state, indexes: Vec::new(), probes: Vec::new() };
         routes.iter().for_each(|route| add_event(&mut waiting, trigger, route.event));
-        // Only runs that are filed somewhere can wait.
+        // A waiting run must be in some index, if only in one without values.
         waiting.indexes.resize(waiting.indexes.len().max(1), Default::default());
         waiting
     };
@@ -30,7 +30,7 @@ pub fn scans(trigger: &Automaton) -> bool {
         let mut exits = trigger.edges.iter().filter(|edge| edge.leaves(state) && !is_loop(edge));
         trigger.states[state.0].is_accepting
             || exits.any(|edge| {
-                let Conditions { equalities, rest, .. } = Conditions::of(&edge.guard);
+                let Split { equalities, rest, .. } = Split::for_runs(&edge.guard);
                 equalities.is_empty() && ranks(&rest, is_register).0.is_empty()
             })
     })
@@ -62,7 +62,7 @@ fn add_event(waiting: &mut Waiting, trigger: &Automaton, event: EventId) {
             && let Some((row, comparison, other)) = sides(test, is_register)
             && comparison != Comparison::Equal
         {
-            let fails = Expr::new(Type::Bool, ExprKind::Compare(comparison.negated()), [row.clone(), other.clone()]);
+            let fails = Expr::compare(comparison.negated(), row.clone(), other.clone());
             add_probe(waiting, event, &[&common[..], &[fails]].concat());
         } else if !own.is_empty() {
             continue;
@@ -71,7 +71,7 @@ fn add_event(waiting: &mut Waiting, trigger: &Automaton, event: EventId) {
     }
     if !keeps.iter().any(Vec::is_empty) {
         let fails = |tests: Vec<Expr>| {
-            let all = tests.into_iter().reduce(|a, b| Expr::new(Type::Bool, ExprKind::Logic(Logic::And), [a, b]));
+            let all = tests.into_iter().reduce(|a, b| Expr::logic(Logic::And, [a, b]));
             Expr::new(Type::Bool, ExprKind::Not, Vec::from_iter(all))
         };
         add_probe(waiting, event, &keeps.into_iter().map(fails).collect::<Vec<_>>());
@@ -80,37 +80,9 @@ fn add_event(waiting: &mut Waiting, trigger: &Automaton, event: EventId) {
 
 /// Finds the runs for which `guard` may hold or have a fault.
 fn add_probe(waiting: &mut Waiting, event: EventId, guard: &[Expr]) {
-    let Conditions { filter, equalities, rest } = Conditions::of(guard);
+    let Split { filter, equalities, rest } = Split::for_runs(guard);
     let ((stored, values), (ranks, limits)) = (equalities.into_iter().unzip(), ranks(&rest, is_register));
     let pick = Pick::All(index_for(&mut waiting.indexes, stored, ranks));
     let lookup = Lookup { pick, values, limits, test: Vec::new() };
     waiting.probes.push(Probe { clause: Clause::Target, event, filter, lookup });
-}
-
-#[derive(Default)]
-struct Conditions {
-    /// Those that are the same for all runs.
-    filter: Vec<Expr>,
-    /// The side of the registers, and the other.
-    equalities: Vec<(Expr, Expr)>,
-    rest: Vec<Expr>,
-}
-
-impl Conditions {
-    /// Nothing is moved ahead of a test on which some runs can fail, since that would hide their faults.
-    fn of(guard: &[Expr]) -> Self {
-        let (mut this, mut may_move) = (Self::default(), true);
-        for test in guard {
-            match sides(test, is_register) {
-                _ if may_move && !test.reads(is_register) => {
-                    this.filter.push(test.clone());
-                    continue;
-                }
-                Some((row, Comparison::Equal, other)) if may_move => this.equalities.push((row.clone(), other.clone())),
-                _ => this.rest.push(test.clone()),
-            }
-            may_move &= !test.can_fail();
-        }
-        this
-    }
 }

@@ -79,17 +79,22 @@ fn plain(text: &str) -> String {
 /// What to tell someone who has asked for an unknown `name`: the one that is most like it, or else all that are `known`.
 pub fn hint_among<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.collect();
-    did_you_mean(name, known.iter().copied()).unwrap_or_else(|| format!("it has {}", known.join(", ")))
+    let all = if known.is_empty() { "none".into() } else { known.join(", ") };
+    did_you_mean(name, known).unwrap_or(format!("it has {all}"))
 }
 
 /// "did you mean `x`?", for the name among `known` that is most like `name`, if one is.
 pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let (distance, nearest) = nearest(name, &mut known.into_iter())?;
+    (distance <= name.len().div_ceil(3) && distance < name.len()).then(|| format!("did you mean `{nearest}`?"))
+}
+
+/// The other name that the fewest edits turn into `name`, after their number.
+fn nearest<'a>(name: &str, known: &mut dyn Iterator<Item = &'a str>) -> Option<(usize, &'a str)> {
     const LONGEST: usize = 100;
     let lower = name.to_lowercase();
-    let comparable = known.into_iter().filter(|other| *other != name && other.len().max(name.len()) <= LONGEST);
-    let distances = comparable.map(|other| (strsim::osa_distance(&lower, &other.to_lowercase()), other));
-    let (distance, nearest) = distances.min()?;
-    (distance <= name.len().div_ceil(3) && distance < name.len()).then(|| format!("did you mean `{nearest}`?"))
+    let comparable = known.filter(|other| *other != name && other.len().max(name.len()) <= LONGEST);
+    comparable.map(|other| (strsim::osa_distance(&lower, &other.to_lowercase()), other)).min()
 }
 
 /// What a parser would have taken, as "a, b or c".

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use crate::source::MAX_TEXT;
-use crate::syntax::{self, Declaration};
-use crate::{Compilation, Diagnostics, Loader, Program, Severity, Source, Sources, compile, rust};
+
+use crate::{Compilation, Loader, Program, Severity, Source, Sources, compile, rust};
 
 /// Reads a `.mon` file, in UTF-8 or, with a byte-order mark, UTF-16. Any line ends will do.
 pub fn read(path: &Path) -> io::Result<Source> {
@@ -30,11 +30,6 @@ pub fn source(path: &Path, text: &str) -> Source {
 /// Where `path` leads, if `from` names it.
 pub fn beside(from: &Source, path: &str) -> PathBuf {
     Path::new(&from.path).parent().unwrap_or(Path::new("")).join(path)
-}
-
-/// The declarations that can be read in the text of the file with this number. No `use` is followed.
-pub fn declarations(file: u32, text: &str) -> Vec<Declaration> {
-    syntax::parse(file, text, &mut Diagnostics::default())
 }
 
 /// Finds used files on the disk.

@@ -89,3 +89,8 @@ pub fn names(declarations: &[syntax::Declaration], sources: &Sources) -> Names {
     check::check(declarations, sources, &[], &Variant::default(), &mut Diagnostics::default(), Some(&mut names));
     names
 }
+
+/// The declarations that can be read in the text of the file with this number. No `use` is followed.
+pub fn declarations(file: u32, text: &str) -> Vec<syntax::Declaration> {
+    syntax::parse(file, text, &mut Diagnostics::default())
+}

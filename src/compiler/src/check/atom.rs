@@ -3,7 +3,7 @@
 use super::Checker;
 use super::key::{Key, key_argument};
 use super::names::declared;
-use super::scope::{Binding, Place, Role, Unused};
+use super::scope::{Binding, Role, ScopeKind, Unused};
 use crate::automata::construct::Letter;
 use crate::automata::{EventId, Expr, MessagePart, Route, Slot, Type, Variable, Way};
 use crate::source::Span;
@@ -11,7 +11,7 @@ use crate::syntax::{self, Atom, Name, Pattern};
 
 /// What the atoms of one pattern have in common.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
+pub struct AtomContext<'a> {
     pub key: &'a Key,
     pub routes: &'a [Route],
     /// The event is looked up in a table and not routed, so its guard must always compare the key.
@@ -25,9 +25,9 @@ pub type Alternative = (Letter, Vec<Binding>);
 
 impl Checker<'_> {
     /// The alternatives of one event, or of several joined by `|`.
-    pub fn single(&mut self, pattern: &Pattern, setting: Setting) -> Option<Vec<Alternative>> {
+    pub fn single(&mut self, pattern: &Pattern, context: AtomContext) -> Option<Vec<Alternative>> {
         self.refuse_sequence(pattern)?;
-        Some(self.each(pattern.atoms(), |this, atom| this.atom(atom, setting))?.concat())
+        Some(self.each(pattern.atoms(), |this, atom| this.atom(atom, context))?.concat())
     }
 
     pub fn refuse_sequence(&mut self, pattern: &Pattern) -> Option<()> {
@@ -39,40 +39,40 @@ impl Checker<'_> {
     }
 
     /// One alternative, or for `any` one for each event.
-    pub fn atom(&mut self, atom: &Atom, setting: Setting) -> Option<Vec<Alternative>> {
+    pub fn atom(&mut self, atom: &Atom, context: AtomContext) -> Option<Vec<Alternative>> {
         self.refuse_repeats(atom.arguments.iter().map(|argument| &argument.0), "field");
         if !atom.is_any() {
             let event = self.event_of(atom)?;
             if self.shape_counts[event.0] == Some(0)
                 && self.program.shapes[self.program.events[event.0].source].events.is_some()
-                && self.scope.place == Place::Rule
+                && self.scope.kind == ScopeKind::Rule
             {
                 let message = format!("`{}` has no shape, so no record can be this event", atom.event.text);
                 self.diagnostics.warning(atom.event.span, message).help("where one event has a shape, each needs one");
             }
-            return Some(vec![self.alternative(atom, event, self.way(setting.key, event, Some(atom)), setting)?]);
+            return Some(vec![self.alternative(atom, event, self.way(context.key, event, Some(atom)), context)?]);
         }
-        let seen = setting.routes.iter().flat_map(|route| route.ways.iter().map(|way| (route.event, way)));
+        let seen = context.routes.iter().flat_map(|route| route.ways.iter().map(|way| (route.event, way)));
         let seen = seen.filter(|(_, way)| way.is_whole());
-        seen.map(|(event, way)| self.alternative(atom, event, way.clone(), setting)).collect()
+        seen.map(|(event, way)| self.alternative(atom, event, way.clone(), context)).collect()
     }
 
-    fn alternative(&mut self, atom: &Atom, event: EventId, way: Way, setting: Setting) -> Option<Alternative> {
+    fn alternative(&mut self, atom: &Atom, event: EventId, way: Way, context: AtomContext) -> Option<Alternative> {
         self.spend(10, atom.span)?;
-        let is_only_way = setting.routes.iter().any(|route| route.event == event && route.ways == [way.clone()]);
+        let is_only_way = context.routes.iter().any(|route| route.event == event && route.ways == [way.clone()]);
         let mut guard = Vec::new();
-        if setting.is_probe || !is_only_way {
+        if context.is_probe || !is_only_way {
             let fields = way.0.iter().enumerate().filter_map(|(at, field)| Some((at, field.clone()?)));
             guard.extend(fields.map(|(at, field)| Expr::equal(field.clone(), Expr::read(&field.ty, Slot::Key(at)))));
         }
         let outer = self.scope.names.len();
         let mut shown = vec![Expr::text(if atom.is_any() { "any event" } else { &atom.event.text })];
         let arguments = self.each(atom.arguments.iter().enumerate(), |this, (at, (field, value))| {
-            let is_key = setting.key.variables.iter().any(|variable| key_argument(atom, &variable.name) == Some(at));
+            let is_key = context.key.variables.iter().any(|variable| key_argument(atom, &variable.name) == Some(at));
             let read = this.field(atom, event, field, is_key);
-            let compared = this.argument(field, value.as_ref(), read.as_ref(), is_key, setting)?;
+            let compared = this.argument(field, value.as_ref(), read.as_ref(), is_key, context)?;
             shown.push(Expr::text(&format!("{}{}", if at == 0 { "(" } else { ", " }, field.text)));
-            match compared.clone().filter(|value| !value.is_of_the_moment() && !value.can_fail()) {
+            match compared.clone().filter(|value| !value.reads_event_or_clock() && !value.can_fail()) {
                 Some(value) => shown.extend([Expr::text(": "), value.shown(MessagePart::Quoted)]),
                 None => shown
                     .extend(value.iter().map(|value| Expr::text(&format!(": {}", this.sources.condensed(value.span))))),
@@ -124,7 +124,7 @@ impl Checker<'_> {
 
     /// A trace has a message's record or collection only as text.
     pub fn refuse_in_rule(&mut self, Variable { name, ty }: &Variable, span: Span) -> Option<()> {
-        if self.scope.place == Place::Rule && self.program.is_opaque(ty) {
+        if self.scope.kind == ScopeKind::Rule && self.program.is_opaque(ty) {
             let message = format!("`{name}` is a {}, which only a process can read", self.spelled(ty));
             return self.fail(span, message, "a rule must work on logs too; send what it needs in fields of their own");
         }
@@ -144,7 +144,7 @@ impl Checker<'_> {
         value: Option<&syntax::Expr>,
         read: Option<&Expr>,
         is_key: bool,
-        setting: Setting,
+        context: AtomContext,
     ) -> Option<Option<Expr>> {
         let (name, is_short) = match value {
             None => (field.clone(), true),
@@ -173,7 +173,7 @@ impl Checker<'_> {
         }
         self.bind(&name, read.cloned(), Role::Bound);
         self.scope.seen.insert(name.text.clone());
-        let unused = (!is_short || !setting.shows_names).then_some(Unused { name: name.text, is_short });
+        let unused = (!is_short || !context.shows_names).then_some(Unused { name: name.text, is_short });
         self.scope.unused.entry(name.span).or_insert(unused);
         Some(None)
     }

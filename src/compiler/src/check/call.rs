@@ -4,7 +4,7 @@ use tracemon_runtime::value::ops;
 
 use super::Checker;
 use super::globals::Global;
-use super::operator::{call, is_ordered};
+use super::operator::is_ordered;
 use crate::automata::{Arguments, Expr, Function, Notation, Quantifier, Type};
 use crate::source::Span;
 use crate::syntax::{self, Name};
@@ -55,19 +55,18 @@ impl Checker<'_> {
                 }
                 let values = self.quantified(Quantifier::Map, each, over, body)?;
                 let (ty, function) = (values.ty.member()?.clone(), find(&name.text, 1)?.0);
-                return if is_ordered(&ty) { Some(call(ty, function, [values])) } else { self.unordered(&ty, span) };
+                return if is_ordered(&ty) {
+                    Some(Expr::call(ty, function, [values]))
+                } else {
+                    self.unordered(&ty, span)
+                };
             }
             (Some(Global::Function(..)), ..) => return self.call_function(name, arguments, span),
-            (Some(Global::Record(..)), ..) => return self.record(name, arguments),
+            (Some(global), ..) if global.is_record() => return self.record(name, arguments),
+            (Some(Global::Feature(_) | Global::Process(_)), ..) => return self.feature_test(name, arguments, span),
             _ => {}
         }
-        let is_feature = matches!(self.globals.get(&name.text), Some(Global::Feature(_) | Global::Process(_)));
-        let Some((function, wanted)) = find(&name.text, arguments.len()).filter(|_| !is_feature) else {
-            return match self.globals.get(&name.text) {
-                Some(Global::Feature(_) | Global::Process(_)) => self.of_model(name, arguments, span),
-                _ => self.misused(name, span),
-            };
-        };
+        let Some((function, wanted)) = find(&name.text, arguments.len()) else { return self.misused(name, span) };
         let (ty, operands) = match wanted {
             Arguments::Fixed(_, of, ty) => (ty.clone(), self.each(arguments, |this, each| this.typed(each, of))?),
             Arguments::Texts(_, ty) => {
@@ -104,7 +103,7 @@ impl Checker<'_> {
                 return self.fail(arguments[1].span, "this regular expression does not compile", problem);
             }
         }
-        Some(call(ty, function, operands))
+        Some(Expr::call(ty, function, operands))
     }
 
     pub fn misused(&mut self, name: &Name, span: Span) -> Option<Expr> {
@@ -116,7 +115,7 @@ impl Checker<'_> {
             );
         }
         let names = functions().into_iter().map(|function| function.0).collect::<Vec<_>>();
-        let own = self.globals.names(|global| matches!(global, Global::Function(..) | Global::Record(..)));
+        let own = self.globals.names(Global::is_callable);
         let diagnostic = self.error(name.span, format!("there is no function `{}`", name.text));
         diagnostic
             .help(format!("the functions are {}", names.join(", ")))

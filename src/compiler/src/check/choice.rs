@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::process::MAX_CHOICES;
-use super::scope::{Place, Role};
+use super::scope::{Role, ScopeKind};
 use crate::automata::{Datum, Enum, Expr, On, Slot, Stmt, Type, Variable};
 use crate::source::Span;
 use crate::syntax::{self, Name};
@@ -28,11 +28,11 @@ impl Checker<'_> {
 
     /// `choose` is an `if` whose conditions go either way.
     pub fn choice(&mut self, blocks: &[Vec<syntax::Stmt>], span: Span) -> Option<Stmt> {
-        if self.scope.place != Place::Process {
+        if self.scope.kind != ScopeKind::Process {
             return self.fail(span, "only a process can `choose`", "a rule follows one trace; decide with `if`");
         }
         let mut blocks = self.each(blocks, |this, block| this.block(block))?;
-        let (last, maybe) = (blocks.pop()?, Expr::either(&Type::Bool, [false.into(), true.into()]).negated());
+        let (last, maybe) = (blocks.pop()?, Expr::either_truth().negated());
         Some(Stmt::If(blocks.into_iter().map(|block| (maybe.clone(), block)).collect(), last))
     }
 

@@ -4,7 +4,6 @@ use tracemon_runtime::value::{Float, Set};
 
 use super::Checker;
 use super::globals::{Global, Pending};
-use super::operator::call;
 use super::scope::Role;
 use crate::automata::{Datum, Expr, ExprKind, Function, Logic, Quantifier, Type};
 use crate::source::Span;
@@ -24,7 +23,7 @@ impl Checker<'_> {
         let span = source.span;
         self.spend(1, span)?;
         let checked = match &source.kind {
-            Source::Int(value) => Expr::constant(Type::Int, Datum::Int(*value)),
+            Source::Int(value) => Expr::int(*value),
             Source::Float(value) => Expr::constant(Type::Float, Datum::Float(Float::new(*value)?)),
             Source::Duration(nanos) => Expr::constant(Type::Duration, Datum::Int(*nanos)),
             Source::Bool(value) => Expr::constant(Type::Bool, (*value).into()),
@@ -32,12 +31,10 @@ impl Checker<'_> {
             Source::Name(name) => self.name(&Name { text: name.clone(), span })?,
             Source::Not(inner) => self.condition(inner)?.negated(),
             Source::Negate(inner) => self.negation(inner)?,
-            Source::Logic(logic, operands) => {
-                Expr::new(Type::Bool, ExprKind::Logic(*logic), self.each(operands, Self::condition)?)
-            }
+            Source::Logic(logic, operands) => Expr::logic(*logic, self.each(operands, Self::condition)?),
             Source::Implies(premise, conclusion) => {
                 let [premise, conclusion] = self.each([&**premise, conclusion], Self::condition)?.try_into().ok()?;
-                Expr::new(Type::Bool, ExprKind::Logic(Logic::Or), [premise.negated(), conclusion])
+                Expr::logic(Logic::Or, [premise.negated(), conclusion])
             }
             Source::Compare(comparison, left, right) => self.comparison(*comparison, left, right, span)?,
             Source::In(member, collection) => self.membership(member, collection)?,
@@ -64,7 +61,7 @@ impl Checker<'_> {
             Source::Quantified(quantifier, name, over, body) => self.quantified(*quantifier, name, over, body)?,
             Source::Range(start, Some(end)) => {
                 let bounds = self.each([start, end], |this, bound| this.typed(bound, &Type::Int))?;
-                call(Type::List(Type::Int.into()), Function::Range, bounds)
+                Expr::call(Type::List(Type::Int.into()), Function::Range, bounds)
             }
             Source::Range(..) => {
                 return self.fail(span, "this range has no end", "only a slice, as in `l[1..]`, can leave it out");
@@ -204,11 +201,11 @@ impl Checker<'_> {
                 None
             }
             Some(Global::EnumValue(id, at)) => Some(Expr::constant(Type::Enum(id), Datum::Int(at as i64))),
-            Some(Global::Enum(_) | Global::Alias(..) | Global::Symmetric(..)) => self.values_of(name),
+            Some(global) if global.is_value() => self.values_of(name),
             Some(Global::Feature(_) | Global::Process(_))
                 if self.scope.hidden.iter().all(|hidden| hidden.0.name != *text) =>
             {
-                self.of_model(name, &[], *span)
+                self.feature_test(name, &[], *span)
             }
             Some(Global::Shared) => {
                 let help = "rules see only events, constants see no variable, and a first value sees those before it";
@@ -270,16 +267,16 @@ impl Checker<'_> {
                 );
             }
             let start = self.typed(start, &Type::Int);
-            let end = end
-                .as_ref()
-                .map_or(Some(call(Type::Int, Function::Len, [collection.clone()])), |end| self.typed(end, &Type::Int));
+            let end = end.as_ref().map_or(Some(Expr::call(Type::Int, Function::Len, [collection.clone()])), |end| {
+                self.typed(end, &Type::Int)
+            });
             let mut size = 0;
             end.as_ref()?.any(&mut |_| {
                 size += 1;
                 false
             });
             self.spend(size, span)?;
-            return Some(call(collection.ty.clone(), Function::Slice, [collection, start?, end?]));
+            return Some(Expr::call(collection.ty.clone(), Function::Slice, [collection, start?, end?]));
         }
         let (key, value) = match &collection.ty {
             Type::List(member) => (&Type::Int, member),

@@ -3,7 +3,7 @@
 use super::Checker;
 use super::globals::Global;
 use super::process::MAX_CHOICES;
-use super::scope::{Binding, Place, Role, Scope};
+use super::scope::{Binding, Role, Scope, ScopeKind};
 use crate::automata::{Datum, Expr, ExprKind, Feature, FeatureId, Question, Slot, Switch, Type, Variable};
 use crate::diagnostic::did_you_mean;
 use crate::eval;
@@ -26,33 +26,30 @@ impl<'a> Checker<'a> {
         self.program.model.features.push(Feature { name, doc, span, parameters, condition });
     }
 
-    /// The name of a feature or a process, where a value should be.
-    pub fn of_model(&mut self, name: &Name, arguments: &[syntax::Expr], span: Span) -> Option<Expr> {
+    /// Whether a feature is on. The name of a process, which is no value, is refused here too.
+    pub fn feature_test(&mut self, name: &Name, arguments: &[syntax::Expr], span: Span) -> Option<Expr> {
         let Some(&Global::Feature(id)) = self.globals.get(&name.text) else {
             let help =
                 format!("a property can read `{0}.variable`, and test `{0} in State`", self.sources.condensed(span));
             return self.fail(span, "a process is no value", help);
         };
-        if !matches!(self.scope.place, Place::Process | Place::Property) {
+        if !matches!(self.scope.kind, ScopeKind::Process | ScopeKind::Property) {
             return self.fail(
                 span,
                 "only a process or a property can test a feature",
                 "put the rule inside the feature",
             );
         }
-        let given = self.each(arguments, |this, argument| match &argument.kind {
-            syntax::ExprKind::Labelled(label, value) => Some((label.clone(), Some(&**value))),
-            syntax::ExprKind::Name(short) => Some((Name { text: short.clone(), span: argument.span }, None)),
-            _ => this.fail(argument.span, "a feature's arguments go by name", "write `PARAMETER: VALUE`"),
-        })?;
+        let given = self.labelled(arguments, "a feature's arguments go by name", "write `PARAMETER: VALUE`")?;
         let parameters = self.program.model.features[id.0].parameters.clone();
         let values = self.by_name(name, &parameters, &given, "parameter")?;
         Some(Expr::new(Type::Bool, ExprKind::Ask(Question::IsOn(id)), values))
     }
 
     /// Adds the rules of the features that are on. The others' are checked with some arguments, and dropped.
-    pub fn check_features(&mut self, declarations: &'a [Declaration]) {
-        let sources: Vec<&'a syntax::Feature> = declarations
+    pub fn check_features(&mut self) {
+        let sources: Vec<&'a syntax::Feature> = self
+            .declarations
             .iter()
             .filter_map(|each| if let DeclarationKind::Feature(feature) = &each.kind { Some(feature) } else { None })
             .collect();

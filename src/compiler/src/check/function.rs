@@ -2,8 +2,7 @@
 
 use super::Checker;
 use super::globals::Global;
-use super::scope::{Binding, Place, Role, Scope};
-use super::statement::within;
+use super::scope::{Binding, Role, Scope, ScopeKind};
 use crate::automata::{Expr, ExprKind, Slot, Stmt, Type};
 use crate::source::Span;
 use crate::syntax::{self, Function, MAX_DEPTH, Name};
@@ -49,7 +48,7 @@ impl<'a> Checker<'a> {
         let (ty, value) = function.result.as_ref()?;
         lets.extend(self.each(&function.body, Self::statement)?.concat());
         let ty = self.ty(ty)?;
-        let value = within(self.typed(value, &ty)?, &ty);
+        let value = self.typed(value, &ty)?.within(&ty);
         Some(lets.into_iter().rev().fold(value, |body, statement| match statement {
             Stmt::Let(name, value) => Expr::with_local(&name, value, body),
             _ => unreachable!("only `let`s come before a result"),
@@ -95,7 +94,7 @@ impl<'a> Checker<'a> {
         let values = self.each(function.parameters.iter().enumerate(), |this, (at, parameter)| {
             let ty = this.type_of(parameter)?;
             let value =
-                arguments.map_or(Some(None), |all| this.typed(&all[at], &ty).map(|value| Some(within(value, &ty))))?;
+                arguments.map_or(Some(None), |all| this.typed(&all[at], &ty).map(|value| Some(value.within(&ty))))?;
             match value {
                 // What the body cannot change needs no copy.
                 Some(value @ Expr { kind: ExprKind::Const(_) | ExprKind::Read(Slot::Field(_) | Slot::Key(_)), .. }) => {
@@ -163,8 +162,8 @@ impl<'a> Checker<'a> {
                 origins: vec![self.globals.span(&it.name)],
             };
             let names = self.program.model.shared.iter().enumerate().map(shared).collect();
-            let place = if has_result { Place::Property } else { Place::Process };
-            self.scope = Scope { place, names, has_clock: true, has_sender: true, ..Scope::default() };
+            let kind = if has_result { ScopeKind::Property } else { ScopeKind::Process };
+            self.scope = Scope { kind, names, has_clock: true, has_sender: true, ..Scope::default() };
             self.check_uncalled(&[name]);
         }
     }

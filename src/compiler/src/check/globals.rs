@@ -1,20 +1,15 @@
-//! The names that a file declares, and its constants.
+//! The names that a file declares.
 
 use std::collections::BTreeMap;
 
 use super::Checker;
-use crate::automata::{Datum, Enum, EnumId, EventId, Expr, FeatureId, ProcessId, Type};
-use crate::diagnostic::Diagnostics;
+use crate::automata::{Enum, EnumId, EventId, Expr, FeatureId, ProcessId, Type};
+
 use crate::source::Span;
-use crate::syntax::{self, Declaration, DeclarationKind, Name};
-use crate::{Setting, eval};
+use crate::syntax::{self, DeclarationKind, Name};
 
 /// Words that a pattern or a target would read as something else.
-pub const RESERVED: [&str; 3] = ["any", "end", "timeout"];
-/// The most values in one constant.
-pub const MAX_CONSTANT: usize = 100_000;
-/// The most rounds that the quantifiers of one constant may take.
-const MAX_ROUNDS: u64 = 1_000_000;
+const RESERVED: [&str; 3] = ["any", "end", "timeout"];
 
 /// Something whose meaning is worked out after all names are known.
 #[derive(Clone)]
@@ -25,15 +20,21 @@ pub enum Pending<T> {
     Failed,
 }
 
+#[derive(Clone, Copy)]
+pub enum TypeSource<'a> {
+    Alias(&'a syntax::Type),
+    /// With its size.
+    Symmetric(&'a syntax::Expr),
+    Record(&'a [syntax::Field]),
+}
+
 #[derive(Clone)]
 pub enum Global<'a> {
     Const(Pending<Expr>),
     Enum(EnumId),
     EnumValue(EnumId, usize),
-    Alias(&'a syntax::Type, Pending<Type>),
-    /// A symmetric type, with its size.
-    Symmetric(&'a syntax::Expr, Pending<Type>),
-    Record(&'a [syntax::Field], Pending<Type>),
+    /// Any declared type but an enum.
+    Type(TypeSource<'a>, Pending<Type>),
     /// With whether it stands inside the rule or process that is being checked.
     Function(&'a syntax::Function, bool),
     Fragment(&'a syntax::Template),
@@ -49,7 +50,7 @@ impl Global<'_> {
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Const(_) => "a constant",
-            Self::Enum(_) | Self::Alias(..) | Self::Symmetric(..) | Self::Record(..) => "a type",
+            Self::Enum(_) | Self::Type(..) => "a type",
             Self::Function(..) => "a function",
             Self::Fragment(_) => "a fragment",
             Self::EnumValue(..) => "a value of an enum",
@@ -64,96 +65,101 @@ impl Global<'_> {
 
     /// Whether an expression can name it.
     pub fn is_value(&self) -> bool {
-        matches!(self, Self::Enum(_) | Self::Alias(..) | Self::Symmetric(..) | Self::Const(_) | Self::EnumValue(..))
+        matches!(self, Self::Const(_) | Self::EnumValue(..)) || self.is_type() && !self.is_record()
+    }
+
+    pub fn is_record(&self) -> bool {
+        matches!(self, Self::Type(TypeSource::Record(_), _))
+    }
+
+    /// Whether it is a function or a record, whose name builds one.
+    pub fn is_callable(&self) -> bool {
+        matches!(self, Self::Function(..)) || self.is_record()
     }
 
     pub fn is_type(&self) -> bool {
-        matches!(self, Self::Enum(_) | Self::Alias(..) | Self::Symmetric(..) | Self::Record(..))
+        matches!(self, Self::Enum(_) | Self::Type(..))
     }
 }
 
 #[derive(Default)]
-/// The second part has the names that belong to the rule or process which is being checked.
-pub struct Globals<'a>(BTreeMap<&'a str, (Global<'a>, Span)>, Vec<&'a str>);
+pub struct Globals<'a> {
+    /// Each with the place of its declaration.
+    all: BTreeMap<&'a str, (Global<'a>, Span)>,
+    /// The names among those that belong to the rule or process which is being checked.
+    inner: Vec<&'a str>,
+}
 
 type Entries<'a> = Vec<(&'a str, (Global<'a>, Span))>;
 
 impl<'a> Globals<'a> {
     pub fn get(&self, name: &str) -> Option<&Global<'a>> {
-        self.0.get(name).map(|entry| &entry.0)
+        self.all.get(name).map(|entry| &entry.0)
     }
 
     pub fn span(&self, name: &str) -> Span {
-        self.0.get(name).map(|entry| entry.1).unwrap_or_default()
+        self.all.get(name).map(|entry| entry.1).unwrap_or_default()
     }
 
     pub fn set(&mut self, name: &str, global: Global<'a>) {
-        if let Some(entry) = self.0.get_mut(name) {
+        if let Some(entry) = self.all.get_mut(name) {
             entry.0 = global;
         }
     }
 
-    /// Takes those names out of sight.
+    /// Removes the names of the rule or process, until they are put back.
     pub fn take_inner(&mut self) -> Entries<'a> {
-        self.1.drain(..).filter_map(|name| self.0.remove_entry(name)).collect()
+        self.inner.drain(..).filter_map(|name| self.all.remove_entry(name)).collect()
     }
 
     pub fn put_back(&mut self, inner: Entries<'a>) {
-        self.1.extend(inner.iter().map(|entry| entry.0));
-        self.0.extend(inner);
+        self.inner.extend(inner.iter().map(|entry| entry.0));
+        self.all.extend(inner);
     }
 
-    pub fn names(&self, is_wanted: impl Fn(&Global<'a>) -> bool) -> Vec<&'a str> {
-        self.0.iter().filter(|(_, entry)| is_wanted(&entry.0)).map(|(name, _)| *name).collect()
+    pub fn names(&self, is_wanted: fn(&Global<'a>) -> bool) -> Vec<&'a str> {
+        self.all.iter().filter(|(_, entry)| is_wanted(&entry.0)).map(|(name, _)| *name).collect()
     }
 }
 
 impl<'a> Checker<'a> {
-    pub fn declare(&mut self, declarations: &'a [Declaration]) {
-        let (mut events, mut rules, mut processes, mut features) = (0.., 0.., 0.., 0..);
-        for declaration in declarations {
-            match &declaration.kind {
-                DeclarationKind::Const(name, _) => self.declare_one(name, Global::Const(Pending::Waiting)),
-                DeclarationKind::Type(name, ty) => self.declare_one(name, Global::Alias(ty, Pending::Waiting)),
-                DeclarationKind::Symmetric(name, size) => {
-                    self.declare_one(name, Global::Symmetric(size, Pending::Waiting))
-                }
-                DeclarationKind::Record(name, fields) => {
-                    self.declare_one(name, Global::Record(fields, Pending::Waiting))
-                }
-                DeclarationKind::Function(function) => {
-                    self.declare_one(&function.name, Global::Function(function, false))
-                }
-                DeclarationKind::Fragment(name, template) => self.declare_one(name, Global::Fragment(template)),
-                DeclarationKind::Shared(variable) => self.declare_one(&variable.name, Global::Shared),
-                DeclarationKind::Property(property) => self.declare_one(&property.name, Global::Property),
-                DeclarationKind::Process(process) => self.declare_one(
-                    &process.machine.name,
-                    Global::Process(ProcessId(processes.next().unwrap_or_default())),
-                ),
-                DeclarationKind::Feature(feature) => {
-                    self.declare_one(&feature.name, Global::Feature(FeatureId(features.next().unwrap_or_default())))
-                }
-                DeclarationKind::Enum(name, values) => {
-                    let id = EnumId(self.program.enums.len());
-                    self.declare_one(name, Global::Enum(id));
-                    values
-                        .iter()
-                        .enumerate()
-                        .for_each(|(at, value)| self.declare_one(value, Global::EnumValue(id, at)));
-                    let values = values.iter().map(|value| value.text.clone()).collect();
-                    self.program.enums.push(Enum { name: name.text.clone(), values });
-                }
+    pub fn declare(&mut self) {
+        let (mut events, mut rules, mut processes, mut features) = (0, 0, 0, 0);
+        let next = |count: &mut usize| std::mem::replace(count, *count + 1);
+        let ty = |source| Global::Type(source, Pending::Waiting);
+        for declaration in self.declarations {
+            let (name, global) = match &declaration.kind {
+                DeclarationKind::Const(name, _) => (name, Global::Const(Pending::Waiting)),
+                DeclarationKind::Type(name, other) => (name, ty(TypeSource::Alias(other))),
+                DeclarationKind::Symmetric(name, size) => (name, ty(TypeSource::Symmetric(size))),
+                DeclarationKind::Record(name, fields) => (name, ty(TypeSource::Record(fields))),
+                DeclarationKind::Function(function) => (&function.name, Global::Function(function, false)),
+                DeclarationKind::Fragment(name, template) => (name, Global::Fragment(template)),
+                DeclarationKind::Shared(variable) => (&variable.name, Global::Shared),
+                DeclarationKind::Property(property) => (&property.name, Global::Property),
+                DeclarationKind::Process(it) => (&it.machine.name, Global::Process(ProcessId(next(&mut processes)))),
+                DeclarationKind::Feature(it) => (&it.name, Global::Feature(FeatureId(next(&mut features)))),
+                DeclarationKind::Rule(rule) => (&rule.name, Global::Rule(next(&mut rules))),
                 DeclarationKind::Event(name, ..) => {
                     self.refuse_reserved(name, "event");
-                    self.declare_one(name, Global::Event(EventId(events.next().unwrap_or_default())));
+                    (name, Global::Event(EventId(next(&mut events))))
                 }
-                DeclarationKind::Rule(rule) => {
-                    self.declare_one(&rule.name, Global::Rule(rules.next().unwrap_or_default()))
+                DeclarationKind::Enum(name, values) => {
+                    self.declare_enum(name, values);
+                    continue;
                 }
-                _ => {}
-            }
+                _ => continue,
+            };
+            self.declare_one(name, global);
         }
+    }
+
+    fn declare_enum(&mut self, name: &'a Name, values: &'a [Name]) {
+        let id = EnumId(self.program.enums.len());
+        self.declare_one(name, Global::Enum(id));
+        values.iter().enumerate().for_each(|(at, value)| self.declare_one(value, Global::EnumValue(id, at)));
+        let values = values.iter().map(|value| value.text.clone()).collect();
+        self.program.enums.push(Enum { name: name.text.clone(), values });
     }
 
     /// Runs `check` with the constants and functions of a rule or a process in scope.
@@ -168,10 +174,10 @@ impl<'a> Checker<'a> {
             };
             self.declare_one(name, global);
             let is_new = self.globals.span(&name.text) == name.span;
-            self.globals.1.extend(is_new.then_some(name.text.as_str()));
+            self.globals.inner.extend(is_new.then_some(name.text.as_str()));
         }
         let checked = check(self);
-        self.check_uncalled(&self.globals.1.clone());
+        self.check_uncalled(&self.globals.inner.clone());
         self.globals.take_inner();
         checked
     }
@@ -188,7 +194,7 @@ impl<'a> Checker<'a> {
             Global::Const(_) | Global::EnumValue(..) | Global::Shared => {
                 matches!(name.text.as_str(), "true" | "false" | "now")
             }
-            Global::Enum(_) | Global::Alias(..) | Global::Symmetric(..) | Global::Record(..) => {
+            Global::Enum(_) | Global::Type(..) => {
                 super::types::BUILT_IN.contains(&name.text.as_str()) && name.text != "hex"
             }
             // Any other hides a built-in function of its name.
@@ -196,11 +202,11 @@ impl<'a> Checker<'a> {
         };
         if is_built_in {
             self.error(name.span, format!("`{}` is built in, and cannot be declared", name.text));
-        } else if let Some((first, span)) = self.globals.0.get(name.text.as_str()) {
+        } else if let Some((first, span)) = self.globals.all.get(name.text.as_str()) {
             let label = format!("first as {} here", first.noun());
             self.diagnostics.error(name.span, format!("`{}` is declared twice", name.text)).related(*span, label);
         } else {
-            self.globals.0.insert(&name.text, (global, name.span));
+            self.globals.all.insert(&name.text, (global, name.span));
         }
     }
 
@@ -214,87 +220,5 @@ impl<'a> Checker<'a> {
         };
         self.diagnostics.error(name.span, message).suggest(&name.text, self.globals.names(is_wanted));
         None
-    }
-
-    pub fn define_constants(&mut self, declarations: &'a [Declaration], settings: &[Setting]) {
-        for declaration in declarations {
-            let DeclarationKind::Const(name, value) = &declaration.kind else { continue };
-            let setting = settings.iter().rfind(|setting| setting.name == name.text);
-            let value = self.constant(value).and_then(|value| match setting {
-                Some(setting) => self.overridden(setting, &value.ty),
-                None => Some(value),
-            });
-            self.program.constants.extend(
-                value
-                    .iter()
-                    .filter_map(|value| Some((name.text.clone(), value.as_constant()?.clone(), value.ty.clone()))),
-            );
-            if self.globals.span(&name.text) == name.span {
-                self.globals.set(&name.text, Global::Const(value.map_or(Pending::Failed, Pending::Known)));
-            }
-        }
-        let constants = self.globals.names(|global| matches!(global, Global::Const(_)));
-        for Setting { name, .. } in settings.iter().filter(|setting| !constants.contains(&setting.name.as_str())) {
-            let message = format!("`--set` names `{name}`, but the file has no such constant");
-            self.diagnostics.error_in(&self.sources.files[0].path, message).suggest(name, constants.iter().copied());
-        }
-        for declaration in declarations {
-            if let DeclarationKind::Type(name, _)
-            | DeclarationKind::Symmetric(name, _)
-            | DeclarationKind::Record(name, _) = &declaration.kind
-            {
-                self.named_type(name, &[]);
-            }
-        }
-    }
-
-    fn overridden(&mut self, Setting { name, value }: &Setting, ty: &Type) -> Option<Expr> {
-        if *ty == Type::Str {
-            return Some(Expr::text(value));
-        }
-        // The value has no place in a file, so what is wrong with it is told at the constant instead.
-        let (outer, mut problems) = (std::mem::take(self.diagnostics), Diagnostics::default());
-        let checked = syntax::parse_expr(value).and_then(|value| self.constant(&value));
-        let checked = checked.and_then(|value| {
-            ty.common(&value.ty)
-                .filter(|common| common.plain() == ty.plain() || !ty.is_scalar())
-                .and_then(|ty| value.coerced(&ty))
-        });
-        std::mem::swap(self.diagnostics, &mut problems);
-        *self.diagnostics = outer;
-        if checked.is_none() {
-            let message = format!("`--set {name}={value}` does not give a value of type {}", self.spelled(ty));
-            let diagnostic = self.diagnostics.error(self.globals.span(name), message);
-            diagnostic.help = problems.sorted().first().map(|first| first.message.clone());
-        }
-        checked
-    }
-
-    /// An expression that must have its value at compile time.
-    pub fn constant(&mut self, source: &syntax::Expr) -> Option<Expr> {
-        let outer = std::mem::take(&mut self.scope);
-        let checked = self.expr(source);
-        self.scope = outer;
-        let checked = checked?;
-        let value = match eval::constant(&checked, MAX_ROUNDS) {
-            Ok(value) => value,
-            Err(fault) => return self.fail(source.span, "this constant has no value", fault.to_string()),
-        };
-        self.refuse_large(value.size(), source.span)?;
-        Some(Expr::constant(checked.ty, value))
-    }
-
-    /// The value of a constant on its way into something of type `declared`.
-    pub fn stored_constant(&mut self, value: Expr, declared: &Type, span: Span) -> Option<Datum> {
-        let stored = eval::once(&super::statement::within(value, declared), &[]);
-        stored.map_or_else(|fault| self.fail(span, "this value does not fit its type", fault.to_string()), Some)
-    }
-
-    pub fn refuse_large(&mut self, size: usize, span: Span) -> Option<()> {
-        if size > MAX_CONSTANT {
-            let message = format!("this value is larger than the limit of {MAX_CONSTANT} members");
-            return self.fail(span, message, "test membership with `in` or a comparison, which need no such value");
-        }
-        Some(())
     }
 }

@@ -3,43 +3,24 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::Checker;
-use super::atom::Setting;
+use super::atom::AtomContext;
 use super::key::{Key, key_parts};
 use super::names::declared;
-use super::operator::call;
-use super::scope::{Place, Role};
-use super::statement::within;
+use super::scope::{Role, ScopeKind};
 use crate::automata::construct::MAX_EDGES;
 use crate::automata::{
-    Automaton, Choice, Datum, Edge, EventId, Expr, Footprint, Function, Machine, On, Part, PartKind, Slot, State,
-    StateId, Stmt, Target, Type, Variable,
+    Automaton, Datum, Edge, EventId, Expr, Footprint, Function, Machine, On, Part, PartKind, Slot, State, StateId,
+    Stmt, Target, Type, Variable,
 };
 use crate::source::Span;
 use crate::syntax::{self, Atom, Handler, Name, Rule, StmtKind};
 
-pub fn atoms(handler: &Handler) -> Vec<&Atom> {
-    if let syntax::On::Event(pattern) | syntax::On::Defer(pattern) = &handler.on { pattern.atoms() } else { Vec::new() }
-}
-
-/// The first thing in `rule` that only a process may have.
-pub fn of_processes(rule: &Rule) -> Option<Span> {
-    let handlers = rule.handlers.iter().filter(|handler| {
-        matches!(handler.on, syntax::On::Defer(_) | syntax::On::Do(..))
-            || handler.fairness.is_some()
-            || handler.is_stale
-    });
-    handlers
-        .map(|handler| handler.span)
-        .chain(rule.states.iter().filter(|state| state.is_final).map(|state| state.name.span))
-        .min()
-}
-
 impl Checker<'_> {
     pub fn machine(&mut self, rule: &Rule, key: &Key, span: Span) -> Option<Part> {
-        let all_atoms: Vec<&Atom> = rule.handlers.iter().flat_map(atoms).collect();
+        let all_atoms: Vec<&Atom> = rule.handlers.iter().flat_map(Handler::atoms).collect();
         let seen_events = self.seen_events(&all_atoms, false);
         let routes = self.routes(key, &seen_events, &all_atoms);
-        let setting = Setting { key, routes: &routes, is_probe: false, shows_names: false };
+        let context = AtomContext { key, routes: &routes, is_probe: false, shows_names: false };
 
         self.refuse_repeats(rule.key.iter().chain(rule.variables.iter().map(|variable| &variable.name)), "name");
 
@@ -48,10 +29,9 @@ impl Checker<'_> {
         let variables = self
             .each(rule.variables.iter().enumerate(), |this, (at, each)| this.declare_variable(each, at, &mut setup));
         self.scope.has_clock = true;
-        let edges = self.handlers(rule, setting);
+        let edges = self.handlers(rule, context);
         let (registers, first) = variables?.into_iter().unzip();
-        let mut automaton =
-            Automaton { choice: Choice::First, registers, states: self.states(rule), edges: edges?.concat() };
+        let mut automaton = Automaton { registers, states: self.states(rule), edges: edges?.concat() };
         for (state, source) in automaton.states.iter_mut().zip(&rule.states) {
             state.message = source.message.as_ref().and_then(|parts| self.else_message(parts));
         }
@@ -59,7 +39,7 @@ impl Checker<'_> {
         self.warn_of_unreached(rule, &automaton);
 
         let has_states = !rule.states.is_empty();
-        let waits = automaton.edges.iter().any(|edge| edge.leaves(StateId(0)) && !matches!(edge.on, On::Event(_)));
+        let waits = automaton.edges.iter().any(|edge| edge.leaves(StateId(0)) && edge.event().is_none());
         // Nothing could tell that a machine without states or key had been forgotten.
         let rests = !waits && !automaton.states[0].must_leave && (has_states || !rule.key.is_empty());
         let machine =
@@ -69,16 +49,13 @@ impl Checker<'_> {
     }
 
     /// The edges of each handler.
-    pub fn handlers(&mut self, rule: &Rule, setting: Setting) -> Option<Vec<Vec<Edge>>> {
+    pub fn handlers(&mut self, rule: &Rule, context: AtomContext) -> Option<Vec<Vec<Edge>>> {
         self.refuse_repeats(rule.states.iter().map(|state| &state.name), "state");
         rule.states.iter().for_each(|state| self.refuse_reserved(&state.name, "state"));
         self.scope.states = Some(rule.states.iter().map(|state| state.name.clone()).collect());
         self.each(&rule.handlers, |this, handler| {
-            let errors = this.diagnostics.error_count();
-            this.scope.has_sender = this.scope.place == Place::Process && !atoms(handler).is_empty();
-            let edges = this.scoped(|this| this.handler(handler, setting));
-            this.refuse_unused(this.diagnostics.error_count() > errors || edges.is_none());
-            edges
+            this.scope.has_sender = this.scope.kind == ScopeKind::Process && !handler.atoms().is_empty();
+            this.with_bound_names(|this| this.handler(handler, context))
         })
     }
 
@@ -100,7 +77,7 @@ impl Checker<'_> {
         let first = match given {
             Some((Some(value), span)) if value.as_constant().is_some() => self.stored_constant(value, &ty, span)?,
             Some((value, _)) => {
-                setup.push(Stmt::set(Slot::Register(at), within(value?, &ty)));
+                setup.push(Stmt::set(Slot::Register(at), value?.within(&ty)));
                 ty.first_value()
             }
             None => ty.first_value(),
@@ -110,11 +87,11 @@ impl Checker<'_> {
 
     /// For a map, `source` is the value of every key.
     fn first_value(&mut self, source: &syntax::Expr, ty: &Type) -> Option<Expr> {
-        if self.scope.place == Place::Process && self.is_built_in(source, "any") {
+        if self.scope.kind == ScopeKind::Process && self.is_built_in(source, "any") {
             return self.any_value(ty, source.span);
         }
         let Type::Map(_, value) = ty else { return self.typed(source, ty) };
-        Some(call(ty.plain(), Function::Everywhere, [self.first_value(source, value)?]).folded())
+        Some(Expr::call(ty.plain(), Function::Everywhere, [self.first_value(source, value)?]).folded())
     }
 
     pub fn states(&self, rule: &Rule) -> Vec<State> {
@@ -141,7 +118,7 @@ impl Checker<'_> {
         rule.states.iter().enumerate().map(state).chain(only).collect()
     }
 
-    fn handler(&mut self, handler: &Handler, setting: Setting) -> Option<Vec<Edge>> {
+    fn handler(&mut self, handler: &Handler, context: AtomContext) -> Option<Vec<Edge>> {
         let to = handler.target.as_ref().map_or(Some(Target::Stay), |name| self.target(name));
         let (from, site) = (handler.state.map(StateId), self.site(handler.span));
         let edge = |this: &mut Self, on, guard| {
@@ -157,7 +134,7 @@ impl Checker<'_> {
                     self.refer(&atom.event, |_| declared([], &["timeout", "end"]));
                 }
                 let on = if matches!(handler.on, syntax::On::Defer(_)) { On::Defer } else { On::Event };
-                let (letters, names): (Vec<_>, Vec<_>) = self.single(pattern, setting)?.into_iter().unzip();
+                let (letters, names): (Vec<_>, Vec<_>) = self.single(pattern, context)?.into_iter().unzip();
                 let common = self.scope.common(&names);
                 // The block is lowered once for each event, since each has its fields in its own places.
                 let each_event = letters.into_iter().zip(names).map(|(letter, mut names)| {
@@ -186,7 +163,7 @@ impl Checker<'_> {
             );
         };
         self.refer(name, |_| declared(&all, &["end"]));
-        if name.text == "end" && self.scope.place == Place::Process {
+        if name.text == "end" && self.scope.kind == ScopeKind::Process {
             return self.fail(name.span, "a process does not end", "move to a state that is marked `final`");
         }
         let states = || all.iter().map(|state| state.text.as_str());
@@ -201,7 +178,7 @@ impl Checker<'_> {
 
     /// Gives each state a last edge for each event that some state names and that its handlers may not take.
     fn add_refusals(&mut self, rule: &Rule, automaton: &mut Automaton) -> Option<()> {
-        let in_states = rule.handlers.iter().filter(|handler| handler.state.is_some()).flat_map(atoms);
+        let in_states = rule.handlers.iter().filter(|handler| handler.state.is_some()).flat_map(Handler::atoms);
         let named: BTreeSet<EventId> = in_states.filter_map(|atom| self.event_of(atom)).collect();
         if automaton.edges.len() + rule.states.len() * named.len() > MAX_EDGES {
             let message = format!("this machine is larger than the limit of {MAX_EDGES} edges");
@@ -209,8 +186,7 @@ impl Checker<'_> {
             return self.fail(rule.name.span, message, help);
         }
         let certain = automaton.edges.iter().filter(|edge| edge.guard.is_empty());
-        let taken: BTreeSet<_> =
-            certain.filter_map(|edge| if let On::Event(e) = edge.on { Some((edge.from, e)) } else { None }).collect();
+        let taken: BTreeSet<_> = certain.filter_map(|edge| Some((edge.from, edge.event()?))).collect();
         for (at, state) in automaton.states.iter().enumerate() {
             let from = Some(StateId(at));
             for &event in

@@ -3,9 +3,11 @@
 //! A method that returns `None` has reported why, or depends on something that was reported before. Checking goes on
 //! with the next declaration, sentence or statement, so that one run finds many errors and none twice.
 
+mod argument;
 mod atom;
 mod call;
 mod choice;
+mod constant;
 mod expr;
 mod feature;
 mod fragment;
@@ -73,11 +75,11 @@ struct Checker<'a> {
     constant_uses: Vec<syntax::Name>,
     /// The names of the functions, or of the fragments, that are being written out, one within the other.
     expanding: Vec<Span>,
-    /// Those of the functions that have been called.
+    /// The names of the functions that have been called.
     called: std::collections::BTreeSet<Span>,
     /// How many expressions and blocks are being checked, one within the other.
     depth: usize,
-    /// A hole of a symmetric type takes any word.
+    /// A field of a symmetric type takes any word in a template. See [`check_reading`].
     reads_names: bool,
 }
 
@@ -94,7 +96,7 @@ pub(crate) fn check(
 ) -> Option<Program> {
     let mut checker = Checker { names, ..Checker::new(declarations, sources, variant, diagnostics) };
     checker.check_events(settings);
-    checker.check_model(declarations);
+    checker.check_model();
     for declaration in declarations {
         match &declaration.kind {
             _ if checker.diagnostics.is_full() => break,
@@ -103,13 +105,14 @@ pub(crate) fn check(
             _ => {}
         }
     }
-    checker.check_features(declarations);
+    checker.check_features();
     checker.check_uncalled_globals();
     let is_whole = !checker.diagnostics.has_errors();
-    checker.refuse_uses_of_size(declarations);
+    checker.refuse_uses_of_size();
     is_whole.then_some(checker.program)
 }
 
+/// Checks only the events and their shapes, and turns each field of a symmetric type into a `str` of one word.
 pub(crate) fn check_reading(declarations: &[Declaration], sources: &Sources, settings: &[Setting]) -> Option<Program> {
     let (variant, mut diagnostics) = (Variant::default(), Diagnostics::default());
     let mut checker = Checker { reads_names: true, ..Checker::new(declarations, sources, &variant, &mut diagnostics) };
@@ -143,19 +146,18 @@ impl<'a> Checker<'a> {
         variant: &'a Variant,
         diagnostics: &'a mut Diagnostics,
     ) -> Self {
-        let (program, globals, scope, shape_counts, alias_depth, constant_uses) = Default::default();
         Checker {
             declarations,
             sources,
             names: None,
             diagnostics,
-            program,
-            globals,
-            scope,
-            shape_counts,
-            alias_depth,
+            program: Program::default(),
+            globals: Globals::default(),
+            scope: Scope::default(),
+            shape_counts: Vec::new(),
+            alias_depth: 0,
             variant,
-            constant_uses,
+            constant_uses: Vec::new(),
             expanding: Vec::new(),
             called: Default::default(),
             depth: 0,
@@ -169,9 +171,9 @@ impl<'a> Checker<'a> {
 
     /// All that it takes to read a trace.
     fn check_events(&mut self, settings: &[Setting]) {
-        self.declare(self.declarations);
-        self.define_constants(self.declarations, settings);
-        self.check_shapes(self.declarations);
+        self.declare();
+        self.define_constants(settings);
+        self.check_shapes();
     }
 
     fn error(&mut self, span: Span, message: impl Into<String>) -> &mut Diagnostic {
@@ -211,7 +213,14 @@ impl<'a> Checker<'a> {
         items: impl IntoIterator<Item = T>,
         mut check: impl FnMut(&mut Self, T) -> Option<U>,
     ) -> Option<Vec<U>> {
-        items.into_iter().map(|item| check(self, item)).collect::<Vec<_>>().into_iter().collect()
+        let (mut all, mut has_failed) = (Vec::new(), false);
+        for item in items {
+            match check(self, item) {
+                Some(checked) => all.push(checked),
+                None => has_failed = true,
+            }
+        }
+        if has_failed { None } else { Some(all) }
     }
 
     /// Reports each name that stands twice among `names`.

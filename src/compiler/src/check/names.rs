@@ -81,9 +81,7 @@ impl<'a> Checker<'a> {
         let functions: Vec<&str> = self.names.iter().flat_map(|_| super::functions()).map(|each| each.0).collect();
         self.refer_to_global(
             name,
-            |global| {
-                matches!(global, Global::Process(_) | Global::Feature(_) | Global::Function(..) | Global::Record(..))
-            },
+            |global| global.is_callable() || matches!(global, Global::Process(_) | Global::Feature(_)),
             &functions,
         )
     }

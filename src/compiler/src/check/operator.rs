@@ -1,14 +1,10 @@
 //! What each operator means for each type.
 
 use super::Checker;
-use super::globals::Global;
-use crate::automata::{Arithmetic, Comparison, Datum, Expr, ExprKind, Function, Logic, Type};
+use super::globals::{Global, TypeSource};
+use crate::automata::{Arithmetic, Comparison, Expr, ExprKind, Function, Logic, Type};
 use crate::source::Span;
 use crate::syntax::{self, Name};
-
-pub fn call(ty: Type, function: Function, operands: impl Into<Vec<Expr>>) -> Expr {
-    Expr::new(ty, ExprKind::Call(function), operands)
-}
 
 /// Whether `<` means something for it. For sets it would be mistaken for "is a subset of".
 pub fn is_ordered(ty: &Type) -> bool {
@@ -22,16 +18,10 @@ fn equality(left: Expr, right: Expr) -> Expr {
     let is_split = |side: &Expr| matches!(side.kind, ExprKind::Build | ExprKind::Read(_)) && !side.can_fail();
     match &left.ty {
         Type::Tuple(parts) if is_split(&left) && is_split(&right) && left.kind != right.kind => {
-            let part = |side: &Expr, at: usize| match side.kind {
-                ExprKind::Build => side.operands[at].clone(),
-                _ => Expr::new(parts[at].clone(), ExprKind::Part(at), [side.clone()]),
-            };
-            let parts: Vec<Expr> = (0..parts.len()).map(|at| equality(part(&left, at), part(&right, at))).collect();
-            Expr::new(Type::Bool, ExprKind::Logic(Logic::And), parts)
+            let equal = |(at, ty)| equality(left.tuple_part(at, ty), right.tuple_part(at, ty));
+            Expr::logic(Logic::And, parts.iter().enumerate().map(equal).collect::<Vec<_>>())
         }
-        _ if is_empty(&right) => {
-            Expr::equal(call(Type::Int, Function::Len, [left]).folded(), Expr::constant(Type::Int, Datum::Int(0)))
-        }
+        _ if is_empty(&right) => Expr::equal(Expr::call(Type::Int, Function::Len, [left]).folded(), Expr::int(0)),
         _ => Expr::equal(left, right),
     }
 }
@@ -62,18 +52,16 @@ impl Checker<'_> {
         let [left, right] = <[Expr; 2]>::try_from(sides).ok()?.map(Expr::settled);
         match comparison {
             Comparison::Equal | Comparison::NotEqual if self.has_other(&ty) => {
-                Some(Expr::new(Type::Bool, ExprKind::Compare(comparison), [left, right]))
+                Some(Expr::compare(comparison, left, right))
             }
             Comparison::Equal => Some(equality(left, right)),
             Comparison::NotEqual if !ty.is_scalar() => Some(equality(left, right).negated()),
             // An order comparison with `none` is false.
             _ if is_ordered(&ty) && !tests.is_empty() => {
-                tests.push(Expr::new(Type::Bool, ExprKind::Compare(comparison), [left, right]));
-                Some(Expr::new(Type::Bool, ExprKind::Logic(Logic::And), tests))
+                tests.push(Expr::compare(comparison, left, right));
+                Some(Expr::logic(Logic::And, tests))
             }
-            _ if is_ordered(&ty) || comparison == Comparison::NotEqual => {
-                Some(Expr::new(Type::Bool, ExprKind::Compare(comparison), [left, right]))
-            }
+            _ if is_ordered(&ty) || comparison == Comparison::NotEqual => Some(Expr::compare(comparison, left, right)),
             _ => self.unordered(&ty, span),
         }
     }
@@ -91,17 +79,16 @@ impl Checker<'_> {
             return self.is_in_state(member, collection);
         }
         if let Some(name) = collection.as_name().filter(|name| self.scope.find(name).is_none())
-            && let Some(Global::Alias(..)) = self.globals.get(name)
+            && let Some(Global::Type(TypeSource::Alias(_), _)) = self.globals.get(name)
             && let Type::Range(low, high) = self.named_type(&Name { text: name.into(), span: collection.span }, &[])?
         {
             // A range may be far too large to write out.
-            let (value, bound) =
-                (self.typed(member, &Type::Int)?, |bound| Expr::constant(Type::Int, Datum::Int(bound)));
-            return Some(call(Type::Bool, Function::Between, [value, bound(low), bound(high)]));
+            let value = self.typed(member, &Type::Int)?;
+            return Some(Expr::call(Type::Bool, Function::Between, [value, Expr::int(low), Expr::int(high)]));
         }
         let (checked, whole) = (self.expr(member), self.expr(collection));
         let (whole, checked) = self.with_member(whole?, checked?, collection.span, member.span)?;
-        Some(call(Type::Bool, Function::In, [checked, whole]))
+        Some(Expr::call(Type::Bool, Function::In, [checked, whole]))
     }
 
     /// Makes a collection and a value for it agree on the type of its members.
@@ -131,7 +118,8 @@ impl Checker<'_> {
         let right = if left.ty.member().is_some() { right } else { right.needed() };
         let left = left.needed();
         let apply = |ty, left, right| Expr::new(ty, ExprKind::Arithmetic(operator), [left, right]);
-        let float = |side: Expr| if side.ty == Float { side } else { call(Float, Function::ToFloat, [side]).folded() };
+        let float =
+            |side: Expr| if side.ty == Float { side } else { Expr::call(Float, Function::ToFloat, [side]).folded() };
         Some(match (&left.ty, operator, &right.ty) {
             (Int, _, Int) => apply(Int, left, right),
             (Int | Float, _, Int | Float) | (Duration, Divide, Duration) => apply(Float, float(left), float(right)),
@@ -141,9 +129,9 @@ impl Checker<'_> {
             | (Duration, Multiply | Divide, Int)
             | (Int, Multiply, Duration) => apply(Duration, left, right),
             (Duration, Multiply | Divide, Float) | (Float, Multiply, Duration) => {
-                call(Duration, Function::Round, [apply(Float, float(left), float(right)).folded()])
+                Expr::call(Duration, Function::Round, [apply(Float, float(left), float(right)).folded()])
             }
-            (Type::Str, Add, Type::Str) => call(Type::Str, Function::Join, [left, right]),
+            (Type::Str, Add, Type::Str) => Expr::call(Type::Str, Function::Join, [left, right]),
             (Type::Set(member), Add | Subtract, Type::Set(_)) if member.is_scalar() && **member != Type::Unknown => {
                 let message = format!("`{}` takes a set and one member", operator.symbol());
                 return self.fail(span, message, "two sets have a `union`, an `intersection` and a `difference`");
@@ -153,11 +141,11 @@ impl Checker<'_> {
                 if !matches!(**item, Type::List(_)) || item.common(&right.ty).is_none() =>
             {
                 let (ty, lists) = self.unified(vec![(left, span), (right, span)])?;
-                call(ty.plain(), Function::Concatenate, lists.into_iter().map(Expr::settled).collect::<Vec<_>>())
+                Expr::call(ty.plain(), Function::Concatenate, lists.into_iter().map(Expr::settled).collect::<Vec<_>>())
             }
             (Type::Set(_) | Type::List(_), Add | Subtract, _) => {
                 let (collection, member) = self.with_member(left, right, span, span)?;
-                call(
+                Expr::call(
                     collection.ty.clone(),
                     if operator == Add { Function::With } else { Function::Without },
                     [collection, member],

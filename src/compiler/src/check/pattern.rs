@@ -1,7 +1,7 @@
 //! Patterns: which names are in scope after each part, and the registers that hold them.
 
 use super::Checker;
-use super::atom::Setting;
+use super::atom::AtomContext;
 use super::scope::Binding;
 use crate::automata::construct::{self, Goal, MAX_EDGES, Regular};
 use crate::automata::{Automaton, Expr, ExprKind, Slot, Variable};
@@ -24,14 +24,14 @@ impl Checker<'_> {
     pub fn automaton(
         &mut self,
         pattern: &Pattern,
-        setting: Setting,
+        context: AtomContext,
         purpose: Purpose,
     ) -> Option<(Automaton, Vec<usize>)> {
         if let PatternKind::Protocol(.., conversation) = &pattern.kind {
-            return self.protocol(conversation, setting, pattern.span).map(|automaton| (automaton, Vec::new()));
+            return self.protocol(conversation, context, pattern.span).map(|automaton| (automaton, Vec::new()));
         }
         let (outer, mut registers, mut bound) = (self.scope.names.len(), Vec::new(), Vec::new());
-        let regular = self.regular(pattern, setting, &mut registers)?;
+        let regular = self.regular(pattern, context, &mut registers)?;
         if purpose == Purpose::Names {
             for kind in self.scope.names[outer..].iter_mut().filter_map(|name| Some(&mut name.value.as_mut()?.kind)) {
                 if let ExprKind::Read(Slot::Register(register)) = *kind {
@@ -53,21 +53,21 @@ impl Checker<'_> {
         Some((automaton, bound))
     }
 
-    fn protocol(&mut self, conversation: &Conversation, setting: Setting, span: Span) -> Option<Automaton> {
+    fn protocol(&mut self, conversation: &Conversation, context: AtomContext, span: Span) -> Option<Automaton> {
         // Loading the protocol has failed, and has said why. Only an editor checks such a file.
         conversation.nodes.first()?;
-        let letters = self.each(&conversation.atoms, |this, atom| Some(this.atom(atom, setting)?.pop()?.0))?;
+        let letters = self.each(&conversation.atoms, |this, atom| Some(this.atom(atom, context)?.pop()?.0))?;
         let (nodes, letters) = (conversation.nodes.clone(), Vec::from_iter(&letters));
         let automaton = construct::from_nodes(nodes, &letters, Vec::new(), Goal::Values(&[]), self.site(span));
         self.spend(10 * automaton.edges.len(), span).map(|()| automaton)
     }
 
-    fn regular(&mut self, pattern: &Pattern, setting: Setting, registers: &mut Vec<Variable>) -> Option<Regular> {
+    fn regular(&mut self, pattern: &Pattern, context: AtomContext, registers: &mut Vec<Variable>) -> Option<Regular> {
         let outer = self.scope.names.len();
         Some(match &pattern.kind {
             PatternKind::Event(atom) => {
                 let (mut letters, mut names) = (Vec::new(), Vec::new());
-                for (mut letter, mut bound) in self.atom(atom, setting)? {
+                for (mut letter, mut bound) in self.atom(atom, context)? {
                     letter.bindings =
                         bound.iter_mut().filter_map(|binding| into_register(binding, registers)).collect();
                     letters.push(letter);
@@ -77,11 +77,11 @@ impl Checker<'_> {
                 Regular::Any(letters)
             }
             PatternKind::Sequence(parts) => Regular::Sequence(
-                parts.iter().map(|part| self.regular(part, setting, registers)).collect::<Option<_>>()?,
+                parts.iter().map(|part| self.regular(part, context, registers)).collect::<Option<_>>()?,
             ),
             PatternKind::Choice(parts) => {
                 let alternatives = self.each(parts, |this, part| {
-                    let regular = this.regular(part, setting, registers);
+                    let regular = this.regular(part, context, registers);
                     regular.zip(Some(this.scope.names.split_off(outer)))
                 });
                 let (parts, names): (Vec<_>, Vec<_>) = alternatives?.into_iter().unzip();
@@ -91,7 +91,7 @@ impl Checker<'_> {
             }
             PatternKind::Protocol(..) => unreachable!("the grammar makes a protocol the whole of a pattern"),
             PatternKind::Repeat(inner, repeat) => {
-                let inner = self.regular(inner, setting, registers)?;
+                let inner = self.regular(inner, context, registers)?;
                 if *repeat != Repeat::Plus {
                     self.scope.hide_from(outer, "under `*` or `?`, which may match no event");
                 }

@@ -1,16 +1,13 @@
 //! Processes, the variables that they share, and `send`.
 
 use super::Checker;
-use super::atom::Setting;
+use super::atom::AtomContext;
 use super::globals::Global;
-use super::machine::atoms;
-use super::names::declared;
 use super::rule::MAX_NAMES;
-use super::scope::{Place, Role, Scope};
-use super::statement::within;
-use crate::automata::{Automaton, Choice, Expr, Handler, Process, ProcessId, Slot, Stmt, Type, Variable};
+use super::scope::{Role, Scope, ScopeKind};
+use crate::automata::{Automaton, Expr, Handler, Process, ProcessId, Slot, Stmt, Type, Variable};
 use crate::source::Span;
-use crate::syntax::{self, Atom, Declaration, DeclarationKind, Name};
+use crate::syntax::{self, Atom, Declaration, DeclarationKind};
 
 /// The most choices of arguments for a process, and for a `do` or a feature.
 const MAX_INSTANCES: u128 = 1000;
@@ -19,9 +16,9 @@ const MAX_QUEUE: i64 = 1000;
 
 impl<'a> Checker<'a> {
     /// Everything of a model but its features' rules.
-    pub fn check_model(&mut self, declarations: &'a [Declaration]) {
+    pub fn check_model(&mut self) {
         let (mut shared, mut processes) = (Vec::new(), Vec::new());
-        for declaration in declarations {
+        for declaration in self.declarations {
             match &declaration.kind {
                 DeclarationKind::Shared(variable) => shared.push(variable),
                 DeclarationKind::Feature(feature) => self.declare_feature(feature, declaration),
@@ -32,18 +29,18 @@ impl<'a> Checker<'a> {
                 _ => {}
             }
         }
-        self.scope = Scope { place: Place::Process, ..Scope::default() };
+        self.scope = Scope { kind: ScopeKind::Process, ..Scope::default() };
         (self.program.model.shared, self.program.model.setup) = self.variables(shared.iter().copied(), 0);
         let in_scope = std::mem::take(&mut self.scope.names);
         for (at, process) in processes.into_iter().enumerate() {
-            self.scope = Scope { place: Place::Process, names: in_scope.clone(), ..Scope::default() };
+            self.scope = Scope { kind: ScopeKind::Process, names: in_scope.clone(), ..Scope::default() };
             let own = process.parameters.iter().map(|each| &each.name);
             let variables = shared.iter().copied().chain(&process.machine.variables).map(|each| &each.name);
             self.refuse_repeats(variables.chain(own), "name");
             self.with_definitions(&process.machine, |this| this.define_process(process, at));
         }
         super::sender::address_replies(&mut self.program.model.processes);
-        self.check_properties(declarations, &in_scope);
+        self.check_properties(&in_scope);
     }
 
     /// The registers from `start` on, and what gives them their first values. One with an error has no type.
@@ -107,7 +104,8 @@ impl<'a> Checker<'a> {
         let machine = &source.machine;
         let mut states = self.states(machine);
         states[0].is_accepting |= machine.states.is_empty();
-        let queue = source.queue.as_ref().and_then(|room| self.bounded(room, MAX_QUEUE, "the room in a queue"));
+        let queue =
+            source.queue.as_ref().and_then(|room| self.positive_constant(room, MAX_QUEUE, "the room in a queue"));
         let process = Process {
             name: machine.name.text.clone(),
             doc: declaration.doc.clone(),
@@ -115,7 +113,7 @@ impl<'a> Checker<'a> {
             parameters: self.parameters(&source.parameters, MAX_INSTANCES),
             queue,
             network: source.network,
-            automaton: Automaton { choice: Choice::Any, registers: Vec::new(), states, edges: Vec::new() },
+            automaton: Automaton { states, ..Automaton::default() },
             has_states: !machine.states.is_empty(),
             setup: Vec::new(),
             handlers: Vec::new(),
@@ -143,11 +141,11 @@ impl<'a> Checker<'a> {
             (self.scope.names, self.scope.hidden) = (outer, Vec::new());
             self.program.model.processes[at].automaton.states[state].message = message;
         }
-        let named: Vec<&Atom> = machine.handlers.iter().flat_map(atoms).collect();
+        let named: Vec<&Atom> = machine.handlers.iter().flat_map(syntax::Handler::atoms).collect();
         let key = self.key_of(&machine.name, &[], &named)?;
         let routes = self.routes(&key, &self.seen_events(&named, false), &named);
         let edges =
-            self.handlers(machine, Setting { key: &key, routes: &routes, is_probe: false, shows_names: false })?;
+            self.handlers(machine, AtomContext { key: &key, routes: &routes, is_probe: false, shows_names: false })?;
         let process = &mut self.program.model.processes[at];
         let handlers = machine.handlers.iter().map(|&syntax::Handler { span, fairness, is_stale, .. }| Handler {
             span,
@@ -179,56 +177,23 @@ impl<'a> Checker<'a> {
     }
 
     pub fn send(&mut self, message: &Atom, to: Option<&syntax::Expr>, span: Span) -> Option<Stmt> {
-        if self.scope.place != Place::Process {
+        if self.scope.kind != ScopeKind::Process {
             return self.fail(span, "only a process can send or emit", "a rule watches events; it can `fail`");
         }
         let to =
             to.map(|to| if self.is_sender(to) { Some((super::sender::SENDER, Vec::new())) } else { self.instance(to) });
         self.global(&message.event, "event", |global| matches!(global, Global::Event(_)))?;
         let event = self.event_of(message)?;
-        let (all, start) = (self.program.events[event.0].fields.clone(), self.program.prefix_fields(event).len());
-        let is_given = |at: usize| at >= start && !all[at].is_stamp();
-        let wanted: Vec<Variable> = (0..all.len()).filter(|&at| is_given(at)).map(|at| all[at].clone()).collect();
+        let (all, own) = (self.program.events[event.0].fields.clone(), self.program.message_fields(event));
+        let wanted: Vec<Variable> = own.iter().map(|&at| all[at].clone()).collect();
         let given: Vec<_> = message.arguments.iter().map(|(name, value)| (name.clone(), value.as_ref())).collect();
         let mut values = self.by_name(&message.event, &wanted, &given, "field")?.into_iter();
-        let field = |(at, Variable { ty, .. }): (usize, &Variable)| match is_given(at) {
-            true => values.next().map(|value| within(value, ty)),
+        let field = |(at, Variable { ty, .. }): (usize, &Variable)| match own.contains(&at) {
+            true => values.next().map(|value| value.within(ty)),
             false => Some(Expr::constant(ty.plain(), ty.first_value())),
         };
         let fields = all.iter().enumerate().map(field).collect::<Option<_>>()?;
         Some(Stmt::Send(event, fields, to.map_or(Some(None), |to| to.map(Some))?))
-    }
-
-    /// A value for each of `wanted`, from arguments in the short form or the long.
-    pub fn by_name(
-        &mut self,
-        owner: &Name,
-        wanted: &[Variable],
-        given: &[(Name, Option<&syntax::Expr>)],
-        noun: &str,
-    ) -> Option<Vec<Expr>> {
-        self.refuse_repeats(given.iter().map(|argument| &argument.0), noun);
-        given.iter().for_each(|(label, _)| _ = self.refer(label, |this| declared(this.members(&owner.text), &[])));
-        let names: Vec<&str> = wanted.iter().map(|each| each.name.as_str()).collect();
-        if let Some((unknown, _)) = given.iter().find(|argument| !names.contains(&argument.0.text.as_str())) {
-            let message = format!("`{}` has no {noun} `{}` to be given", owner.text, unknown.text);
-            let help = names.first().map_or("it takes none".into(), |first| {
-                format!("it takes {}; they go by name, as in `{first}: {}`", names.join(", "), unknown.text)
-            });
-            self.error(unknown.span, message).help(help).suggest(&unknown.text, names);
-            return None;
-        }
-        self.each(wanted, |this, Variable { name, ty }| {
-            let Some((label, value)) = given.iter().find(|argument| argument.0.text == *name) else {
-                let help = format!("every {noun} needs a value: add `{name}: VALUE`");
-                return this.fail(owner.span, format!("`{}` lacks its {noun} `{name}`", owner.text), help);
-            };
-            let (checked, span) = match value {
-                Some(value) => (this.expr(value)?, value.span),
-                None => (this.name(label)?, label.span),
-            };
-            (*ty != Type::Unknown).then(|| this.expect(checked, ty, span))?
-        })
     }
 
     pub fn process_named(&self, source: &syntax::Expr) -> Option<ProcessId> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Checker;
 use super::globals::Global;
 use super::names::declared;
-use super::scope::{Binding, Place, Role, Scope};
+use super::scope::{Binding, Role, Scope, ScopeKind};
 use crate::automata::{
     Claim, Expr, ExprKind, FeatureId, Formula, Logic, Premise, ProcessId, Property, Quantifier, Question, Slot, State,
     StateId, Type, position_or_push,
@@ -41,10 +41,10 @@ fn merged(premises: Vec<Premise>) -> Vec<Premise> {
 }
 
 impl Checker<'_> {
-    pub fn check_properties(&mut self, declarations: &[Declaration], shared: &[Binding]) {
+    pub fn check_properties(&mut self, shared: &[Binding]) {
         let mut features = (0..).map(FeatureId);
-        for declaration in declarations {
-            self.scope = Scope { place: Place::Property, names: shared.into(), ..Scope::default() };
+        for declaration in self.declarations {
+            self.scope = Scope { kind: ScopeKind::Property, names: shared.into(), ..Scope::default() };
             let DeclarationKind::Feature(source) = &declaration.kind else {
                 self.check_property(declaration, None);
                 continue;
@@ -167,7 +167,7 @@ impl Checker<'_> {
 
     fn observed(&mut self, source: &syntax::Expr) -> Option<(ProcessId, Vec<Expr>)> {
         let instance = self.instance(source)?;
-        if self.scope.place != Place::Property {
+        if self.scope.kind != ScopeKind::Property {
             let help = "a process knows its own variables by their names, and others by their messages";
             return self.fail(source.span, "only a property can look into a process", help);
         }
@@ -201,7 +201,7 @@ impl Checker<'_> {
             let question = ExprKind::Ask(Question::IsIn(id, this.state_of(id, state.as_name(), state.span)?));
             Some(Expr::new(Type::Bool, question, arguments.clone()))
         });
-        Some(Expr::new(Type::Bool, ExprKind::Logic(Logic::Or), tests?))
+        Some(Expr::logic(Logic::Or, tests?))
     }
 
     fn state_of(&mut self, id: ProcessId, name: Option<&str>, span: Span) -> Option<StateId> {

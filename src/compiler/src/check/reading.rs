@@ -14,7 +14,7 @@ use crate::syntax::{Declaration, DeclarationKind, Name, Str, Template};
 
 const MAX_SOURCES: usize = 100;
 
-/// A span is exported some seconds after its end, and its start must still find its place.
+/// The default `reorder` of `format otlp`. A span is exported some seconds after its end, and its start must be sorted in.
 const OTLP_WINDOW: i64 = 300 * SECOND;
 
 const FORMS: [(&str, Form); 6] = [
@@ -56,7 +56,7 @@ impl<'a> Checker<'a> {
         declaration.source.and_then(position).unwrap_or(0)
     }
 
-    /// That of the source which is being checked.
+    /// The schema of the source that is being checked.
     pub fn schema(&mut self) -> &mut Schema {
         &mut self.program.outline.sources[self.source]
     }
@@ -109,9 +109,7 @@ impl<'a> Checker<'a> {
                         .help("it leads to an array, as in \"Records[]\"");
                 }
                 DeclarationKind::Reorder(window) => {
-                    let value =
-                        self.constant(window).and_then(|value| self.expect(value, &Type::Duration, window.span));
-                    self.schema().reorder = value.and_then(|value| Some(value.as_constant()?.int()));
+                    self.schema().reorder = self.typed_constant(window, &Type::Duration).map(|value| value.int());
                     if self.schema().reorder.is_some_and(|nanos| nanos < 0) {
                         self.error(window.span, "this duration is negative").help("time only goes forward");
                     }
@@ -207,7 +205,7 @@ impl<'a> Checker<'a> {
         self.error(*span, message).help(help);
     }
 
-    /// Sorting and merging need a stamp on each record.
+    /// Sorting and merging need a timestamp on each record.
     pub fn refuse_without_stamps(&mut self, declarations: &[&Declaration]) {
         let (source, is_merged) = (self.source, self.program.shapes.len() > 1);
         let (schema, mut events) =

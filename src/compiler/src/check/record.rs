@@ -1,25 +1,20 @@
 //! Records: their types, building one, and reading a field.
 
 use super::Checker;
-use super::globals::{Global, Pending};
+
 use super::names::declared;
-use super::statement::within;
 use crate::automata::{Expr, ExprKind, Parts, Record, Type, Variable};
 use crate::syntax::{self, Field, Name};
 
-impl<'a> Checker<'a> {
-    pub fn record_type(&mut self, name: &Name, fields: &'a [Field]) -> Option<Type> {
-        self.globals.set(&name.text, Global::Record(fields, Pending::Underway));
+impl Checker<'_> {
+    pub fn record_type(&mut self, name: &Name, fields: &[Field]) -> Option<Type> {
         self.refuse_repeats(fields.iter().map(|field| &field.name), "field");
         let is_in_field = std::mem::take(&mut self.is_in_field);
-        self.alias_depth += 1;
         let types = self.each(fields, Self::type_of);
-        (self.alias_depth, self.is_in_field) = (self.alias_depth - 1, is_in_field);
+        self.is_in_field = is_in_field;
         let record = Record { name: name.text.clone(), fields: fields.iter().map(|it| it.name.text.clone()).collect() };
-        let ty = types.map(|types| Type::Tuple(Parts { types, record: Some(record.into()) }));
-        let ty = ty.and_then(|ty| self.refuse_large_type(ty, self.globals.span(&name.text)));
-        self.globals.set(&name.text, Global::Record(fields, ty.clone().map_or(Pending::Failed, Pending::Known)));
-        ty
+        let ty = Type::Tuple(Parts { types: types?, record: Some(record.into()) });
+        self.refuse_large_type(ty, self.globals.span(&name.text))
     }
 
     /// Without a type it is a `str`, unless it is called `time`.
@@ -31,17 +26,12 @@ impl<'a> Checker<'a> {
     pub fn record(&mut self, name: &Name, arguments: &[syntax::Expr]) -> Option<Expr> {
         let ty = self.named_type(name, &[])?;
         let Type::Tuple(Parts { types, record: Some(record) }) = &ty else { return None };
-        let given = self.each(arguments, |this, argument| match &argument.kind {
-            syntax::ExprKind::Labelled(label, value) => Some((label.clone(), Some(&**value))),
-            syntax::ExprKind::Name(text) => Some((Name { text: text.clone(), span: argument.span }, None)),
-            _ => {
-                this.fail(argument.span, "a record's fields go by name", format!("write `{}: VALUE`", record.fields[0]))
-            }
-        })?;
+        let help = format!("write `{}: VALUE`", record.fields[0]);
+        let given = self.labelled(arguments, "a record's fields go by name", &help)?;
         let field = |(name, ty): (&String, &Type)| Variable { name: name.clone(), ty: ty.clone() };
         let values =
             self.by_name(name, &record.fields.iter().zip(types).map(field).collect::<Vec<_>>(), &given, "field")?;
-        let values: Vec<Expr> = values.into_iter().zip(types).map(|(value, ty)| within(value, ty)).collect();
+        let values: Vec<Expr> = values.into_iter().zip(types).map(|(value, ty)| value.within(ty)).collect();
         Some(Expr::new(ty.plain(), ExprKind::Build, values))
     }
 

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use tracemon_runtime::check::{ClockUse, RuleOutline};
 use tracemon_runtime::read::Form;
 
+use super::Checker;
 use super::key::Key;
-use super::scope::{Binding, Place, Role, Scope};
-use super::{Checker, machine, sentence};
+use super::scope::{Binding, Role, Scope, ScopeKind};
 use crate::automata::{Expr, Part, Rule, Slot, Type, Variable};
 use crate::source::Span;
 use crate::syntax::{self, Atom, Declaration, Obligation};
@@ -24,12 +24,12 @@ impl<'a> Checker<'a> {
         switch: Option<usize>,
         given: Vec<Binding>,
     ) {
-        self.scope = Scope { place: Place::Rule, has_clock: true, names: given, ..Scope::default() };
+        self.scope = Scope { kind: ScopeKind::Rule, has_clock: true, names: given, ..Scope::default() };
         let atoms: Vec<&Atom> = source
             .sentences
             .iter()
-            .flat_map(sentence::atoms)
-            .chain(source.handlers.iter().flat_map(machine::atoms))
+            .flat_map(syntax::Sentence::atoms)
+            .chain(source.handlers.iter().flat_map(syntax::Handler::atoms))
             .collect();
         let key = self.is_well_formed(source, &atoms).and_then(|()| self.key_of(&source.name, &source.key, &atoms));
         let parts = key
@@ -41,8 +41,7 @@ impl<'a> Checker<'a> {
         let clock = self.scope.clock_use.map(|span| {
             self.require_stamps(span);
             let names_all = |each: &syntax::Sentence| {
-                matches!(each.obligation, Obligation::Immediately(_))
-                    || sentence::atoms(each).iter().any(|atom| atom.is_any())
+                matches!(each.obligation, Obligation::Immediately(_)) || each.atoms().iter().any(|atom| atom.is_any())
             };
             let all = source.sentences.iter().any(names_all).then(|| (0..self.program.events.len()).collect());
             ClockUse { events: all.unwrap_or(events.clone()), shortest: self.scope.shortest }
@@ -77,7 +76,7 @@ impl<'a> Checker<'a> {
             let diagnostic = self.error(span, "a rule holds sentences or a machine, not both");
             diagnostic.related(sentence.span, "a sentence").help("make two rules of it");
             return None;
-        } else if let Some(span) = machine::of_processes(source) {
+        } else if let Some(span) = only_for_processes(source) {
             return self.fail(
                 span,
                 "only a process can have this",
@@ -103,12 +102,7 @@ impl<'a> Checker<'a> {
         if source.sentences.is_empty() {
             return self.machine(source, key, span).map(|machine| vec![machine]);
         }
-        self.each(&source.sentences, |this, sentence| {
-            let errors = this.diagnostics.error_count();
-            let part = this.scoped(|this| this.sentence(sentence, key, atoms));
-            this.refuse_unused(this.diagnostics.error_count() > errors || part.is_none());
-            part
-        })
+        self.each(&source.sentences, |this, sentence| this.with_bound_names(|this| this.sentence(sentence, key, atoms)))
     }
 
     /// The D of `within`, `per` or `timeout`.
@@ -140,4 +134,17 @@ impl<'a> Checker<'a> {
             self.error(span, "this needs the clock, so `time` must be a field of the prefix").help(help);
         }
     }
+}
+
+/// The first thing in `rule` that only a process may have.
+fn only_for_processes(rule: &syntax::Rule) -> Option<Span> {
+    let handlers = rule.handlers.iter().filter(|handler| {
+        matches!(handler.on, syntax::On::Defer(_) | syntax::On::Do(..))
+            || handler.fairness.is_some()
+            || handler.is_stale
+    });
+    handlers
+        .map(|handler| handler.span)
+        .chain(rule.states.iter().filter(|state| state.is_final).map(|state| state.name.span))
+        .min()
 }

@@ -9,7 +9,7 @@ use crate::source::Span;
 use crate::syntax::Name;
 
 /// What declares a local name.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Role {
     Key,
     /// A `var`, with its declared type.
@@ -24,7 +24,7 @@ pub enum Role {
     Sample(EventId),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Binding {
     pub name: String,
     /// `None` if its declaration has an error.
@@ -41,8 +41,8 @@ pub struct Unused {
 }
 
 /// What is being checked.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Place {
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum ScopeKind {
     #[default]
     Constant,
     Rule,
@@ -52,7 +52,7 @@ pub enum Place {
 
 #[derive(Default)]
 pub struct Scope {
-    pub place: Place,
+    pub kind: ScopeKind,
     /// Later ones hide earlier ones.
     pub names: Vec<Binding>,
     pub locals: usize,
@@ -143,8 +143,16 @@ impl Checker<'_> {
         }
     }
 
-    /// Ends a sentence or a handler. Unless it `has_errors`, which may be why, reports the names that nothing used.
-    pub fn refuse_unused(&mut self, has_errors: bool) {
+    /// Checks a sentence or a handler in a scope of its own. Then reports the names that it has bound and not used, unless
+    /// it has an error, which may be why.
+    pub fn with_bound_names<T>(&mut self, check: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let errors = self.diagnostics.error_count();
+        let checked = self.scoped(check);
+        self.refuse_unused(self.diagnostics.error_count() > errors || checked.is_none());
+        checked
+    }
+
+    fn refuse_unused(&mut self, has_errors: bool) {
         self.scope.hidden.clear();
         let unused = std::mem::take(&mut self.scope.unused);
         let bound = std::mem::take(&mut self.scope.seen);

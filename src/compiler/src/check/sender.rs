@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::Checker;
-use super::statement::within;
 use crate::automata::{EventId, Expr, ExprKind, Logic, On, Process, ProcessId, Question, Stmt, Type};
 use crate::syntax::{self, Name};
 
@@ -33,11 +32,7 @@ impl Checker<'_> {
         let (id, arguments) = self.instance(source)?;
         let process = &self.program.model.processes[id.0];
         let equal = arguments.into_iter().enumerate().map(|(at, value)| Expr::equal(argument(process, id, at), value));
-        Some(Expr::new(
-            Type::Bool,
-            ExprKind::Logic(Logic::And),
-            [is_from(id)].into_iter().chain(equal).collect::<Vec<_>>(),
-        ))
+        Some(Expr::logic(Logic::And, [is_from(id)].into_iter().chain(equal).collect::<Vec<_>>()))
     }
 
     /// `sender.me`. It has no value if the sender has no such parameter.
@@ -46,7 +41,7 @@ impl Checker<'_> {
         let found: Vec<(ProcessId, Expr)> = processes
             .filter_map(|(id, process)| {
                 let at = process.parameters.iter().position(|parameter| parameter.name == name.text)?;
-                Some((ProcessId(id), within(argument(process, ProcessId(id), at), &process.parameters[at].ty)))
+                Some((ProcessId(id), argument(process, ProcessId(id), at).within(&process.parameters[at].ty)))
             })
             .collect();
         let Some(((_, last), others)) = found.split_last() else {
@@ -67,23 +62,23 @@ impl Checker<'_> {
 /// Turns each `send E to sender` into a `send` for each process that can have sent the message being taken.
 pub fn address_replies(processes: &mut [Process]) {
     // Each is a receiver, an event and its sender. A reply may itself be replied to, so this goes on until none is new.
-    let mut passages = BTreeSet::<(ProcessId, EventId, ProcessId)>::new();
-    let senders = |passages: &BTreeSet<(ProcessId, EventId, ProcessId)>, to: usize, on: &On| -> Vec<ProcessId> {
+    let mut messages = BTreeSet::<(ProcessId, EventId, ProcessId)>::new();
+    let senders = |messages: &BTreeSet<(ProcessId, EventId, ProcessId)>, to: usize, on: &On| -> Vec<ProcessId> {
         let On::Event(event) = *on else { return Vec::new() };
-        passages.range((ProcessId(to), event, ProcessId(0))..(ProcessId(to), event, SENDER)).map(|it| it.2).collect()
+        messages.range((ProcessId(to), event, ProcessId(0))..(ProcessId(to), event, SENDER)).map(|it| it.2).collect()
     };
     loop {
-        let known = passages.len();
+        let known = messages.len();
         for (at, process) in processes.iter().enumerate() {
             for edge in &process.automaton.edges {
                 for statement in Stmt::all(&edge.body) {
                     let Stmt::Send(event, _, Some((to, _))) = statement else { continue };
-                    let receivers = if *to == SENDER { senders(&passages, at, &edge.on) } else { vec![*to] };
-                    passages.extend(receivers.into_iter().map(|to| (to, *event, ProcessId(at))));
+                    let receivers = if *to == SENDER { senders(&messages, at, &edge.on) } else { vec![*to] };
+                    messages.extend(receivers.into_iter().map(|to| (to, *event, ProcessId(at))));
                 }
             }
         }
-        if passages.len() == known {
+        if messages.len() == known {
             break;
         }
     }
@@ -91,7 +86,7 @@ pub fn address_replies(processes: &mut [Process]) {
         for number in 0..processes[at].automaton.edges.len() {
             let edge = &processes[at].automaton.edges[number];
             processes[at].automaton.edges[number].body =
-                addressed(&edge.body, &senders(&passages, at, &edge.on), processes);
+                addressed(&edge.body, &senders(&messages, at, &edge.on), processes);
         }
     }
 }

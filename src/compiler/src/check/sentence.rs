@@ -6,7 +6,7 @@ use tracemon_runtime::read::Form;
 use tracemon_runtime::rules::Clause;
 
 use super::Checker;
-use super::atom::Setting;
+use super::atom::AtomContext;
 use super::key::{Key, key_parts};
 use super::pattern::Purpose;
 use crate::automata::construct::Letter;
@@ -15,30 +15,26 @@ use crate::automata::{
 };
 use crate::syntax::{self, Atom, Pattern};
 
-pub fn atoms(sentence: &syntax::Sentence) -> Vec<&Atom> {
-    sentence.patterns().flat_map(Pattern::atoms).collect()
-}
-
 impl Checker<'_> {
     pub fn sentence(&mut self, source: &syntax::Sentence, key: &Key, rule_atoms: &[&Atom]) -> Option<Part> {
         use syntax::Obligation::{Follows, Immediately};
-        let atoms = atoms(source);
+        let atoms = source.atoms();
         let mut routes =
             self.routes(key, &self.seen_events(&atoms, matches!(source.obligation, Immediately(_))), &atoms);
-        let setting = Setting { key, routes: &routes, is_probe: false, shows_names: false };
+        let context = AtomContext { key, routes: &routes, is_probe: false, shows_names: false };
         self.refuse_partial_keys(source, key);
         self.warn_of_forgotten_key(source, key);
         let has_partial = source.left.atoms().iter().any(|atom| self.lacks(atom, key).is_some());
         let (sentence, keeps_instances) = if let Follows = source.obligation {
             let message = source.message.as_ref().map(|parts| self.else_message(parts));
-            let (automaton, _) = self.automaton(&source.left, setting, Purpose::Language)?;
+            let (automaton, _) = self.automaton(&source.left, context, Purpose::Language)?;
             self.warn_of_back_references(&automaton, &[], source, key, true);
             (
                 Sentence { consequent: Some(automaton), message: message.flatten(), ..Sentence::new(Kind::Follows) },
                 has_partial,
             )
         } else {
-            let mut sentence = self.triggered(source, setting)?;
+            let mut sentence = self.triggered(source, context)?;
             let starts = |route: &&Route| {
                 sentence.trigger.edges.iter().any(|e| e.leaves(StateId(0)) && e.on == On::Event(route.event))
             };
@@ -84,7 +80,7 @@ impl Checker<'_> {
         Some(())
     }
 
-    fn triggered(&mut self, source: &syntax::Sentence, setting: Setting) -> Option<Sentence> {
+    fn triggered(&mut self, source: &syntax::Sentence, context: AtomContext) -> Option<Sentence> {
         use syntax::Obligation as Source;
         let limit = match &source.obligation {
             Source::AtMost(count, window) => self.limit(Some(count), window),
@@ -95,10 +91,10 @@ impl Checker<'_> {
             self.refuse_sequence(&source.left)?;
         }
         let shows_names = !matches!(source.obligation, Source::AtMost(..) | Source::Over(..));
-        let (trigger, bound) = self.automaton(&source.left, Setting { shows_names, ..setting }, Purpose::Names)?;
+        let (trigger, bound) = self.automaton(&source.left, AtomContext { shows_names, ..context }, Purpose::Names)?;
         let names: Vec<String> = bound.iter().map(|&register| trigger.registers[register].name.clone()).collect();
         let left = self.sources.condensed(source.left.span);
-        self.warn_of_back_references(&trigger, &[], source, setting.key, waiting::scans(&trigger));
+        self.warn_of_back_references(&trigger, &[], source, context.key, waiting::scans(&trigger));
         let message = source.message.as_ref().filter(|_| !matches!(source.obligation, Source::Over(..)));
         let message = message.and_then(|parts| self.else_message(parts));
         let right = match &source.obligation {
@@ -111,8 +107,8 @@ impl Checker<'_> {
             }
             Source::AtMost(..) => Sentence { description: Expr::text(&left), ..limit? },
             Source::Next(right) | Source::Immediately(right) => {
-                let (consequent, _) = self.automaton(right, setting, Purpose::Shortest)?;
-                self.warn_of_back_references(&consequent, &names, source, setting.key, true);
+                let (consequent, _) = self.automaton(right, context, Purpose::Shortest)?;
+                self.warn_of_back_references(&consequent, &names, source, context.key, true);
                 if consequent.states[0].is_accepting {
                     let warning = self.diagnostics.warning(right.span, "this can match no events, so it is always met");
                     warning.help("end it with an event that must come");
@@ -121,7 +117,7 @@ impl Checker<'_> {
             }
             Source::Expect(target) | Source::Forbid(target) | Source::Require(target) => {
                 let key =
-                    setting.key.variables.iter().enumerate().map(|(at, name)| Expr::read(&name.ty, Slot::Key(at)));
+                    context.key.variables.iter().enumerate().map(|(at, name)| Expr::read(&name.ty, Slot::Key(at)));
                 let own = bound
                     .iter()
                     .enumerate()
@@ -130,11 +126,11 @@ impl Checker<'_> {
                     source,
                     target,
                     &key.chain(own).collect::<Vec<_>>(),
-                    Setting { is_probe: true, ..setting },
+                    AtomContext { is_probe: true, ..context },
                 )?
             }
         };
-        let waiting = waiting::states(&trigger, setting.routes);
+        let waiting = waiting::states(&trigger, context.routes);
         Some(Sentence { trigger, waiting, bound, message, is_each: source.is_each, ..right })
     }
 
@@ -152,7 +148,7 @@ impl Checker<'_> {
         source: &syntax::Sentence,
         target: &Pattern,
         row: &[Expr],
-        setting: Setting,
+        context: AtomContext,
     ) -> Option<Sentence> {
         let patterns = [
             (Clause::Target, Some(target)),
@@ -162,7 +158,7 @@ impl Checker<'_> {
         let letters =
             self.each(patterns.into_iter().filter_map(|(clause, p)| Some((clause, p?))), |this, (clause, pattern)| {
                 let letters: Vec<(Clause, Letter)> =
-                    this.single(pattern, setting)?.into_iter().map(|each| (clause, each.0)).collect();
+                    this.single(pattern, context)?.into_iter().map(|each| (clause, each.0)).collect();
                 if letters.iter().any(|(_, letter)| lookup::scans(letter)) {
                     let warning =
                         this.diagnostics.warning(pattern.span, "this is tested against each waiting value in turn");
@@ -285,7 +281,6 @@ impl Checker<'_> {
         key: &Key,
         may_scan: bool,
     ) {
-        let event_of = |edge: &Edge| if let On::Event(event) = edge.on { Some(event.0) } else { None };
         let compared_by = |edge: &Edge| {
             let mut compared = None;
             for test in &edge.guard {
@@ -299,9 +294,9 @@ impl Checker<'_> {
         };
         // In `a(x), any*, a(x)` a match lets an `a` with another `x` pass, and waits on.
         let passing = automaton.edges.iter().filter(|edge| edge.guard.is_empty());
-        let passing: HashSet<_> = passing.filter_map(|edge| Some((edge.from?.0, event_of(edge)?))).collect();
+        let passing: HashSet<_> = passing.filter_map(|edge| Some((edge.from?.0, edge.event()?))).collect();
         let waits =
-            |edge: &Edge| edge.from.zip(event_of(edge)).is_some_and(|(from, event)| passing.contains(&(from.0, event)));
+            |edge: &Edge| edge.from.zip(edge.event()).is_some_and(|(from, event)| passing.contains(&(from.0, event)));
         let at_once = automaton.edges.iter().filter(|edge| !waits(edge)).find_map(compared_by);
         let compared = at_once.or_else(|| automaton.edges.iter().find_map(compared_by));
         let loops = |edge: &Edge| edge.from.is_some_and(|from| edge.to == Target::State(from) && edge.guard.is_empty());

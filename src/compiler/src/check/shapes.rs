@@ -16,7 +16,7 @@ const MAX_FIELDS: usize = 200;
 const MAX_SHAPES: usize = 5000;
 
 impl Checker<'_> {
-    pub fn check_shapes(&mut self, declarations: &[Declaration]) {
+    pub fn check_shapes(&mut self) {
         let (sources, mut prefixes) = (self.declare_sources(), Vec::new());
         for (source, own) in sources.iter().enumerate() {
             self.source = source;
@@ -24,7 +24,7 @@ impl Checker<'_> {
             prefixes.push(self.prefix(own));
         }
         let (mut shapes, mut count) = (vec![Vec::new(); sources.len()], prefixes.iter().flatten().flatten().count());
-        for declaration in declarations {
+        for declaration in self.declarations {
             let DeclarationKind::Event(name, fields, parties, written) = &declaration.kind else { continue };
             let (id, source) = (EventId(self.program.events.len()), self.source_of(declaration));
             (self.source, count) = (source, count + written.len());
@@ -112,7 +112,7 @@ impl Checker<'_> {
             let ty = this.type_of(field);
             this.is_in_field = false;
             let ty = ty?;
-            let is_list = matches!(&ty, Type::List(member) if matches!(**member, Type::Str | Type::Int | Type::Float));
+            let is_list = ty.is_list_of_plain_values();
             if this.program.shapes[this.source].prefix_fields.iter().any(|field| field.name == name.text) {
                 this.fail(name.span, format!("`{}` is a field of the prefix", name.text), "every event has it already")
             } else if name.text == "_" {

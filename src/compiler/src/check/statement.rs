@@ -1,8 +1,7 @@
 //! Statements, and the range checks on what they store.
 
 use super::Checker;
-use super::operator::call;
-use super::scope::Role;
+use super::scope::{Role, ScopeKind};
 use crate::automata::{Access, Arithmetic, Change, Expr, ExprKind, Function, MessagePart, Slot, Stmt, Type};
 use crate::source::Span;
 use crate::syntax::{self, Name, StmtKind};
@@ -27,12 +26,13 @@ impl Checker<'_> {
             StmtKind::Assign(place, operator, value) => self.assignment(place, *operator, value, source.span)?,
             StmtKind::Let(names, value) => return self.binding(names, value),
             StmtKind::Call(name, arguments) => return self.call_procedure(name, arguments, source.span),
-            StmtKind::Reject(_) if self.scope.place != super::scope::Place::Rule && self.scope.states.is_some() => {
+            StmtKind::Reject(_) if self.scope.kind != ScopeKind::Rule && self.scope.states.is_some() => {
                 return self.fail(source.span, "only a rule can reject a trace", "a process can `fail`");
             }
-            StmtKind::Reject(parts) => {
-                Stmt::If(vec![(call(Type::Bool, Function::Reject, [self.message(parts)?]), Vec::new())], Vec::new())
-            }
+            StmtKind::Reject(parts) => Stmt::If(
+                vec![(Expr::call(Type::Bool, Function::Reject, [self.message(parts)?]), Vec::new())],
+                Vec::new(),
+            ),
             StmtKind::Move(state) => Stmt::Move(self.target(state)?),
             StmtKind::If(arms, otherwise) => {
                 let arms = self.each(arms, |this, (condition, block)| this.condition(condition).zip(this.block(block)));
@@ -102,21 +102,23 @@ impl Checker<'_> {
 
     /// The message of an `assert` that has none: the condition, and the value of each name in it but the key's.
     fn unmet(&self, source: &syntax::Expr, checked: &Expr) -> Expr {
-        let mut parts = vec![Expr::text(&format!("expected {}", self.sources.condensed(source.span)))];
         let in_scope = self
             .scope
             .names
             .iter()
             .filter(|each| self.scope.find(&each.name).is_some_and(|top| std::ptr::eq(top, *each)));
-        for binding in in_scope.filter(|binding| binding.role != Role::Key) {
-            if let Some(value) = binding.value.as_ref().filter(|value| checked.any(&mut |inner| inner == *value)) {
-                parts.push(Expr::text(&format!(
-                    "{} {} is ",
-                    if parts.len() == 1 { ", but" } else { " and" },
-                    binding.name
-                )));
-                parts.push(value.clone().shown(MessagePart::Quoted));
-            }
+        let values = in_scope.filter(|binding| binding.role != Role::Key).filter_map(|binding| {
+            let value = binding.value.as_ref().filter(|value| checked.any(&mut |inner| inner == *value))?;
+            Some((&*binding.name, value.clone().shown(MessagePart::Quoted)))
+        });
+        self.expected_but(source, values.collect())
+    }
+
+    /// "expected CONDITION, but NAME is VALUE and ...".
+    pub fn expected_but(&self, condition: &syntax::Expr, values: Vec<(&str, Expr)>) -> Expr {
+        let mut parts = vec![Expr::text(&format!("expected {}", self.sources.condensed(condition.span)))];
+        for (at, (name, value)) in values.into_iter().enumerate() {
+            parts.extend([Expr::text(&format!("{} {name} is ", if at == 0 { ", but" } else { " and" })), value]);
         }
         Expr::concatenated(parts)
     }
@@ -136,19 +138,18 @@ impl Checker<'_> {
             _ => return self.variable(&Name { text: source.as_name()?.into(), span: source.span }),
         };
         let Place { slot, mut path, declared, current } = self.place(inner)?;
-        let access = match &source.kind {
-            syntax::ExprKind::Index(_, index) => Ok(index),
-            syntax::ExprKind::Member(_, field) => Err(self.field_position(&declared, field)?),
-            syntax::ExprKind::Part(_, at) => Err(*at),
-            _ => return None,
+        let part = match &source.kind {
+            syntax::ExprKind::Member(_, field) => Some(self.field_position(&declared, field)?),
+            syntax::ExprKind::Part(_, at) => Some(*at),
+            _ => None,
         };
-        let current = match access {
-            Ok(index) => self.index(current, index, source.span)?,
-            Err(at) => self.part(current, at, source.span)?,
+        let current = match &source.kind {
+            syntax::ExprKind::Index(_, index) => self.index(current, index, source.span)?,
+            _ => self.part(current, part?, source.span)?,
         };
-        let (access, declared) = match (declared, access) {
-            (Type::Tuple(parts), Err(at)) => (Access::Part(at), parts[at].clone()),
-            (Type::Map(key, value), _) => (Access::Index(within(current.operands[1].clone(), &key)), *value),
+        let (access, declared) = match (declared, part) {
+            (Type::Tuple(parts), Some(at)) => (Access::Part(at), parts[at].clone()),
+            (Type::Map(key, value), _) => (Access::Index(current.operands[1].clone().within(&key)), *value),
             (list, _) => (Access::Index(current.operands[1].clone()), list.member()?.clone()),
         };
         path.push(access);
@@ -186,7 +187,7 @@ impl Checker<'_> {
             Some(operator) => self.arithmetic(operator, current.clone(), checked?, span)?,
             None if matches!((&declared, &value.kind), (Type::Map(..), syntax::ExprKind::Set(none)) if none.is_empty()) =>
             {
-                let cleared = call(current.ty.clone(), Function::Cleared, [current]);
+                let cleared = Expr::call(current.ty.clone(), Function::Cleared, [current]);
                 return Some(Stmt::Assign { slot, path, change: Change::Set(cleared) });
             }
             None => checked?,
@@ -195,22 +196,13 @@ impl Checker<'_> {
         // `s = s + x` is `s += x`, which does not copy the collection.
         let change = match checked.kind {
             ExprKind::Call(Function::With) if checked.operands[0] == current => {
-                Change::Insert(within(checked.operands.remove(1), declared.member()?))
+                Change::Insert(checked.operands.remove(1).within(declared.member()?))
             }
             ExprKind::Call(Function::Without) if checked.operands[0] == current => {
                 Change::Remove(checked.operands.remove(1))
             }
-            _ => Change::Set(within(checked, &declared)),
+            _ => Change::Set(checked.within(&declared)),
         };
         Some(Stmt::Assign { slot, path, change })
-    }
-}
-
-/// `value`, checked against the ranges in `declared`.
-pub fn within(value: Expr, declared: &Type) -> Expr {
-    if declared.has_range() {
-        Expr::new(value.ty.clone(), ExprKind::Within(declared.clone()), [value]).folded()
-    } else {
-        value
     }
 }

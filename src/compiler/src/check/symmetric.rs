@@ -1,45 +1,30 @@
 //! Symmetric types, and the uses that would tell their values apart.
 
 use super::Checker;
-use super::globals::{Global, Pending};
-use super::operator::call;
-use super::scope::Place;
+use super::globals::{Global, TypeSource};
+use super::scope::ScopeKind;
 use crate::Resized;
 use crate::automata::{Arithmetic, Comparison, Datum, Enum, EnumId, Expr, ExprKind, Function, Quantifier, Type};
 use crate::source::Span;
-use crate::syntax::{self, Declaration, DeclarationKind, Name};
+use crate::syntax::{self, DeclarationKind, Name};
 
 const MAX_SIZE: i64 = 200;
 
 impl<'a> Checker<'a> {
-    pub fn symmetric(&mut self, name: &Name, size: &'a syntax::Expr) -> Option<Type> {
-        self.globals.set(&name.text, Global::Symmetric(size, Pending::Underway));
-        let ty = self.bounded(size, MAX_SIZE, "the size of a symmetric type").map(|declared| {
-            let resized = self.variant.resized.as_ref().filter(|resized| resized.name == name.text);
-            let mut values = Enum::symmetric(&name.text, resized.map_or(declared, |resized| resized.size));
-            values.values.extend(resized.filter(|resized| resized.has_other).map(|_| "other".into()));
-            self.program.enums.push(values);
-            Type::Symmetric(EnumId(self.program.enums.len() - 1))
-        });
-        self.globals.set(&name.text, Global::Symmetric(size, ty.clone().map_or(Pending::Failed, Pending::Known)));
-        ty
-    }
-
-    /// A constant from 1 to `most`.
-    pub fn bounded(&mut self, source: &syntax::Expr, most: i64, what: &str) -> Option<usize> {
-        let value = self.constant(source)?;
-        let value = self.expect(value, &Type::Int, source.span)?.as_constant()?.int();
-        if !(1..=most).contains(&value) {
-            return self.fail(source.span, format!("{what} must be from 1 to {most}"), format!("this is {value}"));
-        }
-        Some(value as usize)
+    pub fn symmetric_type(&mut self, name: &Name, size: &syntax::Expr) -> Option<Type> {
+        let declared = self.positive_constant(size, MAX_SIZE, "the size of a symmetric type")?;
+        let resized = self.variant.resized.as_ref().filter(|resized| resized.name == name.text);
+        let mut values = Enum::symmetric(&name.text, resized.map_or(declared, |resized| resized.size));
+        values.values.extend(resized.filter(|resized| resized.has_other).map(|_| "other".into()));
+        self.program.enums.push(values);
+        Some(Type::Symmetric(EnumId(self.program.enums.len() - 1)))
     }
 
     fn symmetric_types(&self) -> Vec<&'a str> {
-        self.globals.names(|global| matches!(global, Global::Symmetric(..)))
+        self.globals.names(|global| matches!(global, Global::Type(TypeSource::Symmetric(_), _)))
     }
 
-    /// Only then is `none` a value, and not a name like any other.
+    /// Whether the file has an optional or a symmetric type. Otherwise `none` is a name like any other.
     pub fn has_none(&self) -> bool {
         self.has_optional || !self.symmetric_types().is_empty()
     }
@@ -70,7 +55,7 @@ impl<'a> Checker<'a> {
     }
 
     pub fn refuse_ordered_walk(&mut self, collection: &Type, span: Span) -> Option<()> {
-        if collection.has_no_order() && self.scope.place == Place::Rule {
+        if collection.has_no_order() && self.scope.kind == ScopeKind::Rule {
             let help = "their order would break the symmetry; `all`, `some`, `sum` and `count` need none";
             return self.fail(span, "a rule cannot walk symmetric values with `for`", help);
         }
@@ -88,7 +73,8 @@ impl<'a> Checker<'a> {
         {
             let ty = &quantified.ty;
             let part = |function| {
-                let clamped = call(ty.clone(), function, [body.clone(), Expr::constant(ty.clone(), Datum::Int(0))]);
+                let clamped =
+                    Expr::call(ty.clone(), function, [body.clone(), Expr::constant(ty.clone(), Datum::Int(0))]);
                 Expr::new(ty.clone(), quantified.kind.clone(), [over.clone(), clamped])
             };
             return Expr::new(
@@ -108,7 +94,7 @@ impl<'a> Checker<'a> {
             _ => return quantified,
         };
         (*quantifier, quantified.ty) = (Quantifier::Count, Type::Int);
-        Expr::new(Type::Bool, ExprKind::Compare(comparison), [quantified, Expr::constant(Type::Int, Datum::Int(0))])
+        Expr::compare(comparison, quantified, Expr::int(0))
     }
 
     fn is_resized(&self, ty: &Type, test: impl Fn(&Resized) -> bool) -> bool {
@@ -127,7 +113,7 @@ impl<'a> Checker<'a> {
     }
 
     pub fn refuse_constant_size(&mut self, ty: &Type, span: Span) -> Option<()> {
-        if self.scope.place == Place::Constant && self.is_resized(ty, |_| true) {
+        if self.scope.kind == ScopeKind::Constant && self.is_resized(ty, |_| true) {
             self.size_appears(span);
             return None;
         }
@@ -135,15 +121,15 @@ impl<'a> Checker<'a> {
     }
 
     /// Reports each use, elsewhere, of a constant that the size of the resized type is made of.
-    pub fn refuse_uses_of_size(&mut self, declarations: &[Declaration]) {
+    pub fn refuse_uses_of_size(&mut self) {
         let Some(resized) = &self.variant.resized else { return };
-        let Some(Global::Symmetric(size, _)) = self.globals.get(&resized.name) else { return };
+        let Some(Global::Type(TypeSource::Symmetric(size), _)) = self.globals.get(&resized.name) else { return };
         let uses = std::mem::take(&mut self.constant_uses);
         let lies_in = |spans: &[Span], name: &Name| {
             spans.iter().any(|span| span.file == name.span.file && (span.start..span.end).contains(&name.span.start))
         };
         let (mut definitions, mut names) = (vec![size.span], Vec::new());
-        for declaration in declarations.iter().rev() {
+        for declaration in self.declarations.iter().rev() {
             if let DeclarationKind::Const(name, value) = &declaration.kind
                 && uses.iter().any(|used| used.text == name.text && lies_in(&definitions, used))
             {

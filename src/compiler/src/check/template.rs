@@ -18,7 +18,7 @@ const MAX_PIECES: usize = 1000;
 pub enum Use {
     Whole,
     Prefix,
-    /// Its leading blanks count.
+    /// Its leading whitespace counts.
     Continuation,
     /// It is a fragment that becomes a regular expression, so it can fill no field.
     Pattern,
@@ -39,7 +39,7 @@ impl<'a> Draft<'a> {
         Self { fields, written, pieces: Vec::new(), fills: vec![None; fields.len()], holes: 0 }
     }
 
-    /// If the template of `key` is just one `str`, that field is read as if by name: with the blanks around it.
+    /// If the template of `key` is just one `str`, that field is read as if by name: with the whitespace around it.
     pub fn keep_whole_value(&mut self, key: usize) {
         let last = self.pieces.iter().filter(|piece| piece.captures()).count().wrapping_sub(1);
         if let [.., Piece::Cell(_), Piece::Rest { captures: captures @ true }, Piece::End] = &mut self.pieces[..] {
@@ -182,9 +182,7 @@ impl Checker<'_> {
             (_, Type::Optional(ty)) if let Some(own) = self.pattern_of(ty) => {
                 (pattern(&format!("{own}|{}", field::NONE)), text)
             }
-            (_, Type::Hex) => (pattern(field::HEX), text),
-            (_, Type::Float) => (pattern(field::FLOAT), text),
-            (_, Type::Duration) => (pattern(field::DURATION), text),
+            (_, ty @ (Type::Hex | Type::Float | Type::Duration)) => (pattern(&self.pattern_of(ty)?), text),
             (_, Type::Bool) => (words(field::BOOL.map(String::from).into(), any_case), text),
             (_, Type::Symmetric(_)) if self.reads_names => {
                 (Piece::Regex { pattern: r"[^ \t]+".into(), any_case, captures, is_filter: true }, text)

@@ -24,7 +24,7 @@ impl Checker<'_> {
             };
             Some((source, text.clone()))
         });
-        // Their order decides between equal stamps.
+        // Their order decides between equal timestamps.
         traces.iter_mut().for_each(|traces| traces.sort_by_key(|trace| trace.0));
         let failures = self.each(&test.failures, |this, (rule, source, line)| {
             let Global::Rule(number) = this.global(rule, "rule", |global| matches!(global, Global::Rule(_)))? else {

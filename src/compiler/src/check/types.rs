@@ -1,7 +1,7 @@
 //! Types as they are written.
 
 use super::Checker;
-use super::globals::{Global, Pending};
+use super::globals::{Global, Pending, TypeSource};
 use crate::automata::Type;
 use crate::source::Span;
 use crate::syntax::{self, Name, TypeKind};
@@ -31,10 +31,8 @@ impl Checker<'_> {
             },
             TypeKind::Tuple(parts) => Type::tuple(self.each(parts, Self::ty)?),
             TypeKind::Range { low, high, is_inclusive } => {
-                let bounds = self.each([low, high], |this, bound| {
-                    let value = this.constant(bound)?;
-                    this.expect(value, &Type::Int, bound.span)?.as_constant().map(crate::automata::Datum::int)
-                })?;
+                let bounds =
+                    self.each([low, high], |this, bound| Some(this.typed_constant(bound, &Type::Int)?.int()))?;
                 match bounds[1].checked_sub((!is_inclusive).into()).filter(|&last| last >= bounds[0]) {
                     Some(last) => Type::Range(bounds[0], last),
                     None => {
@@ -103,33 +101,27 @@ impl Checker<'_> {
     fn declared_type(&mut self, name: &Name) -> Option<Type> {
         match self.globals.get(&name.text).cloned() {
             Some(Global::Enum(id)) => Some(Type::Enum(id)),
-            Some(
-                Global::Alias(_, Pending::Known(ty))
-                | Global::Symmetric(_, Pending::Known(ty))
-                | Global::Record(_, Pending::Known(ty)),
-            ) => Some(ty),
-            Some(Global::Symmetric(size, Pending::Waiting)) => self.symmetric(name, size),
-            Some(
-                Global::Alias(_, Pending::Failed)
-                | Global::Symmetric(_, Pending::Failed)
-                | Global::Record(_, Pending::Failed),
-            ) => None,
-            Some(
-                Global::Alias(_, Pending::Underway)
-                | Global::Symmetric(_, Pending::Underway)
-                | Global::Record(_, Pending::Underway),
-            ) => self.fail(name.span, format!("type `{}` is made of itself", name.text), "a type cannot be recursive"),
-            Some(Global::Alias(..) | Global::Record(..)) if self.alias_depth >= MAX_ALIAS_DEPTH => {
+            Some(Global::Type(_, Pending::Known(ty))) => Some(ty),
+            Some(Global::Type(_, Pending::Failed)) => None,
+            Some(Global::Type(_, Pending::Underway)) => {
+                self.fail(name.span, format!("type `{}` is made of itself", name.text), "a type cannot be recursive")
+            }
+            Some(Global::Type(TypeSource::Alias(_) | TypeSource::Record(_), _))
+                if self.alias_depth >= MAX_ALIAS_DEPTH =>
+            {
                 let message = format!("type names lead to each other more than {MAX_ALIAS_DEPTH} deep");
                 self.fail(name.span, message, "declare each before those that use it")
             }
-            Some(Global::Record(fields, Pending::Waiting)) => self.record_type(name, fields),
-            Some(Global::Alias(source, Pending::Waiting)) => {
-                self.globals.set(&name.text, Global::Alias(source, Pending::Underway));
+            Some(Global::Type(source, Pending::Waiting)) => {
+                self.globals.set(&name.text, Global::Type(source, Pending::Underway));
                 self.alias_depth += 1;
-                let ty = self.ty(source);
+                let ty = match source {
+                    TypeSource::Alias(other) => self.ty(other),
+                    TypeSource::Symmetric(size) => self.symmetric_type(name, size),
+                    TypeSource::Record(fields) => self.record_type(name, fields),
+                };
                 self.alias_depth -= 1;
-                self.globals.set(&name.text, Global::Alias(source, ty.clone().map_or(Pending::Failed, Pending::Known)));
+                self.globals.set(&name.text, Global::Type(source, ty.clone().map_or(Pending::Failed, Pending::Known)));
                 ty
             }
             _ => {

@@ -4,10 +4,10 @@ use tracemon_runtime::rules::Aggregate;
 
 use super::Checker;
 use super::names::declared;
-use super::operator::is_ordered;
+
 use super::scope::Role;
 use crate::automata::{
-    Automaton, Comparison, Datum, EventId, Expr, ExprKind, Kind, MessagePart, On, Quantifier, Sentence, Slot, Type,
+    Automaton, Comparison, Edge, EventId, Expr, ExprKind, Kind, MessagePart, Quantifier, Sentence, Slot, Type,
     Variable, Window, position_or_push,
 };
 use crate::source::Span;
@@ -23,10 +23,6 @@ pub struct Draft {
     values: Vec<Variable>,
 }
 
-fn int(value: i64) -> Expr {
-    Expr::constant(Type::Int, Datum::Int(value))
-}
-
 impl Checker<'_> {
     pub fn window(
         &mut self,
@@ -36,22 +32,16 @@ impl Checker<'_> {
         condition: &syntax::Expr,
     ) -> Option<Sentence> {
         let mut events = Vec::new();
-        for edge in &trigger.edges {
-            if let On::Event(event) = edge.on {
-                position_or_push(&mut events, event);
-            }
-        }
+        trigger.edges.iter().filter_map(Edge::event).for_each(|event| _ = position_or_push(&mut events, event));
         self.refuse_hiding(name);
         self.scope.window = Draft { events, ..Draft::default() };
         self.bind(name, None, Role::Window);
         let checked = self.condition(condition);
-        let values = self.scope.window.values.iter().enumerate().flat_map(|(at, Variable { name, ty })| {
-            let before = Expr::text(&format!("{} {name} is ", if at == 0 { ", but" } else { " and" }));
-            [before, Expr::read(ty, Slot::Register(at)).shown(MessagePart::Value)]
-        });
-        let unmet = Expr::concatenated(
-            [Expr::text(&format!("expected {}", self.sources.condensed(condition.span)))].into_iter().chain(values),
-        );
+        let values =
+            self.scope.window.values.iter().enumerate().map(|(at, Variable { name, ty })| {
+                (&**name, Expr::read(ty, Slot::Register(at)).shown(MessagePart::Value))
+            });
+        let unmet = self.expected_but(condition, values.collect());
         let message = source.message.as_ref().map_or(Some(unmet), |parts| self.message(parts));
         let Draft { events, aggregates, values } = std::mem::take(&mut self.scope.window);
         let sample = |(at, &event): (usize, &EventId)| {
@@ -126,7 +116,7 @@ impl Checker<'_> {
             _ => return self.misused(name, span),
         };
         let (ty, samples) = self.samples(each, body, |this, body| this.value(body).map(Expr::needed))?;
-        if !is_ordered(&ty) || !matches!(ty, Type::Int | Type::Float | Type::Duration | Type::Time) {
+        if !matches!(ty, Type::Int | Type::Float | Type::Duration | Type::Time) {
             return self.fail(
                 body.span,
                 format!("expected a number, a duration or a time, but this is {}", self.spelled(&ty)),
@@ -143,8 +133,7 @@ impl Checker<'_> {
 
     /// A percentage, in parts per million.
     fn share(&mut self, source: &syntax::Expr) -> Option<u32> {
-        let value = self.constant(source)?;
-        let percent = self.expect(value, &Type::Float, source.span)?.as_constant()?.float().get();
+        let percent = self.typed_constant(source, &Type::Float)?.float().get();
         if !(0.0..=100.0).contains(&percent) {
             return self.fail(source.span, "a percentile is from 0 to 100", "the median is 50");
         }
@@ -160,7 +149,7 @@ impl Checker<'_> {
     ) -> Option<Expr> {
         let (ty, samples) = self.samples(each, body, |this, body| match quantifier {
             Quantifier::Sum => this.number(body),
-            _ => Some(Expr::new(Type::Int, ExprKind::If, [this.condition(body)?, int(1), int(0)])),
+            _ => Some(Expr::new(Type::Int, ExprKind::If, [this.condition(body)?, Expr::int(1), Expr::int(0)])),
         })?;
         let is_float = ty == Type::Float;
         let total = self.aggregate(if is_float { Aggregate::FloatSum } else { Aggregate::Sum }, samples, ty, span);
@@ -169,7 +158,7 @@ impl Checker<'_> {
                 format!("the count of those with {}", self.sources.condensed(body.span));
         }
         Some(match quantifier {
-            Quantifier::Some => Expr::new(Type::Bool, ExprKind::Compare(Comparison::Greater), [total, int(0)]),
+            Quantifier::Some => Expr::compare(Comparison::Greater, total, Expr::int(0)),
             Quantifier::All => Expr::equal(total, self.aggregate(Aggregate::Len, Vec::new(), Type::Int, span)),
             _ => total,
         })

@@ -40,12 +40,15 @@ pub fn site(Site { rule, file, line }: Site) -> String {
 /// `head { lines }`.
 pub fn block<S: AsRef<str>>(head: &str, lines: impl IntoIterator<Item = S>) -> String {
     let mut text = format!("{head} {{");
-    for line in lines.into_iter().flat_map(|part| part.as_ref().lines().map(String::from).collect::<Vec<_>>()) {
-        text += "\n    ";
-        text += &line;
+    for part in lines {
+        add_indented(&mut text, part.as_ref());
     }
-    let end = if text.len() == head.len() + 2 { "}" } else { "\n}" };
-    text + end
+    text += if text.len() == head.len() + 2 { "}" } else { "\n}" };
+    text
+}
+
+fn add_indented(text: &mut String, lines: &str) {
+    lines.lines().for_each(|line| text.extend(["\n    ", line]));
 }
 
 /// `lines`, to be run if all the `conditions` hold.
@@ -83,12 +86,8 @@ pub fn hashed(values: &[String]) -> String {
     }
 }
 
-/// Adds a method of `&self`. `signature` is `name(arguments) -> result`, with `; ` between the arguments.
-pub fn method<'i, S: AsRef<str>>(
-    item: &'i mut Impl,
-    signature: &str,
-    body: impl IntoIterator<Item = S>,
-) -> &'i mut Function {
+/// Adds a method of `&self` with no body yet. `signature` is `name(arguments) -> result`, with `; ` between the arguments.
+fn empty_method<'i>(item: &'i mut Impl, signature: &str) -> &'i mut Function {
     let (head, result) = signature.split_once(" -> ").map_or((signature, None), |(head, result)| (head, Some(result)));
     let (name, arguments) = head[..head.len() - 1].split_once('(').expect("a signature");
     let function = item.new_fn(name).arg_ref_self();
@@ -96,7 +95,19 @@ pub fn method<'i, S: AsRef<str>>(
         function.arg(argument, ty);
     }
     result.into_iter().for_each(|result| _ = function.ret(result));
-    body.into_iter().for_each(|line| _ = function.line(line.as_ref()));
+    function
+}
+
+/// The same, with these lines as its body.
+pub fn method<'i, S: AsRef<str>>(
+    item: &'i mut Impl,
+    signature: &str,
+    body: impl IntoIterator<Item = S>,
+) -> &'i mut Function {
+    let function = empty_method(item, signature);
+    for line in body {
+        function.line(line.as_ref());
+    }
     function
 }
 

@@ -178,24 +178,23 @@ impl Writer<'_> {
     }
 
     fn shapes(&self, matcher: &Matcher, shapes: &[Shape]) -> Vec<String> {
-        let mut lines = self.matcher(matcher, shapes[0].source, "r.stamps", &|number, turn_down| {
-            self.found(&shapes[number], turn_down)
-        });
+        let mut lines =
+            self.matcher(matcher, shapes[0].source, "r.stamps", &|number, reject| self.found(&shapes[number], reject));
         lines.push("Ok(None)".into());
         lines
     }
 
     /// Reads the fields of a shape that has matched, and returns its event or its prefix.
-    fn found(&self, shape: &Shape, turn_down: &str) -> Vec<String> {
+    fn found(&self, shape: &Shape, reject: &str) -> Vec<String> {
         let Shapes { prefix_fields: prefix, prefix: prefixes, .. } = &self.program.shapes[shape.source];
         let source = format!("{}:{}", self.file_name(shape.span.file), self.sources.line(shape.span));
-        // A mismatch is known before anything is noted, and the stamp is noted even if another field is unreadable.
+        // A mismatch is known before anything is noted, and the timestamp is noted even if another field is unreadable.
         let (mut mismatches, mut stamp, mut reads) = (Vec::new(), Vec::new(), Vec::new());
         for (fill, field) in shape.fills.iter().zip(self.program.own_fields(shape)) {
             let (name, mut read) = (format!("e_{}", field.name), self.fill(fill, field));
             if let (Fill::Text { .. }, Err(call)) = (fill, &mut read) {
                 mismatches.push(format!("let {name} = {};", std::mem::replace(call, name.clone())));
-                mismatches.push(format!("if field::is_misshapen(&{name}) {{ {turn_down} }}"));
+                mismatches.push(format!("if field::is_misshapen(&{name}) {{ {reject} }}"));
             }
             if let Some(call) = read.as_mut().err().filter(|_| field.is_stamp()) {
                 stamp.push(format!(
@@ -229,7 +228,7 @@ impl Writer<'_> {
         construct(&self.variant(event), fields, &self.variant(event))
     }
 
-    /// The field's value; or as `Err`, a `Result` of it.
+    /// The code for a field's value. It is `Err` if reading can fail, and that code then gives a `Result`.
     fn fill(&self, fill: &Fill, field: &Variable) -> Result<String, String> {
         let Variable { name, ty } = field;
         match fill {
@@ -259,8 +258,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Reads `text` as the type of the field `name`. `any_case` is `None` outside a template, where only a `bool` may have
-    /// any case.
+    /// Reads `text` as the type of the field `name`, with a result like that of [`Self::fill`]. `any_case` is `None` outside a
+    /// template, where only a `bool` may have any case.
     fn read(&self, name: &str, ty: &Type, text: &str, any_case: Option<bool>) -> Result<String, String> {
         Err(match ty {
             Type::Int | Type::Range(..) => ranged(name, ty, format!("field::int({name:?}, {text})")),

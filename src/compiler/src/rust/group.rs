@@ -1,4 +1,4 @@
-//! A struct for each group, which holds what its rules remember and tells each part of the events that it needs.
+//! A struct for each group, which holds what its rules remember and passes each part the events that it needs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -12,7 +12,7 @@ use crate::automata::{EventId, Part, PartKind, RuleGroup};
 /// The most pairs of an event and a part that listens to it, in a file, for which each gets code of its own.
 const MAX_SPECIALISED: usize = 100;
 
-/// For each event, the fields of the parts that are told of it.
+/// For each event, the fields of the parts that need it.
 type Listeners = BTreeMap<EventId, Vec<String>>;
 
 impl Writer<'_> {
@@ -20,8 +20,8 @@ impl Writer<'_> {
     pub fn run(&self, scope: &mut Scope) {
         let add = |(number, RuleGroup { rules, events, shard_key }): (usize, &RuleGroup)| {
             let events: Vec<usize> = events.iter().map(|event| event.0).collect();
-            let sharing = if shard_key.is_some() { "ByKey" } else { "Whole" };
-            format!("groups.add({rules:?}, &{events:?}, Sharding::{sharing}, RuleGroup{number}::new);")
+            let sharding = if shard_key.is_some() { "ByKey" } else { "Whole" };
+            format!("groups.add({rules:?}, &{events:?}, Sharding::{sharding}, RuleGroup{number}::new);")
         };
         let run = scope.new_fn("run").doc("Checks a trace.").vis("pub").arg("job", "Job").ret("Summary");
         let groups = self.program.groups();

@@ -107,11 +107,7 @@ impl MachineWriter<'_> {
 
     fn on_event(&mut self, item: &mut Impl) {
         let machine = self.machine;
-        let edges = machine
-            .automaton
-            .edges
-            .iter()
-            .filter_map(|edge| if let On::Event(event) = edge.on { Some((event, edge)) } else { None });
+        let edges = machine.automaton.edges.iter().filter_map(|edge| Some((edge.event()?, edge)));
         let arms = self.names.arms(edges, |names, edge| (edge.from, handler(names, machine, edge)));
         let arms = arms.into_iter().map(|arm| {
             let (from, (guard, body)) = arm.code;

@@ -6,7 +6,7 @@ use super::Writer;
 use super::code::{self, block};
 use crate::automata::{Matcher, Piece, Then};
 
-/// Writes what happens when the shape with this number has matched; the text is the statement that turns it down.
+/// Writes what happens when the shape with this number has matched; the text is the statement that rejects the match.
 pub type OnFound<'a> = &'a dyn Fn(usize, &str) -> Vec<String>;
 
 /// Where a piece stands.

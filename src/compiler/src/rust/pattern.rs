@@ -178,7 +178,7 @@ impl States<'_> {
         item.associate_const("CAN_INDEX_RUNS", "bool", "true", "");
         let count = states.iter().map(|each| each.indexes.len()).max().unwrap_or(0);
         let arm = |Waiting { state, indexes, .. }: &Waiting| {
-            block(&format!("{} =>", self.pattern(state.0)), names.file(Some(state.0), indexes, count))
+            block(&format!("{} =>", self.pattern(state.0)), names.index_keys(Some(state.0), indexes, count))
         };
         let body = [block("match *run", states.iter().map(arm).chain(["_ => {}".into()])), "Ok(())".into()];
         method(item, "index_run(run: &Run; keys: &mut IndexKeys) -> Outcome", body);

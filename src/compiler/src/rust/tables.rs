@@ -47,8 +47,8 @@ impl Names<'_> {
         format!("Rank::attempt(|| Ok([{}]))", pair.join(", "))
     }
 
-    /// Files a row in `count` indexes. Beyond its own `indexes`, it goes under its kind alone.
-    pub fn file(&mut self, kind: Option<usize>, indexes: &[Index], count: usize) -> Vec<String> {
+    /// Gives a row its key in each of `count` indexes. Beyond its own `indexes`, the key is its kind alone.
+    pub fn index_keys(&mut self, kind: Option<usize>, indexes: &[Index], count: usize) -> Vec<String> {
         let mut lines = Vec::new();
         for Index { values, ranks } in indexes.iter().chain(std::iter::repeat(&Index::default())).take(count) {
             lines.push(format!("keys.push({});", self.hashed(kind, values)));
@@ -90,7 +90,7 @@ impl Names<'_> {
             body,
         );
         if !table.indexes.is_empty() {
-            let body = self.file(None, &table.indexes, table.indexes.len()).into_iter().chain(["Ok(())".into()]);
+            let body = self.index_keys(None, &table.indexes, table.indexes.len()).into_iter().chain(["Ok(())".into()]);
             hot(item, "index_obligation(key: &Key; bound: &Bound; keys: &mut IndexKeys) -> Outcome", body);
         }
     }
@@ -173,12 +173,12 @@ impl Names<'_> {
 
         // Every row of a table is in every index, if only under its kind.
         let indexes = history.iter().map(|fact| fact.indexes.len()).max().unwrap_or(0);
-        let mut file = |number, fact: &Fact| {
+        let mut keys = |number, fact: &Fact| {
             self.bind_fact(fact);
-            self.file(Some(number), &fact.indexes, indexes)
+            self.index_keys(Some(number), &fact.indexes, indexes)
         };
         if indexes > 0 {
-            hot(item, "index_fact(fact: &Fact; keys: &mut IndexKeys)", each_fact(&mut file, "fact"));
+            hot(item, "index_fact(fact: &Fact; keys: &mut IndexKeys)", each_fact(&mut keys, "fact"));
         }
     }
 }

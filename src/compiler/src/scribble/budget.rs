@@ -45,7 +45,6 @@ impl Budget {
 }
 
 /// Why the work on a protocol cannot go on.
-#[derive(Debug)]
 pub(super) enum Stop {
     /// A name stands for nothing. The check of names says which.
     Name,

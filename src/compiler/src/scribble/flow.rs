@@ -8,14 +8,14 @@ use super::syntax::listed;
 use crate::source::Span;
 
 /// A message, with its names resolved.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Signature {
     /// It may be empty. For a message that is declared with `sig`, it is that name.
     pub label: String,
     pub payload: Vec<Payload>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Payload {
     pub name: String,
     /// As its message spells it: perhaps with its module's name, or as a parameter. It is no part of the comparison.
@@ -59,7 +59,7 @@ impl fmt::Display for Signature {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Verb {
     Send,
     Connect,
@@ -67,7 +67,7 @@ pub(super) enum Verb {
 }
 
 /// Roles are positions in the header of the outermost protocol.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) struct Interaction {
     pub verb: Verb,
     pub from: usize,
@@ -89,7 +89,7 @@ impl Interaction {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) enum Flow {
     /// A position among [`Inlined::interactions`].
     Act(usize),
@@ -108,13 +108,13 @@ pub(super) enum Flow {
     },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) struct Branch {
     pub flows: Vec<Flow>,
     pub span: Span,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub(super) struct Jump {
     pub target: usize,
     /// It stands for a recursive call, and not for `continue`.
@@ -161,7 +161,7 @@ pub(super) fn escapes(flows: &[Flow]) -> Vec<Jump> {
     jumps
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Inlined {
     pub roles: Vec<String>,
     pub interactions: Vec<Interaction>,
@@ -171,7 +171,7 @@ pub(super) struct Inlined {
 }
 
 /// What a role's part is wanted for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum View {
     /// As the new dialect projects: a role takes no notice of a branch in which it has no part. The bounded check
     /// then finds where that is not good enough.

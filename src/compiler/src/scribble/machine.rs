@@ -10,7 +10,7 @@ use tracemon_runtime::rules::Site;
 
 use super::budget::{Budget, Stop};
 use super::flow::{Flow, Inlined, Signature, Verb, View};
-use crate::automata::{Automaton, Choice, Edge, On, State, StateId, Target};
+use crate::automata::{Automaton, Edge, On, State, StateId, Target};
 use crate::diagnostic::Diagnostics;
 use crate::source::{Sources, Span};
 
@@ -18,7 +18,7 @@ use crate::source::{Sources, Span};
 const MAX_EDGES: usize = 100_000;
 
 /// What one role of a protocol does.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct RoleMachine {
     pub role: String,
     /// Each edge is an [`On::Do`] that is named by its action, as in `B!quote(Price)`, and they are in the order of
@@ -28,7 +28,7 @@ pub struct RoleMachine {
     pub actions: Vec<Action>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Direction {
     Send,
     Receive,
@@ -37,7 +37,7 @@ pub enum Direction {
     Disconnect,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Action {
     pub direction: Direction,
     /// Only a send of the old dialect can have several.
@@ -75,7 +75,7 @@ impl RoleMachine {
         let edges = &self.automaton.edges;
         let first = edges.partition_point(|edge| edge.from < Some(StateId(state)));
         let own = self.actions[first..].iter().zip(&edges[first..]).take_while(move |it| it.1.leaves(StateId(state)));
-        own.map(move |(action, edge)| (action, if let Target::State(to) = edge.to { to.0 } else { state }))
+        own.map(move |(action, edge)| (action, edge.to.state().map_or(state, |to| to.0)))
     }
 
     /// Reports a state in which only the payload tells two messages apart.
@@ -96,7 +96,7 @@ impl RoleMachine {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Arrow {
     /// A position among [`Inlined::interactions`].
     pub act: usize,
@@ -106,7 +106,7 @@ pub(super) struct Arrow {
 }
 
 /// A state. A graph is a list of them, and starts at the first.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Point {
     pub arrows: Vec<Arrow>,
     pub is_final: bool,
@@ -256,8 +256,7 @@ pub(super) fn machine(
     sources: &Sources,
     budget: &mut Budget,
 ) -> Result<RoleMachine, Stop> {
-    let (registers, states, edges) = Default::default();
-    let (mut automaton, mut actions) = (Automaton { choice: Choice::Any, registers, states, edges }, Vec::new());
+    let (mut automaton, mut actions) = (Automaton::default(), Vec::new());
     for (number, point) in points.iter().enumerate() {
         let mut state = State { name: number.to_string(), is_accepting: point.is_final, ..State::default() };
         for arrow in point.arrows.iter().filter(|arrow| !arrow.is_late) {

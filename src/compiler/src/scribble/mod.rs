@@ -18,10 +18,10 @@
 mod bounded;
 mod budget;
 mod conversation;
+mod errors;
 mod flow;
 mod inline;
 mod machine;
-mod mistake;
 mod modules;
 mod names;
 mod parse;
@@ -47,7 +47,7 @@ use validate::Validator;
 use crate::diagnostic::Diagnostics;
 use crate::source::{Loader, Source, Sources, Span};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// The folders in which imports are looked for, before the place that the importing module's own name implies.
     /// The loader is asked for them from a [`Source`] with an empty path.

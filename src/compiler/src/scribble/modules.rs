@@ -10,14 +10,14 @@ use crate::source::{Fetched, Loader, MAX_TEXT, Source, Sources, Span};
 /// The most modules that one may import, directly or not.
 const MAX_MODULES: usize = 1000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ProtocolId {
     pub module: usize,
     pub index: usize,
 }
 
 /// The first is the one that was asked for.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Modules {
     pub all: Vec<Module>,
     scopes: Vec<Scope>,
@@ -26,7 +26,7 @@ pub struct Modules {
 }
 
 /// Where a name stands twice, the first counts.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 struct Scope {
     externals: HashMap<String, usize>,
     protocols: HashMap<String, usize>,
@@ -92,7 +92,7 @@ impl Modules {
     }
 
     /// The module that should declare what `name` stands for within `module`, and its name there.
-    fn home<'a>(&'a self, module: usize, name: &'a str) -> Option<(usize, &'a str)> {
+    fn resolve<'a>(&'a self, module: usize, name: &'a str) -> Option<(usize, &'a str)> {
         if let Some((qualifier, member)) = name.rsplit_once('.') {
             return Some((self.visible(module, qualifier)?, member));
         }
@@ -105,13 +105,13 @@ impl Modules {
 
     /// The type or signature that `name` stands for within `module`, with the module that declares it.
     pub fn external(&self, module: usize, name: &str) -> Option<(usize, &External)> {
-        let (home, name) = self.home(module, name)?;
+        let (home, name) = self.resolve(module, name)?;
         Some((home, &self.all[home].externals[*self.scopes[home].externals.get(name)?]))
     }
 
     /// The protocol that `name` stands for within `module`.
     pub fn find(&self, module: usize, name: &str) -> Option<ProtocolId> {
-        self.home(module, name).and_then(|(home, name)| self.declared(home, name))
+        self.resolve(module, name).and_then(|(home, name)| self.declared(home, name))
     }
 
     fn declared(&self, module: usize, name: &str) -> Option<ProtocolId> {
@@ -129,7 +129,7 @@ impl Modules {
             callee.at.as_ref().zip(role).is_none_or(|(at, role)| role.is(&at.text))
         };
         direct.filter(|&id| self.protocol(id).at.is_some()).filter(fits).or_else(|| {
-            let (homes, name) = self.local_homes(caller, call);
+            let (homes, name) = self.callee_modules(caller, call);
             homes.iter().filter_map(|home| self.declared(self.named(home)?, name)).chain(direct).find(fits)
         })
     }
@@ -141,7 +141,7 @@ impl Modules {
     }
 
     /// The full names of the modules that may hold a local protocol's callee, the best first; and its name there.
-    fn local_homes<'a>(&'a self, caller: ProtocolId, call: &'a Call) -> (Vec<String>, &'a str) {
+    fn callee_modules<'a>(&'a self, caller: ProtocolId, call: &'a Call) -> (Vec<String>, &'a str) {
         let (module, protocol, origin) = (caller.module, self.protocol(caller), self.origin(caller));
         let name_of = |module: usize| self.all[module].name.text.as_str();
         if let Some((qualifier, name)) = call.target.text.rsplit_once('.') {
@@ -152,7 +152,7 @@ impl Modules {
             });
             return (projected.flatten().chain([qualifier.into()]).collect(), name);
         }
-        let (home, name) = self.home(module, &call.target.text).unwrap_or((module, &call.target.text));
+        let (home, name) = self.resolve(module, &call.target.text).unwrap_or((module, &call.target.text));
         let global = if home == module { origin } else { name_of(home) };
         let header = self.declared(home, name).or_else(|| self.declared(self.named(global)?, name));
         let own = protocol.at.as_ref().map_or("", |at| &at.text);
@@ -233,7 +233,7 @@ impl Loading<'_> {
             // The global module may be what tells which role's module to look for, hence the second round.
             for _ in 0..2 {
                 if !is_settled(modules) {
-                    let homes = modules.local_homes(id, &call).0;
+                    let homes = modules.callee_modules(id, &call).0;
                     homes.iter().find_map(|home| self.look_for(home, id.module, modules));
                 }
             }

@@ -9,7 +9,7 @@ use crate::source::Span;
 use crate::syntax::Name;
 
 /// A use of a name, and the name in its declaration.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Reference {
     pub from: Span,
     pub to: Span,

@@ -8,7 +8,7 @@ use super::syntax::{
     Aliased, Block, Call, Element, External, Import, Interrupt, Kind, Message, Module, OldConstruct, Protocol,
     Statement, StatementKind,
 };
-use super::{mistake, plain};
+use super::{errors, plain};
 use crate::diagnostic::Diagnostics;
 use crate::source::Span;
 use crate::syntax::Name;
@@ -50,7 +50,7 @@ pub(super) fn parse(file: u32, path: &str, text: &str, diagnostics: &mut Diagnos
         Ok(nodes) => nodes.for_each(|node| _ = builder.declaration(&node, &mut module)),
         // The grammar matches any text, so this is pest's guard of its stack.
         Err(error) => {
-            let at = mistake::position(&error) as u32;
+            let at = errors::position(&error) as u32;
             builder.too_deep(Span { file, start: at, end: at });
         }
     }
@@ -100,7 +100,7 @@ impl Builder<'_> {
             // Finding out why would take as long as the line is, each time.
             self.diagnostics.fault("syntax", span, "this cannot be read");
         } else {
-            mistake::report(wanted, self.text, span, self.diagnostics);
+            errors::report(wanted, self.text, span, self.diagnostics);
         }
     }
 

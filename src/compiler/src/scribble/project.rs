@@ -12,7 +12,7 @@ use super::syntax::{Aliased, Block, Call, External, Interrupt, Module, Protocol,
 use crate::diagnostic::Diagnostics;
 use crate::syntax::Name;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Projection {
     pub role: String,
     /// The local module's full name.
@@ -247,10 +247,11 @@ impl Printer<'_> {
         let (own, others): (Vec<_>, Vec<_>) = interrupts.iter().partition(|interrupt| self.is_own(&interrupt.by));
         let involved: HashSet<&str> =
             whole.flattened().iter().flat_map(|it| it.roles()).map(|role| &*role.text).collect();
-        let is_told = |role: &&Aliased| !role.is(self.role) && role.names().any(|name| involved.contains(&*name.text));
+        let is_receiver =
+            |role: &&Aliased| !role.is(self.role) && role.names().any(|name| involved.contains(&*name.text));
         let to = match own.first().filter(|_| self.global.is_none()) {
             Some(throw) => listed(throw.to.iter().map(|role| &role.text)),
-            None => listed(self.protocol.roles.iter().filter(is_told).map(|role| &role.item.text)),
+            None => listed(self.protocol.roles.iter().filter(is_receiver).map(|role| &role.item.text)),
         };
         let thrown = listed(own.iter().flat_map(|interrupt| &interrupt.messages));
         let throws = (!own.is_empty() && !to.is_empty()).then(|| format!("throws {thrown} to {to}"));

@@ -40,7 +40,7 @@ impl Reach<'_> {
         for (at, flow) in flows.iter().enumerate() {
             let ending = self.statement(flow)?;
             if at + 1 < flows.len() {
-                self.refuse_sequel(&ending, &flows[at + 1..])?;
+                self.refuse_what_follows(&ending, &flows[at + 1..])?;
             }
             whole.always = whole.always.or(ending.always);
             whole.outward.extend(ending.outward);
@@ -64,7 +64,7 @@ impl Reach<'_> {
         })
     }
 
-    fn refuse_sequel(&mut self, ending: &Ending, sequel: &[Flow]) -> Result<(), Stop> {
+    fn refuse_what_follows(&mut self, ending: &Ending, following: &[Flow]) -> Result<(), Stop> {
         let role = &self.inlined.roles[self.role];
         let dead = ending.always.filter(|_| self.strictness >= Strictness::NoDeadCode);
         let (jump, message, help) =
@@ -87,7 +87,7 @@ impl Reach<'_> {
                 _ => return Ok(()),
             };
         let mut first = None;
-        walk(sequel, &mut |flow| {
+        walk(following, &mut |flow| {
             let act = flow.acts().first().map(|&act| self.inlined.interactions[act].span);
             first = first.or(if let Flow::Jump(jump) = flow { Some(jump.span) } else { act });
         });

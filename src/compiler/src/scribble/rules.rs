@@ -134,12 +134,12 @@ impl<'a> Rules<'a> {
         unfolds: bool,
     ) -> Result<(), Stop> {
         self.need(at, span, "chooses", known);
-        let (mut told, mut links): (Option<BTreeSet<usize>>, Option<BTreeMap<_, _>>) = (None, None);
+        let (mut informed, mut links): (Option<BTreeSet<usize>>, Option<BTreeMap<_, _>>) = (None, None);
         for branch in branches {
             let mut inner = Knowledge { informed: Some((span, [at].into())), ..self.copy(known)? };
             self.follow(&branch.flows, &mut inner, unfolds)?;
             let own = inner.informed.unwrap_or_default().1;
-            told = Some(told.map_or(own.clone(), |others| &others & &own));
+            informed = Some(informed.map_or(own.clone(), |others| &others & &own));
             let merged = links.get_or_insert_with(|| inner.links.clone());
             let start = Some(!self.protocol.is_explicit);
             for pair in merged.keys().chain(inner.links.keys()).copied().collect::<Vec<_>>() {
@@ -148,7 +148,7 @@ impl<'a> Rules<'a> {
                 }
             }
         }
-        known.informed.iter_mut().zip(told).for_each(|(before, told)| before.1.extend(told));
+        known.informed.iter_mut().zip(informed).for_each(|(before, informed)| before.1.extend(informed));
         known.links = links.unwrap_or_default();
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::fmt;
 use crate::source::Span;
 use crate::syntax::Name;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Module {
     /// Its text is empty if the file should declare one and does not.
     pub name: Name,
@@ -23,7 +23,7 @@ pub struct Module {
 }
 
 /// The first use of something that only Scribble 0.3 has.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct OldConstruct {
     /// As in "it uses `par`".
     pub what: &'static str,
@@ -31,14 +31,14 @@ pub struct OldConstruct {
 }
 
 /// `import MODULE`, or `from MODULE import MEMBER`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Import {
     pub module: Name,
     pub member: Option<Name>,
     pub alias: Option<Name>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// A payload type.
     Type,
@@ -47,7 +47,7 @@ pub enum Kind {
 }
 
 /// `type <SCHEMA> "TEXT" from "ORIGIN" as NAME;`, or the same with `sig`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct External {
     pub kind: Kind,
     pub schema: String,
@@ -57,7 +57,7 @@ pub struct External {
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Protocol {
     pub name: Name,
     pub is_aux: bool,
@@ -74,25 +74,25 @@ pub struct Protocol {
 }
 
 /// `ITEM as ALIAS`. In a header both names stand for the same; in a call the alias is the callee's name for the item.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Aliased<T = Name> {
     pub item: T,
     pub alias: Option<Name>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Block {
     pub statements: Vec<Statement>,
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Statement {
     pub kind: StatementKind,
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum StatementKind {
     Transfer { message: Message, from: Name, to: Vec<Name> },
     Connect { message: Option<Message>, from: Name, to: Name },
@@ -105,7 +105,7 @@ pub enum StatementKind {
     Interruptible { scope: Option<Name>, body: Block, interrupts: Vec<Interrupt> },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Interrupt {
     pub messages: Vec<Message>,
     pub by: Name,
@@ -114,7 +114,7 @@ pub struct Interrupt {
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Call {
     pub scope: Option<Name>,
     pub target: Name,
@@ -123,7 +123,7 @@ pub struct Call {
 }
 
 /// `LABEL(PAYLOAD)`, whose label may be empty; or the name of a signature, or as an argument that of a type.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Message {
     pub label: Name,
     pub payload: Option<Vec<Element>>,
@@ -131,7 +131,7 @@ pub struct Message {
 }
 
 /// `FIELD:TYPE`, or the delegation `PROTOCOL@ROLE`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Element {
     pub field: Option<Name>,
     pub name: Name,

@@ -61,10 +61,10 @@ impl Validator<'_> {
     /// Judges modules that `is_loaded` without an error. Of any others, it only finds the references.
     pub fn validate(&mut self, is_loaded: bool, options: &Options) -> (Vec<Reference>, Vec<(ProtocolId, Safety)>) {
         let (errors, checked_modules) = (self.diagnostics.error_count(), self.modules.checked_modules());
-        let (mut references, mut unheard) = (Vec::new(), Diagnostics::default());
+        let (mut references, mut dropped) = (Vec::new(), Diagnostics::default());
         self.check_module_name(options.found_as.as_ref().filter(|_| checked_modules[0].1));
         // While a declaration is missing, every use of it would be a second error.
-        let diagnostics = if is_loaded { &mut *self.diagnostics } else { &mut unheard };
+        let diagnostics = if is_loaded { &mut *self.diagnostics } else { &mut dropped };
         let mut names = Names { modules: self.modules, diagnostics, references: &mut references };
         checked_modules.iter().for_each(|&(module, is_old)| names.check(module, is_old));
         // Longer queues have a budget of their own, so that they never make a later protocol too large to be judged.

@@ -47,7 +47,7 @@ fn next_declaration(text: &str, from: usize) -> Option<usize> {
     let (mut at, mut is_in_trace, mut has_begun) = (0, false, false);
     for line in text.split_inclusive('\n') {
         let word = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
-        if at >= from && has_begun && !is_in_trace && DECLARATION_WORDS.contains(&word) {
+        if at >= from && has_begun && !is_in_trace && DECLARATION_WORDS.split(' ').any(|own| own == word) {
             return Some(at);
         }
         has_begun |= !crate::source::without_comment(line).trim().is_empty();

@@ -7,35 +7,9 @@ use super::node::{Origin, too_deep};
 use crate::diagnostic::{Diagnostics, alternatives};
 use crate::source::Span;
 
-pub(super) const DECLARATION_WORDS: [&str; 25] = [
-    "use",
-    "const",
-    "enum",
-    "type",
-    "format",
-    "prefix",
-    "timestamps",
-    "columns",
-    "ignore",
-    "continuation",
-    "strict",
-    "event",
-    "rule",
-    "test",
-    "var",
-    "process",
-    "property",
-    "feature",
-    "source",
-    "envelope",
-    "records",
-    "reorder",
-    "fn",
-    "record",
-    "fragment",
-];
-const MEMBER_WORDS: [&str; 11] =
-    ["never", "after", "before", "at", "follows", "over", "var", "state", "on", "const", "fn"];
+/// The keywords that start a declaration.
+pub(super) const DECLARATION_WORDS: &str = "use const enum type format prefix timestamps columns ignore continuation strict \
+    event rule test var process property feature source envelope records reorder fn record fragment";
 
 /// Reports `error`, which pest found in `text`. Returns its position.
 pub(super) fn report(error: &Error<Rule>, text: &str, origin: Origin, diagnostics: &mut Diagnostics) -> usize {
@@ -113,12 +87,13 @@ fn unclosed_string(text: &str, origin: Origin) -> Option<Span> {
 
 /// The keywords that `rule` can start with.
 fn words(rule: Rule) -> Vec<String> {
-    match rule {
-        Rule::declaration | Rule::declaration_word => DECLARATION_WORDS.map(String::from).into(),
-        Rule::member => MEMBER_WORDS.map(String::from).into(),
-        Rule::piece => ["var", "state", "on", "do", "defer", "const", "fn"].map(String::from).into(),
-        _ => format!("{rule:?}").strip_prefix("k_").map(String::from).into_iter().collect(),
-    }
+    let words = match rule {
+        Rule::declaration | Rule::declaration_word => DECLARATION_WORDS,
+        Rule::member => "never after before at follows over var state on const fn",
+        Rule::piece => "var state on do defer const fn",
+        _ => return format!("{rule:?}").strip_prefix("k_").map(String::from).into_iter().collect(),
+    };
+    words.split(' ').map(String::from).collect()
 }
 
 /// What to call `rule`, or `None` for one that could go on almost anywhere and is not worth a mention.

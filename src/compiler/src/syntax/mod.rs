@@ -18,14 +18,14 @@ pub use crate::automata::construct::Repeat;
 use crate::automata::{Arithmetic, Comparison, Logic, Quantifier};
 use crate::source::Span;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Name {
     pub text: String,
     pub span: Span,
 }
 
 /// A string, with its escapes undone.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Str {
     pub text: String,
     pub span: Span,
@@ -41,7 +41,7 @@ impl Str {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Declaration {
     pub kind: DeclarationKind,
     pub doc: String,
@@ -50,7 +50,7 @@ pub struct Declaration {
     pub source: Option<Span>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum DeclarationKind {
     Use(Str),
     Const(Name, Expr),
@@ -85,7 +85,7 @@ pub enum DeclarationKind {
     Feature(Feature),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Function {
     pub name: Name,
     pub parameters: Vec<Field>,
@@ -95,13 +95,13 @@ pub struct Function {
 }
 
 /// Someone who has a part in an event, and the fields that say which one.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Party {
     pub name: Name,
     pub fields: Vec<Name>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Field {
     pub name: Name,
     pub ty: Option<Type>,
@@ -109,13 +109,13 @@ pub struct Field {
     pub among: Option<Expr>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Type {
     pub kind: TypeKind,
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum TypeKind {
     Named(Name, Vec<Type>),
     Range { low: Box<Expr>, high: Box<Expr>, is_inclusive: bool },
@@ -123,13 +123,13 @@ pub enum TypeKind {
     Optional(Box<Type>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Template {
     pub text: Str,
     pub any_case: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Shape {
     pub kind: ShapeKind,
     /// What `with` fixes.
@@ -137,14 +137,14 @@ pub struct Shape {
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum ShapeKind {
     Template(Template),
     /// Keys or columns. A number or a boolean is the template that spells it.
     Keys(Vec<(Name, Template)>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Test {
     pub name: String,
     /// Empty for `holds`. Each has a rule, perhaps a source, and a line or else the end.
@@ -155,7 +155,7 @@ pub struct Test {
     pub trace_span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Rule {
     pub name: Name,
     pub key: Vec<Name>,
@@ -168,7 +168,7 @@ pub struct Rule {
     pub handlers: Vec<Handler>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Sentence {
     /// The first pattern.
     pub left: Pattern,
@@ -184,7 +184,7 @@ pub struct Sentence {
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Obligation {
     Never,
     Follows,
@@ -211,15 +211,19 @@ impl Sentence {
         };
         [&self.left].into_iter().chain(right).chain(&self.limit).chain(&self.unless)
     }
+
+    pub fn atoms(&self) -> Vec<&Atom> {
+        self.patterns().flat_map(Pattern::atoms).collect()
+    }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Pattern {
     pub kind: PatternKind,
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum PatternKind {
     Event(Atom),
     Sequence(Vec<Pattern>),
@@ -230,7 +234,7 @@ pub enum PatternKind {
 }
 
 /// One event in a pattern.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Atom {
     pub event: Name,
     /// A field, and its value unless it is the short form.
@@ -267,14 +271,14 @@ impl Pattern {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Variable {
     pub name: Name,
     pub ty: Type,
     pub first: Option<Expr>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct State {
     pub name: Name,
     pub must_leave: bool,
@@ -283,7 +287,7 @@ pub struct State {
     pub is_final: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Handler {
     /// The state that it stands in.
     pub state: Option<usize>,
@@ -297,7 +301,13 @@ pub struct Handler {
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+impl Handler {
+    pub fn atoms(&self) -> Vec<&Atom> {
+        if let On::Event(pattern) | On::Defer(pattern) = &self.on { pattern.atoms() } else { Vec::new() }
+    }
+}
+
+#[derive(Clone)]
 pub enum On {
     Event(Pattern),
     /// The duration, and a condition.
@@ -308,13 +318,13 @@ pub enum On {
     Do(Name, Vec<Field>, Option<Expr>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Stmt {
     pub kind: StmtKind,
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum StmtKind {
     /// A place; `Add` for `+=` and `Subtract` for `-=`; and a value.
     Assign(Expr, Option<Arithmetic>, Expr),
@@ -335,19 +345,19 @@ pub enum StmtKind {
     Move(Name),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum MessagePart {
     Text(String),
     Value(Expr),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Expr {
     pub kind: ExprKind,
     pub span: Span,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum ExprKind {
     Int(i64),
     Float(f64),
@@ -399,7 +409,7 @@ impl Expr {
 }
 
 /// The orders in which a log may show the messages of a Scribble protocol, as an automaton.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Conversation {
     /// The event of each label. Their spans are in the `.scr` file.
     pub atoms: Vec<Atom>,

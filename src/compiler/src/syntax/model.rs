@@ -7,7 +7,7 @@ use super::node::{Builder, Children, Node, end_of};
 use super::{Declaration, Expr, ExprKind, Field, Name};
 use crate::automata::Network;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Process {
     /// Its name, variables, states and handlers. It has no key and no sentences.
     pub machine: super::Rule,
@@ -16,13 +16,13 @@ pub struct Process {
     pub network: Network,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Property {
     pub name: Name,
     pub formula: Expr,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Feature {
     pub name: Name,
     pub parameters: Vec<Field>,
@@ -31,7 +31,7 @@ pub struct Feature {
     pub claims: Vec<Declaration>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Temporal {
     Always,
     Eventually,
@@ -90,10 +90,11 @@ impl Builder<'_> {
     /// `always`, `eventually` or `possibly` takes all that follows it. Other tools bind it tightly, so where the two
     /// readings differ and ours is the weaker, the writer must choose.
     pub(super) fn temporal(&mut self, word: &Node, inner: Expr, is_bare: bool) -> Option<Expr> {
-        let (temporal, span) = match word.as_str() {
-            "always" => (Temporal::Always, self.span(word)),
-            "eventually" => (Temporal::Eventually, self.span(word)),
-            _ => (Temporal::Possibly, self.span(word)),
+        let span = self.span(word);
+        let temporal = match word.as_str() {
+            "always" => Temporal::Always,
+            "eventually" => Temporal::Eventually,
+            _ => Temporal::Possibly,
         };
         let is_unclear = match &inner.kind {
             ExprKind::Logic(logic, operands) => {

@@ -106,7 +106,11 @@ impl Builder<'_> {
         nodes: impl Iterator<Item = Node<'n>>,
         mut build: impl FnMut(&mut Self, Node<'n>) -> Option<T>,
     ) -> Option<Vec<T>> {
-        nodes.map(|node| build(self, node)).collect()
+        let mut all = Vec::new();
+        for node in nodes {
+            all.push(build(self, node)?);
+        }
+        Some(all)
     }
 
     /// Builds the node, if there is one.

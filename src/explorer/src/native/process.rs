@@ -248,7 +248,7 @@ impl<'a> Writer<'a> {
         let counts_sends =
             sends(&edge.body) > 1 || all.iter().any(|each| matches!(each, Stmt::For(.., body) if sends(body) > 0));
         let Footprint { sends, reports, .. } = edge.footprint();
-        let has_trail = reports || !sends.is_empty();
+        let has_trail = reports || sends;
         let bodies = all.iter().filter_map(|each| if let Stmt::For(.., body) = each { Some(body) } else { None });
         (self.counts_sends, self.in_loops) =
             (counts_sends, bodies.flat_map(|body| Stmt::all(body)).map(std::ptr::from_ref).collect());

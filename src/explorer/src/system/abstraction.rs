@@ -40,7 +40,7 @@ fn maybe() -> Expr {
 }
 
 fn joined(logic: Logic, parts: impl Into<Vec<Expr>>) -> Expr {
-    Expr::new(Type::Bool, ExprKind::Logic(logic), parts)
+    Expr::logic(logic, parts)
 }
 
 fn unknown(ty: &Type) -> Expr {
@@ -268,7 +268,7 @@ impl<'a> Abstraction<'a> {
             }
             (ExprKind::Build, members) if matches!(ty, Type::Set(_)) && self.concerns(ty) => {
                 let add = |set: Expr, member: &Expr| {
-                    let more = Expr::new(ty.clone(), ExprKind::Call(Function::With), [set.clone(), member.clone()]);
+                    let more = Expr::call(ty.clone(), Function::With, [set.clone(), member.clone()]);
                     choice(self.has_other(member), set, more)
                 };
                 (members.iter().fold(Expr::constant(ty.clone(), ty.first_value()), add), may_be_unknown)

@@ -166,7 +166,7 @@ fn handler(system: &System, flow: &Flow, other: (EnumId, i64), at: usize, edge: 
             .map(|each| each.mapped(|expr| expr.replaced(&mut as_register), |inner| moved(inner, start)))
             .collect()
     }
-    let guard = Expr::new(Type::Bool, ExprKind::Logic(Logic::And), edge.guard.clone());
+    let guard = Expr::logic(Logic::And, edge.guard.clone());
     let guarded = moved(&[Stmt::If(vec![(guard, edge.body.clone())], Vec::new())], start);
     let is_read = |register| {
         Stmt::all(&guarded)
@@ -250,7 +250,7 @@ fn add_nevers(system: &System, other: (EnumId, i64), number: usize, abstraction:
             rewriter.concrete.extend(reads.into_iter().map(|read| read.kind));
             conditions.extend(guard.iter().map(|condition| rewriter.condition(condition)));
             rewriter.finish()?;
-            let condition = Expr::new(Type::Bool, ExprKind::Logic(Logic::And), conditions);
+            let condition = Expr::logic(Logic::And, conditions);
             abstraction.nevers[event.0].push((system.check_of(number), condition));
         }
     }

@@ -38,7 +38,7 @@ pub fn analyse(source: &Source, workspace: &Workspace) -> Analysis {
         chunks.into_iter().filter(|chunk| chunk.keyword() != "use" && !is_parsed(chunk)).take(MAX_RECOVERED).collect();
     if file == 0 {
         diagnostics.extend(
-            beside(&broken, source, workspace)
+            other_diagnostics(&broken, source, workspace)
                 .into_iter()
                 .filter(|more| !errors.contains(&more.span.map_or(0, |it| it.start as usize))),
         );
@@ -67,7 +67,7 @@ fn user_of(source: &Source, workspace: &Workspace) -> Option<(Compilation, u32)>
 
 /// The compiler checks no names while a declaration is missing. But nothing except a test relies on a rule, so while one
 /// is being typed, this gives what is wrong with the rest.
-fn beside(broken: &[Chunk], source: &Source, workspace: &Workspace) -> Vec<Diagnostic> {
+fn other_diagnostics(broken: &[Chunk], source: &Source, workspace: &Workspace) -> Vec<Diagnostic> {
     if broken.is_empty() || broken.iter().any(|chunk| !["rule", "test", "property"].contains(&chunk.keyword())) {
         return Vec::new();
     }

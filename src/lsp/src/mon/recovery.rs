@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pest::Parser as _;
 use pest::error::InputLocation;
-use tracemon_compiler::files;
+
 use tracemon_compiler::syntax::Declaration;
 use tracemon_grammar::mon::{Parser, Rule};
 
@@ -151,7 +151,7 @@ fn closer(bracket: &Token) -> char {
 /// The first declaration of `text` with those that it holds, as if that stood at `start` in `file`.
 fn parsed(start: usize, file: u32, text: &str) -> Option<Vec<Declaration>> {
     Parser::parse(Rule::item, text).ok()?;
-    let mut all = files::declarations(file, &(" ".repeat(start) + text));
+    let mut all = tracemon_compiler::declarations(file, &(" ".repeat(start) + text));
     all.truncate(1 + all.iter().skip(1).take_while(|each| each.source.is_some()).count());
     Some(all).filter(|all| !all.is_empty())
 }

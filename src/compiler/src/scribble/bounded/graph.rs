@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use hashbrown::HashTable;
 
 use super::system::{Move, System};
-use super::watch::{Hazard, Watch};
+use super::watch::{SafetyError, Watch};
 use crate::automata::components;
 use crate::scribble::budget::{Budget, Stop};
 
@@ -22,7 +22,7 @@ pub(super) enum Pace {
 }
 
 /// A run, and the moves that then repeat for ever. Those are none if nothing that matters can move.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Lasso {
     pub stem: Vec<Move>,
     pub cycle: Vec<Move>,
@@ -38,7 +38,7 @@ pub(super) struct Graph {
     /// Where the edges of each configuration start, and the end of the last.
     starts: Vec<usize>,
     /// The nearest safety error, with its run. The search has stopped there.
-    pub hazard: Option<(Hazard, Vec<Move>)>,
+    pub safety_error: Option<(SafetyError, Vec<Move>)>,
     /// A role that mattered has had to wait for room in a queue.
     pub is_held: bool,
 }
@@ -53,19 +53,19 @@ impl Graph {
     ) -> Result<Self, Stop> {
         let (width, hasher, mut table) = (start.len(), foldhash::fast::RandomState::default(), HashTable::new());
         let (parents, edges, starts) = (vec![Default::default()], Vec::new(), vec![0]);
-        let mut graph = Self { width, words: start, parents, edges, starts, hazard: None, is_held: false };
+        let mut graph = Self { width, words: start, parents, edges, starts, safety_error: None, is_held: false };
         table.insert_unique(hasher.hash_one(graph.config(0)), 0u32, |_| 0);
-        let (mut chooser, mut next) = (Chooser::default(), Vec::new());
+        let (mut stubborn, mut next) = (StubbornSet::default(), Vec::new());
         for node in (0..).map_while(|node| u32::try_from(node).ok()) {
             if node as usize == graph.len() {
                 break;
-            } else if let Some(hazard) = watch.hazard(system, graph.config(node as usize)) {
-                graph.hazard = Some((hazard, graph.run_to(node as usize)));
+            } else if let Some(safety_error) = watch.safety_error(system, graph.config(node as usize)) {
+                graph.safety_error = Some((safety_error, graph.run_to(node as usize)));
                 break;
             }
-            let looked_at = chooser.choose(system, watch, graph.config(node as usize), pace);
-            budget.spend(4 * looked_at + (width + 100) * chooser.moves.len())?;
-            for &made in &chooser.moves {
+            let looked_at = stubborn.choose(system, watch, graph.config(node as usize), pace);
+            budget.spend(4 * looked_at + (width + 100) * stubborn.moves.len())?;
+            for &made in &stubborn.moves {
                 graph.config(node as usize).clone_into(&mut next);
                 system.apply(&mut next, made);
                 let config = |&known: &u32| graph.config(known as usize);
@@ -86,7 +86,7 @@ impl Graph {
             }
             graph.starts.push(graph.edges.len());
         }
-        Ok(Self { is_held: chooser.is_held, ..graph })
+        Ok(Self { is_held: stubborn.is_held, ..graph })
     }
 
     pub fn len(&self) -> usize {
@@ -122,7 +122,7 @@ impl Graph {
     }
 
     /// The shortest run to a cycle on which the watched wait does not end, though it might have.
-    pub fn neglect(&self, system: &System, watch: Watch) -> Option<Lasso> {
+    pub fn unfair_cycle(&self, system: &System, watch: Watch) -> Option<Lasso> {
         let idle = |node: usize| {
             let is_waiting = watch.is_waiting(system, self.config(node));
             self.edges(node).filter(move |edge| is_waiting && !watch.is_served_by(system, edge.0))
@@ -150,9 +150,9 @@ impl Graph {
     }
 }
 
-/// Picks the moves to follow from a configuration: a stubborn set.
+/// The moves to follow from a configuration.
 #[derive(Default)]
-struct Chooser {
+struct StubbornSet {
     moves: Vec<Move>,
     needed: Vec<usize>,
     is_in: Vec<bool>,
@@ -160,7 +160,7 @@ struct Chooser {
     is_held: bool,
 }
 
-impl Chooser {
+impl StubbornSet {
     /// Returns the number of steps that it has looked at.
     fn choose(&mut self, system: &System, watch: Watch, config: &[u32], pace: Pace) -> usize {
         let mut looked_at = system.roles().len();

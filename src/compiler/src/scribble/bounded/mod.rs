@@ -21,7 +21,7 @@ mod watch;
 
 use graph::{Graph, Lasso, Pace};
 use system::System;
-use watch::{Hazard, Watch};
+use watch::{SafetyError, Watch};
 
 use super::budget::{Budget, Stop};
 use super::machine::RoleMachine;
@@ -30,7 +30,7 @@ use crate::diagnostic::Diagnostics;
 use crate::source::Sources;
 
 enum Problem {
-    Unsafe(Hazard),
+    Unsafe(SafetyError),
     Starves(Watch),
     StarvesIfUnfair(Watch),
 }
@@ -41,7 +41,7 @@ struct Finding {
 }
 
 /// How far the check has come with a protocol in which it has found no error. Of two, the greater says more.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Safety {
     /// The protocol has the construct with this keyword.
     Unchecked(&'static str),
@@ -131,7 +131,7 @@ impl Search<'_> {
         }
         let shortened = found.into_iter().map(|(watch, finding)| {
             let again = match finding.problem {
-                Problem::Unsafe(Hazard::Unfinished(_)) => Ok(None),
+                Problem::Unsafe(SafetyError::Unfinished(_)) => Ok(None),
                 Problem::StarvesIfUnfair(_) => self.unfair(watch, Pace::OnDemand),
                 _ => self.explore(watch, false, Pace::OnDemand).map(|graph| self.fair(watch, &graph)),
             };
@@ -158,9 +158,9 @@ impl Search<'_> {
     }
 
     fn fair(&self, watch: Watch, graph: &Graph) -> Option<Finding> {
-        Some(match graph.hazard.clone() {
-            Some((hazard, stem)) => {
-                Finding { problem: Problem::Unsafe(hazard), run: Lasso { stem, cycle: Vec::new() } }
+        Some(match graph.safety_error.clone() {
+            Some((safety_error, stem)) => {
+                Finding { problem: Problem::Unsafe(safety_error), run: Lasso { stem, cycle: Vec::new() } }
             }
             None => Finding { problem: Problem::Starves(watch), run: graph.starvation(self.system, watch)? },
         })
@@ -173,17 +173,17 @@ impl Search<'_> {
             watch.is_waiting(self.system, config) && self.system.may_all_be_ruled_out(config, &moves)
         };
         self.system.has_looping_choices()
-            && ((0..graph.len()).any(may_block) || graph.neglect(self.system, watch).is_some())
+            && ((0..graph.len()).any(may_block) || graph.unfair_cycle(self.system, watch).is_some())
     }
 
     fn unfair(&mut self, watch: Watch, pace: Pace) -> Result<Option<Finding>, Stop> {
         let (system, problem) = (self.system, Problem::StarvesIfUnfair(watch));
-        if let Some(run) = self.explore(watch, false, pace)?.neglect(system, watch) {
+        if let Some(run) = self.explore(watch, false, pace)?.unfair_cycle(system, watch) {
             let mut config = system.start(true);
             if run.stem.iter().chain(&run.cycle).all(|&made| system.replay(&mut config, made)) {
                 let after = self.explore_from(config, watch, pace)?;
                 let is_idle = |node| after.edges(node).all(|edge| !watch.is_served_by(system, edge.0));
-                if after.hazard.is_some() || (0..after.len()).all(is_idle) {
+                if after.safety_error.is_some() || (0..after.len()).all(is_idle) {
                     return Ok(Some(Finding { problem, run }));
                 }
             }

@@ -1,7 +1,7 @@
 //! Puts a finding into words.
 
 use super::system::{Move, System, Transition};
-use super::watch::{Hazard, Watch};
+use super::watch::{SafetyError, Watch};
 use super::{Finding, Problem};
 use crate::diagnostic::Diagnostics;
 use crate::scribble::machine::{Action, Direction};
@@ -15,13 +15,13 @@ const MAX_SHOWN: usize = 400;
 type Description = (&'static str, String, Span, Option<(Span, String)>);
 
 /// The end of a run.
-struct Scene<'a> {
+struct RunEnd<'a> {
     system: &'a System<'a>,
     run: &'a [Move],
     config: Vec<u32>,
 }
 
-impl Scene<'_> {
+impl RunEnd<'_> {
     fn name(&self, role: usize) -> &str {
         &self.system.machines[role].role
     }
@@ -35,7 +35,7 @@ impl Scene<'_> {
     }
 
     /// What `role` wants to do, and where the first of that stands.
-    fn wish(&self, role: usize) -> Option<(String, Span)> {
+    fn awaited(&self, role: usize) -> Option<(String, Span)> {
         let actions: Vec<&Action> =
             self.system.steps_of(&self.config, role).iter().filter_map(|step| step.action).collect();
         let mut phrases: Vec<String> = actions.iter().take(6).map(|action| action.phrase("")).collect();
@@ -46,29 +46,30 @@ impl Scene<'_> {
 
     fn describe(&self, problem: &Problem) -> Option<Description> {
         Some(match *problem {
-            Problem::Unsafe(Hazard::Stuck(role, channel)) => {
-                let ((send, sent), (wish, waits), name) = (self.sent(channel)?, self.wish(role)?, self.name(role));
+            Problem::Unsafe(SafetyError::Stuck(role, channel)) => {
+                let ((send, sent), (awaited, waits), name) =
+                    (self.sent(channel)?, self.awaited(role)?, self.name(role));
                 let message = format!(
                     "`{name}` can get `{}` from `{}` when it does not expect it",
                     sent.message,
                     self.name(send.role)
                 );
-                ("safety", message, sent.span, Some((waits, format!("{name} waits to {wish}"))))
+                ("safety", message, sent.span, Some((waits, format!("{name} waits to {awaited}"))))
             }
-            Problem::Unsafe(Hazard::WaitFor(ref roles)) => {
-                let waits = |&role: &usize| Some(format!("`{}` waits to {}", self.name(role), self.wish(role)?.0));
+            Problem::Unsafe(SafetyError::WaitFor(ref roles)) => {
+                let waits = |&role: &usize| Some(format!("`{}` waits to {}", self.name(role), self.awaited(role)?.0));
                 let all: Vec<String> = roles.iter().take(6).filter_map(waits).collect();
                 let other = roles
                     .get(1)
-                    .and_then(|&role| Some((self.wish(role)?.1, format!("{} waits here", self.name(role)))));
+                    .and_then(|&role| Some((self.awaited(role)?.1, format!("{} waits here", self.name(role)))));
                 (
                     "safety",
                     format!("roles can wait for each other for ever: {}", all.join("; ")),
-                    self.wish(roles[0])?.1,
+                    self.awaited(roles[0])?.1,
                     other,
                 )
             }
-            Problem::Unsafe(Hazard::Orphan(channel)) => {
+            Problem::Unsafe(SafetyError::Orphan(channel)) => {
                 let (send, sent) = self.sent(channel)?;
                 let gone = if self.system.is_finished(&self.config, send.peer) { "finished" } else { "disconnected" };
                 let (from, to) = (self.name(send.role), self.name(send.peer));
@@ -79,14 +80,19 @@ impl Scene<'_> {
                     None,
                 )
             }
-            Problem::Unsafe(Hazard::Unfinished(role)) => {
-                let (wish, span) = self.wish(role)?;
-                ("safety", format!("everything can stop while `{}` still waits to {wish}", self.name(role)), span, None)
+            Problem::Unsafe(SafetyError::Unfinished(role)) => {
+                let (awaited, span) = self.awaited(role)?;
+                (
+                    "safety",
+                    format!("everything can stop while `{}` still waits to {awaited}", self.name(role)),
+                    span,
+                    None,
+                )
             }
             Problem::Starves(watch) | Problem::StarvesIfUnfair(watch) => match watch {
                 Watch::Role(role) => {
-                    let (wish, span) = self.wish(role)?;
-                    ("role-progress", format!("`{}` can wait for ever to {wish}", self.name(role)), span, None)
+                    let (awaited, span) = self.awaited(role)?;
+                    ("role-progress", format!("`{}` can wait for ever to {awaited}", self.name(role)), span, None)
                 }
                 Watch::Channel(send) => {
                     let (send, sent) = self.sent(self.system.steps[send].out)?;
@@ -104,7 +110,7 @@ impl Scene<'_> {
     fn lines(&self, moves: &[Move], first: usize, file: u32, sources: &Sources) -> Vec<String> {
         let line = |(at, made): (usize, &Move)| {
             let step = &self.system.steps[made.step as usize];
-            let deed = step.action.map_or("finishes".into(), |action| {
+            let what = step.action.map_or("finishes".into(), |action| {
                 let (span, line) = (action.span, sources.line(action.span));
                 let path = if span.file == file {
                     "line ".into()
@@ -113,7 +119,7 @@ impl Scene<'_> {
                 };
                 format!("{} ({path}{line})", action.phrase("s"))
             });
-            format!("{:>3}. {} {deed}", first + at, self.name(step.role))
+            format!("{:>3}. {} {what}", first + at, self.name(step.role))
         };
         let numbered = moves.iter().enumerate();
         if moves.len() <= MAX_SHOWN {
@@ -133,10 +139,10 @@ pub(super) fn report(
     diagnostics: &mut Diagnostics,
 ) {
     let is_unfair = matches!(problem, Problem::StarvesIfUnfair(_));
-    let mut scene = Scene { system, run: &run.stem, config: system.start(is_unfair) };
-    run.stem.iter().for_each(|&made| system.apply(&mut scene.config, made));
+    let mut end = RunEnd { system, run: &run.stem, config: system.start(is_unfair) };
+    run.stem.iter().for_each(|&made| system.apply(&mut end.config, made));
     let (code, message, span, related) =
-        scene.describe(problem).unwrap_or(("safety", "this protocol can go wrong".into(), protocol.span, None));
+        end.describe(problem).unwrap_or(("safety", "this protocol can go wrong".into(), protocol.span, None));
     let diagnostic = diagnostics.fault(code, span, message);
     diagnostic.related = related;
     let which = if is_shortest { "the shortest run" } else { "a run" };
@@ -146,9 +152,9 @@ pub(super) fn report(
     } else {
         format!("{which} of `{}` that leads there{queues}:", protocol.text)
     });
-    diagnostic.note.extend(scene.lines(&run.stem, 1, span.file, sources));
+    diagnostic.note.extend(end.lines(&run.stem, 1, span.file, sources));
     diagnostic.note.extend(run.cycle.first().map(|_| "and then, over and over:".into()));
-    diagnostic.note.extend(scene.lines(&run.cycle, run.stem.len() + 1, span.file, sources));
+    diagnostic.note.extend(end.lines(&run.cycle, run.stem.len() + 1, span.file, sources));
     if is_unfair {
         diagnostic.help(
             "this needs a role to take the same branch every time; \

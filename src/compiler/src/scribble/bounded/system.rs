@@ -46,7 +46,7 @@ struct State {
 }
 
 /// One step, or a request with the step that accepts it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Move {
     pub step: u32,
     pub partner: Option<u32>,

@@ -3,7 +3,7 @@
 use super::system::{Move, System, Transition};
 use crate::scribble::machine::Direction;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Watch {
     Role(usize),
     /// The channel of the send step with this number.
@@ -12,9 +12,8 @@ pub(super) enum Watch {
     Standstill,
 }
 
-/// A safety error.
-#[derive(Clone, Debug)]
-pub(super) enum Hazard {
+#[derive(Clone)]
+pub(super) enum SafetyError {
     /// A role, and the channel whose message it has no step for.
     Stuck(usize, usize),
     /// Roles that all wait for each other.
@@ -53,7 +52,7 @@ impl System<'_> {
         (!self.may_rest(config, role) && steps.iter().all(waits)).then(|| steps.iter().map(|step| step.peer))
     }
 
-    fn stuck(&self, config: &[u32], role: usize) -> Option<Hazard> {
+    fn stuck(&self, config: &[u32], role: usize) -> Option<SafetyError> {
         let steps = self.steps_of(config, role);
         if !steps.iter().all(|step| step.is(Direction::Receive)) {
             return None;
@@ -62,17 +61,17 @@ impl System<'_> {
         let mut channels: Vec<usize> =
             steps.iter().map(|step| step.back).filter(|&it| Self::has_message(config, it)).collect();
         channels.dedup();
-        channels.into_iter().find(|&channel| !takes(channel)).map(|channel| Hazard::Stuck(role, channel))
+        channels.into_iter().find(|&channel| !takes(channel)).map(|channel| SafetyError::Stuck(role, channel))
     }
 
-    fn wait_for(&self, config: &[u32], role: usize) -> Option<Hazard> {
+    fn wait_for(&self, config: &[u32], role: usize) -> Option<SafetyError> {
         let (mut roles, mut is_in, mut next) = (vec![role], vec![false; self.machines.len()], 0);
         is_in[role] = true;
         while let Some(&role) = roles.get(next) {
             roles.extend(self.awaited(config, role)?.filter(|&peer| !std::mem::replace(&mut is_in[peer], true)));
             next += 1;
         }
-        Some(Hazard::WaitFor(roles))
+        Some(SafetyError::WaitFor(roles))
     }
 }
 
@@ -96,20 +95,20 @@ impl Watch {
         (!system.is_finished(config, role)).then_some(role)
     }
 
-    pub fn hazard(self, system: &System, config: &[u32]) -> Option<Hazard> {
+    pub fn safety_error(self, system: &System, config: &[u32]) -> Option<SafetyError> {
         match self {
             Self::Role(role) => system.stuck(config, role).or_else(|| system.wait_for(config, role)),
             Self::Channel(send) => {
                 let Transition { peer, out, back, .. } = system.steps[send];
                 let is_gone = system.is_finished(config, peer) || !System::is_connected(config, back);
-                (System::has_message(config, out) && is_gone).then_some(Hazard::Orphan(out))
+                (System::has_message(config, out) && is_gone).then_some(SafetyError::Orphan(out))
             }
             Self::Standstill if self.seed(system, config).is_some() => None,
             Self::Standstill => {
                 let unread =
                     || system.steps.iter().find(|it| it.is(Direction::Send) && System::has_message(config, it.out));
                 let restless = system.roles().find(|&role| !system.may_rest(config, role));
-                restless.or_else(|| unread().map(|send| send.peer)).map(Hazard::Unfinished)
+                restless.or_else(|| unread().map(|send| send.peer)).map(SafetyError::Unfinished)
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Says why a stretch of a `.scr` file cannot be read.
+//! Says why a part of a `.scr` file cannot be read.
 
 use pest::Parser as _;
 use pest::error::{Error, ErrorVariant, InputLocation};
@@ -8,23 +8,7 @@ use crate::diagnostic::{Diagnostics, alternatives};
 use crate::source::Span;
 
 /// The words that start a statement or a declaration.
-const OPENERS: [&str; 15] = [
-    "module",
-    "import",
-    "type",
-    "data",
-    "sig",
-    "aux",
-    "explicit",
-    "global",
-    "local",
-    "choice",
-    "rec",
-    "continue",
-    "do",
-    "par",
-    "interruptible",
-];
+const OPENERS: &str = "module import type data sig aux explicit global local choice rec continue do par interruptible";
 
 pub(super) fn position(error: &Error<Rule>) -> usize {
     match error.location {
@@ -90,8 +74,8 @@ pub(super) fn report(wanted: Rule, text: &str, broken: Span, diagnostics: &mut D
         diagnostic.help("a block takes no `;` after it");
     } else if !is_cut_short {
         let keywords: Vec<String> = tried.iter().filter_map(|&rule| keyword(rule)).collect();
-        if !OPENERS.contains(&token(rest)) && !before.contains('(') {
-            diagnostic.suggest(token(rest), OPENERS);
+        if !OPENERS.split(' ').any(|word| word == token(rest)) && !before.contains('(') {
+            diagnostic.suggest(token(rest), OPENERS.split(' '));
         }
         diagnostic.suggest(found, keywords.iter().map(String::as_str));
     }
