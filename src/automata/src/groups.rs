@@ -8,7 +8,8 @@ use super::{EventId, Part, Program, ShardKey};
 /// Beyond this many rules, a group takes only those that share most of its own events too.
 const FULL: usize = 16;
 
-/// An event may be dispatched to every group, and one group's findings may wait for the next. This bounds the cost of both.
+/// An event may be dispatched to every group, and one group's findings may wait for the next. This bounds the cost of
+/// both.
 const MAX_GROUPS: usize = 256;
 
 /// Neighbouring rules, and the events that they need.

@@ -44,7 +44,7 @@ pub fn prove(
     let sized = |size, has_other| {
         let resized = Variant { with: with.into(), resized: Some(Resized { name: name.into(), size, has_other }) };
         compilation.variant(&resized).map_err(|errors| {
-            // All that stands in the way is told at once.
+            // All that stands in the way is reported at once.
             let more = compilation
                 .variant_despite_size(&resized)
                 .and_then(|program| System::new(program, sources, scope).err());
@@ -70,8 +70,8 @@ pub fn prove(
         .map(|(value, _)| value.int() as usize)
         .max()
         .unwrap_or(0);
-    let spoken = System::new(sized(named.max(1), true)?, sources, scope)?.other.map_or(0, |other| other.spoken);
-    let (least, concrete) = (named.max(1), (named + spoken).max(1));
+    let witnesses = System::new(sized(named.max(1), true)?, sources, scope)?.other.map_or(0, |other| other.witnesses);
+    let (least, concrete) = (named.max(1), (named + witnesses).max(1));
 
     let mut all = explore(sized(concrete, true)?, sources, scope, resources)?;
     all.obstacles = std::mem::take(&mut all.findings);

@@ -54,8 +54,8 @@ pub fn examine(
             (searched, witnesses)
         })?,
     };
-    let told = |witness: Witness| Ok((witness.fault, render(&space, &simplified(&space, witness)?)?));
-    let mut found = match witnesses.and_then(|all| all.into_iter().map(told).collect()) {
+    let rendered = |witness: Witness| Ok((witness.fault, render(&space, &simplified(&space, witness)?)?));
+    let mut found = match witnesses.and_then(|all| all.into_iter().map(rendered).collect()) {
         Err(Halt::Stopped(cause)) => {
             searched.stopped = Some(cause);
             Vec::new()

@@ -95,7 +95,7 @@ fn configurations(program: &Program) -> Result<Vec<Vec<Switch>>, String> {
     Ok([Vec::new()].into_iter().chain(alone).chain(pairs).collect())
 }
 
-/// `progress` is told how many configurations are done, of how many.
+/// `progress` is called with how many configurations are done, of how many.
 pub fn interactions(
     compilation: &Compilation,
     for_any: Option<&str>,

@@ -53,21 +53,21 @@ impl<'p> Recorder<'p> {
         if self.program.shapes.len() > 1 {
             return Err("a run is written as one log, but the file has several sources".into());
         }
-        let stamp = step as i64 * MILLISECOND;
+        let timestamp = step as i64 * MILLISECOND;
         let (start, values) = (shapes.prefix_fields.len(), &message.fields);
         let own = shapes.events.iter().flat_map(|all| &all.1).filter(|shape| shape.event == Some(message.event));
         let mut lines = Vec::new();
         if self.input.is_some() {
             lines.push(self.plain(
                 &declared.name,
-                declared.fields.iter().zip(values).map(|(field, value)| (field, self.text(field, value, stamp))),
+                declared.fields.iter().zip(values).map(|(field, value)| (field, self.text(field, value, timestamp))),
             ));
         } else if own.clone().next().is_none() {
             return Ok(String::new());
         }
         for filler in ["", "-"] {
-            for prefix in self.prefixes(stamp) {
-                let cells = |shape| self.cells(shape, &declared.fields[start..], &values[start..], stamp, filler);
+            for prefix in self.prefixes(timestamp) {
+                let cells = |shape| self.cells(shape, &declared.fields[start..], &values[start..], timestamp, filler);
                 lines.extend(own.clone().map(|shape| self.joined([prefix.clone(), cells(shape)].concat())));
             }
         }
@@ -107,34 +107,37 @@ impl<'p> Recorder<'p> {
         lines.find(|line| self.input.is_none() && self.reads_as(line, None)).map(|line| line + "\n")
     }
 
-    fn prefixes(&self, stamp: i64) -> Vec<Cells> {
+    fn prefixes(&self, timestamp: i64) -> Vec<Cells> {
         let fields = &self.program.shapes[0].prefix_fields;
         let firsts: Vec<Datum> = fields.iter().map(|field| field.ty.first_value()).collect();
         let Some((_, shapes)) = &self.program.shapes[0].prefix else { return vec![Vec::new()] };
         ["", "-"]
             .iter()
-            .flat_map(|filler| shapes.iter().map(|shape| self.cells(shape, fields, &firsts, stamp, filler)))
+            .flat_map(|filler| shapes.iter().map(|shape| self.cells(shape, fields, &firsts, timestamp, filler)))
             .collect()
     }
 
-    fn text(&self, field: &Variable, value: &Datum, stamp: i64) -> String {
+    fn text(&self, field: &Variable, value: &Datum, timestamp: i64) -> String {
         match field.ty {
-            Type::Time => {
-                self.program.outline.sources[0].timestamps.written(if field.is_stamp() { stamp } else { value.int() })
-            }
+            Type::Time => self.program.outline.sources[0].timestamps.written(if field.is_stamp() {
+                timestamp
+            } else {
+                value.int()
+            }),
             Type::Hex => format!("{:#x}", value.int()),
             Type::Optional(ref ty) => {
                 let field = Variable { name: field.name.clone(), ty: (**ty).clone() };
-                value.parts().first().map_or("-".into(), |value| self.text(&field, value, stamp))
+                value.parts().first().map_or("-".into(), |value| self.text(&field, value, timestamp))
             }
             _ => value.shown(&field.ty, &self.program.enums).to_string(),
         }
     }
 
     /// `filler` is what stands where the shape takes any text.
-    fn cells(&self, shape: &Shape, fields: &[Variable], values: &[Datum], stamp: i64, filler: &str) -> Cells {
-        let texts =
-            || shape.fills.iter().zip(fields.iter().zip(values).map(|(field, value)| self.text(field, value, stamp)));
+    fn cells(&self, shape: &Shape, fields: &[Variable], values: &[Datum], timestamp: i64, filler: &str) -> Cells {
+        let texts = || {
+            shape.fills.iter().zip(fields.iter().zip(values).map(|(field, value)| self.text(field, value, timestamp)))
+        };
         let (mut cells, mut captures) = (vec![(None, String::new())], 0..);
         for piece in &shape.pieces {
             let number = piece.captures().then(|| captures.next()).flatten();
@@ -149,7 +152,7 @@ impl<'p> Recorder<'p> {
                 Piece::Blanks { .. } | Piece::BlanksOrEnd => " ".into(),
                 Piece::End => String::new(),
                 Piece::Time { .. } => {
-                    value.unwrap_or_else(|| self.program.outline.sources[0].timestamps.written(stamp))
+                    value.unwrap_or_else(|| self.program.outline.sources[0].timestamps.written(timestamp))
                 }
                 // The first value of a prefix's text need not fit its pattern.
                 Piece::Regex { pattern, .. } => {
@@ -203,7 +206,7 @@ impl<'p> Recorder<'p> {
         serde_json::Value::Object([("event".into(), name.into())].into_iter().chain(fields).collect()).to_string()
     }
 
-    /// Whether `line` is one record, and that event or else none. The prefix's fields and stamps are not compared.
+    /// Whether `line` is one record, and that event or else none. The prefix's fields and timestamps are not compared.
     fn reads_as(&self, line: &str, wanted: Option<&Message>) -> bool {
         let (schema, mut chunk) = (&self.program.outline.sources[0], Chunk::default());
         let mut reader = Reader::new(Box::new(Cursor::new(format!("{}{line}\n", self.opening()))), schema, self.input);

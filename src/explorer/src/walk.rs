@@ -3,6 +3,7 @@
 use tracemon_compiler::{Program, Sources};
 
 use super::found::{Finding, Step};
+use super::search::random::{any_first, random};
 use super::state::coding::Widths;
 use super::step::Fault;
 use super::step::render::Renderer;
@@ -11,25 +12,12 @@ use super::{Halt, Scope, Space, persist};
 
 /// How a run has ended.
 pub enum End {
-    /// No step is possible, and none is owed.
+    /// No step is possible, and it is no deadlock.
     Finished,
     /// It has had its steps.
     Cut,
     /// Its steps are not in the finding.
     Failed(Box<Finding>),
-}
-
-/// SplitMix64, so that a seed gives the same run everywhere.
-pub(crate) fn random(state: &mut u64) -> u64 {
-    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let mixed = (*state ^ *state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    mixed ^ mixed >> 31
-}
-
-/// The number of one of the first states.
-pub(crate) fn any_first(space: &Space, seed: &mut u64) -> usize {
-    if space.firsts.len() == 1 { 0 } else { (random(seed) % space.firsts.len() as u64) as usize }
 }
 
 /// Shows each step to `visit`, until that returns false. Each possible step is as likely as any other. Rules and

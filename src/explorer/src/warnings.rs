@@ -46,10 +46,8 @@ fn unreached(
     sources: &Sources,
 ) -> Vec<Warning> {
     let (automaton, name) = (&process.automaton, &process.name);
-    let entered = taken
-        .iter()
-        .flat_map(|&(_, edge)| automaton.edges[edge].targets())
-        .filter_map(|to| if let Target::State(to) = to { Some(to.0) } else { None });
+    let entered =
+        taken.iter().flat_map(|&(_, edge)| automaton.edges[edge].targets()).filter_map(|to| Some(to.state()?.0));
     let reached: BTreeSet<usize> = entered.chain([0]).collect();
     let states = automaton.states.iter().enumerate().filter(|(at, _)| !reached.contains(at));
     let states =

@@ -258,8 +258,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Reads `text` as the type of the field `name`, with a result like that of [`Self::fill`]. `any_case` is `None` outside a
-    /// template, where only a `bool` may have any case.
+    /// Reads `text` as the type of the field `name`, with a result like that of [`Self::fill`]. `any_case` is `None`
+    /// outside a template, where only a `bool` may have any case.
     fn read(&self, name: &str, ty: &Type, text: &str, any_case: Option<bool>) -> Result<String, String> {
         Err(match ty {
             Type::Int | Type::Range(..) => ranged(name, ty, format!("field::int({name:?}, {text})")),

@@ -166,7 +166,7 @@ impl Conformance<'_> {
             steps,
             loop_start: None,
             hints: Vec::new(),
-            end: renderer.situations().into_iter().map(|line| line.1).collect(),
+            end: renderer.situation(),
         })
     }
 }
@@ -278,7 +278,7 @@ impl Explainer<'_, '_> {
     fn obstacle(&self, own: &Configuration, replay: &Replay, instance: usize, number: usize) -> (Progress, String) {
         let (graph, space) = (self.graph, &self.graph.space);
         let (system, state) = (space.system, &replay.state[..]);
-        let process = system.process(system.instances[instance].process);
+        let process = system.process_of(instance);
         let (edge, at) = (&process.automaton.edges[number], space.layout.state_of(instance, state));
         let pending: Vec<_> = own.pending.iter().filter(|it| it.instance as usize == instance).collect();
         if let Some(head) = pending.first() {
@@ -357,8 +357,7 @@ impl Explainer<'_, '_> {
         let (system, choices, packed) = (space.system, RefCell::default(), Fields::new(fields));
         let (process, world) =
             (system.process(own.process), Outer::World(&StateView { space, state, choices: &choices, sender }));
-        let cells = (0..process.automaton.registers.len()).map(|at| space.layout.register(own.process, own.number, at));
-        let registers = Row::boxed(cells.map(|(cell, base)| cell.read(state, base, &space.values)));
+        let registers = Row::boxed((0..process.automaton.registers.len()).map(|at| space.register(own, at, state)));
         let env = Env { key: &space.prepared.keys[instance], fields: &packed.get(), outer: &world, ..Env::EMPTY };
         let scope = Scope::boxed(&system.program.enums, process.parameters.len(), process.automaton.registers.len());
         let value = |expr: &Expr| scope.value(expr).owned(&env, &registers).ok();

@@ -124,8 +124,7 @@ impl Frontier {
         let Some((instance, _, edge)) = self.arcs.iter().rev().find_map(|arc| arc.2).map(wire::parts) else {
             return format!("more than {MAX_NODES} states fit the log");
         };
-        let (name, site) =
-            (system.name_of(instance), system.process(system.instances[instance].process).automaton.edges[edge].site);
+        let (name, site) = (system.name_of(instance), system.process_of(instance).automaton.edges[edge].site);
         let handler = system.located(site.into(), format!("a handler of {name}"));
         match depth {
             ENDLESS.. => {

@@ -1,9 +1,7 @@
 //! The states and steps of a model that a log has led to so far.
 
-use std::hash::Hash;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 use tracemon_compiler::automata::{Datum, EventId, On};
 
@@ -11,42 +9,13 @@ use super::{idle, names};
 use crate::reduce::access::Accesses;
 use crate::reduce::{Closure, Dependencies};
 use crate::search::store::{Table, hash};
-use crate::state::coding::Widths;
+use crate::state::coding::{Numbering, Widths};
 use crate::state::wire;
 use crate::step::block::Effect;
 use crate::step::interpreter::Trigger;
 use crate::step::replay::Replay;
 use crate::system::System;
 use crate::{Halt, Space};
-
-/// Numbers values in the order in which they are first seen.
-pub struct Numbering<T> {
-    all: Vec<Arc<T>>,
-    numbers: HashMap<Arc<T>, u32>,
-}
-
-impl<T> Default for Numbering<T> {
-    fn default() -> Self {
-        Self { all: Vec::new(), numbers: HashMap::default() }
-    }
-}
-
-impl<T: Eq + Hash> Numbering<T> {
-    pub fn number(&mut self, value: T) -> u32 {
-        *self.numbers.entry(Arc::new(value)).or_insert_with_key(|value| {
-            self.all.push(value.clone());
-            self.all.len() as u32 - 1
-        })
-    }
-
-    pub fn get(&self, number: u32) -> &T {
-        &self.all[number as usize]
-    }
-
-    pub fn len(&self) -> usize {
-        self.all.len()
-    }
-}
 
 /// An event that a step has yet to log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -124,10 +93,7 @@ pub struct Graph<'a> {
 impl<'a> Graph<'a> {
     pub fn new(system: &'a System, widths: &Widths) -> Result<Self, Halt> {
         let (space, program) = (Space::new(system, widths, None)?, &system.program);
-        let compared = |event: usize| {
-            let fields = &program.events[event].fields;
-            (program.prefix_fields(EventId(event)).len()..fields.len()).filter(|&at| !fields[at].is_stamp()).collect()
-        };
+
         let mut loggers = vec![Vec::new(); program.events.len()];
         for (instance, own) in system.instances.iter().enumerate() {
             for (at, edge) in system.process(own.process).automaton.edges.iter().enumerate() {
@@ -138,7 +104,7 @@ impl<'a> Graph<'a> {
             }
         }
         Ok(Self {
-            compared: (0..program.events.len()).map(compared).collect(),
+            compared: (0..program.events.len()).map(|event| program.message_fields(EventId(event))).collect(),
             events: Numbering::default(),
             silent: Dependencies::new(system, &space.layout, |edge| !idle::always_logs(system, &edge.body)),
             closure: Closure::new(&space),
@@ -262,7 +228,7 @@ impl<'a> Graph<'a> {
 /// the next. Without this, n such messages would give 2^n states.
 fn needs_loss(system: &System, header: u64, is_first: bool) -> bool {
     let instance = wire::parts(header).0;
-    let process = system.process(system.instances[instance].process);
+    let process = system.process_of(instance);
     let channel =
         wire::sender(header).and_then(|sender| system.queue(sender, instance)).map(|queue| &system.channels[queue.0]);
     let is_logged = channel.is_some_and(|channel| channel.events.iter().all(|event| system.is_logged[event.0]));
@@ -275,12 +241,7 @@ fn convert(to: &Space, from: &Space, old: &[u64]) -> Result<Vec<u64>, Halt> {
     let (system, mut state) = (to.system, vec![0; to.layout.words]);
     for (number, instance) in system.instances.iter().enumerate() {
         let block = &to.layout.blocks[instance.process];
-        wire::set(
-            &mut state,
-            block.at + instance.number * block.stride,
-            block.state_bits,
-            from.layout.state_of(number, old) as u64,
-        );
+        wire::set(&mut state, block.start(instance.number), block.state_bits, from.layout.state_of(number, old) as u64);
         let shared = if number == 0 { 0 } else { to.layout.shared.len() };
         for register in shared..to.layout.shared.len() + block.own.len() {
             let [(cell, base), (old_cell, old_base)] =

@@ -17,18 +17,18 @@ use std::collections::{BTreeSet, VecDeque};
 pub use explain::{Mismatch, NO_RUN_FITS, Nearest, Spell};
 use foldhash::HashMap;
 use frontier::Frontier;
-use graph::{Configuration, Graph, Numbering};
+use graph::{Configuration, Graph};
 use names::Names;
 use tracemon_compiler::automata::{EventId, Stmt};
 use tracemon_compiler::{Program, Sources};
 use tracemon_interpreter::Event;
 
 use super::cover::Handler;
-use super::state::coding::Widths;
+use super::state::coding::{Numbering, Widths};
 use super::system::System;
 use super::{Halt, Scope};
 
-/// The last records, whose run can still be told.
+/// The last records, whose run can still be shown.
 const RECENT: usize = 100;
 /// A log may leave open for ever how far a process lags behind its queues. So a configuration is given up if it has this
 /// many more waiting messages than another that fits. What fits after that does fit, but a mismatch is no longer certain.

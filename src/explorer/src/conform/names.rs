@@ -14,14 +14,14 @@ use crate::system::System;
 /// By enum, the value of each name.
 pub struct Names(Vec<BTreeMap<String, i64>>);
 
-fn without_blanks(text: &[u8]) -> Datum {
+fn without_whitespace(text: &[u8]) -> Datum {
     Datum::text(&text.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect::<Vec<u8>>())
 }
 
 /// A value of the model, as it is compared with a log's.
 pub fn comparable(program: &Program, value: &Datum, ty: &Type) -> Datum {
     if program.is_opaque(ty) {
-        without_blanks(value.shown(ty, &program.enums).to_string().as_bytes())
+        without_whitespace(value.shown(ty, &program.enums).to_string().as_bytes())
     } else {
         value.clone()
     }
@@ -60,7 +60,7 @@ impl Names {
                 })?;
                 Ok(Datum::Int(*names.entry(own).or_insert(value)))
             }
-            (ty, field) if system.program.is_opaque(ty) => Ok(without_blanks(field.text)),
+            (ty, field) if system.program.is_opaque(ty) => Ok(without_whitespace(field.text)),
             (ty, field) => Ok(field.to_datum(ty)),
         };
         compared.iter().map(value).collect()

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::fairness::Duties;
+use super::fairness::Obligations;
 use crate::search::Searched;
 use crate::step::Worker;
 use crate::{Halt, Resources, Space, in_parallel};
@@ -30,7 +30,7 @@ pub struct Action {
     pub header: Option<u64>,
     /// The events that rules see.
     pub events: Vec<u64>,
-    pub duties: Duties,
+    pub obligations: Obligations,
 }
 
 pub struct Graph<'s> {
@@ -130,8 +130,9 @@ impl Builder<'_> {
             let action = *known.entry(key).or_insert_with_key(|key| {
                 let (all, numbers) = &mut *actions.lock().expect("no thread panics");
                 *numbers.entry(key.clone()).or_insert_with(|| {
-                    let duties = key.1.map(|header| Duties::declared(space.system, header)).unwrap_or_default();
-                    all.push(Action { record: key.0, header: key.1, events: key.2.to_vec(), duties });
+                    let obligations =
+                        key.1.map(|header| Obligations::declared(space.system, header)).unwrap_or_default();
+                    all.push(Action { record: key.0, header: key.1, events: key.2.to_vec(), obligations });
                     all.len() as u32 - 1
                 })
             });

@@ -1,16 +1,17 @@
 //! Looks for a fair endless run that an observer accepts.
 //!
 //! The product of the model and the observer is built breadth first. Tarjan's algorithm finds its strongly connected
-//! components. One has such a run if no promise is put off on all of its edges, each weak duty is fulfilled in it or is
-//! not owed in one of its states, and each strong duty is fulfilled in it or is owed in none. Where only the last fails,
-//! the states that owe such a duty are taken out and the rest is divided again, as in the test for Streett automata.
+//! components. One has such a run if no promise is put off on all of its edges, each weak obligation is fulfilled in it
+//! or is not owed in one of its states, and each strong obligation is fulfilled in it or is owed in none. Where only
+//! the last fails, the states that owe such an obligation are taken out and the rest is divided again, as in the test
+//! for Streett automata.
 
 use std::collections::{BTreeSet, VecDeque};
 
 use foldhash::{HashMap, HashSet};
 use tracemon_compiler::automata::{each_component, position_or_push};
 
-use super::fairness::Duty;
+use super::fairness::Obligation;
 use super::graph::{Arc, Graph, NONE};
 use crate::{Halt, Resources};
 
@@ -90,16 +91,16 @@ pub fn find(graph: &Graph, observer: &mut impl Observer, resources: &Resources) 
     Ok(nearest.map(|component| product.lasso(component[0], product.cycle(&component))))
 }
 
-/// What a cycle has yet to show: the promises that it has put off on every edge, and the weak duties that it has owed in
-/// every state and has not fulfilled.
+/// What a cycle has yet to show: the promises that it has put off on every edge, and the weak obligations that it has
+/// owed in every state and has not fulfilled.
 struct Unfulfilled {
     promises: u128,
-    weak: Vec<Duty>,
+    weak: Vec<Obligation>,
     has_edge: bool,
 }
 
 impl Unfulfilled {
-    fn is_paid(&self) -> bool {
+    fn is_empty(&self) -> bool {
         self.has_edge && self.promises == 0 && self.weak.is_empty()
     }
 }
@@ -163,10 +164,10 @@ impl<'g> Product<'g> {
         &self.edges[start as usize..end as usize]
     }
 
-    /// The duties that the steps of a node's state have a part in.
-    fn duties(&self, node: u32) -> impl Iterator<Item = &'g super::fairness::Duties> + use<'g> {
+    /// The obligations that the steps of a node's state have a part in.
+    fn obligations(&self, node: u32) -> impl Iterator<Item = &'g super::fairness::Obligations> + use<'g> {
         let graph = self.graph;
-        graph.from(self.nodes[node as usize].0).map(|arc| &graph.action(arc).duties)
+        graph.from(self.nodes[node as usize].0).map(|arc| &graph.action(arc).obligations)
     }
 
     /// A shortest run to `node`, and then `cycle`. The edges are in the order of a breadth-first search, so the first one to
@@ -190,8 +191,9 @@ impl<'g> Product<'g> {
 
     /// Shows `visit` each largest set of nodes that a fair, accepted run can go round for ever.
     fn fair_components(&self, mut visit: impl FnMut(&[u32])) {
-        let has_strong = self.graph.actions.iter().any(|action| !action.duties.strong.is_empty());
-        // What is left of components, sorted, once the nodes are out that owe a strong duty which cannot be fulfilled there.
+        let has_strong = self.graph.actions.iter().any(|action| !action.obligations.strong.is_empty());
+        // What is left of components, sorted, once the nodes are out that owe a strong obligation which cannot be
+        // fulfilled there.
         let mut rests: Vec<Vec<u32>> = Vec::new();
         let mut judge = |component: &[u32], is_inside: &dyn Fn(u32) -> bool, rests: &mut Vec<Vec<u32>>| {
             if !self.is_weakly_fair(component, is_inside) {
@@ -202,8 +204,11 @@ impl<'g> Product<'g> {
                 .take_while(|_| has_strong)
                 .flat_map(|&node| self.from(node))
                 .filter(|edge| is_inside(edge.to));
-            let paid: HashSet<&Duty> = inner.flat_map(|edge| &self.graph.action(edge.arc).duties.paid).collect();
-            let is_fine = |node: &u32| self.duties(*node).flat_map(|it| &it.strong).all(|duty| paid.contains(duty));
+            let fulfilled: HashSet<&Obligation> =
+                inner.flat_map(|edge| &self.graph.action(edge.arc).obligations.fulfilled).collect();
+            let is_fine = |node: &u32| {
+                self.obligations(*node).flat_map(|it| &it.strong).all(|obligation| fulfilled.contains(obligation))
+            };
             let mut rest: Vec<u32> = component.iter().copied().filter(is_fine).collect();
             if rest.len() == component.len() {
                 return visit(component);
@@ -224,21 +229,21 @@ impl<'g> Product<'g> {
     }
 
     fn owed_at(&self, node: u32) -> Unfulfilled {
-        let weak: BTreeSet<Duty> = self.duties(node).flat_map(|it| &it.weak).copied().collect();
+        let weak: BTreeSet<Obligation> = self.obligations(node).flat_map(|it| &it.weak).copied().collect();
         Unfulfilled { promises: !0, weak: weak.into_iter().collect(), has_edge: false }
     }
 
-    fn pays(&self, edge: &Edge, duty: &Duty) -> bool {
-        self.graph.action(edge.arc).duties.paid.contains(duty)
+    fn fulfils(&self, edge: &Edge, obligation: &Obligation) -> bool {
+        self.graph.action(edge.arc).obligations.fulfilled.contains(obligation)
     }
 
-    fn settles(&self, edge: &Edge, duty: &Duty) -> bool {
-        self.pays(edge, duty) || !self.duties(edge.to).any(|it| it.weak.contains(duty))
+    fn settles(&self, edge: &Edge, obligation: &Obligation) -> bool {
+        self.fulfils(edge, obligation) || !self.obligations(edge.to).any(|it| it.weak.contains(obligation))
     }
 
-    fn pay(&self, owed: &mut Unfulfilled, edge: &Edge) {
+    fn discharge(&self, owed: &mut Unfulfilled, edge: &Edge) {
         (owed.promises, owed.has_edge) = (owed.promises & self.promises[edge.put_off as usize], true);
-        owed.weak.retain(|duty| !self.settles(edge, duty));
+        owed.weak.retain(|obligation| !self.settles(edge, obligation));
     }
 
     fn is_weakly_fair(&self, component: &[u32], is_inside: &dyn Fn(u32) -> bool) -> bool {
@@ -251,8 +256,8 @@ impl<'g> Product<'g> {
             && {
                 let mut owed = self.owed_at(component[0]);
                 inner.any(|edge| {
-                    self.pay(&mut owed, edge);
-                    owed.is_paid()
+                    self.discharge(&mut owed, edge);
+                    owed.is_empty()
                 })
             }
     }
@@ -260,22 +265,22 @@ impl<'g> Product<'g> {
     /// A fair cycle from the first node of a fair component: always on to the nearest edge that settles something.
     fn cycle(&self, component: &[u32]) -> Vec<u32> {
         let (start, mut arcs) = (component[0], Vec::new());
-        let (mut node, mut owed, mut paid) = (start, self.owed_at(start), BTreeSet::<&Duty>::new());
-        let mut strong: BTreeSet<&Duty> = self.duties(start).flat_map(|it| &it.strong).collect();
-        while !owed.is_paid() || !strong.is_empty() || node != start {
-            let helps = |edge: &Edge| match owed.is_paid() && strong.is_empty() {
+        let (mut node, mut owed, mut fulfilled) = (start, self.owed_at(start), BTreeSet::<&Obligation>::new());
+        let mut strong: BTreeSet<&Obligation> = self.obligations(start).flat_map(|it| &it.strong).collect();
+        while !owed.is_empty() || !strong.is_empty() || node != start {
+            let helps = |edge: &Edge| match owed.is_empty() && strong.is_empty() {
                 true => edge.to == start,
                 false => {
                     owed.promises & !self.promises[edge.put_off as usize] != 0
-                        || owed.weak.iter().any(|duty| self.settles(edge, duty))
-                        || strong.iter().any(|duty| self.pays(edge, duty))
+                        || owed.weak.iter().any(|obligation| self.settles(edge, obligation))
+                        || strong.iter().any(|obligation| self.fulfils(edge, obligation))
                 }
             };
             for edge in self.nearest(node, component, helps) {
-                self.pay(&mut owed, &edge);
-                paid.extend(&self.graph.action(edge.arc).duties.paid);
-                strong.extend(self.duties(edge.to).flat_map(|it| &it.strong));
-                strong.retain(|duty| !paid.contains(duty));
+                self.discharge(&mut owed, &edge);
+                fulfilled.extend(&self.graph.action(edge.arc).obligations.fulfilled);
+                strong.extend(self.obligations(edge.to).flat_map(|it| &it.strong));
+                strong.retain(|obligation| !fulfilled.contains(obligation));
                 arcs.push(edge.arc);
                 node = edge.to;
             }

@@ -21,7 +21,7 @@ use crate::state::wire::{Host, Slice};
 const MAX_ANSWERS: usize = 1 << 20;
 
 /// What a word of generated code stands for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Form {
     Int,
     /// As `Int`, but in generated code it is a `bool`.
@@ -53,7 +53,7 @@ impl Form {
 }
 
 /// Expressions and statements read the inputs as their keys.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Work {
     Evaluate(Expr),
     /// It changes the first input, as its only register.
@@ -64,7 +64,7 @@ pub enum Work {
     Read(Coding),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Operation {
     pub work: Work,
     pub inputs: Vec<Form>,

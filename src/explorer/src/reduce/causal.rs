@@ -95,8 +95,7 @@ fn causes(
         }
         for effect in effects {
             let Effect::Event(.., Some(to)) = effect else { continue };
-            let (queue, room) =
-                (queues.entry((*instance, *to)).or_default(), system.process(system.instances[*to].process).room());
+            let (queue, room) = (queues.entry((*instance, *to)).or_default(), system.process_of(*to).room());
             own.extend(queue.sent.checked_sub(room).and_then(|number| queue.removals.get(number)));
             queue.waiting.push((effect, at));
             queue.sent += 1;

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tracemon_compiler::automata::{Automaton, Claim, Edge, On, Process, StateId, Target};
+use tracemon_compiler::automata::{Automaton, Claim, Edge, On, Process, StateId};
 
 use super::access::{Accesses, Cell};
 use crate::state::Layout;
@@ -66,7 +66,7 @@ pub struct Dependencies {
 }
 
 /// Whether the fairness of a run depends on more than which steps this process makes in the end.
-pub fn has_own_fairness(process: &Process) -> bool {
+fn has_own_fairness(process: &Process) -> bool {
     process.network.is_lossy || process.network.is_fair || process.handlers.iter().any(|it| it.fairness.is_some())
 }
 
@@ -75,7 +75,7 @@ pub fn reachability(automaton: &Automaton) -> Vec<Vec<bool>> {
     let count = automaton.states.len();
     let mut targets = vec![BTreeSet::new(); count + 1];
     for edge in &automaton.edges {
-        let states = edge.targets().filter_map(|to| if let Target::State(to) = to { Some(to.0) } else { None });
+        let states = edge.targets().filter_map(|to| Some(to.state()?.0));
         targets[edge.from.map_or(count, |from| from.0)].extend(states);
     }
     let from = |start: usize| {
@@ -120,7 +120,7 @@ impl Dependencies {
     /// Only the edges that `count` make an instance the user of a location or a queue.
     pub fn new(system: &System, layout: &Layout, counts: impl Fn(&Edge) -> bool) -> Self {
         let (model, count) = (&system.program.model, system.instances.len());
-        let edges = |instance: usize| &system.process(system.instances[instance].process).automaton.edges;
+        let edges = |instance: usize| &system.process_of(instance).automaton.edges;
         let accesses: Vec<Vec<Accesses>> =
             (0..count).map(|at| edges(at).iter().map(|edge| Accesses::of_edge(system, at, edge)).collect()).collect();
         let locations = locations(system, &accesses);

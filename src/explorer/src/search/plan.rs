@@ -39,7 +39,8 @@ pub struct Progress {
 }
 
 impl Progress {
-    /// Why the `next` states are not to be visited. `work` is what has been spent, and `has` tells the faults so far.
+    /// Why the `next` states are not to be visited. `work` is what has been spent, and `has` says whether a fault has
+    /// been found.
     pub fn stops(&self, goal: &Goal, next: u64, work: u64, has: impl Fn(&Fault) -> bool) -> Option<String> {
         let stops = match goal {
             Goal::Whole => false,
@@ -62,7 +63,7 @@ pub struct Throttle {
     /// The states that have been tried in this sample, and how many had been reduced before it.
     tried: u64,
     reduced_before: u64,
-    /// The last sample has not paid. The next begins at this many states.
+    /// The last sample has not paid off. The next begins at this many states.
     resumes_at: Option<u64>,
 }
 

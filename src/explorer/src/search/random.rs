@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use super::{Goal, Searched, lock};
 use crate::step::replay::{Path, Witness};
 use crate::step::{Fault, Worker};
-use crate::walk::{any_first, random};
+
 use crate::{Halt, Resources, Space, in_parallel};
 
 /// The most steps of one run.
@@ -16,6 +16,19 @@ const BATCH: u64 = 64;
 
 /// For each fault, the shortest run to it, and among those the one with the lowest seed.
 type Best = BTreeMap<Fault, (usize, u64, Witness)>;
+
+/// SplitMix64, so that a seed gives the same run everywhere.
+pub fn random(state: &mut u64) -> u64 {
+    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let mixed = (*state ^ *state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ mixed >> 31
+}
+
+/// The number of one of the first states.
+pub fn any_first(space: &Space, seed: &mut u64) -> usize {
+    if space.firsts.len() == 1 { 0 } else { (random(seed) % space.firsts.len() as u64) as usize }
+}
 
 pub fn sample(space: &Space, runs: u64, goal: Goal, resources: &Resources) -> Result<(Searched, Vec<Witness>), Halt> {
     let threads = if space.is_on_trial(resources) { 1 } else { resources.threads };
@@ -74,14 +87,8 @@ fn run(
                 seen.push(fault);
                 let (records, mut best) = (Vec::from_iter(path.records.iter().copied().chain(record)), lock(best));
                 if best.get(&fault).is_none_or(|known| (records.len(), seed) < (known.0, known.1)) {
-                    best.insert(
-                        fault,
-                        (
-                            records.len(),
-                            seed,
-                            Witness { fault, path: Path { records, ..path }, is_step: record.is_some() },
-                        ),
-                    );
+                    let (length, path) = (records.len(), Path { records, ..path });
+                    best.insert(fault, (length, seed, Witness { fault, path, is_step: record.is_some() }));
                 }
             }
         }

@@ -6,6 +6,7 @@
 //! states ever look alike.
 
 use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::sync::{Arc, RwLock};
 
 use foldhash::HashMap;
@@ -20,25 +21,42 @@ use crate::domain::{Axis, Domain};
 const MAX_KEYS: usize = 256;
 
 /// Numbers values in the order in which they are first seen.
-#[derive(Default)]
-pub struct Values(RwLock<Numbered>);
-
-#[derive(Default)]
-struct Numbered {
-    all: Vec<Arc<Datum>>,
-    numbers: HashMap<Arc<Datum>, u64>,
+pub struct Numbering<T> {
+    all: Vec<Arc<T>>,
+    numbers: HashMap<Arc<T>, u32>,
 }
+
+impl<T> Default for Numbering<T> {
+    fn default() -> Self {
+        Self { all: Vec::new(), numbers: HashMap::default() }
+    }
+}
+
+impl<T: Eq + Hash> Numbering<T> {
+    pub fn number(&mut self, value: T) -> u32 {
+        *self.numbers.entry(Arc::new(value)).or_insert_with_key(|value| {
+            self.all.push(value.clone());
+            self.all.len() as u32 - 1
+        })
+    }
+
+    pub fn get(&self, number: u32) -> &T {
+        &self.all[number as usize]
+    }
+
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+}
+
+/// A numbering that threads share.
+#[derive(Default)]
+pub struct Values(RwLock<Numbering<Datum>>);
 
 impl Values {
     pub fn number(&self, value: &Datum) -> u64 {
-        if let Some(&number) = self.0.read().expect("no thread panics").numbers.get(value) {
-            return number;
-        }
-        let Numbered { all, numbers } = &mut *self.0.write().expect("no thread panics");
-        *numbers.entry(Arc::new(value.clone())).or_insert_with_key(|value| {
-            all.push(value.clone());
-            all.len() as u64 - 1
-        })
+        let known = self.0.read().expect("no thread panics").numbers.get(value).copied();
+        known.unwrap_or_else(|| self.0.write().expect("no thread panics").number(value.clone())).into()
     }
 
     pub fn get(&self, number: u64) -> Arc<Datum> {
@@ -47,7 +65,7 @@ impl Values {
 }
 
 /// For each variable or field that has outgrown its first width, the bits that it has now; for a queue, its slots.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Widths(pub BTreeMap<String, usize>);
 
 impl Widths {
@@ -56,7 +74,7 @@ impl Widths {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Coding {
     /// It never has another value, and takes no bits.
     Fixed(Datum),

@@ -11,7 +11,7 @@ use crate::system::System;
 /// The values of all symmetric types, `none`s included, are numbered in one row.
 pub type Name = u16;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Content {
     Plain,
     /// A symmetric value, with the name of its type's `none`.
@@ -20,7 +20,7 @@ pub enum Content {
     Nested(Box<Coding>, Type, Option<usize>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Leaf {
     pub at: usize,
     pub bits: usize,
@@ -49,7 +49,7 @@ pub fn leaves(system: &System, layout: &Layout, nones: &[Name]) -> Vec<Leaf> {
     layout.shared.iter().for_each(|cell| collector.cell(&Spot::default(), cell, None));
     for (block, family) in layout.blocks.iter().zip(&system.families) {
         for number in 0..family.arguments.size() {
-            let start = Spot { at: block.at + number * block.stride, ..Spot::default() };
+            let start = Spot { at: block.start(number), ..Spot::default() };
             let spot = collector.under(start, &family.arguments, number, block.stride);
             collector.add(&spot, 0, block.state_bits, Content::Plain);
             block.own.iter().for_each(|cell| collector.cell(&spot, cell, None));

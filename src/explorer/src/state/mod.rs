@@ -22,7 +22,7 @@ const FIRST_SLOTS: usize = 4;
 /// What the names of queues start with, among those of variables.
 pub const QUEUE: &str = "queue ";
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Cell {
     pub at: usize,
     pub coding: Coding,
@@ -49,6 +49,14 @@ pub struct Block {
     pub stride: usize,
     pub state_bits: usize,
     pub own: Vec<Cell>,
+}
+
+impl Block {
+    /// The first bit of the instance with this number.
+    #[inline]
+    pub fn start(&self, number: usize) -> usize {
+        self.at + number * self.stride
+    }
 }
 
 /// The queues of one [`Channel`], side by side.
@@ -180,7 +188,7 @@ impl Layout {
             }
             let is_final = system.process(instance.process).automaton.states.iter().map(|it| it.is_accepting).collect();
             Summary {
-                state: (block.at + instance.number * block.stride, block.state_bits),
+                state: (block.start(instance.number), block.state_bits),
                 heads: heads.into_iter().collect(),
                 is_final,
             }
@@ -252,7 +260,7 @@ impl Layout {
     pub fn register(&self, process: usize, number: usize, register: usize) -> (&Cell, usize) {
         let block = &self.blocks[process];
         match register.checked_sub(self.shared.len()) {
-            Some(own) => (&block.own[own], block.at + number * block.stride),
+            Some(own) => (&block.own[own], block.start(number)),
             None => (&self.shared[register], 0),
         }
     }

@@ -95,8 +95,8 @@ impl Symmetry {
     }
 
     /// A hash in which all the values that may be renamed look alike, but for `marked`.
-    fn blurred(&self, value: &Datum, ty: &Type, marked: usize) -> u64 {
-        let inner = |value: &Datum, ty: &Type| mix(1, self.blurred(value, ty, marked));
+    fn invariant_hash(&self, value: &Datum, ty: &Type, marked: usize) -> u64 {
+        let inner = |value: &Datum, ty: &Type| mix(1, self.invariant_hash(value, ty, marked));
         match (value, ty) {
             (Datum::Int(value), Type::Symmetric(id)) => {
                 let name = usize::from(self.nones[id.0]) + *value as usize;
@@ -134,7 +134,7 @@ pub struct Renamer {
     mentions: Vec<Name>,
     trial: Vec<u64>,
     best: Vec<u64>,
-    /// For a nested value, its blurred hash with each name marked in turn, and then with none.
+    /// For a nested value, its invariant hash with each name marked in turn, and then with none.
     looks: HashMap<(usize, u64), Vec<u64>>,
     renamed: HashMap<(u32, u64, Names), u64>,
 }
@@ -177,7 +177,7 @@ impl Renamer {
             };
             let looks = self.looks.entry((number, value)).or_insert_with(|| {
                 let datum = space.values_of(*part).get(value);
-                (0..=colours.len()).map(|marked| symmetry.blurred(&datum, ty, marked)).collect()
+                (0..=colours.len()).map(|marked| symmetry.invariant_hash(&datum, ty, marked)).collect()
             });
             for (colour, look) in colours.iter_mut().zip(looks.iter()) {
                 *colour = colour.wrapping_add(mix(leaf.family, *look));

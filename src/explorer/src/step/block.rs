@@ -38,9 +38,7 @@ impl World for StateView<'_> {
             }
             Question::IsIn(process, state) => {
                 let block = &layout.blocks[process.0];
-                Ok((wire::get(self.state, block.at + number(process.0)? * block.stride, block.state_bits)
-                    == state.0 as u64)
-                    .into())
+                Ok((wire::get(self.state, block.start(number(process.0)?), block.state_bits) == state.0 as u64).into())
             }
             Question::Register(process, register) => {
                 let (cell, base) = layout.register(process.0, number(process.0)?, register);
@@ -67,7 +65,7 @@ fn absent(space: &Space, process: usize, arguments: &[Datum]) -> Fault {
 }
 
 /// Something that a block has done, beside assigning.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Effect {
     /// An event, and the instance that it goes to.
     Event(EventId, Vec<Datum>, Option<usize>),
@@ -152,7 +150,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The deeds that make a difference beside `other`, in an order that only a queue keeps.
+    /// The effects that make a difference beside `other`, in an order that only a queue keeps.
     fn effects(&self) -> Vec<Effect> {
         let receiver = |effect: &Effect| {
             if let Effect::Event(.., to) = effect {
@@ -177,12 +175,12 @@ impl<'a> Run<'a> {
     fn next(
         &mut self,
         is_rotated: &mut Option<bool>,
-        phantoms: &[Datum],
+        repeated: &[Datum],
         each: &Loop,
         registers: &Row,
     ) -> Option<Datum> {
         let mut choices = self.choices.borrow_mut();
-        if !phantoms.is_empty() && choices.is_new() && !self.is_idle {
+        if !repeated.is_empty() && choices.is_new() && !self.is_idle {
             let round =
                 (std::ptr::from_ref(each).addr(), self.loops.clone(), registers.clone(), self.effects(), self.to);
             self.is_idle = self.fault.is_some() || self.rounds.is_full() || !self.rounds.0.insert(round);
@@ -190,13 +188,13 @@ impl<'a> Run<'a> {
         let left = self.loops.last_mut().filter(|_| !self.is_idle)?;
         if each.order.is_none() {
             return left.pop();
-        } else if phantoms.is_empty() {
+        } else if repeated.is_empty() {
             return choices.take(left, is_rotated);
         }
         // With no member left, the first answer ends the loop.
         let own = left.len().max(1);
-        match choices.pick(own + phantoms.len()) {
-            picked if picked >= own => Some(phantoms[picked - own].clone()),
+        match choices.pick(own + repeated.len()) {
+            picked if picked >= own => Some(repeated[picked - own].clone()),
             picked => (!left.is_empty()).then(|| left.remove(picked)),
         }
     }
@@ -236,7 +234,7 @@ impl Effects for Run<'_> {
     }
 
     fn repeat(&mut self, each: &Loop, env: &Env, registers: &mut Row) -> Outcome {
-        let (mut left, phantoms) = (each.members(env, registers)?, each.repeated_members(env, registers)?);
+        let (mut left, repeated) = (each.members(env, registers)?, each.repeated_members(env, registers)?);
         match each.order {
             Some(Question::Shuffled(Orders::Filtered)) if self.space.system.other.is_none() => {
                 left.retain(|member| !each.skips(member, env, registers));
@@ -246,7 +244,7 @@ impl Effects for Run<'_> {
         }
         self.loops.push(left);
         let mut is_rotated = (each.order == Some(Question::Shuffled(Orders::Rotations))).then_some(false);
-        while let Some(member) = self.next(&mut is_rotated, &phantoms, each, registers) {
+        while let Some(member) = self.next(&mut is_rotated, &repeated, each, registers) {
             each.run(member, env, registers, self)?;
         }
         self.loops.pop();

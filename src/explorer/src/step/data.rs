@@ -47,7 +47,7 @@ fn named<'v>(system: &System, values: impl Iterator<Item = (&'v Variable, &'v Da
 }
 
 fn process(system: &System, instance: usize) -> Value {
-    let (own, arguments) = (system.process(system.instances[instance].process), &system.instances[instance].arguments);
+    let (own, arguments) = (system.process_of(instance), &system.instances[instance].arguments);
     json!({"name": own.name, "arguments": named(system, own.parameters.iter().zip(arguments))})
 }
 
@@ -58,18 +58,17 @@ fn fields(system: &System, event: EventId, values: &[Datum]) -> Value {
 
 /// The shared variables; or the state and the own variables of an instance.
 fn variables(space: &Space, instance: Option<usize>, state: &[u64]) -> Value {
-    let (Space { system, layout, values, .. }, shared) = (space, &space.system.program.model.shared);
+    let (Space { system, layout, .. }, shared) = (space, &space.system.program.model.shared);
     let Some(number) = instance else {
-        let all: Vec<Datum> = layout.shared.iter().map(|cell| cell.read(state, 0, values)).collect();
+        let all: Vec<Datum> = space.shared(state).collect();
         return named(system, shared.iter().zip(&all));
     };
-    let (instance, own) = (&system.instances[number], system.process(system.instances[number].process));
+    let (instance, own) = (&system.instances[number], system.process_of(number));
     if instance.is_abstract {
         return json!({"name": null, "variables": {}});
     }
-    let cells =
-        (shared.len()..own.automaton.registers.len()).map(|at| layout.register(instance.process, instance.number, at));
-    let all: Vec<Datum> = cells.map(|(cell, base)| cell.read(state, base, values)).collect();
+    let all: Vec<Datum> =
+        (shared.len()..own.automaton.registers.len()).map(|at| space.register(instance, at, state)).collect();
     let name = own.has_states.then(|| &own.automaton.states[layout.state_of(number, state)].name);
     json!({"name": name, "variables": named(system, own.automaton.registers[shared.len()..].iter().zip(&all))})
 }
@@ -86,7 +85,7 @@ pub fn of_step(
     next: &[u64],
 ) -> Value {
     let system = space.system;
-    let edge = edge.map(|edge| &system.process(system.instances[*instance].process).automaton.edges[edge]);
+    let edge = edge.map(|edge| &system.process_of(*instance).automaton.edges[edge]);
     let (kind, name, arguments, sender) = match (trigger, edge.map(|edge| &edge.on)) {
         (Trigger::Message(event, values, sender), _) => {
             let kind = match fate {

@@ -16,7 +16,7 @@ use crate::state::wire::{self, Choices};
 use crate::{Halt, Space};
 
 /// What a step starts from.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Trigger {
     /// A message, and the instance that has sent it; none for `other`.
     Message(EventId, Vec<Datum>, Option<usize>),
@@ -27,7 +27,7 @@ pub enum Trigger {
 }
 
 /// What becomes of the message that a step starts from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
     Removed,
     Kept,
@@ -35,7 +35,7 @@ pub enum Fate {
 }
 
 /// All about one record, for a counterexample.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Transition {
     pub instance: usize,
     pub fate: Fate,
@@ -77,9 +77,9 @@ impl<'a> Interpreter<'a> {
 
     /// The atoms of a property that hold in `state`, whichever way they go.
     pub fn label(&self, state: &[u64], property: usize, key: &[Datum]) -> Outcome<u64> {
-        let Space { layout, values, prepared, .. } = self.space;
+        let Space { prepared, .. } = self.space;
         let (choices, key) = (RefCell::default(), &Row::boxed(key.iter().cloned()));
-        let registers = Row::boxed(layout.shared.iter().map(|cell| cell.read(state, 0, values)));
+        let registers = Row::boxed(self.space.shared(state));
         let env = Env {
             key,
             outer: &Outer::World(&StateView { space: self.space, state, choices: &choices, sender: None }),
@@ -103,11 +103,11 @@ impl<'a> Interpreter<'a> {
         self.out.clear();
         self.held.clear();
         self.transitions.iter_mut().for_each(Vec::clear);
-        let shared = LazyCell::new(|| Vec::from_iter(layout.shared.iter().map(|cell| cell.read(state, 0, values))));
+        let shared = LazyCell::new(|| Vec::from_iter(self.space.shared(state)));
         for (number, instance) in system.instances.iter().enumerate().filter(|(at, it)| wanted[*at] && !it.is_abstract)
         {
             let block = &layout.blocks[instance.process];
-            let base = block.at + instance.number * block.stride;
+            let base = block.start(instance.number);
             let own = block.own.iter().map(|cell| cell.read(state, base, values));
             let registers = LazyCell::new(|| Row::boxed(shared.iter().cloned().chain(own)));
             let actor = || Actor { instance: number, state: layout.state_of(number, state), registers: &registers };
@@ -378,7 +378,7 @@ impl<'a> Interpreter<'a> {
         }
         if let Target::State(to) = to {
             let block = &layout.blocks[instance.process];
-            wire::set(&mut next, block.at + instance.number * block.stride, block.state_bits, to.0 as u64);
+            wire::set(&mut next, block.start(instance.number), block.state_bits, to.0 as u64);
         }
         if registers[..layout.shared.len()] != actor.registers.values()[..layout.shared.len()] {
             self.pool.fill(self.space, &mut next, registers)?;
@@ -421,7 +421,7 @@ pub fn too_many_ways(space: &Space, instance: usize, edge: usize) -> Halt {
         }
     };
     let (name, most) = (space.system.name_of(instance), wire::MAX_OUTCOMES);
-    let site = space.system.process(space.system.instances[instance].process).automaton.edges[edge].site;
+    let site = space.system.process_of(instance).automaton.edges[edge].site;
     let message = format!("one step of {name} can go more ways than the limit of {most}; {advice}");
     Halt::Refused(space.system.located(site.into(), message))
 }

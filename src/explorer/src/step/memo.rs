@@ -124,12 +124,12 @@ fn flip(records: &mut [u64], starts: &[usize], state: &[u64]) {
 /// The bits that any step of this instance can read, beside the shared variables and the messages of `other`.
 fn read_by(Space { system, layout, .. }: &Space, number: usize) -> Vec<Range<usize>> {
     let is_about_others = |question| matches!(question, Question::IsIn(..) | Question::Register(..));
-    let edges = &system.process(system.instances[number].process).automaton.edges;
+    let edges = &system.process_of(number).automaton.edges;
     let asks = edges.iter().flat_map(Edge::exprs).any(|expr| expr.asks(is_about_others));
     let mut ranges = Vec::new();
     for (other, instance) in system.instances.iter().enumerate() {
         let block = &layout.blocks[instance.process];
-        let start = block.at + instance.number * block.stride;
+        let start = block.start(instance.number);
         ranges.extend((asks || other == number).then_some(start..start + block.stride));
         let Some((channel, pair)) = system.queue(number, other) else { continue };
         // To add a message takes only the tags of the slots, since a free slot is all zeros; to sort it in takes more.

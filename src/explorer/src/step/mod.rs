@@ -29,7 +29,7 @@ use super::{Halt, Space};
 const BROKE: u64 = 1 << 62;
 
 /// Something that is reported once, however often it happens.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Fault {
     Deadlock,
     /// Some processes wait only for each other, while others can go on.

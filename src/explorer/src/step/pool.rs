@@ -52,7 +52,7 @@ impl Pool {
     pub fn open(&mut self, space: &Space, state: &mut [u64]) -> Result<(), Halt> {
         let Some(cell) = &space.layout.pool else { return Ok(()) };
         cell.write(state, 0, &Datum::Set(Box::default()), &space.values)?;
-        let shared: Vec<Datum> = space.layout.shared.iter().map(|cell| cell.read(state, 0, &space.values)).collect();
+        let shared: Vec<Datum> = space.shared(state).collect();
         self.fill(space, state, &shared)
     }
 

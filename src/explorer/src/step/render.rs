@@ -14,7 +14,7 @@ use crate::reduce::Closure;
 use crate::system::{Instance, Subject};
 use crate::{Halt, Space};
 
-/// A run that is being told, step by step.
+/// A run that is being rendered, step by step.
 pub struct Renderer<'a> {
     space: &'a Space<'a>,
     replay: Replay<'a>,
@@ -113,11 +113,6 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    fn register(&self, instance: &Instance, register: usize, state: &[u64]) -> Datum {
-        let (cell, base) = self.space.layout.register(instance.process, instance.number, register);
-        cell.read(state, base, &self.space.values)
-    }
-
     fn changes(&self, instance: &Instance, next: &[u64]) -> Vec<Changed> {
         let (enums, mut changes) = (self.space.system.shown_enums(), Vec::new());
         let registers = self.space.system.process(instance.process).automaton.registers.iter().enumerate();
@@ -125,8 +120,8 @@ impl<'a> Renderer<'a> {
             (
                 variable.name.clone(),
                 &variable.ty,
-                self.register(instance, at, &self.replay.state),
-                self.register(instance, at, next),
+                self.space.register(instance, at, &self.replay.state),
+                self.space.register(instance, at, next),
             )
         };
         let mut left: Vec<_> = registers.map(values).rev().collect();
@@ -158,7 +153,7 @@ impl<'a> Renderer<'a> {
     }
 
     /// The shared variables, and each process that has anything to show.
-    fn situation(&self) -> Vec<String> {
+    pub fn situation(&self) -> Vec<String> {
         self.situations().into_iter().map(|line| line.1).collect()
     }
 
@@ -186,8 +181,9 @@ impl<'a> Renderer<'a> {
         for (number, instance) in system.instances.iter().enumerate().filter(|(_, instance)| !instance.is_abstract) {
             let process = system.process(instance.process);
             let own = process.automaton.registers.iter().enumerate().skip(layout.shared.len());
-            let own: Vec<String> =
-                own.map(|(at, variable)| shown(variable, self.register(instance, at, &self.replay.state))).collect();
+            let own: Vec<String> = own
+                .map(|(at, variable)| shown(variable, self.space.register(instance, at, &self.replay.state)))
+                .collect();
             let state = process
                 .has_states
                 .then(|| format!("in {}", process.automaton.states[layout.state_of(number, &self.replay.state)].name));
@@ -308,7 +304,7 @@ impl<'a> Renderer<'a> {
     fn full_queues(&self, counts: impl Fn(usize) -> bool) -> Vec<String> {
         let (system, held) = (self.space.system, &self.replay.worker.interpreter.held);
         let full = |&(from, to): &(usize, usize)| {
-            let room = system.process(system.instances[to].process).room();
+            let room = system.process_of(to).room();
             format!("from {} to {} (queue {room})", system.name_of(from), system.name_of(to))
         };
         BTreeSet::from_iter(held).into_iter().filter(|it| counts(it.0)).map(full).collect()
@@ -347,10 +343,9 @@ impl<'a> Renderer<'a> {
         for (number, instance) in system.instances.iter().enumerate() {
             let (process, owner) = (system.process(instance.process), system.name_of(number) + ".");
             let chosen = process.setup.iter().zip(model.shared.len()..).filter(|(first, _)| is_chosen(first));
-            all.extend(
-                chosen
-                    .map(|(_, at)| shown(&owner, &process.automaton.registers[at], self.register(instance, at, state))),
-            );
+            all.extend(chosen.map(|(_, at)| {
+                shown(&owner, &process.automaton.registers[at], self.space.register(instance, at, state))
+            }));
         }
         all
     }
@@ -402,7 +397,7 @@ impl<'a> Renderer<'a> {
     }
 }
 
-/// Tells a run that ends in a fault.
+/// Renders a run that ends in a fault.
 pub fn render(space: &Space, Witness { fault, path, is_step }: &Witness) -> Result<Finding, Halt> {
     let mut renderer = Renderer::new(space, path.first)?;
     let steps = path.records.iter().map(|&record| renderer.step(record)).collect::<Result<_, _>>()?;

@@ -5,14 +5,14 @@ use super::{Expansion, Fault, Worker};
 use crate::{Halt, Space};
 
 /// A run, by the number of its first state and the record of each step.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Path {
     pub first: usize,
     pub records: Vec<u32>,
 }
 
 /// A run that ends in a fault.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Witness {
     pub fault: Fault,
     pub path: Path,

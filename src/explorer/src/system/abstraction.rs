@@ -35,14 +35,6 @@ pub struct Abstraction<'a> {
 /// An expression, and whether it may be unknown.
 type Abstracted = (Expr, bool);
 
-fn maybe() -> Expr {
-    Expr::either(&Type::Bool, [false.into(), true.into()])
-}
-
-fn joined(logic: Logic, parts: impl Into<Vec<Expr>>) -> Expr {
-    Expr::logic(logic, parts)
-}
-
 fn unknown(ty: &Type) -> Expr {
     Expr::new(ty.clone(), ExprKind::Ask(Question::Unknown), [])
 }
@@ -85,10 +77,6 @@ impl<'a> Abstraction<'a> {
 
     /// That `other` is the value, or a part of the tuple.
     pub fn has_other(&self, value: &Expr) -> Expr {
-        let part = |(at, ty): (usize, &Type)| match value.kind {
-            ExprKind::Build => value.operands[at].clone(),
-            _ => Expr::new(ty.clone(), ExprKind::Part(at), [value.clone()]),
-        };
         let tests = match &value.ty {
             _ if self.concrete.contains(&value.kind)
                 || self.tested.contains(value)
@@ -100,13 +88,13 @@ impl<'a> Abstraction<'a> {
             Type::Tuple(parts) => parts
                 .iter()
                 .enumerate()
-                .map(|each| self.has_other(&part(each)))
+                .map(|(at, ty)| self.has_other(&value.tuple_part(at, ty)))
                 .filter(|test| !is_never(test))
                 .collect(),
             ty if *ty == self.ty => vec![Expr::equal(value.clone(), Expr::constant(ty.clone(), self.other.clone()))],
             _ => Vec::new(),
         };
-        joined(Logic::Or, tests)
+        Expr::logic(Logic::Or, tests)
     }
 
     fn is_other(&self, value: &Datum, ty: &Type) -> bool {
@@ -133,7 +121,7 @@ impl<'a> Abstraction<'a> {
     }
 
     /// The members with `other` that a collection may have.
-    fn phantoms(&mut self, collection: &Expr) -> Expr {
+    fn abstract_members(&mut self, collection: &Expr) -> Expr {
         let ty = declared(collection, self.registers, self.fields);
         let member = ty.member().unwrap_or(&ty);
         let all =
@@ -141,8 +129,8 @@ impl<'a> Abstraction<'a> {
         if all.is_none() {
             self.refuse("it walks members that have both such a value and an `int` or a `str`; use a range or an enum");
         }
-        let phantoms = all.into_iter().flatten().filter(|each| self.is_other(each, member)).collect();
-        Expr::constant(Type::Set(Box::new(member.plain())), Datum::Set(Box::new(phantoms)))
+        let abstract_members = all.into_iter().flatten().filter(|each| self.is_other(each, member)).collect();
+        Expr::constant(Type::Set(Box::new(member.plain())), Datum::Set(Box::new(abstract_members)))
     }
 
     /// Runs `inside` with one more local in scope.
@@ -187,8 +175,8 @@ impl<'a> Abstraction<'a> {
 
     /// A value that goes into something of type `ty`, and so must be known.
     fn stored(&mut self, value: &Expr, ty: &Type) -> Expr {
-        let blurred = self.expr(value);
-        self.any_of(ty, blurred).unwrap_or_else(|| {
+        let abstracted = self.expr(value);
+        self.any_of(ty, abstracted).unwrap_or_else(|| {
             self.refuse("it keeps or sends a value that depends on all the others, in a type with too many values to try; use a small range");
             value.clone()
         })
@@ -202,15 +190,15 @@ impl<'a> Abstraction<'a> {
         if expr.ty.any(&is_unfit) {
             self.refuse("a list of such values, or a set of sets of them, has no bound; use a set");
         }
-        let blurred = self.exactly(expr);
+        let abstracted = self.exactly(expr);
         let ty = match expr.kind {
             ExprKind::Ask(Question::Register(process, at)) => {
                 self.system.process(process.0).automaton.registers[at].ty.clone()
             }
             _ => declared(expr, self.registers, self.fields),
         };
-        let known = if ty.member().is_none() { self.any_of(&ty, blurred.clone()) } else { None };
-        known.map_or(blurred, |known| (known, false))
+        let known = if ty.member().is_none() { self.any_of(&ty, abstracted.clone()) } else { None };
+        known.map_or(abstracted, |known| (known, false))
     }
 
     fn exactly(&mut self, expr: &Expr) -> Abstracted {
@@ -240,9 +228,9 @@ impl<'a> Abstraction<'a> {
         }
         let is_in = expr.kind == ExprKind::Call(Function::In);
         let each = |(at, operand)| if is_in && at == 1 { self.members(operand) } else { self.expr(operand) };
-        let (operands, abstraction): (Vec<Expr>, Vec<bool>) = expr.operands.iter().enumerate().map(each).unzip();
+        let (operands, unknowns): (Vec<Expr>, Vec<bool>) = expr.operands.iter().enumerate().map(each).unzip();
         let (plain, may_be_unknown) =
-            (Expr::new(ty.clone(), expr.kind.clone(), operands.clone()), abstraction.contains(&true));
+            (Expr::new(ty.clone(), expr.kind.clone(), operands.clone()), unknowns.contains(&true));
         let unless_other =
             |test: Expr| (choice(test.clone(), unknown(ty), plain.clone()), may_be_unknown || !is_never(&test));
         match (&expr.kind, &operands[..]) {
@@ -251,15 +239,17 @@ impl<'a> Abstraction<'a> {
                 let (one, other) = (self.has_other(left), self.has_other(right));
                 let equal = match () {
                     _ if self.hides(&left.ty) || left.ty.any(&|inner| matches!(inner, Type::Map(..))) => {
-                        joined(Logic::And, [same, maybe()])
+                        Expr::logic(Logic::And, [same, Expr::either_truth()])
                     }
                     _ if is_never(&one) || is_never(&other) => same,
-                    _ => joined(Logic::And, [same, choice(one, maybe(), joined(Logic::And, []))]),
+                    _ => {
+                        Expr::logic(Logic::And, [same, choice(one, Expr::either_truth(), Expr::logic(Logic::And, []))])
+                    }
                 };
                 (if *comparison == Comparison::Equal { equal } else { not(equal) }, may_be_unknown)
             }
             (ExprKind::Index, [_, key]) | (ExprKind::Call(Function::In), [key, _]) => unless_other(self.has_other(key)),
-            (ExprKind::Ask(Question::IsIn(..) | Question::Register(..)), arguments) => unless_other(joined(
+            (ExprKind::Ask(Question::IsIn(..) | Question::Register(..)), arguments) => unless_other(Expr::logic(
                 Logic::Or,
                 arguments.iter().map(|each| self.has_other(each)).filter(|test| !is_never(test)).collect::<Vec<_>>(),
             )),
@@ -294,17 +284,17 @@ impl<'a> Abstraction<'a> {
             let neutral = Expr::constant(Type::Bool, (quantifier == Quantifier::All).into());
             each = Expr::new(Type::Bool, ExprKind::Ask(Question::Failing), [each, neutral]);
         }
-        let more = Expr::new(Type::Bool, expr.kind.clone(), [self.phantoms(over), each]);
+        let more = Expr::new(Type::Bool, expr.kind.clone(), [self.abstract_members(over), each]);
         let (outer, inner) =
             if quantifier == Quantifier::All { (Logic::And, Logic::Or) } else { (Logic::Or, Logic::And) };
-        (joined(outer, [concrete, joined(inner, [more, maybe()])]), may_be_unknown)
+        (Expr::logic(outer, [concrete, Expr::logic(inner, [more, Expr::either_truth()])]), may_be_unknown)
     }
 
     pub fn block(&mut self, block: &[Stmt]) -> Vec<Stmt> {
         let locals = self.locals.len();
-        let blurred = block.iter().filter_map(|statement| self.statement(statement)).collect();
+        let abstracted = block.iter().filter_map(|statement| self.statement(statement)).collect();
         self.locals.truncate(locals);
-        blurred
+        abstracted
     }
 
     /// Adds a local with this value. One that may be unknown is never read.
@@ -334,7 +324,11 @@ impl<'a> Abstraction<'a> {
                     over.clone()
                 });
                 if self.concerns(ty.member()?) {
-                    known = Expr::new(over.ty.clone(), ExprKind::Ask(Question::Repeated), [known, self.phantoms(over)]);
+                    known = Expr::new(
+                        over.ty.clone(),
+                        ExprKind::Ask(Question::Repeated),
+                        [known, self.abstract_members(over)],
+                    );
                 }
                 Stmt::For(name.clone(), known, self.with_local(false, |this| this.block(body)))
             }
@@ -358,7 +352,7 @@ impl<'a> Abstraction<'a> {
     /// Nothing is stored under `other`.
     fn assignment(&mut self, slot: Slot, path: &[Access], change: &Change) -> Stmt {
         let mut ty = if let Slot::Register(at) = slot { Some(self.registers[at].ty.clone()) } else { None };
-        let (mut tests, mut blurred) = (Vec::new(), Vec::new());
+        let (mut tests, mut abstracted) = (Vec::new(), Vec::new());
         for access in path {
             let key = ty.as_ref().and_then(|ty| if let Type::Map(key, _) = ty { Some(Type::clone(key)) } else { None });
             ty = match (ty, access) {
@@ -366,7 +360,7 @@ impl<'a> Abstraction<'a> {
                 (Some(Type::Map(_, inner) | Type::List(inner)), _) => Some(*inner),
                 _ => None,
             };
-            blurred.push(match access {
+            abstracted.push(match access {
                 Access::Index(index) => Access::Index(self.key(index, &key.unwrap_or(index.ty.clone()), &mut tests)),
                 part => part.clone(),
             });
@@ -379,11 +373,11 @@ impl<'a> Abstraction<'a> {
         };
         self.tested.clear();
         tests.retain(|test| !is_never(test));
-        let assignment = Stmt::Assign { slot, path: blurred, change: change.with(value) };
+        let assignment = Stmt::Assign { slot, path: abstracted, change: change.with(value) };
         if tests.is_empty() {
             assignment
         } else {
-            Stmt::If(vec![(not(joined(Logic::Or, tests)), vec![assignment])], Vec::new())
+            Stmt::If(vec![(not(Expr::logic(Logic::Or, tests)), vec![assignment])], Vec::new())
         }
     }
 

@@ -4,21 +4,21 @@ use tracemon_compiler::automata::{
     Claim, Datum, Expr, ExprKind, Formula, Part, PartKind, ProcessId, Property, Question, Slot, StateId, Type,
 };
 use tracemon_compiler::eval::{self, Env, Row};
-use tracemon_compiler::{Sources, did_you_mean};
+use tracemon_compiler::{Sources, hint_among};
 use tracemon_runtime::rules;
 
 use super::System;
 use crate::Scope;
 use crate::found::{Heading, Kind, Place, Status};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Subject {
     Rule(usize),
     /// It must hold with each of these lists of arguments.
     Property(usize, Vec<Vec<Datum>>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Check {
     pub heading: Heading,
     pub subject: Subject,
@@ -57,8 +57,7 @@ impl System {
         }
         let names = || checks.iter().map(|check| check.0.name.as_str());
         if let Some(unknown) = scope.names.iter().find(|wanted| names().all(|name| name != *wanted)) {
-            let all = if checks.is_empty() { "none".into() } else { names().collect::<Vec<_>>().join(", ") };
-            let hint = did_you_mean(unknown, names()).unwrap_or(format!("it has {all}"));
+            let hint = hint_among(unknown, names());
             return Err(format!("the model has no rule or property `{unknown}`; {hint}"));
         }
         checks.retain(|check| scope.names.is_empty() || scope.names.contains(&check.0.name));
@@ -113,10 +112,11 @@ impl System {
                 {
                     check.at_best.get_or_insert(Status::HoldsUntimed);
                 }
-                let stamps =
+                let timestamps =
                     part.events().into_iter().flat_map(|event| self.program.events[event.0].fields.iter().enumerate());
-                let stamps: Vec<usize> = stamps.filter(|(_, field)| field.is_stamp()).map(|(at, _)| at).collect();
-                if uses_time(part, &stamps) {
+                let timestamps: Vec<usize> =
+                    timestamps.filter(|(_, field)| field.is_stamp()).map(|(at, _)| at).collect();
+                if uses_time(part, &timestamps) {
                     check.at_best = Some(Status::NeedsClock);
                     continue;
                 }
@@ -149,10 +149,10 @@ impl System {
     }
 }
 
-/// `stamps` are the places of the `time` fields of its events.
-fn uses_time(part: &Part, stamps: &[usize]) -> bool {
+/// `timestamps` are the places of the `time` fields of its events.
+fn uses_time(part: &Part, timestamps: &[usize]) -> bool {
     let mut is_time = |expr: &Expr| match expr.kind {
-        ExprKind::Read(Slot::Field(at)) => expr.ty == Type::Time && stamps.contains(&at),
+        ExprKind::Read(Slot::Field(at)) => expr.ty == Type::Time && timestamps.contains(&at),
         _ => expr.kind == ExprKind::Now,
     };
     part.has_duration() || part.exprs().iter().any(|expr| expr.any(&mut is_time))
@@ -161,9 +161,7 @@ fn uses_time(part: &Part, stamps: &[usize]) -> bool {
 /// Whether a part can remember anything from one event to the next.
 pub fn remembers(part: &Part) -> bool {
     let Some(sentence) = part.sentence() else { return true };
-    let goes_on = sentence.trigger.edges.iter().any(|edge| match edge.to {
-        tracemon_compiler::automata::Target::State(to) => sentence.trigger.has_edges(to),
-        _ => false,
-    });
+    let goes_on =
+        sentence.trigger.edges.iter().any(|edge| edge.to.state().is_some_and(|to| sentence.trigger.has_edges(to)));
     goes_on || part.keeps_instances || sentence.kind != rules::Kind::Never
 }

@@ -191,6 +191,10 @@ impl System {
         &self.program.model.processes[at]
     }
 
+    pub fn process_of(&self, instance: usize) -> &Process {
+        self.process(self.instances[instance].process)
+    }
+
     /// Every statement in the handlers of a process.
     pub fn statements(&self, at: usize) -> Vec<&Stmt> {
         self.process(at).automaton.edges.iter().flat_map(|edge| Stmt::all(&edge.body)).collect()

@@ -20,8 +20,8 @@ pub struct Other {
     pub handlers: Vec<Vec<Vec<Stmt>>>,
     /// For each event, the checks that it breaks, each with the condition under which it does.
     pub nevers: Vec<Vec<(usize, Expr)>>,
-    /// The most values that one violation of a check speaks of.
-    pub spoken: usize,
+    /// The most values that one violation of a check involves.
+    pub witnesses: usize,
     /// The shared variables that the handlers read.
     pub reads: Vec<usize>,
 }
@@ -63,7 +63,7 @@ pub fn abstract_away(system: &mut System, sources: &Sources) -> Result<(), Strin
         )
     };
     let (mut model, flow) = (system.program.model.clone(), Flow::new(system, true));
-    let mut abstraction = Other { handlers: Vec::new(), nevers: Vec::new(), spoken: 0, reads: Vec::new() };
+    let mut abstraction = Other { handlers: Vec::new(), nevers: Vec::new(), witnesses: 0, reads: Vec::new() };
     let setups = model.processes.iter().map(|process| &process.setup).zip(&system.families);
     for (setup, family) in setups.chain([(&model.setup, &system.families[0])]) {
         if setup.iter().any(|first| first.exprs()[0].asks(|question| question == Question::Either)) {
@@ -119,9 +119,9 @@ pub fn abstract_away(system: &mut System, sources: &Sources) -> Result<(), Strin
                 .map(|at| ExprKind::Read(Slot::Key(at))),
         );
         rewriter.is_check = true;
-        let (atom, spoken) = spoken_of(&mut rewriter, &source.atoms[0], true);
+        let (atom, witnesses) = with_concrete_witnesses(&mut rewriter, &source.atoms[0], true);
         rewriter.finish().map_err(|cause| refusal(Place::of(source.span, sources), cause))?;
-        (model.properties[property].atoms, abstraction.spoken) = (vec![atom], abstraction.spoken.max(spoken));
+        (model.properties[property].atoms, abstraction.witnesses) = (vec![atom], abstraction.witnesses.max(witnesses));
     }
     let exprs: Vec<&Expr> =
         abstraction.handlers.iter().flatten().flat_map(|block| Stmt::all(block)).flat_map(Stmt::exprs).collect();
@@ -242,7 +242,7 @@ fn add_nevers(system: &System, other: (EnumId, i64), number: usize, abstraction:
             }
             let declared = &system.program.events[event.0].fields;
             fields.retain(|at| declared[*at].ty == Type::Symmetric(other.0) && !named.contains(at));
-            abstraction.spoken = abstraction.spoken.max(fields.len());
+            abstraction.witnesses = abstraction.witnesses.max(fields.len());
             let mut rewriter = Abstraction::new(system, other, &[], declared);
             rewriter.is_check = true;
             let reads: Vec<Expr> = fields.iter().map(|&at| Expr::read(&declared[at].ty, Slot::Field(at))).collect();
@@ -263,18 +263,19 @@ pub fn not(condition: Expr) -> Expr {
 
 /// An invariant in which the quantifiers whose members are the witnesses of a violation take only concrete ones; and
 /// how many such witnesses there are at once. `must_hold` is false under a `not`.
-fn spoken_of(rewriter: &mut Abstraction, expr: &Expr, must_hold: bool) -> (Expr, usize) {
+fn with_concrete_witnesses(rewriter: &mut Abstraction, expr: &Expr, must_hold: bool) -> (Expr, usize) {
     match &expr.kind {
         ExprKind::Not => {
-            let (inner, spoken) = spoken_of(rewriter, &expr.operands[0], !must_hold);
-            (not(inner), spoken)
+            let (inner, witnesses) = with_concrete_witnesses(rewriter, &expr.operands[0], !must_hold);
+            (not(inner), witnesses)
         }
         ExprKind::Logic(logic) => {
             let (parts, counts): (Vec<Expr>, Vec<usize>) =
-                expr.operands.iter().map(|part| spoken_of(rewriter, part, must_hold)).unzip();
+                expr.operands.iter().map(|part| with_concrete_witnesses(rewriter, part, must_hold)).unzip();
             let one_is_enough = (*logic == Logic::And) == must_hold;
-            let spoken = if one_is_enough { counts.into_iter().max().unwrap_or(0) } else { counts.into_iter().sum() };
-            (Expr::new(Type::Bool, expr.kind.clone(), parts), spoken)
+            let witnesses =
+                if one_is_enough { counts.into_iter().max().unwrap_or(0) } else { counts.into_iter().sum() };
+            (Expr::new(Type::Bool, expr.kind.clone(), parts), witnesses)
         }
         ExprKind::Quantified(quantifier, _)
             if *quantifier == if must_hold { Quantifier::All } else { Quantifier::Some } =>
@@ -282,9 +283,9 @@ fn spoken_of(rewriter: &mut Abstraction, expr: &Expr, must_hold: bool) -> (Expr,
             let Some((over, own)) = rewriter.known_members(&expr.operands[0]) else {
                 return (rewriter.condition(expr), 0);
             };
-            let (body, spoken) =
-                rewriter.with_local(true, |rewriter| spoken_of(rewriter, &expr.operands[1], must_hold));
-            (Expr::new(Type::Bool, expr.kind.clone(), [over, body]), own + spoken)
+            let (body, witnesses) =
+                rewriter.with_local(true, |rewriter| with_concrete_witnesses(rewriter, &expr.operands[1], must_hold));
+            (Expr::new(Type::Bool, expr.kind.clone(), [over, body]), own + witnesses)
         }
 
         _ => (rewriter.condition(expr), 0),
