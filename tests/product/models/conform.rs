@@ -91,7 +91,7 @@ fn what_cannot_be_told_is_incomplete() {
                    do end if is_on and not is_on { emit ended } }";
     let log = "flip\nflip\nshown,false\n".repeat(60);
     assert_eq!(conformed(lagging, &log, "--input csv").status, 0);
-    assert_incomplete(lagging, &(log + "ended\n"), "", "lags over 100 messages");
+    assert_incomplete(lagging, &(log + "ended\n"), "", "is over 100 messages behind");
     let narrow = "event m\nevent sent\nprocess P { do go { send m to Q; emit sent } }\nprocess Q { defer m }";
     assert_incomplete(narrow, "sent\nsent\n", "--hide m", "write `queue N`");
 }

@@ -142,8 +142,11 @@ impl Checker<'_> {
             Source::Quantified(quantifier @ (Quantifier::All | Quantifier::Some), name, over, body) => {
                 let (collection, ty) = self.collection(over)?;
                 let Some(members) = collection.as_constant() else {
-                    let message = "around `always`, `eventually` or `until`, the members must be constant";
-                    return self.fail(over.span, message, "take a type's name, and test membership inside");
+                    let message =
+                        "around `always`, `eventually` or `until`, the members must be a type's name or a constant set";
+                    let help = "name the range, as in `type Id = 0..3`, and write `all(i in Id: ...)`; \
+                                test membership in a variable inside the formula";
+                    return self.fail(over.span, message, help);
                 };
                 let bodies = members.members().map(|member| {
                     self.scoped(|this| {

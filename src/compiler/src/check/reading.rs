@@ -154,8 +154,10 @@ impl<'a> Checker<'a> {
             Ok(word) => this
                 .one_of(word, &UNITS)
                 .map(|unit| if unit == 0 { StampFormat::Standard } else { StampFormat::Scaled(unit) }),
-            Err(format) => StampFormat::strftime(&format.text)
-                .map_or_else(|problem| this.fail(format.span, "stamps cannot be read in this format", problem), Some),
+            Err(format) => StampFormat::strftime(&format.text).map_or_else(
+                |problem| this.fail(format.span, "timestamps cannot be read in this format", problem),
+                Some,
+            ),
         })?;
         let numbers = formats.iter().filter(|format| matches!(format, StampFormat::Scaled(_))).count();
         if numbers > 1 {
@@ -220,9 +222,9 @@ impl<'a> Checker<'a> {
         let Some(span) = name.or(declarations.iter().find(sorts).map(|each| each.span)) else { return };
         if !has_stamps && !self.diagnostics.has_errors() {
             let help = self.clock_advice(source);
-            self.error(span, "these records are put in the order of their stamps, but they have none").help(help);
+            self.error(span, "these records are put in the order of their timestamps, but they have none").help(help);
         } else if is_merged && schema.timestamps.lacks() == Lacks::Date {
-            self.error(span, "stamps without a date cannot be merged with those of other sources");
+            self.error(span, "timestamps without a date cannot be merged with those of other sources");
         }
     }
 
@@ -236,7 +238,7 @@ impl<'a> Checker<'a> {
                 "`prefix(time) = \"{time} \"`, or `prefix(time)` for the envelope's"
             }
             Form::Text => "`prefix(time) = \"{time} \"`",
-            _ => "`prefix(time) = { ts: \"{time}\" }` if the stamp is under `ts`",
+            _ => "`prefix(time) = { ts: \"{time}\" }` if the timestamp is under `ts`",
         };
         format!("make `time` a field of the prefix, as in {example}")
     }

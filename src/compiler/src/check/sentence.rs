@@ -305,14 +305,17 @@ impl Checker<'_> {
         };
         if key.variables.is_empty() && at_once.is_some() {
             let message = format!("this compares `{name}` with the very next event, whatever its `{name}`");
-            self.diagnostics
-                .warning(source.span, message)
-                .help(format!("to follow each on its own, put `per {name}` on the rule"));
+            self.diagnostics.warning(source.span, message).help(format!(
+                "if only events with the same `{name}` belong together, put `per {name}` on the rule; \
+                 to compare neighbours whatever their `{name}`, leave it as it is"
+            ));
         } else if may_scan && automaton.edges.iter().any(loops) {
             let message = format!("each event is tested against every `{name}` that waits in a repeat");
-            self.diagnostics
-                .warning(source.span, message)
-                .help(format!("its cost grows with their number; put `{name}` after `per` on the rule"));
+            self.diagnostics.warning(source.span, message).help(format!(
+                "its cost grows with their number; put the new event's field alone on one side of the comparison, \
+                 as in `y > x + 5`; or, if only events with the same `{name}` belong together, \
+                 put `{name}` after `per` on the rule"
+            ));
         }
     }
 }

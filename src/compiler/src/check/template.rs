@@ -88,7 +88,7 @@ impl Checker<'_> {
             }
         }
         if draft.holes > MAX_HOLES || draft.pieces.len() > MAX_PIECES {
-            let message = format!("a shape may have at most {MAX_HOLES} holes, and {MAX_PIECES} words and blanks");
+            let message = format!("a shape may have at most {MAX_HOLES} holes, and {MAX_PIECES} words and spaces");
             return self.fail(string.span, message, "let `{_}` stand for what no rule needs");
         }
         Some(())

@@ -212,7 +212,11 @@ impl Loading<'_> {
                         self.diagnostics.fault("limit", name.span, message);
                     }
                     None => {
-                        let help = format!("`--import-path` names the folder that holds {}", module_file(&name.text));
+                        let help = format!(
+                            "put {} in the importing module's root folder; `validate`, `project`, `simulate` and `draw` \
+                             of a .scr file also take `--import-path DIR`",
+                            module_file(&name.text)
+                        );
                         let message = format!("cannot find the module `{}`", name.text);
                         self.diagnostics.fault("missing-import", name.span, message).help(help);
                     }

@@ -57,9 +57,12 @@ pub(super) fn report(error: &Error<Rule>, text: &str, origin: Origin, diagnostic
         _ if positives.contains(&Rule::k_at) && rest.starts_with("\"\"\"") => {
             Some("say where it fails: `at LINE`, or `at end`")
         }
+        _ if positives.contains(&Rule::k_until) && text[..at].trim_end().ends_with("never") => {
+            Some("in a property, write `always not ...`")
+        }
         "or" if positives.contains(&Rule::bar) => Some("a choice of events is written `a | b`"),
         "seconds" | "minutes" | "hours" | "ms" | "s" => {
-            Some("a duration has no blank before its unit, as in `5s`, `250ms` or `2m`")
+            Some("a duration has no space before its unit, as in `5s`, `250ms` or `2m`")
         }
         _ if positives.contains(&Rule::declaration)
             && word.starts_with(|c: char| c.is_ascii_digit())

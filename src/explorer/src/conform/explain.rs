@@ -77,7 +77,8 @@ impl Conformance<'_> {
         let is_doubtful = event.filter(could_be_logged).is_some();
         if self.has_given_up && is_doubtful {
             return Ok(Stop::Incomplete(format!(
-                "no run fits in which the processes keep up, but the log has left open whether one lags over {MAX_LAG} messages behind; let it log what it takes"
+                "no run fits, unless a process is over {MAX_LAG} messages behind, which the log does not show; \
+                 make each handler that takes a message `emit` an event, and log that event"
             )));
         }
         let undeclared = |at: &usize| self.graph.was_full[*at] && system.process(*at).queue.is_none();
@@ -113,7 +114,7 @@ impl Conformance<'_> {
         let message = match &explainer {
             Some(it) if graph.loggers(it.wanted.0, None).next().is_none() => {
                 let name = &system.program.events[it.wanted.0.0].name;
-                format!("no handler of the model logs `{name}`; `--hide {name}` passes over it")
+                format!("no handler of the model logs `{name}`; `--hide {name}` skips such records")
             }
             Some(it) => format!("no run of the model logs {} here", spelled(graph, it.wanted)),
             None => cause,

@@ -51,7 +51,10 @@ pub fn first_states(space: &Space) -> Result<Table, Halt> {
         }
         Pool::default().open(space, &mut state)?;
         if all.insert(hash(&state), &state) > 0 && system.other.is_some() {
-            return Err(Halt::Refused("`--for-any` cannot be used: a first value depends on the number".into()));
+            return Err(Halt::Refused(
+                "`--for-any` cannot be used: an initial value depends on the size of the type; assign it in a `do`"
+                    .into(),
+            ));
         } else if !choices.borrow_mut().advance() {
             return Ok(all);
         }

@@ -58,7 +58,8 @@ impl System {
         let names = || checks.iter().map(|check| check.0.name.as_str());
         if let Some(unknown) = scope.names.iter().find(|wanted| names().all(|name| name != *wanted)) {
             let hint = hint_among(unknown, names());
-            return Err(format!("the model has no rule or property `{unknown}`; {hint}"));
+            let features = if model.features.is_empty() { "" } else { "; a feature's rules need `--with`" };
+            return Err(format!("the model has no rule or property `{unknown}`; {hint}{features}"));
         }
         checks.retain(|check| scope.names.is_empty() || scope.names.contains(&check.0.name));
         checks.extend(self.must_leave());

@@ -151,7 +151,10 @@ fn handler(system: &System, flow: &Flow, other: (EnumId, i64), at: usize, edge: 
             && !own_keys.iter().all(|&key| is_under(path, change, key))
         {
             let (name, variable) = (&process.name, &process.automaton.registers[*register].name);
-            return Err(format!("`{name}` assigns the shared variable `{variable}`, and not under its own key"));
+            return Err(format!(
+                "`{name}` assigns the shared variable `{variable}`, and not under its own key; \
+                 make it a map and assign only `{variable}[me]`, or let a single process own it"
+            ));
         }
     }
     let start = process.automaton.registers.len();
