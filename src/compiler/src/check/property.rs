@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Checker;
 use super::globals::Global;
 use super::names::declared;
-use super::scope::{Binding, Place, Role, Scope};
+use super::scope::{Binding, Role, Scope, ScopeKind};
 use crate::automata::{
     Claim, Expr, ExprKind, FeatureId, Formula, Logic, Premise, ProcessId, Property, Quantifier, Question, Slot, State,
     StateId, Type, position_or_push,
@@ -41,10 +41,10 @@ fn merged(premises: Vec<Premise>) -> Vec<Premise> {
 }
 
 impl Checker<'_> {
-    pub fn check_properties(&mut self, declarations: &[Declaration], shared: &[Binding]) {
+    pub fn check_properties(&mut self, shared: &[Binding]) {
         let mut features = (0..).map(FeatureId);
-        for declaration in declarations {
-            self.scope = Scope { place: Place::Property, names: shared.into(), ..Scope::default() };
+        for declaration in self.declarations {
+            self.scope = Scope { kind: ScopeKind::Property, names: shared.into(), ..Scope::default() };
             let DeclarationKind::Feature(source) = &declaration.kind else {
                 self.check_property(declaration, None);
                 continue;
@@ -142,8 +142,11 @@ impl Checker<'_> {
             Source::Quantified(quantifier @ (Quantifier::All | Quantifier::Some), name, over, body) => {
                 let (collection, ty) = self.collection(over)?;
                 let Some(members) = collection.as_constant() else {
-                    let message = "around `always`, `eventually` or `until`, the members must be constant";
-                    return self.fail(over.span, message, "take a type's name, and test membership inside");
+                    let message =
+                        "around `always`, `eventually` or `until`, the members must be a type's name or a constant set";
+                    let help = "name the range, as in `type Id = 0..3`, and write `all(i in Id: ...)`; \
+                                test membership in a variable inside the formula";
+                    return self.fail(over.span, message, help);
                 };
                 let bodies = members.members().map(|member| {
                     self.scoped(|this| {
@@ -167,7 +170,7 @@ impl Checker<'_> {
 
     fn observed(&mut self, source: &syntax::Expr) -> Option<(ProcessId, Vec<Expr>)> {
         let instance = self.instance(source)?;
-        if self.scope.place != Place::Property {
+        if self.scope.kind != ScopeKind::Property {
             let help = "a process knows its own variables by their names, and others by their messages";
             return self.fail(source.span, "only a property can look into a process", help);
         }
@@ -201,7 +204,7 @@ impl Checker<'_> {
             let question = ExprKind::Ask(Question::IsIn(id, this.state_of(id, state.as_name(), state.span)?));
             Some(Expr::new(Type::Bool, question, arguments.clone()))
         });
-        Some(Expr::new(Type::Bool, ExprKind::Logic(Logic::Or), tests?))
+        Some(Expr::logic(Logic::Or, tests?))
     }
 
     fn state_of(&mut self, id: ProcessId, name: Option<&str>, span: Span) -> Option<StateId> {

@@ -14,7 +14,7 @@ use crate::syntax::{Declaration, DeclarationKind, Name, Str, Template};
 
 const MAX_SOURCES: usize = 100;
 
-/// A span is exported some seconds after its end, and its start must still find its place.
+/// The default `reorder` of `format otlp`. A span is exported some seconds after its end, and its start must be sorted in.
 const OTLP_WINDOW: i64 = 300 * SECOND;
 
 const FORMS: [(&str, Form); 6] = [
@@ -56,7 +56,7 @@ impl<'a> Checker<'a> {
         declaration.source.and_then(position).unwrap_or(0)
     }
 
-    /// That of the source which is being checked.
+    /// The schema of the source that is being checked.
     pub fn schema(&mut self) -> &mut Schema {
         &mut self.program.outline.sources[self.source]
     }
@@ -109,9 +109,7 @@ impl<'a> Checker<'a> {
                         .help("it leads to an array, as in \"Records[]\"");
                 }
                 DeclarationKind::Reorder(window) => {
-                    let value =
-                        self.constant(window).and_then(|value| self.expect(value, &Type::Duration, window.span));
-                    self.schema().reorder = value.and_then(|value| Some(value.as_constant()?.int()));
+                    self.schema().reorder = self.typed_constant(window, &Type::Duration).map(|value| value.int());
                     if self.schema().reorder.is_some_and(|nanos| nanos < 0) {
                         self.error(window.span, "this duration is negative").help("time only goes forward");
                     }
@@ -156,8 +154,10 @@ impl<'a> Checker<'a> {
             Ok(word) => this
                 .one_of(word, &UNITS)
                 .map(|unit| if unit == 0 { StampFormat::Standard } else { StampFormat::Scaled(unit) }),
-            Err(format) => StampFormat::strftime(&format.text)
-                .map_or_else(|problem| this.fail(format.span, "stamps cannot be read in this format", problem), Some),
+            Err(format) => StampFormat::strftime(&format.text).map_or_else(
+                |problem| this.fail(format.span, "timestamps cannot be read in this format", problem),
+                Some,
+            ),
         })?;
         let numbers = formats.iter().filter(|format| matches!(format, StampFormat::Scaled(_))).count();
         if numbers > 1 {
@@ -207,7 +207,7 @@ impl<'a> Checker<'a> {
         self.error(*span, message).help(help);
     }
 
-    /// Sorting and merging need a stamp on each record.
+    /// Sorting and merging need a timestamp on each record.
     pub fn refuse_without_stamps(&mut self, declarations: &[&Declaration]) {
         let (source, is_merged) = (self.source, self.program.shapes.len() > 1);
         let (schema, mut events) =
@@ -222,9 +222,9 @@ impl<'a> Checker<'a> {
         let Some(span) = name.or(declarations.iter().find(sorts).map(|each| each.span)) else { return };
         if !has_stamps && !self.diagnostics.has_errors() {
             let help = self.clock_advice(source);
-            self.error(span, "these records are put in the order of their stamps, but they have none").help(help);
+            self.error(span, "these records are put in the order of their timestamps, but they have none").help(help);
         } else if is_merged && schema.timestamps.lacks() == Lacks::Date {
-            self.error(span, "stamps without a date cannot be merged with those of other sources");
+            self.error(span, "timestamps without a date cannot be merged with those of other sources");
         }
     }
 
@@ -238,7 +238,7 @@ impl<'a> Checker<'a> {
                 "`prefix(time) = \"{time} \"`, or `prefix(time)` for the envelope's"
             }
             Form::Text => "`prefix(time) = \"{time} \"`",
-            _ => "`prefix(time) = { ts: \"{time}\" }` if the stamp is under `ts`",
+            _ => "`prefix(time) = { ts: \"{time}\" }` if the timestamp is under `ts`",
         };
         format!("make `time` a field of the prefix, as in {example}")
     }
