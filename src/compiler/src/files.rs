@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use crate::source::MAX_TEXT;
-
 use crate::{Compilation, Loader, Program, Severity, Source, Sources, compile, rust};
 
 /// Reads a `.mon` file, in UTF-8 or, with a byte-order mark, UTF-16. Any line ends will do.

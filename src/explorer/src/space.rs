@@ -5,7 +5,6 @@ use std::sync::atomic::AtomicBool;
 use tracemon_compiler::automata::Datum;
 
 use crate::reduce::Dependencies;
-
 use crate::search::store::Table;
 use crate::state::Layout;
 use crate::state::coding::{Values, Widths};

@@ -2,7 +2,7 @@
 //! that a rule follows has it.
 
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::{Expr, ExprKind, Party, Process, Slot, Stmt};
+use tracemon_compiler::automata::{Expr, ExprKind, Kind, Part, Party, Process, Slot, Stmt};
 
 use super::{Spec, protocol};
 
@@ -51,7 +51,9 @@ fn read(expr: &Expr) -> Option<ExprKind> {
 /// The messages of the protocols that rules follow. Each is the event of its label.
 fn of_protocols(spec: Spec) -> Vec<(usize, Participants)> {
     let mut all = Vec::new();
-    let sentences = spec.program.rules.iter().flat_map(|rule| &spec.rule(rule).0.sentences);
+    let follows = |part: &Part| part.sentence().is_some_and(|sentence| sentence.kind == Kind::Follows);
+    let rules = spec.program.rules.iter().filter(|rule| rule.parts.iter().any(follows));
+    let sentences = rules.flat_map(|rule| &spec.rule(rule).0.sentences);
     for (analysis, id) in sentences.filter_map(|sentence| protocol::followed(spec.sources, sentence)) {
         for (message, roles) in protocol::messages(&analysis.monitors(id).unwrap_or_default()) {
             let event = spec.event(&message.label).or_else(|| spec.event(&format!("_{}", message.label)));

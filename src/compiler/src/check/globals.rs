@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::Checker;
 use crate::automata::{Enum, EnumId, EventId, Expr, FeatureId, ProcessId, Type};
-
 use crate::source::Span;
 use crate::syntax::{self, DeclarationKind, Name};
 

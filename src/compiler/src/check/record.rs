@@ -1,7 +1,6 @@
 //! Records: their types, building one, and reading a field.
 
 use super::Checker;
-
 use super::names::declared;
 use crate::automata::{Expr, ExprKind, Parts, Record, Type, Variable};
 use crate::syntax::{self, Field, Name};

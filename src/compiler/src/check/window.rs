@@ -4,7 +4,6 @@ use tracemon_runtime::rules::Aggregate;
 
 use super::Checker;
 use super::names::declared;
-
 use super::scope::Role;
 use crate::automata::{
     Automaton, Comparison, Edge, EventId, Expr, ExprKind, Kind, MessagePart, Quantifier, Sentence, Slot, Type,

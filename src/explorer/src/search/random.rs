@@ -6,7 +6,6 @@ use std::sync::Mutex;
 use super::{Goal, Searched, lock};
 use crate::step::replay::{Path, Witness};
 use crate::step::{Fault, Worker};
-
 use crate::{Halt, Resources, Space, in_parallel};
 
 /// The most steps of one run.

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use pest::Parser as _;
 use pest::error::InputLocation;
-
 use tracemon_compiler::syntax::Declaration;
 use tracemon_grammar::mon::{Parser, Rule};
 
