@@ -261,8 +261,7 @@ impl<'v> Watch<'v> {
         let left_out = self.own_count - (own.len() + self.pinned.iter().filter(|each| each.1).count()) as u64;
         let mut rows: Vec<(Position, Row)> = Vec::new();
         let count = Some(left_out).filter(|_| self.lines.start == 0);
-        let first = own.first().filter(|_| left_out > 0).map_or(Position::default(), |first| first.position);
-        rows.extend((count != Some(0)).then_some((first, Row::LeftOut(count))));
+        rows.extend(own.first().filter(|_| left_out > 0).map(|first| (first.position, Row::LeftOut(count))));
         rows.extend(own.into_iter().map(|step| (step.position, Row::Entry(step, Tone::Plain))));
         rows.extend(around.into_iter().map(|step| (step.position, Row::Entry(step, Tone::Faint))));
         rows.extend(take(&mut self.pinned).into_iter().map(|(step, _)| {
