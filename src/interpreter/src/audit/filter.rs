@@ -79,6 +79,8 @@ pub struct Filter {
     /// Its longest literal after those 16 bytes, and its longest of all; both folded.
     word: Vec<u8>,
     longest: Vec<u8>,
+    /// All its literals after those 16 bytes, folded.
+    words: Vec<Vec<u8>>,
 }
 
 impl Filter {
@@ -95,7 +97,8 @@ impl Filter {
         let bytes = leading.concat();
         let start = Start { bytes: Head::of(&bytes).0, mask: (1 << bytes.len().min(16)) - 1 };
         let within_start = (1..=leading.len()).take_while(|&count| leading[..count].concat().len() <= 16).count();
-        Self { start, word: longest(&pieces[within_start..]), longest: longest(pieces) }
+        let words = pieces[within_start..].iter().filter_map(literal).map(|bytes| folded(bytes).collect()).collect();
+        Self { start, word: longest(&pieces[within_start..]), longest: longest(pieces), words }
     }
 
     pub fn is_anchored(&self) -> bool {
@@ -103,7 +106,7 @@ impl Filter {
     }
 
     pub fn may_fit(&self, text: &[u8]) -> bool {
-        self.start.may_be(Head::of(text)) && has_word(text, &self.word)
+        self.start.may_be(Head::of(text)) && self.words.iter().all(|word| has_word(text, word))
     }
 }
 
