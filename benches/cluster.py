@@ -20,7 +20,7 @@ from pyspark.sql import SparkSession
 
 import tracemon.spark
 from local_cluster import local_cluster, processes
-from run import HERE, trace_of
+from run import HERE, expected_faults, trace_of
 
 WARM_UP = 1_000_000
 
@@ -69,21 +69,17 @@ def cost(job: Callable[[], None]) -> tuple[float, float]:
     return cpu_seconds(job), max(map(peak_megabytes, python_workers()), default=0)
 
 
-def planted(trace: Path) -> list[int]:
-    return sorted(map(int, trace.with_suffix(".expected").read_text().split()))
-
-
 def check(spark: SparkSession, rules: str, trace: Path) -> None:
     report = tracemon.spark.check(spark, HERE / f"rules/{rules}.mon", trace)
     found = sorted((it.since if rules == "response" else it.line) or 0 for it in report.violations)
-    if found != planted(trace):
-        sys.exit(f"tracemon found {found} in {trace}, not {planted(trace)}")
+    if found != expected_faults(trace):
+        sys.exit(f"tracemon found {found} in {trace}, not {expected_faults(trace)}")
 
 
 def query(spark: SparkSession, trace: Path, partitions: int) -> None:
     spark.conf.set("spark.sql.shuffle.partitions", str(partitions))
     found = spark.sql(QUERY, rows=spark.read.csv(str(trace), schema="event string, key long")).collect()
-    if len(found) != len(planted(trace)):
+    if len(found) != len(expected_faults(trace)):
         sys.exit(f"the query found {len(found)} faults in {trace}")
 
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from run import HERE, TRACEMON, WORK, Command, build, run_once, table
+from run import HERE, WORK, Command, binary_or_build, least, run_once, table
 
 FOLDER = WORK / "commands"
 
@@ -134,9 +134,7 @@ def main() -> None:
     parser.add_argument("--binary", type=Path)
     parser.add_argument("names", nargs="*")
     given = parser.parse_args()
-    if not given.binary:
-        build()
-    binary, rows = (given.binary or TRACEMON).resolve(), dict[str, list[str]]()
+    binary, rows = binary_or_build(given.binary), dict[str, list[str]]()
     for size in SIZES:
         (FOLDER / str(size.lines)).mkdir(parents=True, exist_ok=True)
         os.chdir(FOLDER / str(size.lines))
@@ -149,7 +147,7 @@ def main() -> None:
                 subprocess.run([*cargo, "--target-dir", WORK / "build"], cwd=HERE, check=True)
             if subprocess.run(list(map(str, command)), check=False, stdout=subprocess.DEVNULL).returncode > 1:
                 raise SystemExit(f"{name} does not do its job")
-            cost = min((run_once(command)[0] for _ in range(given.runs)), key=lambda cost: cost.wall)
+            cost = least([run_once(command)[0] for _ in range(given.runs)])
             rows.setdefault(name, [name]).extend([f"{cost.wall * 1000:,.0f}", f"{cost.megabytes:.0f}"])
     table(["Command", "Small, ms", "MB", "Large, ms", "MB"], list(rows.values()))
 

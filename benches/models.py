@@ -18,7 +18,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from run import HERE, TRACEMON, WORK, Command, Cost, build, run_once, table
+from run import HERE, WORK, Command, Cost, binary_or_build, least, run_once, table
 
 SCRATCH = WORK / "models"
 PEERS = HERE / "peers"
@@ -80,10 +80,6 @@ def ours(command: Command, verdict: str | None = None) -> tuple[Cost, int]:
     if summary["verdict"] == "incomplete" or verdict not in (None, summary["verdict"]):
         sys.exit(f"{command} says {summary['verdict']}")
     return cost, summary["states"]
-
-
-def least(costs: Sequence[Cost]) -> Cost:
-    return Cost(min(c.cpu for c in costs), min(c.wall for c in costs), max(c.megabytes for c in costs))
 
 
 def compare(binary: Path, name: str, runs: int) -> list[str]:
@@ -207,9 +203,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=2)
     parser.add_argument("--binary", type=Path)
     given = parser.parse_args()
-    if not given.binary:
-        build()
-    binary = (given.binary or TRACEMON).resolve()
+    binary = binary_or_build(given.binary)
     SCRATCH.mkdir(parents=True, exist_ok=True)
     os.chdir(SCRATCH)
     os.environ["XDG_CACHE_HOME"] = str(SCRATCH)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from run import HERE, TRACEMON, WORK, Command, build, run_once, table, trace_of
+from run import HERE, WORK, Command, binary_or_build, run_once, table, trace_of
 
 FOLDER = WORK / "paths"
 SAMPLES = HERE.parent / "monitors/samples"
@@ -127,7 +127,9 @@ def paths(binary: Path) -> dict[str, Callable[[], tuple[Command, Command]]]:
         "`--merge`, 200 files": lambda: merged(200),
         "`--merge`, 1,000 files": lambda: merged(1000),
         "`--report`, chat": lambda: beside_plain("chat", chat, check("chat", chat, "--report", FOLDER / "page.html")),
-        "`--report`, file100": lambda: beside_plain("file", files, check("file", files, "--report", FOLDER / "page.html")),
+        "`--report`, file100": lambda: beside_plain(
+            "file", files, check("file", files, "--report", FOLDER / "page.html")
+        ),
         "JSON, a million violations": lambda: as_json(
             ["file", written("closes.csv", lambda: (f"close,{number}" for number in range(EVENTS)))], True
         ),
@@ -210,9 +212,7 @@ def main() -> None:
     parser.add_argument("--binary", type=Path)
     parser.add_argument("names", nargs="*")
     given = parser.parse_args()
-    if not given.binary:
-        build()
-    binary, rows = (given.binary or TRACEMON).resolve(), []
+    binary, rows = binary_or_build(given.binary), []
 
     def is_chosen(name: str) -> bool:
         return not given.names or any(part in name for part in given.names)

@@ -51,6 +51,11 @@ def run_once(command: Command) -> tuple[Cost, str]:
         return Cost(usage.ru_utime + usage.ru_stime, wall, int(memory.read()) * 1024 / 1e6), output.read(1 << 20)
 
 
+def least(costs: Sequence[Cost]) -> Cost:
+    """The least times, and the most memory."""
+    return Cost(min(c.cpu for c in costs), min(c.wall for c in costs), max(c.megabytes for c in costs))
+
+
 def measure(commands: dict[str, Command], runs: int, expected: list[int]) -> dict[str, Cost]:
     """The least cost of each command. They take turns, so that a busy moment hits them all."""
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
@@ -62,10 +67,7 @@ def measure(commands: dict[str, Command], runs: int, expected: list[int]) -> dic
             costs[name].append(cost)
             if command[0] == TRACEMON and faults(output) != expected:
                 sys.exit(f"{' '.join(map(str, command))} found {faults(output)}, not {expected}")
-    return {
-        name: Cost(min(c.cpu for c in each), min(c.wall for c in each), max(c.megabytes for c in each))
-        for name, each in costs.items()
-    }
+    return {name: least(each) for name, each in costs.items()}
 
 
 def faults(output: str) -> list[int]:
@@ -88,6 +90,12 @@ def build() -> None:
     cargo = ["cargo", "build", "--quiet", "--release", "--bin", "tracemon", "--target-dir", str(WORK / "build")]
     subprocess.run(cargo, cwd=HERE.parent, env=os.environ | folders, check=True)
     subprocess.run(["rustc", "-O", HERE / "peers/by_hand.rs", "-o", BY_HAND], check=True)
+
+
+def binary_or_build(given: Path | None) -> Path:
+    if not given:
+        build()
+    return (given or TRACEMON).resolve()
 
 
 def trace_of(file: str, events: int, lines: Callable[[int], Iterator[workloads.Line]] | None = None) -> Path:

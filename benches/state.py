@@ -12,7 +12,7 @@ import time
 import urllib.request
 from pathlib import Path
 
-from run import TRACEMON, Command, build, run_once, table, trace_of
+from run import Command, binary_or_build, run_once, table, trace_of
 
 KEYS = 1_000_000
 
@@ -76,9 +76,7 @@ def main() -> None:
     parser.add_argument("--followed", type=int, default=100_000_000)
     parser.add_argument("--binary", type=Path)
     given = parser.parse_args()
-    if not given.binary:
-        build()
-    binary = (given.binary or TRACEMON).resolve()
+    binary = binary_or_build(given.binary)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         workloads = [("file", "file100.csv"), ("response", "response.csv"), ("chat", "chat.log")]
