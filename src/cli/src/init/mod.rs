@@ -80,12 +80,8 @@ struct Log {
 
 impl Log {
     fn read(path: &Path) -> Result<Self, String> {
-        let open = |schema: Schema| Ok::<_, String>((Trace::open(path, &schema, &ProgressBar::hidden())?, schema));
-        let ((trace, stream), schema) = match open(Schema::default()) {
-            // The reader of text knows a capture by its first bytes. A pipe cannot be opened again.
-            Err(refusal) if refusal.ends_with("`format pcap`") && path.is_file() => open(capture::schema())?,
-            opened => opened?,
-        };
+        let schema = capture::schema(path).unwrap_or_default();
+        let (trace, stream) = Trace::open(path, &schema, &ProgressBar::hidden())?;
         let refusal = |cause| format!("cannot make a draft for {}: {cause}", trace.name);
         let sample = Sample::take(stream).map_err(refusal)?;
         let table = (schema.form == Form::Pcap).then(|| Table::read(&sample, schema));

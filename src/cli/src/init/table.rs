@@ -5,6 +5,7 @@ use tracemon_runtime::read::{Form, Schema};
 
 use super::draft::is_writable;
 use super::read::{Record, Sample};
+use super::stamps::Finder;
 use super::token::{Sort, TELLING_KEYS};
 use super::{is_among, is_share, pattern, tally};
 
@@ -16,6 +17,8 @@ const OTLP_KEYS: &str = "time phase name trace_id span_id parent_span_id status 
 const PAIR: &str = r#"([A-Za-z_@][\w.@/-]*)=(?:"(?:[^"\\]|\\.)*"|[^\s"]*)"#;
 /// How much of the sample each separator is tried on.
 const PROBE: usize = 64 << 10;
+
+type Row = Record<Vec<Option<String>>>;
 
 #[derive(Default)]
 pub struct Table {
@@ -105,24 +108,14 @@ impl Table {
 
         // A title is narrower than the table, or has been padded with empty cells.
         let filled =
-            |row: &Record<Vec<Option<String>>>| row.event.iter().flatten().filter(|cell| !cell.is_empty()).count();
+            |row: &Row| row.event.iter().flatten().filter(|cell| !cell.is_empty()).count();
         let top = rows
             .iter()
             .position(|row| row.event.len() >= width && filled(row) > 1 && 2 * filled(row) > width)
             .unwrap_or(0);
         let has_header = top < 100 && is_header(&rows[top..]);
-        // Lines of text may well have as many commas each, not least in `12:00:00,250`.
-        let splits_stamp = rows.iter().any(|row| pattern!(r"^[^,]*:[0-9]{2},[0-9]{3}\b").is_match(&row.text));
-        let is_regular = is_share(count, 90, all - top.min(all)) && count > 1;
-        let has_bare_start = rows
-            .iter()
-            .skip(top)
-            .all(|row| row.event.first().into_iter().flatten().all(|cell| cell.matches(' ').count() <= 2));
-        let is_table = is_regular
-            && (has_header && has_bare_start || width >= 3 && has_bare_start && !(separator == b',' && splits_stamp));
-        // A logger's ` | ` is for the eye, and its messages are not quoted.
-        let is_ruled = !has_header && rows.iter().all(|row| row.text.contains(" | "));
-        if !is_named_so && (!is_table || is_ruled) {
+        let is_regular = is_share(count, 90, all - top.min(all)) && count > 1 && (has_header || width >= 3);
+        if !is_named_so && (!is_regular || is_prose(&rows[top + usize::from(has_header)..], separator, has_header)) {
             return None;
         }
         let (mut keys, mut header) = (Vec::new(), None);
@@ -201,7 +194,7 @@ fn add_keys(value: &Value, path: &str, depth: usize, keys: &mut Vec<String>) {
 }
 
 /// The rows of `text`, if this is its separator.
-fn split(text: &[u8], separator: u8) -> Vec<Record<Vec<Option<String>>>> {
+fn split(text: &[u8], separator: u8) -> Vec<Row> {
     let keys: Vec<String> = (0..MAX_KEYS).map(|number| number.to_string()).collect();
     let schema =
         Schema { form: Form::Csv, columns: Some(keys.clone()), keys, key_sets: vec![vec![0]], ..Schema::default() };
@@ -210,14 +203,34 @@ fn split(text: &[u8], separator: u8) -> Vec<Record<Vec<Option<String>>>> {
     Sample::of(text).rows(&schema).events.into_iter().skip(1).collect()
 }
 
+/// Whether `rows` are lines of text that happen to have as many separators each.
+fn is_prose(rows: &[Row], separator: u8, has_header: bool) -> bool {
+    let firsts: Vec<&str> = rows.iter().filter_map(|row| Some(row.event.first()?.as_deref()?.trim())).collect();
+    let mut finder = Finder::best(&firsts[..firsts.len().min(100)], 50);
+    let mut is_several = |cell: &&str| {
+        let stamp_end = finder.as_mut().and_then(|finder| finder.at(cell, 0)).map_or(0, |stamp| stamp.0);
+        cell[stamp_end..].contains(' ')
+    };
+    // A table starts with one value. That may have a few words, as a name has, but a stamp and words are no value.
+    let phrases: Vec<&str> = firsts.iter().copied().filter(&mut is_several).collect();
+    let is_spaced = rows.iter().all(|row| row.text.contains(&format!("{} ", char::from(separator))));
+    let has_numbers = phrases.iter().any(|phrase| phrase.contains(|c: char| c.is_ascii_digit()));
+    let starts_as_text = phrases.iter().any(|phrase| phrase.matches(' ').count() > 2)
+        || is_share(phrases.len(), 50, rows.len()) && (is_spaced || !has_header && has_numbers);
+    let splits_stamp = |row: &Row| separator == b',' && pattern!(r"^[^,]*:[0-9]{2},[0-9]{3}\b").is_match(&row.text);
+    // A logger's ` | ` is for the eye, and its messages are not quoted.
+    let is_ruled = rows.iter().all(|row| row.text.contains(" | "));
+    starts_as_text || !has_header && (is_ruled || rows.iter().any(splits_stamp))
+}
+
 /// Whether the first row holds names: words that do not come again in their columns.
-fn is_header(rows: &[Record<Vec<Option<String>>>]) -> bool {
+fn is_header(rows: &[Row]) -> bool {
     let Some((first, others)) = rows.split_first() else { return false };
     let names: Vec<(usize, &String)> =
         first.event.iter().flatten().enumerate().filter(|(_, name)| !name.is_empty()).collect();
     let is_name = |(at, name): &(usize, &String)| {
         let comes_again =
-            |row: &Record<Vec<Option<String>>>| row.event != first.event && row.event.get(*at) == first.event.get(*at);
+            |row: &Row| row.event != first.event && row.event.get(*at) == first.event.get(*at);
         let is_wordy = name.contains(char::is_alphabetic) && !name.starts_with(|c: char| c.is_ascii_digit());
         is_wordy && name.len() <= 60 && Sort::of(name) != Sort::Bool && !others.iter().any(comes_again)
     };

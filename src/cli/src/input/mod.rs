@@ -6,7 +6,7 @@ pub mod glob;
 mod live;
 mod replay;
 pub mod rotation;
-mod unpack;
+pub mod unpack;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};

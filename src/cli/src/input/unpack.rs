@@ -42,7 +42,7 @@ fn unpacked_after(start: Vec<u8>, raw: Stream) -> io::Result<Stream> {
 }
 
 /// The first bytes: what one read gives, but enough to know a file by. A pipe's first line is not kept waiting.
-fn start_of(stream: &mut impl Read) -> io::Result<Vec<u8>> {
+pub fn start_of(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     const LONGEST_MAGIC: usize = 6;
     let (mut start, mut len) = (vec![0; 8 << 10], 0);
     while len < LONGEST_MAGIC && !start[..len].contains(&b'\n') {
@@ -88,6 +88,16 @@ fn is_binary(start: &[u8]) -> bool {
         && start.chunk_by(|&a, &b| a == 0 && b == 0).filter(|run| is_odd(run[0])).count() > 3 + start.len() / 100
 }
 
+/// Whether a file that starts so is in the pcap or the pcapng format.
+pub fn is_capture(start: &[u8]) -> bool {
+    matches!(
+        start,
+        [0xd4 | 0x4d, 0xc3 | 0x3c, 0xb2, 0xa1, ..]
+            | [0xa1, 0xb2, 0xc3 | 0x3c, ..]
+            | [0x0a, 0x0d, 0x0d, 0x0a, _, _, _, _, 0x4d | 0x1a, ..]
+    )
+}
+
 /// Refuses what would otherwise be read as a log in which nothing happens.
 pub fn decoded(mut raw: impl Read + Send + 'static) -> io::Result<Stream> {
     decoded_after(start_of(&mut raw)?, raw)
@@ -122,11 +132,7 @@ fn decoded_after(start: Vec<u8>, raw: impl Read + Send + 'static) -> io::Result<
             "it is a tar archive; unpack it first"
         }
         [b'L', b'P', b'K', b'S', b'H', b'H', ..] => "it is a binary journal; pipe `journalctl --file` of it",
-        [0xd4 | 0x4d, 0xc3 | 0x3c, 0xb2, 0xa1, ..]
-        | [0xa1, 0xb2, 0xc3 | 0x3c, ..]
-        | [0x0a, 0x0d, 0x0d, 0x0a, _, _, _, _, 0x4d | 0x1a, ..] => {
-            "it is a packet capture, and no text; a rule file reads one with `format pcap`"
-        }
+        start if is_capture(start) => "it is a packet capture, and no text; a rule file reads one with `format pcap`",
         start if is_binary(start) => "it is binary data, and no text",
         _ => return Ok(Box::new(whole(start))),
     };
