@@ -238,6 +238,24 @@ fn formats_envelopes_and_fields() {
 }
 
 #[test]
+fn text_with_as_many_commas_in_each_line_is_no_table() {
+    for (log, is_table) in [
+        (numbered("2026-03-01T10:00:0#Z INFO moved, x=#, y=#"), false),
+        (numbered("2026-03-01T10:00:0#Z moved #,#,#"), false),
+        (numbered("sent #, lost #, late #"), false),
+        (format!("INFO starting, cold, alone\n{}", numbered("INFO moved, x=#, y=#")), false),
+        (numbered("2026-03-01 10:00:0#,open,#"), true),
+        (numbered("2026-03-01 10:00:0#, open, #"), true),
+        (numbered("Sun Mar 1 10:00:0# 2026,open,#"), true),
+        (numbered("Mary Ann,open,#"), true),
+        (format!("door,action\n{}", numbered("gate #,open")), true),
+    ] {
+        let text = declarations("a.log", log.as_bytes());
+        assert_eq!(text.contains("format csv"), is_table, "{log}\n{text}");
+    }
+}
+
+#[test]
 #[ignore = "needs tshark"]
 fn a_capture_is_read_through_tshark() {
     let frame = b"\0\0\0\0\0\x02\0\0\0\0\0\x01\x08\0\x45\0\0\x1c\0\0\0\0\x40\x11\0\0\x7f\0\0\x01\x7f\0\0\x01\x9c\x40\x9c\x41\0\x08\0\0";
@@ -280,6 +298,19 @@ fn kinds_are_told_apart_by_their_words() {
     assert_eq!(count(&["lease # ends Fri Mar 6", "lease # ends Wed Apr 1"]), 1);
     assert_eq!(count(&["gave ScanStep # to the next worker", "gave SortStep # to the next worker"]), 1);
     assert_eq!(count(&["got AskVote from #", "got GiveVote from #"]), 2);
+
+    assert_eq!(count(&["[peer #] the link is slow", "the link is slow"]), 1);
+    assert_eq!(count(&["link # is slow (rate(#) low)", "link # is slow"]), 1);
+    assert_eq!(count(&["freed <_Job # idle>", "freed <_Job # busy now>"]), 1);
+
+    let after = |head: &str, rests: &str| {
+        let lines: Vec<String> = rests.split(',').map(|rest| format!("{head} {rest}")).collect();
+        count(&lines.iter().map(String::as_str).collect::<Vec<_>>())
+    };
+    assert_eq!(after("peer # sets:", "depth = #,width = #,colour = red,speed = #,owner = ann,size = #"), 1);
+    assert_eq!(after("asked: h#.org", "A UDP,A TCP,MX UDP,MX TCP,NS UDP,NS TCP"), 1);
+    assert_eq!(after("pump #:", "started,stopped,paused,resumed,drained,primed"), 6);
+    assert_eq!(after("pump #:", "no water,rate is #,valve # stuck,too hot,new filter #,lid ajar"), 6);
 
     let word = |n: u8| format!("{}{}", char::from(b'a' + n / 8), char::from(b'k' + n % 8));
     let log: String = (0..60).map(|n| format!("x{0} meets y{0}\n", word(n)).repeat(1 + usize::from(n == 59))).collect();

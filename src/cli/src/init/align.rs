@@ -1,6 +1,6 @@
 //! Makes one template of two, by aligning their pieces.
 
-use super::kinds::{Kind, Piece};
+use super::kind::{Kind, Piece};
 use super::token::Sort;
 
 /// One kind for both: their longest common subsequence, with gaps for the rest.

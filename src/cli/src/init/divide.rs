@@ -3,10 +3,13 @@
 use std::collections::HashSet;
 
 use super::align::blend;
-use super::kinds::{Kind, Piece, SURE_CUES, are_telling, is_ordinary, is_telling, regroup};
-use super::phrases::said;
+use super::kind::{Kind, Piece, regroup, said};
 use super::token::Sort;
-use super::{groups, is_among};
+use super::words::{SURE_CUES, are_telling, is_among, is_ordinary, is_telling};
+use super::{groups, is_share, tally};
+
+/// Fewer kinds than this may be made of few words by chance.
+const MIN_DATA_KINDS: usize = 6;
 
 /// Walks down from what `kinds` have in common, and adds to `found` those that stay apart.
 pub fn divide<'a>(mut kinds: Vec<Kind<'a>>, found: &mut Vec<Kind<'a>>) {
@@ -17,7 +20,9 @@ pub fn divide<'a>(mut kinds: Vec<Kind<'a>>, found: &mut Vec<Kind<'a>>) {
     let at = (0..).find(|&at| kinds.iter().any(|kind| key(kind, at) != key(&kinds[0], at))).unwrap_or(0);
     let branches = groups(&kinds, |kind| key(kind, at)).into_iter().map(|group| group[0]).collect();
     let fork = Fork { kinds: &kinds, head: &kinds[0].pieces[..at], branches };
-    if let Some((end, rest)) = fork.name().or_else(|| Some((fork.free_text()?, Piece::Gap))) {
+    if fork.is_data() {
+        found.extend(kinds.into_iter().reduce(blend));
+    } else if let Some((end, rest)) = fork.name().or_else(|| fork.is_free_text().then_some((at, Piece::Gap))) {
         for kind in &mut kinds {
             kind.pieces.truncate(end);
             kind.pieces.push(rest.clone());
@@ -57,30 +62,33 @@ impl<'a> Fork<'_, 'a> {
         rests.iter().all(|rest| !rest.is_empty() && rest.iter().all(is_part)).then(|| (start, hole.clone()))
     }
 
-    /// Where text starts that has no shape of its own: what somebody has typed, or a list of any length.
-    fn free_text(&self) -> Option<usize> {
-        let is_list = matches!(self.head, [Piece::Word(_), Piece::Mark(":"), Piece::Mark(" "), Piece::Hole(..), ..]);
-        if is_list
-            && said(self.head) == 1
-            && self.kinds.iter().all(|kind| kind.words().collect::<HashSet<_>>().len() <= 2)
-        {
-            return Some(3);
+    /// Whether they go on, after a colon, in many ways that are made of few words: `query: a.org IN MX`,
+    /// `setting: depth = 3`. Each further message of a program brings several new words, and each further value about one.
+    fn is_data(&self) -> bool {
+        let count = self.kinds.len();
+        let Some(colon) = self.head.iter().rposition(|piece| piece.text() == Some(":")) else { return false };
+        let first = self.head[colon..].iter().find(|piece| !matches!(piece, Piece::Mark(_)));
+        if count < MIN_DATA_KINDS || said(&self.head[..colon]) == 0 || first.and_then(Piece::word).is_some() {
+            return false;
         }
+        let rests = self.kinds.iter().flat_map(|kind| &kind.pieces[self.head.len()..]);
+        let words = rests.filter_map(Piece::word).collect::<HashSet<_>>().len();
+        let next: Vec<&str> = self.kinds.iter().filter_map(|kind| self.next_word(kind)).collect();
+        // If most go on with the same word, the few words are those of that message, and the others are not like it.
+        let is_lopsided = tally(&next).first().is_some_and(|most| 2 * most.1 > count);
+        // Words in capitals are codes if there are more kinds than words.
+        let telling =
+            next.iter().filter(|word| is_telling(word) && (words >= count || word.contains(char::is_lowercase)));
+        2 * words <= 3 * count && !is_lopsided && !is_share(telling.count(), 40, count)
+    }
+
+    /// Whether what follows seldom comes twice, like text that somebody has typed.
+    fn is_free_text(&self) -> bool {
         let words: Vec<&str> = self.branches.iter().filter_map(|kind| self.next_word(kind)).collect();
         let is_sparse = self.kinds.iter().map(|kind| kind.members.len()).sum::<usize>() < 2 * self.kinds.len();
-        // After a single word, a colon mostly ends the name of a component. After more, it starts what has been said.
-        let is_quoted = match self.head {
-            [before @ .., Piece::Mark(":"), Piece::Mark(" ")] => {
-                let clause = before.iter().rev().take_while(|piece| piece.text() != Some(":"));
-                clause.filter(|piece| !matches!(piece, Piece::Mark(_))).count() > 1
-                    || matches!(before, [.., Piece::Hole(..)])
-            }
-            _ => false,
-        };
         let has_colon = self.head.windows(2).any(|pair| matches!(pair, [Piece::Hole(..), Piece::Mark(":")]));
-        let is_varied = is_quoted && words.len() >= 4
-            || is_sparse && (words.len() >= 8 && said(self.head) >= 2 || has_colon && self.kinds.len() >= 4);
-        (is_varied && said(self.head) > 0 && !are_telling(&words) && !self.is_call()).then_some(self.head.len())
+        let is_varied = words.len() >= 8 && said(self.head) >= 2 || has_colon && self.kinds.len() >= 4;
+        is_sparse && is_varied && said(self.head) > 0 && !are_telling(&words) && !self.is_call()
     }
 
     /// The name of a call says all, and so does a first word in quotes.

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use tracemon_runtime::read::Envelope;
 
-use super::is_among;
 use super::read::{Sample, Trial};
 use super::token::Sort;
+use super::words::is_among;
 use crate::style::{Plain, counted, is_unsafe};
 
 const WIDTH: usize = 120;

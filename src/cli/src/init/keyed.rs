@@ -4,11 +4,11 @@ use tracemon_runtime::read::Form;
 
 use super::column::Column;
 use super::draft::{Declaration, Draft, Field, listed, quoted};
-use super::prefix::LEVELS;
 use super::table::Table;
+use super::telling;
 use super::time_column::Clock;
 use super::token::Sort;
-use super::{is_among, telling};
+use super::words::{LEVELS, is_among};
 
 /// The most fields that the prefix, and that each event, takes from columns.
 const MAX_FIELDS: usize = 10;

@@ -10,6 +10,7 @@ mod column;
 mod divide;
 mod draft;
 mod keyed;
+mod kind;
 mod kinds;
 mod names;
 mod phrases;
@@ -24,6 +25,8 @@ mod telling;
 mod text;
 mod time_column;
 mod token;
+mod varying;
+mod words;
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -34,7 +37,7 @@ use indicatif::ProgressBar;
 use read::{Sample, Trial};
 use table::Table;
 use tracemon_runtime::display::Bytes;
-use tracemon_runtime::read::{Form, Input, Schema};
+use tracemon_runtime::read::{Form, Input};
 
 use crate::input::Trace;
 use crate::style::{Count, counted};
@@ -145,11 +148,6 @@ fn groups<T, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) 
         groups[place].push(item);
     }
     groups
-}
-
-/// Whether `word` is in a list of words that are apart by spaces, in any letter case.
-fn is_among(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|each| each.eq_ignore_ascii_case(word))
 }
 
 /// A regular expression that is compiled when it is first used.

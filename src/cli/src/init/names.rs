@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::draft::{Declaration, Field, Occurs, fresh, literal, name_of, quoted};
-use super::kinds::{Kind, Piece, SMALL_WORDS};
-use super::token::{Sort, TELLING_KEYS};
-use super::{is_among, is_share, pattern};
-
-const NO_NOUNS: &str = "up down out off wrote write read sent send got took found lost made ran contains";
+use super::kind::{Kind, Piece};
+use super::token::Sort;
+use super::words::{NO_NOUNS, SMALL_WORDS, TELLING_KEYS, is_among};
+use super::{is_share, pattern};
 
 /// A hole that has its name.
 struct Named<'k> {

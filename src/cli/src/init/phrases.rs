@@ -7,12 +7,10 @@
 use std::hash::BuildHasher;
 use std::ops::Range;
 
-use super::kinds::{Kind, Piece, are_telling};
+use super::groups;
+use super::kind::{Kind, Piece, said};
 use super::token::Sort;
-use super::{groups, is_among};
-
-/// What follows these words is a value, even if it sounds like something that has happened.
-const STATE_WORDS: &str = "status state result reason type mode";
+use super::words::{STATE_WORDS, are_telling, is_among};
 
 /// A place in a kind that may hold a value.
 struct Place {
@@ -84,14 +82,4 @@ fn places(number: usize, kind: &Kind) -> Vec<Place> {
         places.extend(place);
     }
     places
-}
-
-/// How many words of more than one letter `pieces` have outside square brackets, which hold a context such as a thread.
-pub fn said(pieces: &[Piece]) -> usize {
-    let mut depth = 0;
-    let outside = pieces.iter().filter(|piece| {
-        depth += i32::from(piece.text() == Some("[")) - i32::from(piece.text() == Some("]"));
-        depth <= 0
-    });
-    outside.filter_map(Piece::word).filter(|word| word.len() > 1).count()
 }

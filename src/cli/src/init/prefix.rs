@@ -8,13 +8,11 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::draft::{Declaration, Field, fresh, literal, quoted, without_numbers};
-use super::kinds::is_telling;
 use super::strftime::is_zone;
 use super::token::Sort;
+use super::words::{LEVELS, is_telling};
 use super::{is_share, pattern, tally};
 
-pub const LEVELS: &str = "trace debug info information notice warn warning error err fatal critical crit severe fine \
-    finer finest panic alert emerg verbose dbg inf wrn log detail hint statement context";
 const MAX_CELLS: usize = 10;
 const MAX_SHAPES: usize = 4;
 

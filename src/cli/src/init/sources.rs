@@ -18,10 +18,11 @@ pub fn write(mut logs: Vec<Log>, warnings: &mut Vec<String>) -> Result<String, S
     let names = name_all(&mut logs);
     let mut zones = Zones::default();
     logs.iter().for_each(|log| zones.add(log.trial.records.zones));
-    warnings.extend(zones.conflict(true).map(|conflict| format!("for `tracemon check`: {conflict}")));
+    let conflict = zones.conflict(true);
+    warnings.extend(conflict.iter().map(|conflict| format!("for `tracemon check`: {conflict}")));
 
     let traces = names.iter().zip(&logs).map(|(name, log)| format!(" {name}={}", remark(&log.trace.name)));
-    let zone = if zones.conflict(true).is_some() { " --timezone ZONE" } else { "" };
+    let zone = if conflict.is_some() { " --timezone ZONE" } else { "" };
     let mut text = format!(
         "// A first draft for {} logs, with a source for each and its events.\n{ADVICE}// To check them: tracemon check FILE{}{zone}\n",
         logs.len(),

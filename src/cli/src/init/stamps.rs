@@ -166,14 +166,16 @@ impl Finder {
         if !is_apart || !bytes.get(at)?.is_ascii_alphanumeric() {
             return None;
         }
-        let is_strftime = format.lacks() != Lacks::Nothing || matches!(format, StampFormat::Strftime { .. });
+        let (is_partial, is_strftime) =
+            (format.lacks() != Lacks::Nothing, matches!(format, StampFormat::Strftime { .. }));
         let (stamp, end) = self.stamps.scan(bytes, at)?;
         let value =
             stamp.value.filter(|_| text.is_char_boundary(end) && !bytes.get(end).is_some_and(u8::is_ascii_digit))?;
         let is_recent = (1_000_000_000 * SECOND..2_500_000_000 * SECOND).contains(&value);
         let is_plausible = match stamp.text {
+            _ if is_partial => true,
             // A year of two digits is no year 25.
-            _ if is_strftime => self.stamps.format().lacks() != Lacks::Nothing || value > 0,
+            _ if is_strftime => value > 0,
             _ if stamp.text.contains(&b':') => true,
             [_, _, _, _, b'-', ..] => at <= 1,
             // A number further on in a line is more likely a size or an id.

@@ -6,8 +6,9 @@ use tracemon_runtime::read::{Form, Schema};
 use super::draft::is_writable;
 use super::read::{Record, Sample};
 use super::stamps::Finder;
-use super::token::{Sort, TELLING_KEYS};
-use super::{is_among, is_share, pattern, tally};
+use super::token::Sort;
+use super::words::{TELLING_KEYS, is_among};
+use super::{is_share, pattern, tally};
 
 const MAX_KEYS: usize = 150;
 /// Keys that are nested deeper are mostly data.
@@ -107,8 +108,7 @@ impl Table {
         rows.pop_if(|_| sample.is_cut);
 
         // A title is narrower than the table, or has been padded with empty cells.
-        let filled =
-            |row: &Row| row.event.iter().flatten().filter(|cell| !cell.is_empty()).count();
+        let filled = |row: &Row| row.event.iter().flatten().filter(|cell| !cell.is_empty()).count();
         let top = rows
             .iter()
             .position(|row| row.event.len() >= width && filled(row) > 1 && 2 * filled(row) > width)
@@ -207,12 +207,12 @@ fn split(text: &[u8], separator: u8) -> Vec<Row> {
 fn is_prose(rows: &[Row], separator: u8, has_header: bool) -> bool {
     let firsts: Vec<&str> = rows.iter().filter_map(|row| Some(row.event.first()?.as_deref()?.trim())).collect();
     let mut finder = Finder::best(&firsts[..firsts.len().min(100)], 50);
-    let mut is_several = |cell: &&str| {
+    let has_several_words = |cell: &&str| {
         let stamp_end = finder.as_mut().and_then(|finder| finder.at(cell, 0)).map_or(0, |stamp| stamp.0);
         cell[stamp_end..].contains(' ')
     };
-    // A table starts with one value. That may have a few words, as a name has, but a stamp and words are no value.
-    let phrases: Vec<&str> = firsts.iter().copied().filter(&mut is_several).collect();
+    // A row starts with one value. A stamp counts as one word, and a name may have a few.
+    let phrases: Vec<&str> = firsts.iter().copied().filter(has_several_words).collect();
     let is_spaced = rows.iter().all(|row| row.text.contains(&format!("{} ", char::from(separator))));
     let has_numbers = phrases.iter().any(|phrase| phrase.contains(|c: char| c.is_ascii_digit()));
     let starts_as_text = phrases.iter().any(|phrase| phrase.matches(' ').count() > 2)
@@ -229,8 +229,7 @@ fn is_header(rows: &[Row]) -> bool {
     let names: Vec<(usize, &String)> =
         first.event.iter().flatten().enumerate().filter(|(_, name)| !name.is_empty()).collect();
     let is_name = |(at, name): &(usize, &String)| {
-        let comes_again =
-            |row: &Row| row.event != first.event && row.event.get(*at) == first.event.get(*at);
+        let comes_again = |row: &Row| row.event != first.event && row.event.get(*at) == first.event.get(*at);
         let is_wordy = name.contains(char::is_alphabetic) && !name.starts_with(|c: char| c.is_ascii_digit());
         is_wordy && name.len() <= 60 && Sort::of(name) != Sort::Bool && !others.iter().any(comes_again)
     };

@@ -7,10 +7,10 @@ use tracemon_runtime::read::Form;
 use super::capture::PROTOCOLS;
 use super::column::Column;
 use super::draft::{Declaration, Field, fresh, literal, name_of, quoted};
-use super::prefix::LEVELS;
 use super::stamps::Finder;
-use super::token::{Sort, TELLING_KEYS};
-use super::{MAX_EVENTS, groups, is_among, is_share, kinds, names, pattern, tally};
+use super::token::Sort;
+use super::words::{LEVELS, TELLING_KEYS, is_among};
+use super::{MAX_EVENTS, groups, is_share, kinds, names, pattern, tally};
 
 /// Keys that say what has happened if their values vary, the likeliest first.
 const LIKELY_KEYS: &str = "type kind activity command cmd verb log text body method stage phase state status";

@@ -3,9 +3,10 @@
 use tracemon_runtime::read::field;
 
 use super::draft::is_writable;
+use super::pattern;
 use super::stamps::Finder;
 use super::strftime::{MONTH, WEEKDAY};
-use super::{is_among, pattern};
+use super::words::{TELLING_KEYS, is_among};
 
 /// What is left of a message after this many words, or tokens of any kind, is one value. It keeps a template within the
 /// language's limits.
@@ -13,8 +14,6 @@ const MAX_WORDS: usize = 24;
 const MAX_TOKENS: usize = 160;
 /// A longer word is a key or a hash.
 const LONGEST_WORD: usize = 64;
-/// The keys whose value says what has happened.
-pub const TELLING_KEYS: &str = "event event_type eventtype event_name eventname action op operation msg message";
 
 /// What a value looks like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -270,7 +269,7 @@ fn structure(text: &str) -> Option<usize> {
     let is_one = match open {
         b'[' => text[..last].contains([',', '"']),
         // As Python and Ruby print an object: `<Task 7 pending>`.
-        b'<' => pattern!(r"^<\pL\S* .*[0-9]").is_match(&text[..last]),
+        b'<' => pattern!(r"^<[\pL_]\S* .*[0-9]").is_match(&text[..last]),
         _ => true,
     };
     is_one.then_some(last + 1)
