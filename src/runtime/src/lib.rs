@@ -26,6 +26,7 @@
 pub mod check;
 #[doc(hidden)]
 pub mod display;
+mod inlined;
 mod out_of_line;
 #[doc(hidden)]
 pub mod read;

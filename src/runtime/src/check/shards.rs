@@ -3,11 +3,12 @@
 //! Routing needs only an event and the group's number. A shard sees its own events and the whole trace's clock, as any
 //! rule group does. Its findings have a [`Precedence`], by which they are merged.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 use std::ops::Range;
 use std::sync::mpsc::{self, SyncSender};
 
 use super::engine::Engine;
+use crate::inlined::hash_one;
 use crate::rules::{Context, Found, Moment, Outlet, Precedence, Violation};
 
 /// Whether the rules of a group can be divided among shards.
@@ -21,7 +22,7 @@ pub enum Sharding {
 /// The hash of the values that pick a shard. It has nothing in common with those of the shard's own tables.
 #[inline(always)]
 pub fn shard_hash(values: impl Hash) -> u32 {
-    (foldhash::fast::FixedState::default().hash_one(values) >> 32) as u32
+    (hash_one(&foldhash::fast::FixedState::default(), values) >> 32) as u32
 }
 
 /// Which of `count` shards has this hash.

@@ -58,7 +58,7 @@ impl Deadlines {
     }
 
     /// Takes the earliest deadline that the clock has passed.
-    #[inline]
+    #[inline(always)]
     pub fn next_missed(&mut self, cx: &mut Context) -> Option<Deadline> {
         loop {
             let (queued, heaped) = (self.in_order.front(), self.out_of_order.peek().map(|first| &first.0));

@@ -5,14 +5,14 @@
 //! A hash only narrows the search: callers compare the rows that it finds. Nothing here depends on the random seed
 //! but speed: ids and the order of an index follow from the order of insertion alone.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 
 use foldhash::fast::RandomState;
-use smallvec::SmallVec;
 
 use super::index::Index;
 use super::ordered_index::Ranks;
 use super::prefetch::{Ahead, nth_or_last, prefetch, prefetch_nth};
+use crate::inlined::{Few, hash_one};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Id(pub u32);
@@ -53,9 +53,9 @@ pub(crate) struct Table<R> {
 /// The values under which a new row goes into each index of its table.
 pub struct IndexKeys {
     state: RandomState,
-    hashes: SmallVec<[u32; 4]>,
+    hashes: Few<[u32; 4]>,
     /// With the number of their index.
-    ranks: SmallVec<[(usize, Ranks); 1]>,
+    ranks: Few<[(usize, Ranks); 1]>,
 }
 
 impl IndexKeys {
@@ -66,7 +66,7 @@ impl IndexKeys {
     /// Files the row in the next index.
     #[inline(always)]
     pub fn push(&mut self, values: impl Hash) {
-        self.hashes.push(self.state.hash_one(values) as u32);
+        self.hashes.push(hash_one(&self.state, values) as u32);
     }
 
     /// Sorts the row within the index that it was last filed in. Without ranks, every search there finds it.
@@ -87,12 +87,12 @@ impl<R> Default for Table<R> {
 impl<R> Table<R> {
     #[inline(always)]
     pub fn hash(&self, values: impl Hash) -> u64 {
-        self.state.hash_one(values)
+        hash_one(&self.state, values)
     }
 
     #[inline(always)]
     pub fn index_keys(&self) -> IndexKeys {
-        IndexKeys { state: self.state.clone(), hashes: SmallVec::new(), ranks: SmallVec::new() }
+        IndexKeys { state: self.state.clone(), hashes: Few::default(), ranks: Few::default() }
     }
 
     #[inline(always)]
@@ -175,7 +175,7 @@ impl<R> Table<R> {
         self.len += 1;
         if !keys.hashes.is_empty() {
             self.indexes.resize_with(keys.hashes.len(), Index::default);
-            self.indexes.iter_mut().zip(&keys.hashes).for_each(|(index, &hash)| index.link(id, hash));
+            self.indexes.iter_mut().zip(keys.hashes()).for_each(|(index, &hash)| index.link(id, hash));
             keys.ranks.iter().for_each(|(index, ranks)| self.indexes[*index].rank(id, ranks));
         }
         id

@@ -6,6 +6,7 @@ use super::context::Mark;
 use super::deadlines::{Deadline, Deadlines};
 use super::table::{Id, Table};
 use super::{Context, Ranks, Timing};
+use crate::inlined::Few;
 use crate::value::Outcome;
 
 /// The parts of a sentence that name events to look for.
@@ -64,7 +65,7 @@ impl<R> Default for TimedTable<R> {
 #[derive(Default)]
 pub(crate) struct Ids {
     first: Option<Id>,
-    more: Vec<Id>,
+    more: Few<[Id; 2]>,
 }
 
 impl Ids {
@@ -140,7 +141,10 @@ impl<R> TimedTable<R> {
         let mut probe = Probe { wants_oldest: true, ..Probe::new(&self.table, earliest) };
         search(&mut probe)?;
         let Ids { first, more } = probe.found;
-        let oldest = first.into_iter().chain(more).min_by_key(|&id| self.table.get(id).map(|entry| entry.since.age));
+        let oldest = first
+            .into_iter()
+            .chain(more.iter().copied())
+            .min_by_key(|&id| self.table.get(id).map(|entry| entry.since.age));
         Ok(oldest.map(|id| self.remove(id)).is_some())
     }
 
