@@ -118,32 +118,22 @@ impl Lookup {
         Self { pick: lookup.pick, values: scope.row_of(values), bound: scope.row_of(bound), limits, test }
     }
 
-    #[inline(never)]
-    fn by_index<R>(
-        &self,
-        key: impl Hash,
-        env: &Env,
-        probe: &mut Probe<R>,
-        test: &dyn Fn(&R) -> Outcome<bool>,
-    ) -> Outcome {
-        probe.find(self.pick, key, self.limits.get(env, Row::EMPTY), test)
-    }
-
     /// Calls `found` for each obligation that it finds.
     #[inline(always)]
     pub fn obligations(&self, env: &Env, probe: &mut Probe<(Row, Row)>, found: impl Fn()) -> Outcome {
         let values = self.values.get(env, Row::EMPTY)?;
-        let passes = |(key, bound): &(Row, Row)| {
+        let passes = |env: &Env, (key, bound): &(Row, Row)| {
             Ok(self.test.hold(&Env { key, bound, ..*env }, Row::EMPTY)?.then(&found).is_some())
         };
         if self.pick != Pick::Exact {
-            return self.by_index(&values, env, probe, &passes);
+            let env = *env;
+            return probe.find(self.pick, &values, self.limits.get(&env, Row::EMPTY), &|row| passes(&env, row));
         }
         let wanted = (values, self.bound.get(env, Row::EMPTY)?);
         probe.exact(
             &wanted,
             #[inline(always)]
-            |row| Ok(*row == wanted && passes(row)?),
+            |row| Ok(*row == wanted && passes(env, row)?),
         )
     }
 
@@ -151,14 +141,15 @@ impl Lookup {
     #[inline(always)]
     pub fn facts(&self, kind: usize, env: &Env, probe: &mut Probe<Tagged>, found: impl Fn()) -> Outcome {
         let wanted = (kind, self.values.get(env, Row::EMPTY)?);
-        let passes = |fact: &Tagged| Ok((fact.0 == kind && self.test.hold(env, &fact.1)?).then(&found).is_some());
+        let passes = |env: &Env, fact: &Tagged| Ok((fact.0 == kind && self.test.hold(env, &fact.1)?).then(&found).is_some());
         if self.pick != Pick::Exact {
-            return self.by_index(&wanted, env, probe, &passes);
+            let env = *env;
+            return probe.find(self.pick, &wanted, self.limits.get(&env, Row::EMPTY), &|fact| passes(&env, fact));
         }
         probe.exact(
             &wanted,
             #[inline(always)]
-            |fact| Ok(fact.1 == wanted.1 && passes(fact)?),
+            |fact| Ok(fact.1 == wanted.1 && passes(env, fact)?),
         )
     }
 }

@@ -30,8 +30,13 @@ impl<A: Array> Default for Few<A> {
 impl<A: Array> Drop for Few<A> {
     #[inline(always)]
     fn drop(&mut self) {
+        #[cold]
+        #[inline(never)]
+        fn free<A: Array>(all: &mut SmallVec<A>) {
+            *all = SmallVec::new();
+        }
         if self.0.spilled() || std::mem::needs_drop::<A::Item>() && !self.0.is_empty() {
-            drop(std::mem::take(&mut *self.0));
+            free(&mut self.0);
         }
     }
 }

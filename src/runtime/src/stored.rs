@@ -198,8 +198,13 @@ pub fn put_all<T>(len: usize, all: impl IntoIterator<Item = T>, out: &mut Vec<u8
     all.into_iter().for_each(|each| put(each, out));
 }
 
+/// It is a loop, since collecting into an `Option` is much code to compile again for each type.
 pub fn get_all<T, C: FromIterator<T>>(input: &mut &[u8], get: impl Fn(&mut &[u8]) -> Option<T>) -> Option<C> {
-    (0..usize::get(input)?).map(|_| get(input)).collect()
+    let mut all = Vec::new();
+    for _ in 0..usize::get(input)? {
+        all.push(get(input)?);
+    }
+    Some(all.into_iter().collect())
 }
 
 macro_rules! stored_as_members {

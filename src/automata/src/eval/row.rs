@@ -103,13 +103,13 @@ impl PartialEq for Row {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         #[inline(never)]
-        fn same(a: &Boxed, b: &Boxed) -> bool {
+        fn same(a: &[Datum], b: &[Datum]) -> bool {
             a == b
         }
         let [a, b] = [self, other].map(|row| row.words);
         a[0] == b[0]
             && a[1] == b[1]
-            && (self.boxed.0.is_none() && other.boxed.0.is_none() || same(&self.boxed, &other.boxed))
+            && (self.boxed.0.is_none() && other.boxed.0.is_none() || same(self.values(), other.values()))
     }
 }
 

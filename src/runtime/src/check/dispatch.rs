@@ -15,8 +15,12 @@ use crate::rules::{
     Context, Found, LONGEST_QUOTE, Line, Moment, Names, Outlet, Phase, Precedence, TraceError, Waiting,
 };
 
-/// The most findings that wait in one group.
+/// A group with this many waiting findings has them reported.
 const MAX_WAITING: usize = 256;
+
+/// Where there are several threads, it goes on until the chunk's findings also take this many bytes. So one thread can
+/// check a chunk that is full of violations while another reports those of the chunk before.
+const MAX_WAITING_BYTES: usize = 8 << 20;
 
 /// The most positions in all queues together. A chunk whose events each go to many groups is routed in several parts.
 const MAX_ROUTED: usize = 1 << 18;
@@ -71,6 +75,8 @@ struct Progress<'p, 'r, 'a> {
     taken: &'p mut [usize],
     waiting: &'p mut [VecDeque<Pending>],
     leaving: &'p mut Vec<Pending>,
+    /// About how much memory the findings since the last release take.
+    bytes: usize,
     has_found: bool,
     /// The item whose findings the sink has begun to get.
     open: Option<u32>,
@@ -105,7 +111,7 @@ impl Dispatch<'_, '_> {
             routed = self.route(routed, queues);
             taken.clear();
             taken.resize(groups, 0);
-            let mut progress = Progress { dispatch: self, elapsed, queues, taken, waiting, leaving, has_found, open };
+            let mut progress = Progress { dispatch: self, elapsed, queues, taken, waiting, leaving, bytes: 0, has_found, open };
             let end = Moment::new(routed, Phase::Stamp);
             for (groups, lock) in &scheduler.stages {
                 lock.wait(number);
@@ -187,6 +193,7 @@ impl Progress<'_, '_, '_> {
             self.leaving.extend(queue.drain(..queue.partition_point(|found| found.moment <= last)));
         }
         self.leaving.sort_by_key(|found| found.moment);
+        self.bytes = 0;
         let (scheduler, mut merged) = (self.dispatch.scheduler, Waiting::default());
         let (mut collector, mut leaving) =
             (scheduler.collector(self.dispatch.number), self.leaving.drain(..).peekable());
@@ -243,10 +250,12 @@ impl Outlet for GroupOutlet<'_, '_, '_, '_> {
         }
         let (progress, group) = (&mut *self.progress, self.group);
         let (scheduler, waiting) = (progress.dispatch.scheduler, &mut progress.waiting[group]);
-        progress.has_found = true;
+        let texts = found.as_ref().map_or(0, |it| it.message.len() + it.record.as_ref().map_or(0, |text| text.len()));
+        (progress.has_found, progress.bytes) = (true, progress.bytes + size_of::<Pending>() + texts);
         waiting.push_back(Pending { moment, group: scheduler.siblings[group].start, precedence, found });
         let last = if is_shared(scheduler, group, moment) { Moment { phase: Phase::Stamp, ..moment } } else { moment };
-        if waiting.len() >= MAX_WAITING && waiting[0].moment <= last {
+        let has_room = scheduler.is_parallel && progress.bytes < MAX_WAITING_BYTES;
+        if waiting.len() >= MAX_WAITING && !has_room && waiting[0].moment <= last {
             for (groups, lock) in scheduler.stages.iter().filter(|stage| stage.0.end > group) {
                 lock.wait(progress.dispatch.number);
                 progress.run_all(groups.start.max(group + 1)..groups.end, moment);

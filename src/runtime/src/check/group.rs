@@ -182,24 +182,30 @@ pub(super) struct GroupOutline {
     pub first_due: i64,
 }
 
+/// What the groups of a check start with.
+pub(super) struct Setup<'c, 'o> {
+    pub chosen: &'c [bool],
+    pub skew: i64,
+    /// How many shards the threads can keep busy.
+    pub most_shards: usize,
+    /// What the rules had in mind when an earlier check was saved.
+    pub memories: &'c mut Memories,
+    pub cx: &'c mut Context<'o>,
+}
+
 /// Collects the groups of a file.
 pub struct RuleGroups<'a, 'c, 'o, D> {
-    pub(super) chosen: &'c [bool],
-    pub(super) skew: i64,
-    /// How many shards the threads can keep busy, and how many of those a group gets if it can be divided.
-    pub(super) most_shards: usize,
+    pub(super) setup: Setup<'c, 'o>,
+    /// How many shards a group gets if it can be divided.
     pub(super) shards: usize,
     pub(super) added: usize,
-    /// What the rules had in mind when an earlier check was saved.
-    pub(super) memories: &'c mut Memories,
-    pub(super) cx: &'c mut Context<'o>,
     pub(super) all: Vec<(GroupOutline, RuleGroup<'a, D>)>,
 }
 
 impl<'a, D: Decoder> RuleGroups<'a, '_, '_, D> {
     /// Says how many groups will be added. If they are too few for the threads, they are divided among shards.
     pub fn expect(&mut self, groups: usize) {
-        self.shards = self.most_shards.div_ceil(groups.max(1));
+        self.shards = self.setup.most_shards.div_ceil(groups.max(1));
     }
 
     /// Adds the group of the next `rules`, which are told of `events`. `start` makes those of them that are chosen.
@@ -226,12 +232,13 @@ impl<'a, D: Decoder> RuleGroups<'a, '_, '_, D> {
         let count = if sharding == Sharding::ByKey { self.shards } else { 1 };
         let route = Route { group: self.added, shards: self.all.len()..self.all.len() + count };
         self.added += 1;
-        for _ in route.shards.clone().filter(|_| self.chosen[rules.clone()].contains(&true)) {
-            self.cx.kept = Kept::new(self.skew);
-            let mut checker = start(self.chosen, self.cx);
-            checker.load(self.memories, self.cx);
-            let (route, events, first_due) = (route.clone(), events.to_vec(), self.cx.kept.next_due);
-            self.all.push((GroupOutline { route, events, first_due }, RuleGroup(Mutex::new((self.cx.kept, checker)))));
+        let Setup { chosen, skew, memories, cx, .. } = &mut self.setup;
+        for _ in route.shards.clone().filter(|_| chosen[rules.clone()].contains(&true)) {
+            cx.kept = Kept::new(*skew);
+            let mut checker = start(chosen, cx);
+            checker.load(memories, cx);
+            let (route, events, first_due) = (route.clone(), events.to_vec(), cx.kept.next_due);
+            self.all.push((GroupOutline { route, events, first_due }, RuleGroup(Mutex::new((cx.kept, checker)))));
         }
     }
 }

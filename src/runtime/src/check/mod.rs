@@ -30,6 +30,7 @@ use collector::Collector;
 pub use embedded::{Embedded, Monitor, admit};
 use engine::{Engine, Running};
 pub use group::RuleGroups;
+use group::{GroupOutline, Setup};
 use log::Log;
 use quotes::Quotes;
 pub use report::{Finding, FindingKind, Report};
@@ -40,7 +41,7 @@ pub use shards::{Sharding, shard_hash, shard_of};
 pub use sink::{Nowhere, Sink, Stop, Want};
 pub use ticket::{TicketLock, share_work};
 
-use crate::read::{Audits, Calendar, Decoder, Format, ReadError, Reader, Schema};
+use crate::read::{Audits, Calendar, Decoder, Format, LineTests, ReadError, Reader, Schema};
 use crate::rules::{Context, Line, Survey, Tally};
 
 /// However many threads there are, more shards would only pass more locks.
@@ -219,7 +220,20 @@ impl fmt::Display for Verdict {
 
 /// Runs `job` with one file's `decoder`, and the groups that `start` adds in the order of their rules.
 pub fn run<'a, D: Decoder>(decoder: &'a D, job: Job, start: impl FnOnce(&mut RuleGroups<'a, '_, '_, D>)) -> Summary {
-    let Job { outline, mut readers, audit, sink, chosen, open_end, max_skew, threads, interrupted, extras } = job;
+    let (audit, mut start) = (job.audit, Some(start));
+    run_engine(decoder, job, &mut |setup| {
+        let mut groups = RuleGroups { setup, shards: 1, added: 0, all: Vec::new() };
+        start.take().expect("a check starts once")(&mut groups);
+        let (outlines, groups) = groups.all.into_iter().unzip();
+        (outlines, Box::new(Running { decoder, audit, groups }))
+    })
+}
+
+type Start<'s, 'e> = &'s mut dyn FnMut(Setup) -> (Vec<GroupOutline>, Box<dyn Engine + 'e>);
+
+/// The part of [`run`] that is compiled only once.
+fn run_engine(tests: &dyn LineTests, job: Job, start: Start) -> Summary {
+    let Job { outline, mut readers, audit: _, sink, chosen, open_end, max_skew, threads, interrupted, extras } = job;
     let (goes_on, mut saved) = (extras.resume.is_some(), extras.resume.unwrap_or_default());
     let calendar = readers.first().map_or_else(|| Calendar::new(&outline.sources[0], None), Reader::calendar);
     let mut sequencer = Sequencer::new(outline, Clock::new(outline, chosen, max_skew), readers.len(), calendar);
@@ -227,10 +241,10 @@ pub fn run<'a, D: Decoder>(decoder: &'a D, job: Job, start: impl FnOnce(&mut Rul
     readers.iter_mut().for_each(|reader| reader.keeps_head = goes_on);
     let mut restored = readers.iter_mut().zip(&mut saved.logs).enumerate();
     let mut failure =
-        restored.find_map(|(at, (it, log))| Some((at, it.restore(take(&mut log.reader), decoder).err()?)));
+        restored.find_map(|(at, (it, log))| Some((at, it.restore(take(&mut log.reader), tests).err()?)));
     let mut logs = Log::all(readers);
     let is_waiting = saved.logs.iter().flat_map(|log| &log.merged).any(|input| !input.waiting.is_empty());
-    let is_sequence = logs.len() == 1 && !is_waiting && logs[0].is_sequence(decoder);
+    let is_sequence = logs.len() == 1 && !is_waiting && logs[0].is_sequence(tests);
 
     let quotes = Mutex::new(Quotes::from(take(&mut saved.quotes)));
     let mut collector = Collector::new(sink, outline, extras.quotes.then_some(&quotes));
@@ -239,24 +253,21 @@ pub fn run<'a, D: Decoder>(decoder: &'a D, job: Job, start: impl FnOnce(&mut Rul
     // A saved state is that of whole rules.
     let most_shards = if extras.divides && is_sequence && !goes_on { threads.min(MAX_SHARDS) } else { 1 };
     let (skew, memories) = (sequencer.clock.max_skew, &mut saved.memories);
-    let mut groups =
-        RuleGroups { chosen, skew, most_shards, shards: 1, cx: &mut cx, added: 0, memories, all: Vec::new() };
-    start(&mut groups);
-    let (outlines, groups): (Vec<_>, _) = groups.all.into_iter().unzip();
+    let (outlines, engine) = start(Setup { chosen, skew, most_shards, memories, cx: &mut cx });
     cx.flush();
     if saved.memories.is_damaged {
         failure = Some((0, ReadError { lines_ahead: 0, message: "the saved state does not fit the rules".into() }));
     }
 
-    let engine = Running { decoder, audit, groups };
+    let engine = &*engine;
     let scheduler = Scheduler::new(outline, &outlines, sequencer, collector, threads);
     let (logs, waiting) = match failure {
         Some((trace, error)) => (scheduler.fail((0, trace), error), Default::default()).1,
-        None if is_sequence => (threads::check(&engine, logs.remove(0), &scheduler, threads), Vec::new()),
-        None => merge::check(&engine, logs, &scheduler, threads, goes_on.then_some(saved)),
+        None if is_sequence => (threads::check(engine, logs.remove(0), &scheduler, threads), Vec::new()),
+        None => merge::check(engine, logs, &scheduler, threads, goes_on.then_some(saved)),
     };
-    let saved = (goes_on && !scheduler.has_stopped()).then(|| scheduler.look(&engine, waiting, Some(logs)).1).flatten();
-    let summary = scheduler.finish(&engine, open_end || interrupted.load(Ordering::Relaxed), goes_on);
+    let saved = (goes_on && !scheduler.has_stopped()).then(|| scheduler.look(engine, waiting, Some(logs)).1).flatten();
+    let summary = scheduler.finish(engine, open_end || interrupted.load(Ordering::Relaxed), goes_on);
     let mut survey = extras.surveys.then(|| Survey::new(outline.rules.len(), false));
     survey.iter_mut().for_each(|survey| engine.survey(survey));
     Summary { survey, saved, ..summary }

@@ -42,6 +42,7 @@ pub(super) struct Scheduler<'a> {
     pub next_dues: Vec<AtomicI64>,
     /// The groups, in runs that share a lock.
     pub stages: Vec<(Range<usize>, TicketLock)>,
+    pub is_parallel: bool,
     sequencer: (TicketLock, Mutex<Sequencer>),
     collector: (TicketLock, Mutex<Collector<'a>>),
     pub quotes: Option<&'a Mutex<Quotes>>,
@@ -73,6 +74,7 @@ impl<'a> Scheduler<'a> {
             siblings: groups.iter().map(|group| group.route.shards.clone()).collect(),
             next_dues: groups.iter().map(|group| group.first_due.into()).collect(),
             stages: (0..count).map(stage).collect(),
+            is_parallel: threads > 1,
             sequencer: (TicketLock::default(), Mutex::new(sequencer)),
             collector: (TicketLock::default(), Mutex::new(collector)),
             has_stopped: AtomicBool::new(false),

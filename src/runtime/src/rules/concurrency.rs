@@ -80,16 +80,20 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
         sentence.remember(event, cx.now, |fact| self.add(fact, interval, cx))
     }
 
-    /// Each with its interval, oldest first within its log.
-    pub fn export(&self) -> impl Iterator<Item = (&F, Interval)> {
-        let indexed = self.logs.iter().flat_map(|Recent { facts, intervals, oldest_first }| {
+    /// Visits each with its interval, oldest first within its log.
+    pub fn each(&self, visit: &mut dyn FnMut(&F, Interval)) {
+        for Recent { facts, intervals, oldest_first } in &self.logs {
             // A row that has been removed may have left its id and its time to a later one.
-            let mut listed = BTreeSet::new();
-            let rows = oldest_first.iter().filter_map(|&(id, end)| Some((id, end, facts.table.get(id)?)));
-            let live = rows.filter(move |(id, end, entry)| entry.time == *end && listed.insert(*id));
-            live.map(|(id, _, entry)| (&entry.row, intervals[id.index()]))
-        });
-        indexed.chain(self.unindexed.iter().map(|(fact, interval)| (fact, *interval)))
+            let mut is_listed = vec![false; intervals.len()];
+            for &(id, end) in oldest_first {
+                if let Some(entry) = facts.table.get(id).filter(|entry| entry.time == end)
+                    && !std::mem::replace(&mut is_listed[id.index()], true)
+                {
+                    visit(&entry.row, intervals[id.index()]);
+                }
+            }
+        }
+        self.unindexed.iter().for_each(|(fact, interval)| visit(fact, *interval));
     }
 
     #[inline]

@@ -285,15 +285,20 @@ impl<S: Sentence> Resumable for Expect<S> {
     fn export(&self) -> Snapshot<Self::Item> {
         let open =
             obligations::export::<S>(&self.open, ItemKind::Waiting).map(|(_, item)| Item { is_open: true, ..item });
-        let overdue = obligations::export::<S>(&self.overdue.rows, ItemKind::Overdue).map(|(id, mut item)| {
-            self.overdue.misses[id.index()].export(&mut item.timing);
-            item
-        });
-        let partner = |(fact, interval): (&S::Fact, Interval)| {
-            let timing = Timing { times: interval.times(), ..Timing::default() };
-            Item::new(ItemKind::Partner, S::Key::default(), vec![Point::Fact(fact.clone())], timing)
-        };
-        self.search.export(open.chain(overdue).chain(self.partners.export().map(partner)))
+        let mut snapshot = self.search.export(open);
+        if const { S::HAS_DURATION } {
+            for (id, mut item) in obligations::export::<S>(&self.overdue.rows, ItemKind::Overdue) {
+                self.overdue.misses[id.index()].export(&mut item.timing);
+                snapshot.items.push(item);
+            }
+        }
+        if const { S::HAS_HISTORY } {
+            self.partners.each(&mut |fact, interval| {
+                let (points, timing) = (vec![Point::Fact(fact.clone())], Timing { times: interval.times(), ..Timing::default() });
+                snapshot.items.push(Item::new(ItemKind::Partner, S::Key::default(), points, timing));
+            });
+        }
+        snapshot
     }
 
     fn restore(&mut self, Snapshot { mut items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::obligations::{self, Obligations, Row};
 use super::search::{Match, Others, Search};
-use super::table::{Id, sort_by_age};
+use super::table::ascending;
 use super::timed_table::{Entry, Ids, TimedTable};
 use super::{
     Checker, Clause, Context, ItemKind, Mark, Resumable, Sentence, SentenceItem, Snapshot, Survey, merge_equal,
@@ -69,9 +69,8 @@ fn open<S: Sentence>(
 fn report<S: Sentence>(sentence: &S, broken: [(&Obligations<S>, Ids); 2], cx: &mut Context) {
     let mut entries = Vec::new();
     broken.iter().for_each(|(rows, ids)| ids.each(|id| entries.extend(rows.table.get(id))));
-    let mut order: Vec<Id> = (0..entries.len() as u32).map(Id).collect();
-    sort_by_age(&mut order, &|at| Some(entries[at.index()].since.age));
-    let mut oldest: SmallVec<[_; 1]> = order.iter().map(|at| entries[at.index()]).collect();
+    let order = ascending(entries.len(), &|at| entries[at].since.age);
+    let mut oldest: SmallVec<[_; 1]> = order.into_iter().map(|at| entries[at]).collect();
     merge_equal(&mut oldest, |entry| &entry.row.0, |_, _| {});
     for Entry { row: (key, bound), since, .. } in oldest {
         let message = format!("{} is forbidden {}", cx.event_name(), sentence.describe(key, bound));
@@ -155,8 +154,10 @@ impl<S: Sentence> Resumable for Forbid<S> {
     type Item = SentenceItem<S>;
 
     fn export(&self) -> Snapshot<Self::Item> {
-        let open = obligations::export::<S>(&self.open, ItemKind::Waiting);
-        self.search.export(open.chain(obligations::export::<S>(&self.overdue, ItemKind::Overdue)).map(|(_, item)| item))
+        let items = |table, kind| obligations::export::<S>(table, kind).map(|(_, item)| item);
+        let mut snapshot = self.search.export(items(&self.open, ItemKind::Waiting));
+        snapshot.items.extend(items(&self.overdue, ItemKind::Overdue));
+        snapshot
     }
 
     fn restore(&mut self, Snapshot { mut items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {

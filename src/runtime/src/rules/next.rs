@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::context::{Mark, one_of};
 use super::instances::Instances;
 use super::search::{Match, Others, Search};
+use super::table::ascending;
 use super::{
     Checker, Context, Item, ItemKind, Point, Resumable, Sentence, SentenceItem, Snapshot, Survey, Timing, merge_equal,
 };
@@ -167,9 +168,9 @@ impl<S: Sentence> Checker for Next<S> {
         for (_, key, _, open) in self.open.iter() {
             left.extend(open.iter().flat_map(|each| each.marks().map(|since| (since, key.clone(), &each.progress))));
         }
-        left.sort_by_key(|each| each.0.age);
-        for (since, key, (bound, stages)) in left {
-            cx.left_open(sentence, &key, bound, since, || expected(sentence, &key, bound, stages));
+        for at in ascending(left.len(), &|at| left[at].0.age) {
+            let (since, key, (bound, stages)) = &left[at];
+            cx.left_open(sentence, key, bound, *since, || expected(sentence, key, bound, stages));
         }
     }
 

@@ -258,7 +258,9 @@ impl<S: Sentence> Resumable for Require<S> {
             let (key, bound) = doubt.row::<S>().clone();
             Item { bound, ..Item::new(ItemKind::Doubt, key, Vec::new(), doubt.timing()) }
         };
-        self.search.export(self.facts.export().map(item).chain(self.doubts.iter().map(doubt)))
+        let mut snapshot = self.search.export(self.facts.export().map(item));
+        self.doubts.iter().for_each(|each| snapshot.items.push(doubt(each)));
+        snapshot
     }
 
     fn restore(&mut self, Snapshot { mut items, is_exercised }: Snapshot<Self::Item>, cx: &mut Context) {

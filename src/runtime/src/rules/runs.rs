@@ -9,7 +9,7 @@ use std::hash::Hash;
 use smallvec::SmallVec;
 
 use super::order_list::OrderList;
-use super::table::Id;
+use super::table::{Id, ascending};
 use super::timed_table::{Entry, TimedTable};
 use super::{Context, Mark, Sentence, merge_equal};
 use crate::out_of_line::OutOfLine;
@@ -56,9 +56,9 @@ impl<R: Clone + Default + Eq + Hash> Runs<R> {
         let waiting = (all.places.iter().zip(0..)).filter_map(|(&place, id)| {
             all.waiting.table.get(Id(id)).map(|entry| (place, &entry.row, entry.since.line))
         });
-        let mut runs: Vec<_> = waiting.chain(all.moving.iter().map(|it| (it.place, &it.run, it.start))).collect();
-        runs.sort_unstable_by_key(|run| all.order.position(run.0));
-        runs.into_iter().map(|(_, run, start)| (run.clone(), start)).collect()
+        let runs: Vec<_> = waiting.chain(all.moving.iter().map(|it| (it.place, &it.run, it.start))).collect();
+        let order = ascending(runs.len(), &|at| all.order.position(runs[at].0));
+        order.into_iter().map(|at| (runs[at].1.clone(), runs[at].2)).collect()
     }
 
     /// Takes them past `event`. `advance` gets a run and its first line, and adds the runs that it leads to.

@@ -41,12 +41,16 @@ impl<T: Sentence> Default for Search<T> {
 impl<T: Sentence> Search<T> {
     /// The partial matches, followed by the sentence's `other` items.
     pub fn export(&self, other: impl Iterator<Item = SentenceItem<T>>) -> Snapshot<SentenceItem<T>> {
-        let item = |(_, key, age, runs): (_, T::Key, u64, &Runs<T::Run>)| {
-            let (points, marks) =
-                runs.to_vec().into_iter().map(|(run, line)| (Point::Run(run), Mark { line, age })).unzip();
-            Item::new(ItemKind::Search, key, points, Timing { age, marks, ..Timing::default() })
-        };
-        Snapshot { items: self.instances.iter().map(item).chain(other).collect(), is_exercised: self.has_matched }
+        let mut items = Vec::new();
+        if const { !T::IS_INSTANT } {
+            for (_, key, age, runs) in self.instances.iter() {
+                let (points, marks) =
+                    runs.to_vec().into_iter().map(|(run, line)| (Point::Run(run), Mark { line, age })).unzip();
+                items.push(Item::new(ItemKind::Search, key, points, Timing { age, marks, ..Timing::default() }));
+            }
+        }
+        items.extend(other);
+        Snapshot { items, is_exercised: self.has_matched }
     }
 
     /// Adds a sentence to `survey`: its partial matches, and these numbers of other `instances` and of `obligations`.
@@ -61,10 +65,12 @@ impl<T: Sentence> Search<T> {
     /// Takes the partial matches out of `items`.
     pub fn restore(&mut self, trigger: &T, items: &mut Vec<SentenceItem<T>>, has_matched: bool, cx: &mut Context) {
         *self = Self { instances: Instances::default(), has_matched };
-        for Item { key, points, timing, .. } in items.extract_if(.., |item| item.kind == ItemKind::Search) {
-            let lines = timing.marks.iter().map(|mark| mark.line).cycle();
-            let runs = Runs::new(points.into_iter().filter_map(Point::run).zip(lines));
-            self.instances.restore(trigger, key, timing.age, runs, cx);
+        if const { !T::IS_INSTANT } {
+            for Item { key, points, timing, .. } in items.extract_if(.., |item| item.kind == ItemKind::Search) {
+                let lines = timing.marks.iter().map(|mark| mark.line).cycle();
+                let runs = Runs::new(points.into_iter().filter_map(Point::run).zip(lines));
+                self.instances.restore(trigger, key, timing.age, runs, cx);
+            }
         }
     }
 

@@ -267,6 +267,13 @@ pub(super) fn sort_by_age(ids: &mut [Id], age: &dyn Fn(Id) -> Option<u64>) {
     ids.sort_unstable_by_key(|&id| age(id));
 }
 
+/// The numbers below `len`, in ascending order of their `key`, and else in their own. It is not generic either.
+pub(super) fn ascending(len: usize, key: &dyn Fn(usize) -> u64) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..len).collect();
+    order.sort_by_key(|&at| key(at));
+    order
+}
+
 fn unlink(indexes: &mut [Index], id: Id) {
     indexes.iter_mut().for_each(|index| index.unlink(id));
 }

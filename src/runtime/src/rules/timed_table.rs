@@ -1,13 +1,13 @@
 //! Obligations and remembered events, found by the values that a later event must equal.
 
 use std::hash::Hash;
+use std::mem::ManuallyDrop;
 
 use super::context::Mark;
 use super::deadlines::{Deadline, Deadlines};
 use super::table::{Id, Table};
 use super::{Context, Ranks, Timing};
-use crate::inlined::Few;
-use crate::value::Outcome;
+use crate::value::{Outcome, Spares};
 
 /// The parts of a sentence that name events to look for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,17 +61,31 @@ impl<R> Default for TimedTable<R> {
     }
 }
 
-/// The rows that a search has found. That is nearly always one or none, which then stays in a register.
+/// The rows that a search has found. That is nearly always one or none. It is only two words, and no method lends
+/// them out, so that it stays in registers.
 #[derive(Default)]
 pub(crate) struct Ids {
     first: Option<Id>,
-    more: Few<[Id; 2]>,
+    more: ManuallyDrop<Option<MoreIds>>,
+}
+
+#[allow(clippy::box_collection)]
+type MoreIds = Box<Vec<Id>>;
+
+thread_local! {
+    static SPARES: Spares<MoreIds> = const { Spares::new() };
 }
 
 impl Ids {
     #[inline(always)]
     fn push(&mut self, id: Id) {
-        if self.first.is_none() { self.first = Some(id) } else { self.more.push(id) }
+        #[inline(never)]
+        fn with(more: Option<MoreIds>, id: Id) -> MoreIds {
+            let mut more = more.or_else(|| Spares::take(&SPARES, |_| true)).unwrap_or_default();
+            more.push(id);
+            more
+        }
+        if self.first.is_none() { self.first = Some(id) } else { *self.more = Some(with(self.more.take(), id)) }
     }
 
     #[inline(always)]
@@ -83,7 +97,22 @@ impl Ids {
     pub fn each(&self, mut visit: impl FnMut(Id)) {
         if let Some(first) = self.first {
             visit(first);
-            self.more.iter().for_each(|&id| visit(id));
+            self.more.as_deref().into_iter().flatten().for_each(|&id| visit(id));
+        }
+    }
+}
+
+impl Drop for Ids {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[inline(never)]
+        fn recycle(mut more: MoreIds) {
+            more.clear();
+            more.shrink_to(1024);
+            Spares::keep(&SPARES, more);
+        }
+        if let Some(more) = self.more.take() {
+            recycle(more);
         }
     }
 }
@@ -140,11 +169,8 @@ impl<R> TimedTable<R> {
     ) -> Outcome<bool> {
         let mut probe = Probe { wants_oldest: true, ..Probe::new(&self.table, earliest) };
         search(&mut probe)?;
-        let Ids { first, more } = probe.found;
-        let oldest = first
-            .into_iter()
-            .chain(more.iter().copied())
-            .min_by_key(|&id| self.table.get(id).map(|entry| entry.since.age));
+        let (mut oldest, age) = (None, |id| self.table.get(id).map(|entry| entry.since.age));
+        probe.found.each(|id| oldest = oldest.filter(|&oldest| age(oldest) <= age(id)).or(Some(id)));
         Ok(oldest.map(|id| self.remove(id)).is_some())
     }
 
@@ -227,7 +253,7 @@ impl<'t, R> Probe<'t, R> {
     #[inline]
     pub fn all(&mut self, index: usize, values: impl Hash, test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
         let (table, hash) = (self.table, self.hash(values));
-        self.keep::<true>(table.among(index, hash), test)
+        self.keep(true, table.among(index, hash), test)
     }
 
     /// Finds only the oldest of them.
@@ -237,18 +263,18 @@ impl<'t, R> Probe<'t, R> {
             return self.newest(index, values, test);
         }
         let (table, hash) = (self.table, self.hash(values));
-        self.keep::<false>(table.among(index, hash), test)
+        self.keep(false, table.among(index, hash), test)
     }
 
     /// Finds only the newest of them.
     #[inline]
     pub fn newest(&mut self, index: usize, values: impl Hash, test: impl FnMut(&R) -> Outcome<bool>) -> Outcome {
         let (table, hash) = (self.table, self.hash(values));
-        self.keep::<false>(table.among(index, hash).rev(), test)
+        self.keep(false, table.among(index, hash).rev(), test)
     }
 
-    /// Finds what `pick` says. With `limits`, it passes over the rows whose ranks are beyond them.
-    #[inline]
+    /// Finds what `pick` says, through its index. With `limits`, it passes over the rows whose ranks are beyond them.
+    #[inline(always)]
     pub fn find(
         &mut self,
         pick: Pick,
@@ -256,17 +282,31 @@ impl<'t, R> Probe<'t, R> {
         limits: Option<Ranks>,
         test: &dyn Fn(&R) -> Outcome<bool>,
     ) -> Outcome {
-        let (index, limits) = match (pick, limits) {
-            (Pick::Exact, _) => return self.exact(values, test),
-            (Pick::All(index), None) => return self.all(index, values, test),
-            (Pick::Oldest(index), None) => return self.oldest(index, values, test),
-            (Pick::Newest(index), None) => return self.newest(index, values, test),
-            (Pick::All(index) | Pick::Oldest(index) | Pick::Newest(index), Some(limits)) => (index, limits),
+        // The copy lets the caller keep its own in registers.
+        let mut copy = Probe { found: std::mem::take(&mut self.found), hashes: None, ..*self };
+        let outcome = copy.find_by_hash(pick, self.hash(values), limits, test);
+        self.found = Ids { first: copy.found.first, more: ManuallyDrop::new(copy.found.more.take()) };
+        outcome
+    }
+
+    #[inline(never)]
+    fn find_by_hash(
+        &mut self,
+        pick: Pick,
+        hash: u64,
+        limits: Option<Ranks>,
+        test: &dyn Fn(&R) -> Outcome<bool>,
+    ) -> Outcome {
+        let (Pick::All(index) | Pick::Oldest(index) | Pick::Newest(index)) = pick else {
+            unreachable!("an exact search needs no index")
         };
         let is_newest_first = pick == Pick::Newest(index) || pick == Pick::Oldest(index) && self.prefers_newest();
-        let table = self.table;
-        let entries = table.within(index, self.hash(values), &limits, is_newest_first);
-        if pick == Pick::All(index) { self.keep::<true>(entries, test) } else { self.keep::<false>(entries, test) }
+        let (table, wants_all) = (self.table, pick == Pick::All(index));
+        match &limits {
+            Some(limits) => self.keep(wants_all, table.within(index, hash, limits, is_newest_first), test),
+            None if is_newest_first => self.keep(wants_all, table.among(index, hash).rev(), test),
+            None => self.keep(wants_all, table.among(index, hash), test),
+        }
     }
 
     #[inline(always)]
@@ -274,10 +314,11 @@ impl<'t, R> Probe<'t, R> {
         self.earliest.is_some() && !self.wants_oldest
     }
 
-    /// Keeps the first of `entries` that passes `test`, or `ALL` that do.
-    #[inline]
-    fn keep<'a, const ALL: bool>(
+    /// Keeps the first of `entries` that passes `test`, or all that do.
+    #[inline(always)]
+    fn keep<'a>(
         &mut self,
+        wants_all: bool,
         entries: impl Iterator<Item = (Id, &'a Entry<R>)>,
         mut test: impl FnMut(&R) -> Outcome<bool>,
     ) -> Outcome
@@ -287,7 +328,7 @@ impl<'t, R> Probe<'t, R> {
         for (id, entry) in entries {
             if entry.is_from(self.earliest) && test(&entry.row)? {
                 self.found.push(id);
-                if !ALL {
+                if !wants_all {
                     break;
                 }
             }
