@@ -41,7 +41,7 @@ pub use function::{Arguments, Function, Notation};
 pub use groups::RuleGroup;
 pub use guard::Rank;
 pub use listed::ListedKeys;
-pub use matcher::{Matcher, Piece, Then, tuned};
+pub use matcher::{Matcher, Piece, Then, required_word, tuned};
 pub use model::{
     Claim, Fairness, Feature, FeatureId, Formula, Handler, Model, Network, Premise, Process, ProcessId, Property,
     Switch,

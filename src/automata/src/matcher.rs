@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use tracemon_runtime::template::Stop;
+use tracemon_runtime::template::{Stop, folded};
 
 /// Below this depth shapes are simply tried in turn, to keep the generated code from nesting too deep.
 const MAX_DEPTH: usize = 24;
@@ -105,6 +105,15 @@ pub fn tuned(mut pieces: Vec<Piece>) -> Vec<Piece> {
         }
     }
     pieces
+}
+
+/// A [folded] word that the text must have for `pieces` to match, if looking for it first pays. That is so if it comes
+/// after a `str` that can end at any whitespace, since each word of the text would otherwise be tried as its end.
+pub fn required_word(pieces: &[Piece]) -> Option<Vec<u8>> {
+    let in_cell = pieces.iter().take_while(|piece| !matches!(piece, Piece::Cell(_)));
+    let after = in_cell.skip_while(|piece| !matches!(piece, Piece::Shortest { stop: Stop::Either(b' ', _), .. }));
+    let words = after.filter_map(|piece| if let Piece::Literal { bytes, .. } = piece { Some(bytes) } else { None });
+    words.max_by_key(|word| word.len()).map(|word| folded(word).collect())
 }
 
 #[derive(Clone, Debug)]

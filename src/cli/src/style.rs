@@ -71,6 +71,10 @@ pub fn holding_asides<T>(act: impl FnOnce() -> T) -> (T, String) {
     (act(), HELD.replace(before).unwrap_or_default())
 }
 
+pub fn holds_asides() -> bool {
+    HELD.with_borrow(Option::is_some)
+}
+
 /// Takes what [`holding_asides`] has held back so far.
 pub fn take_asides() -> String {
     HELD.with_borrow_mut(|held| held.as_mut().map(std::mem::take).unwrap_or_default())

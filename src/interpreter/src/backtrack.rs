@@ -3,8 +3,8 @@
 //! Each piece remembers the stretch of text from which it has failed, so the time stays linear in the text.
 
 use smallvec::SmallVec;
-use tracemon_automata::Piece;
 use tracemon_automata::eval::Field;
+use tracemon_automata::{Piece, required_word};
 use tracemon_runtime::read::{NO_STAMP, Stamps};
 use tracemon_runtime::template::{self, Regex, Search, Tried};
 
@@ -13,6 +13,7 @@ use crate::matcher::Subject;
 pub struct Tail {
     parts: Vec<Part>,
     shape: usize,
+    required_word: Vec<u8>,
 }
 
 struct Part {
@@ -46,7 +47,8 @@ impl Tail {
                 _ => None,
             },
         };
-        Self { parts: pieces.iter().enumerate().map(part).collect(), shape }
+        let required_word = required_word(pieces).unwrap_or_default();
+        Self { parts: pieces.iter().enumerate().map(part).collect(), shape, required_word }
     }
 
     /// The shape's number and the end of its match, if the subject has one from `at` on.
@@ -58,6 +60,9 @@ impl Tail {
         stamps: &mut Stamps,
         captures: &mut [Field<'a>],
     ) -> Option<(usize, usize)> {
+        if !template::has_word(&subject.text[at..], &self.required_word) {
+            return None;
+        }
         let mut backtracking = Backtracking { cells: subject.cells, stamps, captures };
         // Most lines fail at the first piece, so the later ones get their memos only once that has an end.
         let ([first, rest @ ..], mut memos) = (&self.parts[..], SmallVec::<[Memo; 6]>::new()) else { return None };

@@ -18,6 +18,8 @@ pub struct Walk<'w> {
     pub threads: usize,
     /// Records before this line may be passed over. It may be raised meanwhile.
     pub first: &'w AtomicU64,
+    /// A chunk is decoded only if this holds of its first line's number and its text.
+    pub wants: &'w (dyn Fn(u64, &[u8]) -> bool + Sync),
 }
 
 /// A chunk, with its events and their dates.
@@ -46,7 +48,7 @@ impl<'w> Walk<'w> {
     /// Of all records, on one thread.
     pub fn new(program: &'w Program) -> Self {
         static START: AtomicU64 = AtomicU64::new(0);
-        Self { program, audits: &(), threads: 1, first: &START }
+        Self { program, audits: &(), threads: 1, first: &START, wants: &|_, _| true }
     }
 
     /// Shows each record to `visit`, until that breaks off.
@@ -95,6 +97,11 @@ impl<'w> Walk<'w> {
                 let next = source.lock().expect("no reader panics").next(&shapes, &mut chunk, &first);
                 let Some((number, first_line, format)) = next else { return };
                 on_chunk(number);
+                if !needs_dates && !(self.wants)(first_line, chunk.text()) {
+                    order.0.wait(number);
+                    order.0.pass(number);
+                    continue;
+                }
                 let mut batch = decode(&shapes, &*format, &chunk, &mut scratch);
                 if needs_dates {
                     dates.0.wait(number);

@@ -84,8 +84,8 @@ fn duration(text: &str) -> Result<i64, String> {
 pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Result<Status, Failure> {
     let (monitor, chosen) = arguments.load(compiled)?;
     let baseline = arguments.baseline.as_deref().map(Baseline::read).transpose()?;
-    let may_block = !arguments.logs.follow && arguments.traces.iter().any(|trace| !trace.is_file());
-    let metrics = arguments.metrics.map(|address| Metrics::serve(address, may_block)).transpose()?;
+    let may_block = || !arguments.logs.follow && arguments.traces.iter().any(|trace| !trace.is_file());
+    let metrics = arguments.metrics.map(|address| Metrics::serve(address, may_block())).transpose()?;
     let names = monitor.program.rules.iter().zip(&chosen).filter(|it| !it.1).map(|it| it.0.name.clone());
     let (left_out, watchers) =
         (names.collect::<Vec<_>>(), Watchers { baseline: baseline.as_ref(), metrics: metrics.as_ref() });

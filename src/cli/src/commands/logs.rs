@@ -50,10 +50,18 @@ pub struct Opened {
 impl Opened {
     /// For streams whose reading shows no progress.
     pub fn without_progress(traces: Vec<Trace>, streams: Vec<Stream>) -> Self {
+        Self { traces, streams, progress: no_progress(), is_live: false }
+    }
+}
+
+/// A bar that is never shown. To make one takes a tenth of the time for a small trace.
+fn no_progress() -> ProgressBar {
+    thread_local!(static FINISHED: ProgressBar = {
         let progress = ProgressBar::hidden();
         progress.finish_and_clear();
-        Self { traces, streams, progress, is_live: false }
-    }
+        progress
+    });
+    FINISHED.with(ProgressBar::clone)
 }
 
 /// A trace of no more bytes than this is not worth a second thread.
@@ -133,7 +141,8 @@ impl Logs {
     }
 
     pub fn open(&self, logs: &[Log]) -> Result<Opened, Failure> {
-        let progress = ProgressBar::hidden();
+        // While standard error is held back, no bar may be drawn there.
+        let progress = if style::holds_asides() { no_progress() } else { ProgressBar::hidden() };
         progress.set_length(0);
         let ending: fn() -> Ending =
             || if INTERRUPTED.load(Ordering::Relaxed) { Ending::Finish } else { Ending::NotYet };

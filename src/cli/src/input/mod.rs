@@ -77,7 +77,8 @@ impl Trace {
     /// Opens `path`, or standard input for `-`. `progress` counts the bytes that are read from the disk.
     pub fn open(path: &Path, schema: &Schema, progress: &ProgressBar) -> Result<(Self, Stream), String> {
         let trace = Self::at(path, schema, progress)?;
-        let opened = raw(path).and_then(|raw| trace.decoded(Box::new(progress.wrap_read(raw))));
+        let counted = |raw: Stream| if progress.is_finished() { raw } else { Box::new(progress.wrap_read(raw)) };
+        let opened = raw(path).and_then(|raw| trace.decoded(counted(raw)));
         let (stream, is_verbatim) = opened.map_err(|error| cannot_read(path, &error))?;
         let from_start = |path: PathBuf| (Arc::new(move || File::open(&path)) as OpenFile, 0);
         Ok((Self { verbatim: trace.file.clone().filter(|_| is_verbatim).map(from_start), ..trace }, stream))

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use regex::bytes::Regex;
 
 /// Where a file stands among those of its log. Older is less.
@@ -36,8 +37,10 @@ impl Name {
         let whole = path.file_name().unwrap_or_default().to_string_lossy();
         let unpacked = [".gz", ".zst", ".xz", ".bz2", ".lz4"].iter().find_map(|ending| whole.strip_suffix(ending));
         let (name, is_archive) = (unpacked.unwrap_or(&whole), unpacked.is_some());
-        let Some(parts) =
-            name.contains(|c: char| c.is_ascii_digit()).then(|| ROTATED.captures(name.as_bytes())).flatten()
+        // To compile the pattern and to find its groups takes long, and most names have no number where it would be.
+        let ends_in_digit = |text: &str| text.ends_with(|c: char| c.is_ascii_digit());
+        let has_number = ends_in_digit(name) || name.rsplit_once('.').is_some_and(|parts| ends_in_digit(parts.0));
+        let Some(parts) = (has_number && ROTATED.is_match(name.as_bytes())).then(|| ROTATED.captures(name.as_bytes())).flatten()
         else {
             return Self { log: path.with_file_name(name), age: Age::Current, is_archive, is_certain: true };
         };
@@ -75,9 +78,9 @@ pub fn logs(paths: &[PathBuf]) -> Vec<Vec<&Path>> {
     if let [only] = paths {
         return vec![vec![only]];
     }
-    let mut families: BTreeMap<PathBuf, Vec<(usize, Name)>> = BTreeMap::new();
+    let (mut families, here) = (HashMap::<PathBuf, Vec<(usize, Name)>>::default(), std::env::current_dir().unwrap_or_default());
     for (at, name) in paths.iter().map(|path| Name::of(path)).enumerate() {
-        families.entry(std::path::absolute(&name.log).unwrap_or(name.log.clone())).or_default().push((at, name));
+        families.entry(here.join(&name.log)).or_default().push((at, name));
     }
     let mut logs: Vec<Vec<usize>> = Vec::new();
     for family in families.into_values() {

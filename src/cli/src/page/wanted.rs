@@ -1,12 +1,15 @@
 //! Finds the histories that a record may belong to, without trying each of them.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
+use regex::bytes::Regex;
 use tracemon_compiler::Program;
-use tracemon_compiler::automata::Type;
+use tracemon_compiler::automata::{EventId, Fill, Type};
 use tracemon_interpreter::Event;
+use tracemon_runtime::read::Form;
 use tracemon_runtime::value::Value;
 
 /// The fields of an event that must have these values.
@@ -18,6 +21,49 @@ pub fn fits(program: &Program, way: &Wanted, event: &Event) -> bool {
         (field, Type::Str, Value::Str(wanted)) => field.text == &wanted[..],
         (field, ty, _) => field.to_datum(ty).shown(ty, &program.enums) == *value,
     })
+}
+
+/// Matches the text of every record of `source` that is an event in one of these `ways`. `None` if no text is sure to be there.
+pub fn texts_of<'w>(
+    program: &Program,
+    source: usize,
+    ways: impl Iterator<Item = (usize, &'w Wanted<'w>)>,
+) -> Option<Regex> {
+    let (shapes, form) = (&program.shapes[source], program.outline.sources[source].form);
+    let is_in_record = |kind: usize, at: usize| {
+        let all = shapes.prefix.iter().chain(&shapes.events).flat_map(|each| &each.1);
+        let fills = all.filter(|shape| shape.event.is_none_or(|event| event == EventId(kind))).flat_map(|shape| {
+            let start = shape.event.map_or(0, |_| program.events[kind].fields.len() - shape.fills.len());
+            shape.fills.get(at.checked_sub(start)?)
+        });
+        !matches!(form, Form::Otlp | Form::Pcap)
+            && { fills }.all(|fill| !matches!(fill, Fill::Fixed(_) | Fill::Origin | Fill::Envelope))
+    };
+    // JSON can write any letter as an escape.
+    let mut texts = BTreeSet::from([r"\\u".to_string()]);
+    for (kind, way) in ways {
+        let fields = way.iter().filter(|field| is_in_record(kind, field.0));
+        texts.extend(fields.filter_map(|field| spellings(field.1)).max_by_key(|texts| texts[0].len())?);
+    }
+    Regex::new(&Vec::from_iter(texts).join("|")).ok()
+}
+
+/// Regular expressions of which one matches wherever a record has `value`.
+fn spellings(value: &Value) -> Option<Vec<String>> {
+    match value {
+        // A spreadsheet may put a point among the digits, as in `2.500E+03`.
+        Value::Int(number) => {
+            let digits = number.unsigned_abs().to_string();
+            let with_point = (1..digits.len()).map(|at| format!(r"{}\.{}", &digits[..at], &digits[at..]));
+            Some([digits.clone()].into_iter().chain(with_point).collect())
+        }
+        // Any other character may be quoted or escaped.
+        Value::Str(text) => {
+            let longest = text.split(|byte| !byte.is_ascii_alphanumeric()).max_by_key(|run| run.len())?;
+            Some(vec![String::from_utf8_lossy(longest).into()])
+        }
+        _ => None,
+    }
 }
 
 /// The numbers of histories, by a line or by the hash of a field's value.

@@ -4,7 +4,7 @@ use tracemon_runtime::template::Stop;
 
 use super::Writer;
 use super::code::{self, block};
-use crate::automata::{Matcher, Piece, Then};
+use crate::automata::{Matcher, Piece, Then, required_word};
 
 /// Writes what happens when the shape with this number has matched; the text is the statement that rejects the match.
 pub type OnFound<'a> = &'a dyn Fn(usize, &str) -> Vec<String>;
@@ -47,6 +47,9 @@ impl Matching<'_> {
             position.capture += usize::from(piece.captures());
             if piece.backtracks() {
                 if !std::mem::replace(&mut position.has_chosen, true) {
+                    lines.extend(required_word(&matcher.pieces[number..]).map(|word| {
+                        format!("if !template::has_word(&text[at..], {}) {{ {leave} }}", code::bytes(&word))
+                    }));
                     lines.extend(matcher.pieces.iter().enumerate().skip(number).filter_map(memo));
                 }
                 lines.push(self.choice(piece, number, &name, self.pieces(matcher, number + 1, position)));

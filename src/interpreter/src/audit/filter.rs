@@ -4,43 +4,8 @@ use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use tracemon_automata::Piece;
+use tracemon_runtime::template::{FOLD, folded, has_word};
 use wide::u8x16;
-
-/// Sets the bit in which the two cases of an ASCII letter differ. It also confuses some marks, which only lets more
-/// texts through.
-const FOLD: u8 = 0x20;
-
-fn folded(text: &[u8]) -> impl Iterator<Item = u8> {
-    text.iter().map(|byte| byte | FOLD)
-}
-
-/// Whether `text` has `word`, which is folded, in any letter case. It tries 16 places at once by the word's first and
-/// last byte. `memchr::memmem` would need a folded copy of the text, which on a short line costs more than the search.
-#[inline(always)]
-fn has_word(text: &[u8], word: &[u8]) -> bool {
-    let (Some(&first), Some(&last)) = (word.first(), word.last()) else { return true };
-    let Some(last_start) = text.len().checked_sub(word.len()) else { return false };
-    let is_at = |start: usize| folded(&text[start..start + word.len()]).eq(word.iter().copied());
-    let Some(last_block) = last_start.checked_sub(15) else { return (0..=last_start).any(is_at) };
-    let has = |at: usize, byte: u8| {
-        let block = u8x16::from_array(*text[at..].first_chunk().expect("the last block ends with the text"));
-        (block | u8x16::splat(FOLD)).simd_eq(u8x16::splat(byte))
-    };
-    let mut block = 0;
-    loop {
-        let mut starts = (has(block, first) & has(block + word.len() - 1, last)).to_bitmask();
-        while starts != 0 {
-            if is_at(block + starts.trailing_zeros() as usize) {
-                return true;
-            }
-            starts &= starts - 1;
-        }
-        if block == last_block {
-            return false;
-        }
-        block = last_block.min(block + 16);
-    }
-}
 
 /// Up to 16 bytes with which a text must start, folded, with one space for each blank.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,8 +41,7 @@ impl Start {
 /// What every text has that fits one relaxed template.
 pub struct Filter {
     start: Start,
-    /// Its longest literal after those 16 bytes, and its longest of all; both folded.
-    word: Vec<u8>,
+    /// Its longest literal, folded.
     longest: Vec<u8>,
     /// All its literals after those 16 bytes, folded.
     words: Vec<Vec<u8>>,
@@ -91,14 +55,12 @@ impl Filter {
         let leading =
             pieces.iter().map_while(|piece| literal(piece).or(matches!(piece, Piece::Blanks { .. }).then_some(b" ")));
         let leading: Vec<&[u8]> = leading.collect();
-        let longest = |pieces: &[Piece]| {
-            folded(pieces.iter().filter_map(literal).max_by_key(|bytes| bytes.len()).unwrap_or_default()).collect()
-        };
+        let longest = pieces.iter().filter_map(literal).max_by_key(|bytes| bytes.len()).unwrap_or_default();
         let bytes = leading.concat();
         let start = Start { bytes: Head::of(&bytes).0, mask: (1 << bytes.len().min(16)) - 1 };
         let within_start = (1..=leading.len()).take_while(|&count| leading[..count].concat().len() <= 16).count();
         let words = pieces[within_start..].iter().filter_map(literal).map(|bytes| folded(bytes).collect()).collect();
-        Self { start, word: longest(&pieces[within_start..]), longest: longest(pieces), words }
+        Self { start, longest: folded(longest).collect(), words }
     }
 
     pub fn is_anchored(&self) -> bool {
@@ -134,13 +96,14 @@ impl Head {
 impl Anchors {
     pub fn new<'f>(shapes: impl Iterator<Item = (usize, &'f Filter)>) -> Self {
         let [mut by_four, mut by_one] = [(); 2].map(|()| Box::new([const { Vec::<Group>::new() }; 256]));
-        for (shape, Filter { start, word, .. }) in shapes.filter(|(_, filter)| filter.is_anchored()) {
+        for (shape, Filter { start, words, .. }) in shapes.filter(|(_, filter)| filter.is_anchored()) {
+            let word = words.iter().max_by_key(|word| word.len()).cloned().unwrap_or_default();
             let has_four = start.mask >= 0b1111 && !start.bytes.to_array()[..4].contains(&b' ');
             let (four, one) = Head(start.bytes, 0).hashes();
             let groups = if has_four { &mut by_four[four] } else { &mut by_one[one] };
-            match groups.iter_mut().find(|group| group.start == *start && group.word == *word) {
+            match groups.iter_mut().find(|group| group.start == *start && group.word == word) {
                 Some(group) => group.shapes.push(shape),
-                None => groups.push(Group { start: *start, word: word.clone(), shapes: vec![shape] }),
+                None => groups.push(Group { start: *start, word, shapes: vec![shape] }),
             }
         }
         Self { by_four, by_one }
@@ -192,20 +155,5 @@ impl Words {
         buffer.clear();
         buffer.extend(folded(text));
         any.is_match(&buffer[..])
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_word_is_found_at_every_place() {
-        for (len, at) in (3..60).flat_map(|len| (0..=len - 3).map(move |at| (len, at))) {
-            let mut text = b"a_c".repeat(20)[..len].to_vec();
-            assert!(!has_word(&text, b"abc"));
-            text[at..at + 3].copy_from_slice(b"AbC");
-            assert!(has_word(&text, b"abc"), "at {at} of {len}");
-        }
     }
 }

@@ -21,7 +21,7 @@ pub(super) trait Engine: Sync {
     fn decode_owned(&self, format: Arc<dyn Format>, chunk: Chunk, scratch: &mut Scratch) -> Owned<'_>;
 
     /// See [`held::with_gathered`].
-    fn with_gathered<'e>(&self, held: &mut Held<'e>, records: &[Merged], act: Gathered<'_, 'e>);
+    fn with_gathered<'e>(&self, held: &mut Held<'e>, records: &[Merged], changes: bool, act: Gathered<'_, 'e>);
 
     fn line_tests(&self) -> &dyn LineTests;
 
@@ -109,8 +109,8 @@ impl<D: Decoder> Engine for Running<'_, '_, D> {
         Owned::new(self, format, chunk, scratch)
     }
 
-    fn with_gathered<'e>(&self, held: &mut Held<'e>, records: &[Merged], act: Gathered<'_, 'e>) {
-        held::with_gathered(self, held, records, act);
+    fn with_gathered<'e>(&self, held: &mut Held<'e>, records: &[Merged], changes: bool, act: Gathered<'_, 'e>) {
+        held::with_gathered(self, held, records, changes, act);
     }
 
     fn line_tests(&self) -> &dyn LineTests {

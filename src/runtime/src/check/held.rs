@@ -52,13 +52,15 @@ impl<'e> Owned<'e> {
     }
 }
 
-/// Moves the events of `records` out of `held` into one batch, lends that to `act`, and moves them back.
+/// Lends the events of `records` to `act`, in one batch. If that `changes` them, they stay so.
 pub(super) fn with_gathered<'e, D: Decoder>(
     engine: &Running<'_, '_, D>,
     held: &mut Held<'e>,
     records: &[Merged],
+    changes: bool,
     act: Gathered<'_, 'e>,
 ) {
+    #[inline(always)]
     fn item_of<'h, D: Decoder + 'h>(held: &'h mut Held, record: &Merged) -> &'h mut Item<D::Event<'static>> {
         let events = &mut *held.batches[record.batch as usize].as_mut().expect("a batch that is held").events;
         // SAFETY: `Held::add` takes only what its engine has decoded, and the assertion below shows that to be the
@@ -67,14 +69,18 @@ pub(super) fn with_gathered<'e, D: Decoder>(
         &mut events.batch.items[record.position as usize]
     }
     assert!(std::ptr::addr_eq(held.engine, engine), "one engine decodes all batches");
-    let mut all = Decoded { engine, batch: Batch { items: Vec::with_capacity(records.len()), ..Batch::default() } };
-    for (position, record) in records.iter().enumerate() {
-        let item = item_of::<D>(held, record);
-        all.batch.items.push(Item { event: item.event.take(), stamp: record.stamp, ..*item });
-        all.batch.problems.extend(record.problem.clone().map(|problem| (position, problem)));
-    }
+    const { assert!(!std::mem::needs_drop::<D::Event<'static>>(), "an event only borrows") };
+    // Another core may have decoded them, so to move them out and back would make each cross twice more.
+    let copy = |record: &Merged| {
+        // SAFETY: an event owns nothing. Until the copy is gone, the original is not used: `Neighbours` takes these
+        // records from the new batch, and all else that a `View` reads of an item is its `start`.
+        Item { stamp: record.stamp, ..unsafe { std::ptr::read(item_of::<D>(held, record)) } }
+    };
+    let items = records.iter().map(copy).collect();
+    let problems = records.iter().enumerate().filter_map(|(at, record)| Some((at, record.problem.clone()?))).collect();
+    let mut all = Decoded { engine, batch: Batch { items, problems, ..Batch::default() } };
     act(&mut all, View(&held.batches));
-    for (item, record) in all.batch.items.into_iter().zip(records) {
+    for (item, record) in all.batch.items.into_iter().zip(records).filter(|_| changes) {
         item_of::<D>(held, record).event = item.event;
     }
 }

@@ -80,7 +80,7 @@ pub fn decode<'a, D: Decoder>(
         hidden: Vec::new(),
         has_familiar: false,
         zones: Zones::default(),
-        precisions: Vec::new(),
+        precisions: Vec::with_capacity(if stamps.notes_precision { sizes.0 } else { 0 }),
         ticks: 0,
         line_feeds: lines.line_feeds() as u64,
     };
@@ -110,7 +110,10 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
     #[inline(always)]
     fn item(&mut self, line: usize, start: usize, event: Option<D::Event<'a>>) -> Item<D::Event<'a>> {
         if self.source.reading.stamps.notes_precision {
-            self.batch.precisions.resize(self.batch.items.len(), 0);
+            // The item for a skipped record may have been dropped.
+            if self.batch.precisions.len() != self.batch.items.len() {
+                self.batch.precisions.resize(self.batch.items.len(), 0);
+            }
             self.batch.precisions.push(self.source.reading.stamps.precision);
         }
         Item {

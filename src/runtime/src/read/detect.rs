@@ -79,18 +79,17 @@ pub(super) fn detect(
         }
         Input::Json => Arc::new(KeyedLines::new(schema)),
         Input::Csv => {
-            let whole = lines().filter(|line| is_last || line.end() < text.len()).take(MAX_TITLE_ROWS);
-            let rows: Vec<_> = whole.collect();
-            let found = rows.iter().find_map(|row| {
+            let rows = || lines().filter(|line| is_last || line.end() < text.len()).take(MAX_TITLE_ROWS);
+            let found = rows().find_map(|row| {
                 let table = table(schema, trim_end(row.text)).map_err(|error| (row.number, error));
                 Some(table.transpose()?.map(|(format, is_header)| (format, if is_header { row.start } else { 0 })))
             });
-            match (found.transpose()?, rows.first()) {
+            match (found.transpose()?, rows().next()) {
                 (Some((format, titles_end)), _) => {
                     text[..titles_end].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
                     format
                 }
-                _ if !is_last && rows.len() < MAX_TITLE_ROWS => return Ok(None),
+                _ if !is_last && rows().count() < MAX_TITLE_ROWS => return Ok(None),
                 (_, Some(row)) if schema.form == Form::Csv => return Err((row.number, no_columns(schema))),
                 _ => Arc::new(PlainRows { header: None, separator: b',' }),
             }

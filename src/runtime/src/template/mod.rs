@@ -6,12 +6,14 @@
 
 mod example;
 mod regex;
+mod word_search;
 
 use std::ops::Range;
 
 pub use example::example;
 pub use regex::{Regex, Search};
 use wide::u8x16;
+pub use word_search::{FOLD, folded, has_word};
 
 #[inline(always)]
 pub fn is_blank(byte: u8) -> bool {

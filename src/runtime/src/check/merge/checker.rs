@@ -80,7 +80,7 @@ impl<'e, 'a> Checker<'e, 'a> {
         }
         let Self { scheduler, ticket, checked: first, ref merged, .. } = *self;
         let (records, outline) = (&merged[first..first + count], scheduler.outline);
-        self.engine.with_gathered(&mut self.held, records, &mut |events, view| {
+        self.engine.with_gathered(&mut self.held, records, makes_dates_up, &mut |events, view| {
             if let Some(admitted) = scheduler.enter(ticket, |it| it.time(events, 0, records, makes_dates_up)) {
                 let neighbours = Neighbours { outline, view, events, merged, first, count, widest };
                 scheduler.dispatch(ticket, admitted, events, &neighbours, &mut self.buffers);

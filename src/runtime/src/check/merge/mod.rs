@@ -261,6 +261,7 @@ impl<'m> Merger<'m, '_, '_> {
         calendar.take_if(|calendar| !calendar.makes_dates_up()).into_iter().for_each(|calendar| events.place(calendar));
         let (counts, has_time_points, interval) = (events.counts(), format.has_time_points(), &mut input.interval);
         let mut problems = counts.problems.iter().peekable();
+        input.queue.ready.reserve_exact(events.len());
         for position in 0..events.len() {
             let (item, problem) = (events.item(position), problems.next_if(|problem| problem.0 == position));
             if item.stamp != NO_STAMP && !(has_time_points && is_alone && schema.reorder.is_none()) {
@@ -310,7 +311,10 @@ impl<'m> Merger<'m, '_, '_> {
             let ready = &mut self.inputs[number].queue.ready;
             self.reached = self.reached.max(from);
             let Some(record) = ready.pop_front() else { break };
-            self.outbox.next.records.push(Merged { reached: self.reached, ..record });
+            let merged = &mut self.outbox.next.records;
+            merged.push(Merged { reached: self.reached, ..record });
+            // The checking thread has had this memory last.
+            prefetch(merged.as_ptr().wrapping_add(merged.len() + 16));
             count += 1;
             // The processor cannot follow many queues by itself.
             ready.get(2).into_iter().for_each(|coming| prefetch(coming));

@@ -60,9 +60,17 @@ impl Queue {
         self.ready.iter().chain(self.in_order.iter().chain(self.late.iter().map(|late| &late.0)).map(|it| &it.1))
     }
 
-    #[inline]
-    pub fn push(&mut self, mut record: Merged, is_event: bool) {
-        let (Some(window), from) = (self.window, record.interval.from) else { return self.ready.push_back(record) };
+    #[inline(always)]
+    pub fn push(&mut self, record: Merged, is_event: bool) {
+        match self.window {
+            None => self.ready.push_back(record),
+            Some(window) => self.sort_in(record, is_event, window),
+        }
+    }
+
+    #[inline(never)]
+    fn sort_in(&mut self, mut record: Merged, is_event: bool, window: i64) {
+        let from = record.interval.from;
         if from < self.settled {
             let (behind, window) = (Value::Duration(self.newest.saturating_sub(from)), Value::Duration(window));
             let message = format!(

@@ -1,0 +1,55 @@
+//! A quick test that a text lacks a word.
+
+use wide::u8x16;
+
+/// Sets the bit in which the two cases of an ASCII letter differ. It also confuses some marks, which only lets more
+/// texts through.
+pub const FOLD: u8 = 0x20;
+
+#[inline(always)]
+pub fn folded(text: &[u8]) -> impl Iterator<Item = u8> {
+    text.iter().map(|byte| byte | FOLD)
+}
+
+/// Whether `text` has `word`, which is folded, in any letter case. It tries 16 places at once by the word's first and
+/// last byte. `memchr::memmem` would need a folded copy of the text, which on a short line costs more than the search.
+#[inline(always)]
+pub fn has_word(text: &[u8], word: &[u8]) -> bool {
+    let (Some(&first), Some(&last)) = (word.first(), word.last()) else { return true };
+    let Some(last_start) = text.len().checked_sub(word.len()) else { return false };
+    let is_at = |start: usize| folded(&text[start..start + word.len()]).eq(word.iter().copied());
+    let Some(last_block) = last_start.checked_sub(15) else { return (0..=last_start).any(is_at) };
+    let has = |at: usize, byte: u8| {
+        let block = u8x16::from_array(*text[at..].first_chunk().expect("the last block ends with the text"));
+        (block | u8x16::splat(FOLD)).simd_eq(u8x16::splat(byte))
+    };
+    let mut block = 0;
+    loop {
+        let mut starts = (has(block, first) & has(block + word.len() - 1, last)).to_bitmask();
+        while starts != 0 {
+            if is_at(block + starts.trailing_zeros() as usize) {
+                return true;
+            }
+            starts &= starts - 1;
+        }
+        if block == last_block {
+            return false;
+        }
+        block = last_block.min(block + 16);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_is_found_at_every_place() {
+        for (len, at) in (3..60).flat_map(|len| (0..=len - 3).map(move |at| (len, at))) {
+            let mut text = b"a_c".repeat(20)[..len].to_vec();
+            assert!(!has_word(&text, b"abc"));
+            text[at..at + 3].copy_from_slice(b"AbC");
+            assert!(has_word(&text, b"abc"), "at {at} of {len}");
+        }
+    }
+}
