@@ -51,8 +51,8 @@ pub fn obligations(row: &[Expr], letters: &[(Clause, Letter)], may_repeat: bool,
     table
 }
 
-/// Plans `require`.
-pub fn history(letters: &[(Clause, Letter)]) -> Vec<Fact> {
+/// Plans `require`, or the concurrent partners of `expect`. With `may_repeat`, several facts may have the same values.
+pub fn history(letters: &[(Clause, Letter)], may_repeat: bool) -> Vec<Fact> {
     let of = |wanted| {
         letters
             .iter()
@@ -60,7 +60,7 @@ pub fn history(letters: &[(Clause, Letter)]) -> Vec<Fact> {
             .map(|(_, letter)| (letter, Split::for_table(&letter.guard, true)))
     };
     let mut grants: Vec<(Fact, Split)> =
-        of(Clause::Target).map(|(l, split)| (fact(Clause::Target, l, &split), split)).collect();
+        of(Clause::Target).map(|(l, split)| (fact(Clause::Target, l, &split, may_repeat), split)).collect();
     let mut facts = Vec::new();
     for (letter, veto) in of(Clause::Unless) {
         let decides_at_once =
@@ -68,7 +68,7 @@ pub fn history(letters: &[(Clause, Letter)]) -> Vec<Fact> {
         if veto.rest.is_empty() && grants.iter().all(|(_, grant)| decides_at_once(grant)) {
             grants.iter_mut().for_each(|(fact, grant)| add_revocation(fact, grant, letter, &veto));
         } else {
-            facts.push(fact(Clause::Unless, letter, &veto));
+            facts.push(fact(Clause::Unless, letter, &veto, may_repeat));
         }
     }
     facts.extend(grants.into_iter().map(|(fact, _)| fact));
@@ -76,7 +76,7 @@ pub fn history(letters: &[(Clause, Letter)]) -> Vec<Fact> {
 }
 
 /// The fact's first values are the event's sides of the equalities; then comes what the other tests need.
-fn fact(clause: Clause, letter: &Letter, split: &Split) -> Fact {
+fn fact(clause: Clause, letter: &Letter, split: &Split, may_repeat: bool) -> Fact {
     let (names, mut values): (Vec<Expr>, Vec<Expr>) = split.equalities.iter().cloned().unzip();
     let stored = |place: usize, value: &Expr| Expr::read(&value.ty, Slot::Register(place));
     let mut test: Vec<Expr> =
@@ -84,7 +84,7 @@ fn fact(clause: Clause, letter: &Letter, split: &Split) -> Fact {
     test.extend(split.rest.iter().map(|other| {
         other.replaced(&mut |expr| expr.as_field().map(|_| stored(position_or_push(&mut values, expr.clone()), expr)))
     }));
-    let is_exact = values.len() == names.len();
+    let is_exact = values.len() == names.len() && !may_repeat;
     let (pick, indexes, limits) = if is_exact {
         (Pick::Exact, Vec::new(), Vec::new())
     } else {

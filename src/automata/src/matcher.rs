@@ -113,7 +113,8 @@ pub fn required_word(pieces: &[Piece]) -> Option<Vec<u8>> {
     let in_cell = pieces.iter().take_while(|piece| !matches!(piece, Piece::Cell(_)));
     let after = in_cell.skip_while(|piece| !matches!(piece, Piece::Shortest { stop: Stop::Either(b' ', _), .. }));
     let words = after.filter_map(|piece| if let Piece::Literal { bytes, .. } = piece { Some(bytes) } else { None });
-    words.max_by_key(|word| word.len()).map(|word| folded(word).collect())
+    // The time to compare a longer one at each place would not be linear.
+    words.max_by_key(|word| word.len()).map(|word| folded(word).take(16).collect())
 }
 
 #[derive(Clone, Debug)]

@@ -1,11 +1,12 @@
 //! Text for people. Whatever comes from a trace or a rule goes through [`Plain`] first.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt::{self, Display};
 use std::io::Write as _;
 
 use anstyle::{AnsiColor, Style};
-use tracemon_runtime::display::is_printable;
+use tracemon_runtime::display::printable;
 pub use tracemon_runtime::display::{Plain, is_unsafe};
 use tracemon_runtime::rules::LONGEST_QUOTE;
 use tracemon_runtime::value::Text;
@@ -32,11 +33,17 @@ pub fn clipped(text: &str) -> String {
 
 /// A record, on one line.
 pub fn excerpt(record: &[u8]) -> String {
-    if let Some(plain) = str::from_utf8(record).ok().filter(|text| text.len() <= CLIPPED && is_printable(text)) {
+    excerpt_of(record).into()
+}
+
+/// The same, without a copy where the record is fit to be shown as it is.
+#[inline]
+pub fn excerpt_of(record: &[u8]) -> Cow<'_, str> {
+    if let Some(plain) = printable(record).filter(|text| text.len() <= CLIPPED) {
         return plain.into();
     }
     let text = Text::new(&record[..record.len().min(LONGEST_QUOTE)]).to_string();
-    clipped(&if text.contains('\n') { text.lines().map(str::trim).collect::<Vec<_>>().join(" ") } else { text })
+    clipped(&if text.contains('\n') { text.lines().map(str::trim).collect::<Vec<_>>().join(" ") } else { text }).into()
 }
 
 /// A number with thousands separators.

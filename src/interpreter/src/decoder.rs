@@ -166,17 +166,18 @@ impl<'p> Shapes<'p> {
     fn shaped<'a>(&self, mut subject: Subject<'a, '_>, r: &mut Reading<'a>) -> Decoded<Event<'a>> {
         let (mut prefix, own) = (Ok(&mut [][..]), &self.sources[r.source]);
         if let Some(choices) = &own.prefix {
-            let Some((_, filled, end)) = self.find(choices, subject, &[], r) else { return Ok(None) };
-            r.rest = end;
+            let Some((shape, filled, end)) = self.find(choices, subject, &[], r) else { return Ok(None) };
+            (r.rest, r.alternative) = (end, shape);
             (prefix, subject.text) = (filled, trim_start(subject.text.get(r.rest..).unwrap_or_default()));
         }
         let before = prefix.as_deref().unwrap_or_default();
-        let found = own.events.as_ref().and_then(|choices| self.find(choices, subject, before, r));
-        let Some((Some(kind), filled, _)) = found else { return Ok(None) };
+        let Some(choices) = &own.events else { return Ok(None) };
+        let Some((shape, filled, _)) = self.find(choices, subject, before, r) else { return Ok(None) };
+        let Some(kind) = choices.1[shape].shape.event else { return Ok(None) };
         Ok(Some(Event { kind: kind.0, fields: prefix.and(filled)? }))
     }
 
-    /// Finds the first shape that matches, and returns its event, its fields and its end.
+    /// Finds the first shape that matches, and returns its number, its fields and its end.
     #[inline(always)]
     fn find<'a>(
         &self,
@@ -184,7 +185,7 @@ impl<'p> Shapes<'p> {
         subject: Subject<'a, '_>,
         prefix: &[Field<'a>],
         r: &mut Reading<'a>,
-    ) -> Option<(Option<EventId>, Filled<'a>, usize)> {
+    ) -> Option<(usize, Filled<'a>, usize)> {
         let (mut found, mut stamp, (arena, cells)) = (None, NO_STAMP, (r.arena, subject.cells));
         let given = (r.origin, r.envelope());
         steps.find(
@@ -209,7 +210,7 @@ impl<'p> Shapes<'p> {
                 };
                 // The timestamp counts even if another field cannot be read.
                 stamp = fills.stamp.map_or(NO_STAMP, |at| fields[at].word);
-                found = Some((fills.shape.event, filled.map(|()| fields), end));
+                found = Some((number, filled.map(|()| fields), end));
                 true
             },
         );

@@ -1,6 +1,5 @@
 //! `tracemon events`: what each record becomes.
 
-use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::hash::BuildHasher;
 use std::io::{self, Write};
@@ -19,7 +18,7 @@ use tracemon_interpreter::miss::{Finder, Vocabulary};
 use tracemon_interpreter::walk::{Decoded, Walk};
 use tracemon_runtime::Compiled;
 use tracemon_runtime::check::Sample;
-use tracemon_runtime::display::{is_printable, printable, without_escapes};
+use tracemon_runtime::display::{is_printable, without_escapes};
 use tracemon_runtime::read::Schema;
 use tracemon_runtime::rules::Line;
 
@@ -77,13 +76,6 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
         counted(unreadable, "error")
     )?;
     Ok(if unreadable > 0 { Status::NotJudged } else { Status::Fine })
-}
-
-/// [`style::excerpt`], without a copy where that would be the same.
-fn excerpt(record: &[u8]) -> Cow<'_, str> {
-    printable(record)
-        .filter(|text| text.len() <= style::CLIPPED)
-        .map_or_else(|| style::excerpt(record).into(), Cow::from)
 }
 
 fn shown(style: Style) -> Style {
@@ -157,7 +149,7 @@ impl<'p> Lister<'p> {
             while let Some((line, place)) = skips.next_if(|skip| skip.1.start < before) {
                 let record = &text[place.start as usize..place.end as usize];
                 rows.start(first_line + u64::from(*line));
-                rows.text.extend([&self.no_event.0, &*excerpt(record.trim_ascii_end()), &self.no_event.1]);
+                rows.text.extend([&self.no_event.0, &*style::excerpt_of(record.trim_ascii_end()), &self.no_event.1]);
                 rows.note_skipped(record, place.start as usize);
             }
         };
@@ -173,7 +165,7 @@ impl<'p> Lister<'p> {
                 rows.start(line);
                 _ = writeln!(rows.text, "{bad}error{bad:#}: {}: {}", Plain(problem.message()), style::excerpt(record));
                 if self.is_strict && problem.message().contains("`strict`") {
-                    rows.note_skipped(record, record.as_ptr().addr() - text.as_ptr().addr());
+                    rows.note_skipped(record, item.start as usize);
                 }
             }
         }

@@ -64,8 +64,9 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
             sources.iter_mut().for_each(|schema| _ = schema.zone.get_or_insert(TimeZone::UTC));
         }
         let mut suite = TestSuite::new(Plain(file.display()).to_string());
+        let all_rules = Auditor::new(&monitor.program, &vec![true; monitor.program.rules.len()]);
         for test in &monitor.program.tests {
-            let (problems, name) = (problems(&monitor, test), Plain(&test.name));
+            let (problems, name) = (problems(&monitor, &all_rules, test), Plain(&test.name));
             let (path, line) = (&monitor.sources.files[test.span.file as usize].path, monitor.sources.line(test.span));
             *if problems.is_empty() { &mut passed } else { &mut failed } += 1;
             match arguments.output {
@@ -112,8 +113,8 @@ fn case(name: &str, suite: &str, problems: &[String]) -> TestCase {
     case
 }
 
-/// How the test's trace differs from what it expects, as safe text.
-fn problems(monitor: &Monitor, test: &Test) -> Vec<String> {
+/// How the test's trace differs from what it expects, as safe text. A test that names no rule uses the auditor of `all_rules`.
+fn problems<'m>(monitor: &'m Monitor, all_rules: &Auditor<'m>, test: &Test) -> Vec<String> {
     let program = &monitor.program;
     let is_named = |rule| test.failures.is_empty() || test.failures.iter().any(|failure| failure.0 == rule);
     let chosen: Vec<bool> = (0..program.rules.len()).map(is_named).collect();
@@ -126,8 +127,9 @@ fn problems(monitor: &Monitor, test: &Test) -> Vec<String> {
         reader
     };
     let mut findings = Findings::default();
-    let (readers, audit) = (test.traces.iter().zip(names()).map(reader).collect(), Auditor::new(program, &chosen));
-    let summary = monitor.run(Job::new(&program.outline, readers, &audit, &mut findings, &chosen));
+    let own = (!test.failures.is_empty()).then(|| Auditor::new(program, &chosen));
+    let (readers, audit) = (test.traces.iter().zip(names()).map(reader).collect(), own.as_ref().unwrap_or(all_rules));
+    let summary = monitor.run(Job::new(&program.outline, readers, audit, &mut findings, &chosen));
     let traces: Vec<Trace> = names().map(|name| Trace::named(if names().len() == 1 { "line" } else { name })).collect();
     let subject = monitor.subject(&chosen, &traces);
     let at = |line: Option<Line>| line.map_or("end".into(), |line| subject.short_place(line.trace(), line.number()));

@@ -287,7 +287,9 @@ pub fn gather(subject: &Subject, watches: &mut [Watch], reader: Reopen, lines: u
     let first = AtomicU64::new(0);
     let walk_trace = |trace, wants: &(dyn Fn(u64, &[u8]) -> bool + Sync), visit: &mut (dyn FnMut(Position, Record) -> bool + Send)| {
         let (walk, mut count) = (Walk { threads: subject.threads, first: &first, wants, ..Walk::new(program) }, 0);
-        let walked = reader(program, trace).map(|reader| {
+        let walked = reader(program, trace).map(|mut reader| {
+            // Less is then decoded around each line that is wanted.
+            reader.chunk_size = 64 << 10;
             walk.records(reader, &mut |record| {
                 count += 1;
                 let position = (if goes_by_time { record.clock } else { 0 }, trace, record.line, count);

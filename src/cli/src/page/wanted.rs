@@ -40,7 +40,7 @@ pub fn texts_of<'w>(
             && { fills }.all(|fill| !matches!(fill, Fill::Fixed(_) | Fill::Origin | Fill::Envelope))
     };
     // JSON can write any letter as an escape.
-    let mut texts = BTreeSet::from([r"\\u".to_string()]);
+    let mut texts = BTreeSet::from([r"\\u00".to_string()]);
     for (kind, way) in ways {
         let fields = way.iter().filter(|field| is_in_record(kind, field.0));
         texts.extend(fields.filter_map(|field| spellings(field.1)).max_by_key(|texts| texts[0].len())?);

@@ -192,7 +192,7 @@ impl Checker<'_> {
                 let targets = letters
                     .iter()
                     .filter(|each| each.0 == Clause::Target && (is_plain || self.program.outline.has_stamps));
-                let history = lookup::history(&targets.cloned().collect::<Vec<_>>());
+                let history = lookup::history(&targets.cloned().collect::<Vec<_>>(), source.is_each);
                 Sentence {
                     obligations,
                     history,
@@ -210,7 +210,7 @@ impl Checker<'_> {
             _ => {
                 let earlier = shown("an earlier ", Clause::Target, duration(" within ").trim_end());
                 let description = Expr::concatenated([earlier, shown(", with no ", Clause::Unless, " since")]);
-                Sentence { history: lookup::history(&letters), description, ..Sentence::new(Kind::Require) }
+                Sentence { history: lookup::history(&letters, false), description, ..Sentence::new(Kind::Require) }
             }
         };
         Some(Sentence { duration: within, ..sentence })

@@ -179,13 +179,13 @@ impl Writer<'_> {
 
     fn shapes(&self, matcher: &Matcher, shapes: &[Shape]) -> Vec<String> {
         let mut lines =
-            self.matcher(matcher, shapes[0].source, "r.stamps", &|number, reject| self.found(&shapes[number], reject));
+            self.matcher(matcher, shapes[0].source, "r.stamps", &|number, reject| self.found(&shapes[number], number, reject));
         lines.push("Ok(None)".into());
         lines
     }
 
     /// Reads the fields of a shape that has matched, and returns its event or its prefix.
-    fn found(&self, shape: &Shape, reject: &str) -> Vec<String> {
+    fn found(&self, shape: &Shape, number: usize, reject: &str) -> Vec<String> {
         let Shapes { prefix_fields: prefix, prefix: prefixes, .. } = &self.program.shapes[shape.source];
         let source = format!("{}:{}", self.file_name(shape.span.file), self.sources.line(shape.span));
         // A mismatch is known before anything is noted, and the timestamp is noted even if another field is unreadable.
@@ -209,7 +209,7 @@ impl Writer<'_> {
             Some(event) => {
                 (prefixes.as_ref().map(|_| format!("let ({}) = prefix?;", all.trim_end())), self.event(event))
             }
-            None => (Some("r.rest = at;".into()), format!("({})", all.trim_end())),
+            None => (Some(format!("(r.rest, r.alternative) = (at, {number});")), format!("({})", all.trim_end())),
         };
         let comment = format!("// {source}: {}", code::comment(&self.sources.condensed(shape.span)));
         [

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use tracemon_automata::Piece;
-use tracemon_runtime::template::{FOLD, folded, has_word};
+use tracemon_runtime::template::{FOLD, Regex, Search, folded, has_word};
 use wide::u8x16;
 
 /// Up to 16 bytes with which a text must start, folded, with one space for each blank.
@@ -45,6 +45,8 @@ pub struct Filter {
     longest: Vec<u8>,
     /// All its literals after those 16 bytes, folded.
     words: Vec<Vec<u8>>,
+    /// The pattern that it starts with, and whether that is for any letter case. Most are never compiled.
+    leading: Option<(String, bool, OnceLock<Regex>)>,
 }
 
 impl Filter {
@@ -60,7 +62,11 @@ impl Filter {
         let start = Start { bytes: Head::of(&bytes).0, mask: (1 << bytes.len().min(16)) - 1 };
         let within_start = (1..=leading.len()).take_while(|&count| leading[..count].concat().len() <= 16).count();
         let words = pieces[within_start..].iter().filter_map(literal).map(|bytes| folded(bytes).collect()).collect();
-        Self { start, longest: folded(longest).collect(), words }
+        let leading = match pieces.first() {
+            Some(Piece::Regex { pattern, any_case, .. }) => Some((pattern.clone(), *any_case, OnceLock::new())),
+            _ => None,
+        };
+        Self { start, longest: folded(longest).collect(), words, leading }
     }
 
     pub fn is_anchored(&self) -> bool {
@@ -68,7 +74,11 @@ impl Filter {
     }
 
     pub fn may_fit(&self, text: &[u8]) -> bool {
-        self.start.may_be(Head::of(text)) && self.words.iter().all(|word| has_word(text, word))
+        let starts = |(pattern, any_case, regex): &(String, bool, OnceLock<Regex>)| {
+            let regex = regex.get_or_init(|| Regex::checked(pattern, *any_case));
+            regex.ends(&mut Search::default(), text, 0).next().is_some()
+        };
+        self.start.may_be(Head::of(text)) && self.leading.as_ref().is_none_or(starts) && self.words.iter().all(|word| has_word(text, word))
     }
 }
 

@@ -153,7 +153,7 @@ impl<'p> SourceAuditor<'p> {
         // A prefix that has matched may move only a little. Otherwise any message that quotes an event would be a misfit.
         if self.may_stamp_go_on(record) {
             self.misfit_with_prefix(record.text, Difference::is_longer_stamp, buffer)
-        } else if self.prefixes.len() > 1 && self.may_have_earlier_prefix(record.text, buffer) {
+        } else if record.alternative > 0 && self.may_have_earlier_prefix(record, buffer) {
             self.misfit_with_prefix(record.text, Difference::is_one_word, buffer)
         } else {
             None
@@ -170,9 +170,9 @@ impl<'p> SourceAuditor<'p> {
 
     /// Whether an alternative of the prefix before the one that has matched, once relaxed, is followed by a shape.
     #[inline(never)]
-    fn may_have_earlier_prefix(&self, text: &[u8], buffer: &mut Vec<u8>) -> bool {
+    fn may_have_earlier_prefix(&self, &Record { text, alternative, .. }: &Record, buffer: &mut Vec<u8>) -> bool {
         let prefixes = self.prefixes.iter().flat_map(|prefix| &prefix.templates).map(|each| &each.1);
-        let earlier = prefixes.take(self.prefixes.len() - 1).take_while(|prefix| !prefix.fits(text));
+        let earlier = prefixes.take(alternative).take_while(|prefix| !prefix.fits(text));
         earlier.filter_map(|prefix| prefix.after_relaxed(text)).map(trim_start).any(|rest| {
             let mut candidates = self.candidates(rest, buffer).into_iter();
             candidates.any(|shape| self.shapes[shape].templates[0].1.fits_relaxed(rest))

@@ -122,7 +122,7 @@ impl Quotes {
                 old.next_if(|it| it.1.0 == line).map(|it| before.nth(it.0)).or_else(|| self.in_recent(line))
             {
                 swept.text.extend(text);
-            } else if let Some(text) = to_be_saved.then(|| self.read_again(Line(line), usize::MAX)).flatten() {
+            } else if let Some(text) = to_be_saved.then(|| self.read_again(Line(line), false)).flatten() {
                 swept.text.extend(text);
             } else {
                 continue;
@@ -142,11 +142,11 @@ impl Quotes {
     pub fn get(&mut self, line: Line) -> Option<Box<[u8]>> {
         let swept = self.swept.ends.binary_search_by_key(&line.0, |it| it.0).ok().map(|at| self.swept.nth(at));
         let kept = swept.or_else(|| self.in_recent(line.0)).map(Box::from);
-        kept.or_else(|| self.read_again(line, STRIDE).map(Box::from))
+        kept.or_else(|| self.read_again(line, true).map(Box::from))
     }
 
-    /// If that takes a new part of the file, every `stride`th line of the part gets its offset noted.
-    fn read_again(&mut self, line: Line, stride: usize) -> Option<Vec<u8>> {
+    /// If that takes a new part of the file and it `notes_offsets`, other lines of the part are quicker to find later.
+    fn read_again(&mut self, line: Line, notes_offsets: bool) -> Option<Vec<u8>> {
         // What a rule has from before the first record has line 0.
         let trace =
             Some(Line::first_of(line.trace()).0..Line::new(line.trace() + 1, 0).0).filter(|it| it.contains(&line.0))?;
@@ -165,7 +165,7 @@ impl Quotes {
             file.seek(SeekFrom::Start(start)).ok()?;
             lines.text.reserve(len.min(1 << 20) as usize);
             (&file).take(len).read_to_end(&mut lines.text).ok()?;
-            let known = lines.starts().iter().zip(first..).step_by(stride).skip(1);
+            let known = lines.starts().iter().zip(first..).step_by(STRIDE).skip(1).take_while(|_| notes_offsets);
             known.for_each(|(at, line)| _ = self.offsets.entry(line).or_insert(start + *at as u64));
             self.last = Some((file, first, lines));
         }

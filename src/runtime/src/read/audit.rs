@@ -21,6 +21,8 @@ pub struct Record<'r> {
     pub near_keys: &'r [(usize, NearKey<'r>)],
     /// Where the text after the prefix starts, or `None` if the record lacks the prefix.
     pub rest: Option<usize>,
+    /// The number of the alternative of that prefix.
+    pub alternative: usize,
     /// Where the last stamp that was read in it ends.
     pub stamp_end: usize,
 }

@@ -85,7 +85,7 @@ pub fn decode<'a, D: Decoder>(
         line_feeds: lines.line_feeds() as u64,
     };
     let (source, zones) = (schema.number, Zones::default());
-    let reading = Reading { source, origin, envelope, stamps, arena, stamp: NO_STAMP, rest: 0, zones };
+    let reading = Reading { source, origin, envelope, stamps, arena, stamp: NO_STAMP, rest: 0, alternative: 0, zones };
     let (values, audit) = (Values::new(schema), *audit);
     let source = Source { chunk, schema, audit, names, reading, values, unprefixed: None, has_familiar: false };
     let has_overlaps = overlaps.iter().any(|later| !later.is_empty());
@@ -272,7 +272,8 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
         self.decoder.out_of_line(move || {
             let mut attempt = |whole| {
                 let (record, decoded) = self.decoder.out_of_line(|| self.shaped(whole, trim_end(whole)));
-                (record, decoded, self.source.reading.rest, std::mem::replace(&mut self.source.reading.stamp, NO_STAMP))
+                let Reading { rest, alternative, stamp, .. } = &mut self.source.reading;
+                (record, decoded, (*rest, *alternative), std::mem::replace(stamp, NO_STAMP))
             };
             let mut attempts = [attempt(all), attempt(first)];
             let takes_first = match (&attempts[0].1, &attempts[1].1) {
@@ -284,11 +285,12 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
                 _ => false,
             };
             attempts.swap(0, takes_first.into());
-            let [(record, mut decoded, rest, stamp), (other, _, other_rest, _)] = attempts;
-            (self.source.reading.rest, self.source.reading.stamp) = (rest, stamp);
+            let [(record, mut decoded, prefix, stamp), (other, _, other_prefix, _)] = attempts;
+            let reading = &mut self.source.reading;
+            ((reading.rest, reading.alternative), reading.stamp) = (prefix, stamp);
             self.audit(line, record, &mut decoded);
             if let Ok(None) = decoded {
-                self.source.reading.rest = other_rest;
+                (self.source.reading.rest, self.source.reading.alternative) = other_prefix;
                 self.audit(line, other, &mut decoded);
             }
             decoded
@@ -377,7 +379,8 @@ impl Source<'_> {
     #[inline(always)]
     fn record<'r>(&'r self, text: &'r [u8]) -> Record<'r> {
         let (Self { reading, values: Values { cells, near_keys, .. }, .. }, rest) = (self, Some(self.reading.rest));
-        Record { text, cells, near_keys, rest: rest.filter(|&rest| rest != NO_PREFIX), stamp_end: reading.stamps.end }
+        let rest = rest.filter(|&rest| rest != NO_PREFIX);
+        Record { text, cells, near_keys, rest, alternative: reading.alternative, stamp_end: reading.stamps.end }
     }
 }
 

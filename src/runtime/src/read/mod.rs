@@ -138,8 +138,9 @@ pub struct Reading<'a> {
     pub arena: &'a Arena,
     /// The record's timestamp, or [`NO_STAMP`].
     pub stamp: i64,
-    /// Where the text after the prefix starts.
+    /// Where the text after the prefix starts, and the number of the prefix's alternative that has matched.
     pub rest: usize,
+    pub alternative: usize,
     /// The kinds of all records' stamps.
     zones: Zones,
 }

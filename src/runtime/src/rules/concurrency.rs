@@ -118,7 +118,9 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
                 facts.table.remove(id);
             }
         }
-        let (hash, mut keys, end) = (facts.table.hash(&fact), facts.table.index_keys(), interval.end(cx.kept.skew));
+        // With `each`, many can be equal, and only an index finds them. Their ids keep them out of one long chain.
+        let hash = if sentence.is_each() { facts.table.hash(facts.table.next_id().0) } else { facts.table.hash(&fact) };
+        let (mut keys, end) = (facts.table.index_keys(), interval.end(cx.kept.skew));
         if !sentence.is_each()
             && let Some(older) = facts.table.find(hash, |entry| entry.row == fact)
         {

@@ -13,6 +13,7 @@ use std::ops::Range;
 pub use example::example;
 pub use regex::{Regex, Search};
 use wide::u8x16;
+pub(crate) use word_search::contains;
 pub use word_search::{FOLD, folded, has_word};
 
 #[inline(always)]

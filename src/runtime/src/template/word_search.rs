@@ -1,4 +1,4 @@
-//! A quick test that a text lacks a word.
+//! Looks for a word in a short text.
 
 use wide::u8x16;
 
@@ -11,17 +11,23 @@ pub fn folded(text: &[u8]) -> impl Iterator<Item = u8> {
     text.iter().map(|byte| byte | FOLD)
 }
 
-/// Whether `text` has `word`, which is folded, in any letter case. It tries 16 places at once by the word's first and
-/// last byte. `memchr::memmem` would need a folded copy of the text, which on a short line costs more than the search.
+/// Whether `text` has `word`, which is folded, in any letter case.
 #[inline(always)]
 pub fn has_word(text: &[u8], word: &[u8]) -> bool {
+    contains::<FOLD>(text, word)
+}
+
+/// Whether `text` has `word` once `BITS` are set in each of its bytes. It tries 16 places at once by the word's first and
+/// last byte. On a short line, setting up `memchr::memmem` would cost more than the search.
+#[inline(always)]
+pub(crate) fn contains<const BITS: u8>(text: &[u8], word: &[u8]) -> bool {
     let (Some(&first), Some(&last)) = (word.first(), word.last()) else { return true };
     let Some(last_start) = text.len().checked_sub(word.len()) else { return false };
-    let is_at = |start: usize| folded(&text[start..start + word.len()]).eq(word.iter().copied());
+    let is_at = |start: usize| text[start..].iter().zip(word).all(|(byte, wanted)| byte | BITS == *wanted);
     let Some(last_block) = last_start.checked_sub(15) else { return (0..=last_start).any(is_at) };
     let has = |at: usize, byte: u8| {
         let block = u8x16::from_array(*text[at..].first_chunk().expect("the last block ends with the text"));
-        (block | u8x16::splat(FOLD)).simd_eq(u8x16::splat(byte))
+        (block | u8x16::splat(BITS)).simd_eq(u8x16::splat(byte))
     };
     let mut block = 0;
     loop {

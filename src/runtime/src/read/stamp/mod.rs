@@ -1,17 +1,22 @@
 //! Timestamps in a trace: ISO 8601, numbers, and strftime formats.
 
+mod number;
+mod strftime;
+
 use std::fmt;
 use std::ops::Range;
 
-use jiff::civil::{Date, DateTime};
-use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::civil::Date;
+use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
+pub(super) use number::scaled;
+use number::{fraction, is_basic_date, is_day_number, number};
+use strftime::with_zone_as;
 
 use super::Schema;
-use super::calendar::{self, Lacks};
+use super::calendar::Lacks;
 use super::zone::{self, Zones};
-use crate::template;
-use crate::value::{DAY, SECOND, ops};
+use crate::value::{DAY, SECOND};
 
 /// No stamp is longer, so that looking for one at every position of a line stays linear.
 const LONGEST: usize = 96;
@@ -41,27 +46,6 @@ pub enum StampFormat {
 }
 
 impl StampFormat {
-    /// Checks a strftime format by writing a moment in it and reading that back.
-    pub fn strftime(format: &str) -> Result<Self, String> {
-        let moment = TimeZone::UTC.to_timestamp(DateTime::constant(2013, 11, 22, 16, 45, 56, 123_456_789));
-        let moment = BrokenDownTime::from(moment.map_err(|error| error.to_string())?);
-        let numeric = with_zone_as(format, "%z");
-        let sample = strtime::format(&numeric, moment).map_err(|error| error.to_string())?;
-        let read = strtime::parse(&numeric, &sample).map_err(|error| error.to_string())?;
-        let has_date = read.timestamp().is_some() || read.to_date().is_ok();
-        let lacks = match (read.year(), read.month(), read.day(), read.hour()) {
-            _ if has_date => Lacks::Nothing,
-            (None, Some(_), Some(_), _) => Lacks::Year,
-            (None, None, None, Some(_)) if read.day_of_year().is_none() => Lacks::Date,
-            _ => return Err("it must give a date, a month and a day, or only the time of day".into()),
-        };
-        if read.hour().is_some_and(|hour| hour != 16) {
-            return Err("a 12-hour clock needs `%p` beside it".into());
-        }
-        read.to_time().map_err(|error| error.to_string())?;
-        Ok(Self::Strftime { format: format.into(), lacks, has_zone: has_zone(&read) })
-    }
-
     /// The nanoseconds that a stamp which is a number counts in, if it may be one.
     #[inline(always)]
     pub(super) fn unit(&self) -> Option<i64> {
@@ -91,21 +75,6 @@ impl StampFormat {
             _ => Lacks::Nothing,
         }
     }
-}
-
-/// The parts of a strftime format before and after its `%Z`, which jiff does not read.
-fn around_zone_name(format: &str) -> Option<(&str, &str)> {
-    let is_directive = |at: &usize| (at - format[..*at].trim_end_matches('%').len()) % 2 == 1;
-    let name = memchr::memchr_iter(b'Z', format.as_bytes()).find(is_directive)?;
-    Some((&format[..name - 1], &format[name + 1..]))
-}
-
-fn with_zone_as(format: &str, zone: &str) -> String {
-    around_zone_name(format).map_or(format.into(), |(before, after)| format!("{before}{zone}{after}"))
-}
-
-fn has_zone(read: &BrokenDownTime) -> bool {
-    read.timestamp().is_some() || read.offset().is_some() || read.iana_time_zone().is_some()
 }
 
 impl fmt::Display for StampFormat {
@@ -323,74 +292,6 @@ impl Stamps {
         self.zone.as_ref().map_or(time, |zone| Some(zone::to_utc(zone, time?)))
     }
 
-    #[inline(always)]
-    fn strftime(&mut self, text: &[u8]) -> Scanned {
-        let (last, value) = &self.last;
-        if !last.is_empty() && text.get(..last.len()).is_some_and(|start| ops::same(start, last)) {
-            return Some((*value, last.len() - 1));
-        }
-        self.in_same_second(text).or_else(|| self.new_strftime(text))
-    }
-
-    /// Reads a stamp that differs from the last only in the digits of its fraction.
-    fn in_same_second(&self, text: &[u8]) -> Scanned {
-        let ((digits, second), last) = (self.last_fraction.as_ref()?, &self.last.0);
-        let text = text.get(..last.len())?;
-        let is_alike = ops::same(&text[..digits.start], &last[..digits.start])
-            && ops::same(&text[digits.end..], &last[digits.end..]);
-        let nanos = is_alike.then(|| nanos_of(&text[digits.clone()]))??;
-        Some((second.checked_add(nanos), last.len() - 1))
-    }
-
-    fn new_strftime(&mut self, text: &[u8]) -> Scanned {
-        let StampFormat::Strftime { ref format, lacks, has_zone } = self.format else { return None };
-        let Some((read, name, len)) = parse(format, text) else {
-            // Ones are valid in every numeric field, so if they are read, only the numbers were wrong.
-            let ones: Vec<u8> = text.iter().map(|&byte| if byte.is_ascii_digit() { b'1' } else { byte }).collect();
-            return parse(format, &ones).map(|(.., len)| (None, len));
-        };
-        let nanos = read.subsec_nanosecond().filter(|_| read.timestamp().is_none() && len < text.len()).map(i64::from);
-        let fraction = nanos.and_then(|nanos| Some((fraction_in(&text[..len], nanos, format)?, nanos)));
-        let mut value = moment(&read, lacks);
-        if !name.is_empty() {
-            // Without a date, any recent one shows which names the user's zone has.
-            let local = value.filter(|_| lacks == Lacks::Nothing).unwrap_or(20_000 * DAY);
-            let offset = zone::offset(name, local, self.zone.as_ref());
-            self.kind = offset.map_or(Zones::KNOWN, |offset| offset.1);
-            value = value.zip(offset).and_then(|(local, offset)| local.checked_sub(i64::from(offset.0) * SECOND));
-        } else if !has_zone && lacks == Lacks::Nothing {
-            value = self.local(value);
-        } else if !has_zone {
-            self.kind = if self.zone.is_some() { Zones::KNOWN } else { Zones::MISSING };
-        }
-        self.last.1 = value;
-        text.get(..len + 1).unwrap_or_default().clone_into(&mut self.last.0);
-        self.last_fraction = fraction.and_then(|(digits, nanos)| Some((digits, value?.checked_sub(nanos)?)));
-        Some((value, len))
-    }
-}
-
-/// What up to nine digits after a decimal point are worth.
-fn nanos_of(digits: &[u8]) -> Option<i64> {
-    let count =
-        digits.iter().try_fold(0, |sum, &digit| digit.is_ascii_digit().then(|| 10 * sum + i64::from(digit - b'0')));
-    Some(count? * 10_i64.pow(9 - digits.len() as u32))
-}
-
-/// Where `stamp` has the digits that have given these `nanos`, if `format` sets them apart and no others could have.
-fn fraction_in(stamp: &[u8], nanos: i64, format: &str) -> Option<Range<usize>> {
-    let (before, after) = format.rsplit_once('f')?;
-    let before = before.trim_end_matches(['3', '6', '9']);
-    let is_apart = ["%.", ".%", ",%", ":%"].iter().any(|start| before.ends_with(start))
-        && (!after.starts_with(|c: char| c == '%' || c.is_ascii_digit())
-            || ["%z", "%:z", "%Z"].iter().any(|zone| after.starts_with(zone)));
-    let mut end = 0;
-    let runs = stamp.split(|byte| !byte.is_ascii_digit()).map(|run| {
-        end += run.len() + 1;
-        end - 1 - run.len()..end - 1
-    });
-    let mut fitting = runs.filter(|run| (1..=9).contains(&run.len()) && nanos_of(&stamp[run.clone()]) == Some(nanos));
-    fitting.next().filter(|_| is_apart && nanos > 0 && fitting.next().is_none())
 }
 
 /// How much time a stamp leaves open. `unit` is what it counts if it is a number.
@@ -409,21 +310,6 @@ fn precision(text: &[u8], unit: i64) -> i64 {
         Some(_) => 60 * SECOND,
         None => text.iter().rposition(|&byte| byte == b'.').map_or(unit, |point| with_fraction(&text[point..], unit)),
     }
-}
-
-/// The stamp that starts `text`, the zone that its `%Z` names, and its length.
-fn parse<'a>(format: &str, text: &'a [u8]) -> Option<(BrokenDownTime, &'a [u8], usize)> {
-    let Some((before, after)) = around_zone_name(format) else {
-        return BrokenDownTime::parse_prefix(format, text).ok().map(|(read, len)| (read, &[][..], len));
-    };
-    let (read, start) = BrokenDownTime::parse_prefix(before, text).ok()?;
-    let name = Some(&text[start..start + zone::name_len(&text[start..])]).filter(|name| !name.is_empty())?;
-    if after.is_empty() {
-        return Some((read, name, start + name.len()));
-    }
-    let marked = [&text[..start], b"Z", &text[start + name.len()..]].concat();
-    let (read, len) = BrokenDownTime::parse_prefix(format!("{before}Z{after}"), marked).ok()?;
-    Some((read, name, len + name.len() - 1))
 }
 
 /// Why a text that is shaped like a stamp has no value.
@@ -475,119 +361,6 @@ fn is_month(word: &[u8]) -> bool {
 
 pub(super) fn midnight(date: Date) -> Option<i64> {
     (date.duration_since(Date::constant(1970, 1, 1)).as_secs() / 86_400).checked_mul(DAY)
-}
-
-fn moment(read: &BrokenDownTime, lacks: Lacks) -> Option<i64> {
-    if read.timestamp().is_some() || read.offset().is_none() && read.iana_time_zone().is_some() {
-        let stamp = read.timestamp().or_else(|| Some(read.to_zoned_datetime().ok()?.timestamp()))?;
-        return stamp.as_nanosecond().try_into().ok();
-    }
-    let time = read.to_time().ok()?;
-    let seconds = i64::from(time.hour()) * 3600 + i64::from(time.minute()) * 60 + i64::from(time.second());
-    let zone = read.offset().map_or(0, |offset| i64::from(offset.seconds()));
-    let since_midnight = (seconds - zone) * SECOND + i64::from(time.subsec_nanosecond());
-    match lacks {
-        Lacks::Nothing => midnight(read.to_date().ok()?)?.checked_add(since_midnight),
-        Lacks::Year => calendar::without_year(read.month()?, read.day()?, since_midnight),
-        Lacks::Date => Some(since_midnight),
-    }
-}
-
-/// A stamp that is a number. The start of a date in some other format is none, though it is digits.
-#[inline(always)]
-fn number(text: &[u8], at: usize, unit: i64) -> Scanned {
-    let (value, end) = scaled(text, at, unit)?;
-    match text[end..] {
-        [b'-' | b'/' | b':' | b'.', b'0'..=b'9', ..] => {
-            other_date(text, at).map(|end| (None, end)).or(Some((value, end)))
-        }
-        [b'e' | b'E', _, ..] => with_exponent(text, at, end, unit).or(Some((value, end))),
-        [b' ' | b'-' | b'/', b'A'..=b'Z', ..] if end - at <= 4 => {
-            day_and_month(text, end).map(|end| (None, end)).or(Some((value, end)))
-        }
-        _ => Some((value, end)),
-    }
-}
-
-/// The end of the month's name, if one follows the mark at `mark` and has a number after it, as in `1 Mar 2026`.
-#[cold]
-fn day_and_month(text: &[u8], mark: usize) -> Option<usize> {
-    let end = mark + 1 + text[mark + 1..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
-    let has_number = matches!(text[end..], [next, b'0'..=b'9', ..] if next == text[mark]);
-    (has_number && is_month(&text[mark + 1..end])).then_some(end)
-}
-
-/// Whether a number is a date without marks: `20260301`, or `260301` if a time of day comes `after` it. Read as
-/// seconds, a day would pass in one.
-#[inline(always)]
-fn is_basic_date(number: &[u8], after: &[u8]) -> bool {
-    let is_date = |format: &str, text: &[u8]| strtime::parse(format, text).is_ok_and(|read| read.to_date().is_ok());
-    let is_time = |format: &str| BrokenDownTime::parse_prefix(format, after).is_ok_and(|(_, len)| len > 6);
-    match (number, after) {
-        ([b'1', b'9', b'7'..=b'9', _, _, _, _, _, rest @ ..] | [b'2', b'0', _, _, _, _, _, _, rest @ ..], _) => {
-            matches!(rest, [] | [b'.', ..]) && is_date("%Y%m%d", &number[..8])
-        }
-        ([_, _, b'0' | b'1', _, b'0'..=b'3', _], [b' ', b'0'..=b'2', ..]) => {
-            is_date("%y%m%d", number) && (is_time(" %H%M%S") || is_time(" %H:%M:%S"))
-        }
-        _ => false,
-    }
-}
-
-/// Whether `text` is a date of this century as a spreadsheet stores it. Read as seconds, every deadline would be met.
-/// A clock's fraction has at most six digits, or nine.
-#[inline]
-fn is_day_number(text: &[u8]) -> bool {
-    matches!(text.len(), 13 | 14 | 16..) && text[5] == b'.' && (&b"36526"[..]..b"73051").contains(&&text[..5])
-}
-
-/// The end of three short numbers with one mark between them, as in `01/02/2024` or `12:30:00`.
-#[cold]
-fn other_date(text: &[u8], at: usize) -> Option<usize> {
-    let digits = |at: usize| Some(at + text[at..].iter().take_while(|byte| byte.is_ascii_digit()).count());
-    let group = |at: usize| digits(at).filter(|end| (at + 1..=at + 4).contains(end));
-    let first = group(at)?;
-    let second = group(first + 1).filter(|&end| text.get(end) == text.get(first))?;
-    group(second + 1)
-}
-
-/// As JSON writers give a large float: `1.7e9`. The digits before the exponent end at `mark`.
-#[cold]
-fn with_exponent(text: &[u8], at: usize, mark: usize, unit: i64) -> Scanned {
-    let (exponent, end) = template::int(text, mark + 1)?;
-    let mantissa = String::from_utf8_lossy(&text[at..mark]);
-    let places = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64);
-    let nanos = || {
-        let shift = super::field::digits("", exponent).ok()?.checked_sub(places)?;
-        let power = 10i128.checked_pow(shift.unsigned_abs().try_into().ok()?)?;
-        let scaled = mantissa.replace('.', "").parse::<i128>().ok()?.checked_mul(unit.into())?;
-        (if shift < 0 { scaled / power } else { scaled.checked_mul(power)? }).try_into().ok()
-    };
-    Some((nanos(), end))
-}
-
-/// A decimal number of `unit`s, in nanoseconds.
-#[inline(always)]
-pub(super) fn scaled(text: &[u8], at: usize, unit: i64) -> Scanned {
-    let (whole, end) = template::int(text, at)?;
-    let nanos = super::field::digits("", whole).ok().and_then(|whole| whole.checked_mul(unit));
-    if text.get(end) != Some(&b'.') {
-        return Some((nanos, end));
-    }
-    let (part, end) = fraction(text, end, unit);
-    Some((nanos.and_then(|nanos| nanos.checked_add(if text[at] == b'-' { -part } else { part })), end))
-}
-
-/// The digits after the point at `point`, as a part of `unit`, and their end. A point without digits is not taken.
-#[inline]
-fn fraction(text: &[u8], point: usize, unit: i64) -> (i64, usize) {
-    let digits = text[point + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let (mut part, mut place) = (0, unit);
-    for digit in &text[point + 1..point + 1 + digits] {
-        place /= 10;
-        part += i64::from(digit - b'0') * place;
-    }
-    (part, if digits == 0 { point } else { point + 1 + digits })
 }
 
 #[cfg(test)]
