@@ -78,6 +78,7 @@ pub struct Template<'p> {
     pub filter: Filter,
     /// One for each strictness. Most are never needed.
     matchers: Vec<OnceLock<Steps>>,
+    example: OnceLock<Vec<u8>>,
 }
 
 fn is_typed(piece: &Piece) -> bool {
@@ -129,7 +130,8 @@ fn relaxed(pieces: &[(Piece, Option<&Variable>)], strictness: Strictness) -> Vec
 impl<'p> Template<'p> {
     fn new(program: &'p Program, timestamps: &'p StampFormat, pieces: Vec<(Piece, Option<&'p Variable>)>) -> Self {
         let filter = Filter::new(&relaxed(&pieces, Strictness::Holes(0)));
-        Self { program, timestamps, filter, matchers: (0..pieces.len() + 3).map(|_| OnceLock::new()).collect(), pieces }
+        let matchers = (0..pieces.len() + 3).map(|_| OnceLock::new()).collect();
+        Self { program, timestamps, filter, matchers, pieces, example: OnceLock::new() }
     }
 
     /// The templates of `shape`, each after the number of its key if it has one.
@@ -188,7 +190,7 @@ impl<'p> Template<'p> {
     }
 
     /// A text that it matches, with a character that no other template has wherever it takes any text.
-    pub fn example(&self) -> Vec<u8> {
+    pub fn example(&self) -> &[u8] {
         let text = |piece: &Piece| match piece {
             Piece::Literal { bytes, .. } => bytes.clone(),
             Piece::Blanks { .. } | Piece::BlanksOrEnd => " ".into(),
@@ -199,7 +201,7 @@ impl<'p> Template<'p> {
             Piece::Shortest { .. } | Piece::Rest { .. } => "\x01".into(),
             Piece::End | Piece::Cell(_) => Vec::new(),
         };
-        self.pieces().flat_map(text).collect()
+        self.example.get_or_init(|| self.pieces().flat_map(text).collect())
     }
 
     /// If `text` matches at that strictness: what the piece at `position` has captured, if it is a hole; and where the

@@ -31,6 +31,7 @@ impl<'a> Lines<'a> {
     /// `ends` is a buffer, whose last use also tells how dense the lines are.
     pub fn new(chunk: &'a [u8], ends: &'a mut Vec<u32>) -> Self {
         let is_dense = ends.len() * 32 > chunk.len();
+        ends.reserve(if ends.is_empty() { chunk.len() / 8 + BLOCKS * BLOCK } else { 0 });
         if is_dense {
             find_feeds::<6>(chunk, ends)
         } else {
@@ -62,6 +63,8 @@ impl<'a> Iterator for Lines<'a> {
 }
 
 const BLOCK: usize = 64;
+/// Room is made for the line feeds of this many blocks at once.
+const BLOCKS: usize = 32;
 
 fn find_feeds<const USUAL: usize>(text: &[u8], found: &mut Vec<u32>) {
     #[cfg(target_arch = "x86_64")]
@@ -100,7 +103,6 @@ fn find_feeds_avx2<const USUAL: usize>(text: &[u8], found: &mut Vec<u32>) {
 /// simdjson does, since a branch on their number would often be mispredicted.
 #[inline(always)]
 fn collect<const USUAL: usize>(text: &[u8], found: &mut Vec<u32>, bits_of: impl Fn(&[u8; BLOCK]) -> u64) {
-    const BLOCKS: usize = 32;
     let ((blocks, rest), mut count, mut start) = (text.as_chunks(), 0, 0);
     for group in blocks.chunks(BLOCKS) {
         found.resize(found.len().max(count + BLOCKS * BLOCK), 0);

@@ -51,7 +51,7 @@ impl Interval {
 pub(super) struct Partners<F> {
     logs: Vec<Recent<F>>,
     /// The latest ones, oldest first. They go into `logs` only once an obligation could be concurrent with one of them.
-    unindexed: VecDeque<(F, Interval)>,
+    unindexed: Vec<(F, Interval)>,
     /// For each log, the latest end of their intervals. It tells quickly which of many logs have nothing concurrent.
     untils: Vec<i64>,
     latest: i64,
@@ -66,7 +66,7 @@ struct Recent<F> {
 
 impl<F: Eq + std::hash::Hash> Partners<F> {
     pub fn new() -> Self {
-        Self { logs: Vec::new(), unindexed: VecDeque::new(), untils: Vec::new(), latest: i64::MIN }
+        Self { logs: Vec::new(), unindexed: Vec::new(), untils: Vec::new(), latest: i64::MIN }
     }
 
     #[inline(never)]
@@ -96,13 +96,22 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
         self.unindexed.iter().for_each(|(fact, interval)| visit(fact, *interval));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, fact: F, interval: Interval, cx: &Context) {
-        while self.unindexed.front().is_some_and(|oldest| oldest.1.end(cx.kept.skew) <= cx.reached) {
-            self.unindexed.pop_front();
+        if self.unindexed.len() == self.unindexed.capacity() {
+            self.drop_past(cx);
+            self.unindexed.reserve(self.unindexed.len() + 64);
         }
-        self.unindexed.push_back((fact, interval));
+        self.unindexed.push((fact, interval));
         self.latest = self.latest.max(interval.until);
+    }
+
+    /// Drops the oldest unindexed ones that no further record can be concurrent with.
+    #[cold]
+    #[inline]
+    fn drop_past(&mut self, cx: &Context) {
+        let past = self.unindexed.iter().take_while(|oldest| oldest.1.end(cx.kept.skew) <= cx.reached).count();
+        self.unindexed.drain(..past);
     }
 
     #[inline]
@@ -146,9 +155,10 @@ impl<F: Eq + std::hash::Hash> Partners<F> {
         if interval.from >= self.latest && interval.point == 0 {
             return Ok(false);
         }
-        while let Some((fact, interval)) = self.unindexed.pop_front() {
-            self.index(sentence, fact, interval, cx);
-        }
+        self.drop_past(cx);
+        let mut unindexed = std::mem::take(&mut self.unindexed);
+        unindexed.drain(..).for_each(|(fact, interval)| self.index(sentence, fact, interval, cx));
+        self.unindexed = unindexed;
         let mut is_met = false;
         for ((Recent { facts, intervals, .. }, &until), log) in self.logs.iter_mut().zip(&self.untils).zip(0..) {
             let may_overlap = if log == interval.log { interval.point != 0 } else { interval.from < until };

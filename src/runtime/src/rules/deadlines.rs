@@ -30,7 +30,7 @@ pub(crate) struct Deadlines {
 
 impl Deadlines {
     /// Sets a deadline `duration` from now, or for now if that is negative. `timer` tells an owner's deadlines apart.
-    #[inline]
+    #[inline(never)]
     pub fn set(&mut self, owner: Id, timer: u32, duration: i64, cx: &mut Context) {
         if self.live_from.len() <= owner.index() {
             self.live_from.resize(owner.index() + 1, 0);
@@ -58,7 +58,6 @@ impl Deadlines {
     }
 
     /// Takes the earliest deadline that the clock has passed.
-    #[inline(always)]
     pub fn next_missed(&mut self, cx: &mut Context) -> Option<Deadline> {
         loop {
             let (queued, heaped) = (self.in_order.front(), self.out_of_order.peek().map(|first| &first.0));

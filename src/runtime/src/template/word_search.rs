@@ -23,8 +23,15 @@ pub fn has_word(text: &[u8], word: &[u8]) -> bool {
 pub(crate) fn contains<const BITS: u8>(text: &[u8], word: &[u8]) -> bool {
     let (Some(&first), Some(&last)) = (word.first(), word.last()) else { return true };
     let Some(last_start) = text.len().checked_sub(word.len()) else { return false };
-    let is_at = |start: usize| text[start..].iter().zip(word).all(|(byte, wanted)| byte | BITS == *wanted);
-    let Some(last_block) = last_start.checked_sub(15) else { return (0..=last_start).any(is_at) };
+    // In generated code, the adapters of iterators would not be inlined.
+    let is_at = |start: usize| {
+        let mut at = 0;
+        while at < word.len() && text[start + at] | BITS == word[at] {
+            at += 1;
+        }
+        at == word.len()
+    };
+    let Some(last_block) = last_start.checked_sub(15) else { return (0..last_start + 1).any(is_at) };
     let has = |at: usize, byte: u8| {
         let block = u8x16::from_array(*text[at..].first_chunk().expect("the last block ends with the text"));
         (block | u8x16::splat(BITS)).simd_eq(u8x16::splat(byte))

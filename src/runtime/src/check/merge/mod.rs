@@ -289,7 +289,7 @@ impl<'m> Merger<'m, '_, '_> {
             let until = if item.event.is_some() { interval.until } else { interval.from };
             let (batch, position, interval) = (batch as u32, position as u32, Interval { until, ..*interval });
             input.queue.push(
-                Merged { line, stamp: item.stamp, interval, reached: 0, batch, position, problem },
+                || Merged { line, stamp: item.stamp, interval, reached: 0, batch, position, problem },
                 item.event.is_some(),
             );
         }

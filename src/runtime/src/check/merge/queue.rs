@@ -60,11 +60,12 @@ impl Queue {
         self.ready.iter().chain(self.in_order.iter().chain(self.late.iter().map(|late| &late.0)).map(|it| &it.1))
     }
 
+    /// The `record` is made in its place, since to copy it takes longer than that.
     #[inline(always)]
-    pub fn push(&mut self, record: Merged, is_event: bool) {
+    pub fn push(&mut self, record: impl FnOnce() -> Merged, is_event: bool) {
         match self.window {
-            None => self.ready.push_back(record),
-            Some(window) => self.sort_in(record, is_event, window),
+            None => self.ready.extend(std::iter::once_with(record)),
+            Some(window) => self.sort_in(record(), is_event, window),
         }
     }
 
