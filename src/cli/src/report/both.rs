@@ -35,7 +35,7 @@ impl Format for Both<'_> {
         self.json.violation(violation, out)
     }
 
-    fn set_aside(&mut self, kind: &str, violation: Violation, out: &mut dyn Write) -> io::Result<()> {
+    fn set_aside(&mut self, kind: &'static str, violation: Violation, out: &mut dyn Write) -> io::Result<()> {
         self.json.set_aside(kind, violation, out)
     }
 

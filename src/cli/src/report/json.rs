@@ -1,5 +1,6 @@
 //! `--output json`: one object a line.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::ops::Range;
 
@@ -18,6 +19,8 @@ pub struct Json<'a> {
     line: Vec<u8>,
     digits: itoa::Buffer,
     name: String,
+    /// The kind, the rule and the file of the last violation, and the length of what they have put at the start of `line`.
+    head: (&'static str, u32, Cow<'a, str>, usize),
     /// The buffer for what goes into an id; and the last violation's line, with how often each id has come again there.
     identity: Vec<u8>,
     ids: (Option<Line>, foldhash::HashMap<u64, u64>),
@@ -64,6 +67,7 @@ impl<'a> Json<'a> {
             subject,
             name: subject.name(),
             line: Vec::new(),
+            head: Default::default(),
             identity: Vec::new(),
             ids: Default::default(),
             digits: itoa::Buffer::new(),
@@ -135,16 +139,20 @@ impl<'a> Json<'a> {
         id.wrapping_add(*counts.entry(id).and_modify(|count| *count += 1).or_insert(0))
     }
 
-    fn write(&mut self, kind: &str, violation: &Violation, out: &mut dyn Write) -> io::Result<()> {
+    fn write(&mut self, kind: &'static str, violation: &Violation, out: &mut dyn Write) -> io::Result<()> {
         let subject = self.subject;
         let locate =
             |line: Option<Line>| line.map(|line| subject.traces[line.trace()].locate_plainly(line.number())).unzip();
         let ((file, line), (since_file, since)) = (locate(violation.line), locate(violation.since));
-        self.line.clear();
-        self.text(r#"{"type":"#, Some(kind))?;
-        self.text(r#","rule":"#, Some(subject.rule_name(violation.site)))?;
-        let file = file.or(since_file.clone()).unwrap_or_else(|| self.name.clone().into());
-        self.text(r#","file":"#, Some(&*file))?;
+        let (rule, file) = (violation.site.rule, file.or(since_file.clone()).unwrap_or_else(|| self.name.clone().into()));
+        if (self.head.0, self.head.1, &self.head.2) != (kind, rule, &file) {
+            self.line.clear();
+            self.text(r#"{"type":"#, Some(kind))?;
+            self.text(r#","rule":"#, Some(subject.rule_name(violation.site)))?;
+            self.text(r#","file":"#, Some(&*file))?;
+            self.head = (kind, rule, file.clone(), self.line.len());
+        }
+        self.line.truncate(self.head.3);
         self.number(r#","line":"#, line);
         self.number(r#","since":"#, since);
         let start = self.line.len();
@@ -153,7 +161,9 @@ impl<'a> Json<'a> {
             self.text(if at == 0 { "" } else { "," }, Some(name))?;
             match value {
                 Value::Int(number) => self.number(":", Some(*number)),
-                Value::Str(text) if without_escapes(text).is_some() => self.text(":", Some(&text[..]))?,
+                Value::Str(text) if let Some(plain) = without_escapes(text) => {
+                    [":\"", plain, "\""].iter().for_each(|part| self.line.extend_from_slice(part.as_bytes()));
+                }
                 other => write_safely(&format!(":{}", key_value(other)), &mut self.line)?,
             }
         }
@@ -186,7 +196,7 @@ impl Format for Json<'_> {
         self.write("violation", &violation, out)
     }
 
-    fn set_aside(&mut self, kind: &str, violation: Violation, out: &mut dyn Write) -> io::Result<()> {
+    fn set_aside(&mut self, kind: &'static str, violation: Violation, out: &mut dyn Write) -> io::Result<()> {
         self.write(kind, &violation, out)
     }
 

@@ -279,7 +279,7 @@ pub trait Format: Send {
     fn violation(&mut self, violation: Violation, out: &mut dyn Write) -> io::Result<()>;
 
     /// A violation that does not count, because it is of this `kind`: known or withheld.
-    fn set_aside(&mut self, _kind: &str, _violation: Violation, _out: &mut dyn Write) -> io::Result<()> {
+    fn set_aside(&mut self, _kind: &'static str, _violation: Violation, _out: &mut dyn Write) -> io::Result<()> {
         Ok(())
     }
 

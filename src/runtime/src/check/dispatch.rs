@@ -20,7 +20,7 @@ const MAX_WAITING: usize = 256;
 
 /// Where there are several threads, it goes on until the chunk's findings also take this many bytes. So one thread can
 /// check a chunk that is full of violations while another reports those of the chunk before.
-const MAX_WAITING_BYTES: usize = 8 << 20;
+const MAX_WAITING_BYTES: usize = 1 << 20;
 
 /// The most positions in all queues together. A chunk whose events each go to many groups is routed in several parts.
 const MAX_ROUTED: usize = 1 << 18;
@@ -256,6 +256,7 @@ impl Outlet for GroupOutlet<'_, '_, '_, '_> {
         let last = if is_shared(scheduler, group, moment) { Moment { phase: Phase::Stamp, ..moment } } else { moment };
         let has_room = scheduler.is_parallel && progress.bytes < MAX_WAITING_BYTES;
         if waiting.len() >= MAX_WAITING && !has_room && waiting[0].moment <= last {
+            scheduler.is_flooded.store(scheduler.is_parallel, Relaxed);
             for (groups, lock) in scheduler.stages.iter().filter(|stage| stage.0.end > group) {
                 lock.wait(progress.dispatch.number);
                 progress.run_all(groups.start.max(group + 1)..groups.end, moment);

@@ -43,6 +43,8 @@ pub(super) struct Scheduler<'a> {
     /// The groups, in runs that share a lock.
     pub stages: Vec<(Range<usize>, TicketLock)>,
     pub is_parallel: bool,
+    /// A chunk has had more findings than can wait for another thread.
+    pub is_flooded: AtomicBool,
     sequencer: (TicketLock, Mutex<Sequencer>),
     collector: (TicketLock, Mutex<Collector<'a>>),
     pub quotes: Option<&'a Mutex<Quotes>>,
@@ -75,6 +77,7 @@ impl<'a> Scheduler<'a> {
             next_dues: groups.iter().map(|group| group.first_due.into()).collect(),
             stages: (0..count).map(stage).collect(),
             is_parallel: threads > 1,
+            is_flooded: AtomicBool::new(false),
             sequencer: (TicketLock::default(), Mutex::new(sequencer)),
             collector: (TicketLock::default(), Mutex::new(collector)),
             has_stopped: AtomicBool::new(false),

@@ -3,6 +3,7 @@
 //! Each thread reads a chunk, decodes it, and takes it through the scheduler's stages, so events never leave the core that
 //! decoded them.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, RwLock};
 use std::time::Instant;
 
@@ -13,6 +14,9 @@ use super::log::Log;
 use super::scheduler::Scheduler;
 use super::ticket::share_work;
 use crate::read::{Chunk, Format, Next, Schema, Scratch, Suspension};
+
+/// A chunk of this size has few enough findings to let them wait, even if each of its records is a violation.
+const FLOODED_CHUNK: usize = 32 << 10;
 
 struct Shared<'s, 'a> {
     engine: &'s dyn Engine,
@@ -55,6 +59,9 @@ impl Shared<'_, '_> {
                     drop(self.under_way.write());
                     // The chunks that were under way may have ended the check.
                     scheduler.wants_standstill().then(|| scheduler.standstill(engine, Vec::new(), || save(log)));
+                }
+                if scheduler.is_flooded.load(Relaxed) {
+                    log.limit_chunks(FLOODED_CHUNK);
                 }
                 *count += 1;
                 (self.under_way.read(), log.next(engine.line_tests(), &mut chunk), *count - 1, log.trace)

@@ -357,7 +357,10 @@ pub(crate) fn known(line: u64) -> Option<Line> {
 
 /// "a, b or c", without repeats.
 pub(crate) fn one_of(choices: &[String]) -> String {
-    let mut seen = std::collections::HashSet::new();
+    if let [only] = choices {
+        return only.clone();
+    }
+    let mut seen = foldhash::HashSet::default();
     let distinct: Vec<&str> = choices.iter().map(String::as_str).filter(|choice| seen.insert(*choice)).collect();
     match distinct.split_last() {
         None => "nothing more".into(),
