@@ -33,7 +33,7 @@ def dealt(whole: Path, count: int) -> list[Path]:
     lines = whole.read_text().splitlines()
 
     def part(number: int) -> Path:
-        return written(f"{whole.name}-{count}/part{number:04}x.csv", lambda: lines[number::count])
+        return written(f"{whole.name}-{count}/part{number:04}x{whole.suffix}", lambda: lines[number::count])
 
     return [part(number) for number in range(count)]
 
@@ -87,11 +87,11 @@ def paths(binary: Path) -> dict[str, Callable[[], tuple[Command, Command]]]:
     def beside_plain(rules: str, trace: Path, command: Command) -> tuple[Command, Command]:
         return command, check(rules, trace)
 
-    def merged(count: int) -> tuple[Command, Command]:
-        whole = trace_of("response.csv", EVENTS)
+    def merged(count: int, file: str = "response.csv") -> tuple[Command, Command]:
+        whole = trace_of(file, EVENTS)
         # Text would also look for the late answers.
         json = ["--output", "json"]
-        return check("response", "--merge", *dealt(whole, count), *json), check("response", whole, *json)
+        return check(whole.stem, "--merge", *dealt(whole, count), *json), check(whole.stem, whole, *json)
 
     def events(name: str) -> tuple[Command, Command]:
         return beside_plain(
@@ -126,6 +126,9 @@ def paths(binary: Path) -> dict[str, Callable[[], tuple[Command, Command]]]:
         "`--merge`, 20 files": lambda: merged(20),
         "`--merge`, 200 files": lambda: merged(200),
         "`--merge`, 1,000 files": lambda: merged(1000),
+        "`--merge`, 2 files of service": lambda: merged(2, "service.jsonl"),
+        "`--merge`, 20 files of service": lambda: merged(20, "service.jsonl"),
+        "`--merge`, 200 files of service": lambda: merged(200, "service.jsonl"),
         "`--report`, chat": lambda: beside_plain("chat", chat, check("chat", chat, "--report", FOLDER / "page.html")),
         "`--report`, file100": lambda: beside_plain(
             "file", files, check("file", files, "--report", FOLDER / "page.html")

@@ -133,6 +133,15 @@ fn a_record_beyond_the_limit_ends_the_check() {
 }
 
 #[test]
+fn violations_that_wait_for_another_thread_take_little_memory() {
+    let trace = numbered(200_000, "\n", |n| format!("a,{n}"));
+    for options in ["--max-memory 12M --threads 2", "--max-memory 32M --threads 16"] {
+        let checked = check("event a(x: int) rule r { never a(x) }", &trace, options);
+        assert!(checked.status == 1 && checked.out.contains("200,000 violations"), "{checked:?}");
+    }
+}
+
+#[test]
 fn obligations_beyond_the_memory_limit_end_the_check() {
     let rules = "event a(x: int) event b(x: int) rule r { after a(x) expect b(x) }";
     let checked =

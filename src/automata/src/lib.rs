@@ -110,6 +110,15 @@ impl Program {
         fields
     }
 
+    /// Whether matching a record of `source` may read a time that is not its timestamp.
+    pub fn reads_other_times(&self, source: usize) -> bool {
+        let is_other = |field: &Variable| !field.is_stamp() && field.ty.any(&|ty| *ty == Type::Time);
+        self.shapes[source].all().any(|shape| {
+            self.own_fields(shape).iter().any(is_other)
+                || shape.pieces.iter().any(|piece| matches!(piece, Piece::Time { captures: false, .. }))
+        })
+    }
+
     /// The fields that the fills of `shape` are for.
     pub fn own_fields(&self, shape: &Shape) -> &[Variable] {
         let all = shape.event.map_or(&self.shapes[shape.source].prefix_fields, |event| &self.events[event.0].fields);

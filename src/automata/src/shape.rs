@@ -17,6 +17,13 @@ pub struct Shapes {
     pub events: Option<(Matcher, Vec<Shape>)>,
 }
 
+impl Shapes {
+    /// Those of the prefix, and those of the events.
+    pub fn all(&self) -> impl Iterator<Item = &Shape> {
+        self.prefix.iter().chain(&self.events).flat_map(|each| &each.1)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub source: usize,

@@ -44,6 +44,8 @@ struct Fills<'p> {
     sources: Box<[Source]>,
     /// The field that is the record's timestamp, if the shape has it.
     stamp: Option<usize>,
+    /// Its fill, if another time may be read after it.
+    recalled: Option<&'p Fill>,
 }
 
 /// The commonest fills need no more than the number of their capture.
@@ -116,6 +118,7 @@ type Filled<'a> = Result<&'a mut [Field<'a>], Unreadable>;
 impl<'p> SourceShapes<'p> {
     fn new(program: &'p Program, source: usize) -> Self {
         let (shapes, format) = (&program.shapes[source], &program.outline.sources[source].timestamps);
+        let has_others = program.reads_other_times(source);
         let sources = |shape: &'p Shape| {
             let source = |(fill, variable): (&Fill, &Variable)| match (fill, &variable.ty) {
                 (&Fill::Digits(capture), Type::Int) => Source::Int(capture),
@@ -125,11 +128,14 @@ impl<'p> SourceShapes<'p> {
                 _ => Source::Other,
             };
             let prefix = (0..shape.event.map_or(0, |_| shapes.prefix_fields.len())).map(Source::Prefix);
-            let stamp = program.own_fields(shape).iter().position(Variable::is_stamp).map(|at| prefix.len() + at);
+            let own = program.own_fields(shape).iter().position(Variable::is_stamp);
+            let (stamp, recalled) =
+                (own.map(|at| prefix.len() + at), own.filter(|_| has_others).map(|at| &shape.fills[at]));
             Fills {
                 shape,
                 sources: prefix.chain(shape.fills.iter().zip(program.own_fields(shape)).map(source)).collect(),
                 stamp,
+                recalled,
             }
         };
         let choices =
@@ -210,6 +216,12 @@ impl<'p> Shapes<'p> {
                 };
                 // The timestamp counts even if another field cannot be read.
                 stamp = fills.stamp.map_or(NO_STAMP, |at| fields[at].word);
+                match fills.recalled {
+                    None => {}
+                    Some(&(Fill::Stamp(capture) | Fill::Text { capture, .. })) => stamps.recall(captures[capture].text),
+                    Some(&Fill::Key(key)) => stamps.recall(cells[key].unwrap_or_default()),
+                    Some(_) => _ = stamps.of_envelope(stamp),
+                }
                 found = Some((number, filled.map(|()| fields), end));
                 true
             },

@@ -141,7 +141,8 @@ impl Lookup {
     #[inline(always)]
     pub fn facts(&self, kind: usize, env: &Env, probe: &mut Probe<Tagged>, found: impl Fn()) -> Outcome {
         let wanted = (kind, self.values.get(env, Row::EMPTY)?);
-        let passes = |env: &Env, fact: &Tagged| Ok((fact.0 == kind && self.test.hold(env, &fact.1)?).then(&found).is_some());
+        let passes =
+            |env: &Env, fact: &Tagged| Ok((fact.0 == kind && self.test.hold(env, &fact.1)?).then(&found).is_some());
         if self.pick != Pick::Exact {
             let env = *env;
             return probe.find(self.pick, &wanted, self.limits.get(&env, Row::EMPTY), &|fact| passes(&env, fact));

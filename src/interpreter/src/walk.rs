@@ -18,9 +18,11 @@ pub struct Walk<'w> {
     pub threads: usize,
     /// Records before this line may be passed over. It may be raised meanwhile.
     pub first: &'w AtomicU64,
-    /// A chunk is decoded only if this holds of its first line's number and its text.
-    pub wants: &'w (dyn Fn(u64, &[u8]) -> bool + Sync),
+    pub wants: Wants<'w>,
 }
+
+/// A chunk is decoded only if this holds of its first line's number, its format and its text.
+pub type Wants<'w> = &'w (dyn Fn(u64, &dyn Format, &[u8]) -> bool + Sync);
 
 /// A chunk, with its events and their dates.
 pub struct Decoded<'d> {
@@ -48,7 +50,7 @@ impl<'w> Walk<'w> {
     /// Of all records, on one thread.
     pub fn new(program: &'w Program) -> Self {
         static START: AtomicU64 = AtomicU64::new(0);
-        Self { program, audits: &(), threads: 1, first: &START, wants: &|_, _| true }
+        Self { program, audits: &(), threads: 1, first: &START, wants: &|_, _, _| true }
     }
 
     /// Shows each record to `visit`, until that breaks off.
@@ -97,7 +99,7 @@ impl<'w> Walk<'w> {
                 let next = source.lock().expect("no reader panics").next(&shapes, &mut chunk, &first);
                 let Some((number, first_line, format)) = next else { return };
                 on_chunk(number);
-                if !needs_dates && !(self.wants)(first_line, chunk.text()) {
+                if !needs_dates && !(self.wants)(first_line, &*format, chunk.text()) {
                     order.0.wait(number);
                     order.0.pass(number);
                     continue;

@@ -48,6 +48,29 @@ fn a_history_has_the_events_of_its_own_key_however_long_ago() {
 }
 
 #[test]
+fn a_history_finds_its_key_however_the_record_spells_it() {
+    let (text, json) = ("= \"{} {k}\"", "= { e: \"{}\" }");
+    let cases = [
+        ("", "hex", text, "{} 0xbeef"),
+        ("", "int", "= \"{}\" with k = 77", "{}"),
+        ("", "int", "", "{},2.500E+03"),
+        ("", "int", "", r#"{"event": "{}", "k": 77e3}"#),
+        ("format json", "int", json, r#"{"e": "{}", "k": 0.77e5}"#),
+        ("format json", "str", json, r#"{"e": "{}", "k": 1e3}"#),
+        ("format json", "str", json, r#"{"e": "{}", "k": "\u0061nn"}"#),
+    ];
+    for (format, ty, shape, record) in cases {
+        let event = |name| format!("event {name}(k: {ty}) {}", shape.replace("{}", name));
+        let rules = format!("{format}\n{}\n{}\nrule r per k {{ before b require a unless b }}", event("a"), event("b"));
+        let line = |name| record.replace("{}", name) + "\n";
+        let other = if record.starts_with("{\"") { "{\"e\": \"other\"}\n" } else { "some other line\n" };
+        let trace = [line("a"), line("b"), other.repeat(20_000), line("b")].concat();
+        let folder = Folder::with(&[("f.mon", rules.as_bytes()), ("t", trace.as_bytes())]);
+        assert_eq!(histories(&page_of(&folder, "check f.mon t", b"")), ["1 2 20003!"], "{record}");
+    }
+}
+
+#[test]
 fn merged_traces_are_one_history_in_the_order_of_their_stamps() {
     let (a, b) = ("1 start 1\n3 done 1\n5 step 1\n", "2 step 1\n4 start 2\n6 start 1\n");
     let folder = Folder::with(&[("f.mon", JOBS.as_bytes()), ("a", a.as_bytes()), ("b", b.as_bytes())]);

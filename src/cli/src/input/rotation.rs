@@ -40,7 +40,8 @@ impl Name {
         // To compile the pattern and to find its groups takes long, and most names have no number where it would be.
         let ends_in_digit = |text: &str| text.ends_with(|c: char| c.is_ascii_digit());
         let has_number = ends_in_digit(name) || name.rsplit_once('.').is_some_and(|parts| ends_in_digit(parts.0));
-        let Some(parts) = (has_number && ROTATED.is_match(name.as_bytes())).then(|| ROTATED.captures(name.as_bytes())).flatten()
+        let Some(parts) =
+            (has_number && ROTATED.is_match(name.as_bytes())).then(|| ROTATED.captures(name.as_bytes())).flatten()
         else {
             return Self { log: path.with_file_name(name), age: Age::Current, is_archive, is_certain: true };
         };
@@ -78,7 +79,8 @@ pub fn logs(paths: &[PathBuf]) -> Vec<Vec<&Path>> {
     if let [only] = paths {
         return vec![vec![only]];
     }
-    let (mut families, here) = (HashMap::<PathBuf, Vec<(usize, Name)>>::default(), std::env::current_dir().unwrap_or_default());
+    let (mut families, here) =
+        (HashMap::<PathBuf, Vec<(usize, Name)>>::default(), std::env::current_dir().unwrap_or_default());
     for (at, name) in paths.iter().map(|path| Name::of(path)).enumerate() {
         families.entry(here.join(&name.log)).or_default().push((at, name));
     }

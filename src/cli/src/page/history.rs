@@ -15,7 +15,8 @@ use tracemon_compiler::automata::{Datum, Kind, Variable};
 use tracemon_compiler::eval::Field;
 use tracemon_compiler::syntax::{Atom, Expr, Name, Pattern, Sentence};
 use tracemon_interpreter::Event;
-use tracemon_interpreter::walk::{Record, Walk};
+use tracemon_interpreter::walk::{Record, Walk, Wants};
+use tracemon_runtime::read::{Form, Format};
 use tracemon_runtime::rules::{Line, Violation};
 use tracemon_runtime::value::Value;
 
@@ -285,7 +286,7 @@ pub fn gather(subject: &Subject, watches: &mut [Watch], reader: Reopen, lines: u
     let window = sources.iter().filter_map(|schema| schema.reorder).max();
     let goes_by_time = subject.is_merged() || window.is_some();
     let first = AtomicU64::new(0);
-    let walk_trace = |trace, wants: &(dyn Fn(u64, &[u8]) -> bool + Sync), visit: &mut (dyn FnMut(Position, Record) -> bool + Send)| {
+    let walk_trace = |trace, wants: Wants, visit: &mut (dyn FnMut(Position, Record) -> bool + Send)| {
         let (walk, mut count) = (Walk { threads: subject.threads, first: &first, wants, ..Walk::new(program) }, 0);
         let walked = reader(program, trace).map(|mut reader| {
             // Less is then decoded around each line that is wanted.
@@ -302,7 +303,7 @@ pub fn gather(subject: &Subject, watches: &mut [Watch], reader: Reopen, lines: u
     let shares_lines = sources.iter().any(|schema| schema.records.is_some() || !schema.element_keys.is_empty());
     for trace in (0..traces).filter(|_| goes_by_time || shares_lines) {
         let last = watches.iter().filter_map(|watch| place(watch.violation.line)).filter(|at| at.0 == trace).max();
-        walk_trace(trace, &|_, _| true, &mut |position, record| {
+        walk_trace(trace, &|_, _, _| true, &mut |position, record| {
             let at = Some((trace, position.2));
             let here = watches.iter_mut().filter(|watch| place(watch.violation.line) == at);
             here.for_each(|watch| watch.consider(program, position, &record));
@@ -325,9 +326,14 @@ pub fn gather(subject: &Subject, watches: &mut [Watch], reader: Reopen, lines: u
         // Far back only the events of a key are wanted, and most chunks do not have its text.
         let ways = || open.iter().flat_map(|watch| watch.ways());
         let is_far_back = open.iter().all(|watch| watch.has_since);
-        let texts = is_far_back.then(|| texts_of(program, subject.traces[trace].source, ways())).flatten();
+        let texts = |may_be_json| texts_of(program, subject.traces[trace].source, ways(), may_be_json);
+        let texts = [false, true].map(|may_be_json| is_far_back.then(|| texts(may_be_json)).flatten());
         let end = ranges.iter().map(|range| *range.end()).max();
-        let wants = |line, text: &[u8]| Some(line) > end || texts.as_ref().is_none_or(|texts| texts.is_match(text));
+        let is_text = sources[subject.traces[trace].source].form == Form::Text;
+        let wants = |line, format: &dyn Format, text: &[u8]| {
+            let texts = &texts[usize::from(!is_text && !format.is_table())];
+            Some(line) > end || texts.as_ref().is_none_or(|texts| texts.is_match(text))
+        };
         walk_trace(trace, &wants, &mut |position, record| {
             while ranges.pop_if(|range| *range.end() < record.line).is_some() {
                 first.store(ranges.last().map_or(0, |range| *range.start()), Relaxed);

@@ -28,42 +28,50 @@ pub fn texts_of<'w>(
     program: &Program,
     source: usize,
     ways: impl Iterator<Item = (usize, &'w Wanted<'w>)>,
+    may_be_json: bool,
 ) -> Option<Regex> {
-    let (shapes, form) = (&program.shapes[source], program.outline.sources[source].form);
+    if matches!(program.outline.sources[source].form, Form::Otlp | Form::Pcap) {
+        return None;
+    }
     let is_in_record = |kind: usize, at: usize| {
-        let all = shapes.prefix.iter().chain(&shapes.events).flat_map(|each| &each.1);
-        let fills = all.filter(|shape| shape.event.is_none_or(|event| event == EventId(kind))).flat_map(|shape| {
+        let shapes = program.shapes[source].all().filter(|shape| shape.event.is_none_or(|it| it == EventId(kind)));
+        let mut fills = shapes.flat_map(|shape| {
             let start = shape.event.map_or(0, |_| program.events[kind].fields.len() - shape.fills.len());
             shape.fills.get(at.checked_sub(start)?)
         });
-        !matches!(form, Form::Otlp | Form::Pcap)
-            && { fills }.all(|fill| !matches!(fill, Fill::Fixed(_) | Fill::Origin | Fill::Envelope))
+        fills.all(|fill| !matches!(fill, Fill::Fixed(_) | Fill::Origin | Fill::Envelope))
     };
     // JSON can write any letter as an escape.
     let mut texts = BTreeSet::from([r"\\u00".to_string()]);
     for (kind, way) in ways {
         let fields = way.iter().filter(|field| is_in_record(kind, field.0));
-        texts.extend(fields.filter_map(|field| spellings(field.1)).max_by_key(|texts| texts[0].len())?);
+        let word = fields.filter_map(|&(at, value)| word_of(&program.events[kind].fields[at].ty, value));
+        texts.extend(spellings(&word.max_by_key(String::len)?, may_be_json));
     }
     Regex::new(&Vec::from_iter(texts).join("|")).ok()
 }
 
-/// Regular expressions of which one matches wherever a record has `value`.
-fn spellings(value: &Value) -> Option<Vec<String>> {
-    match value {
-        // A spreadsheet may put a point among the digits, as in `2.500E+03`.
-        Value::Int(number) => {
-            let digits = number.unsigned_abs().to_string();
-            let with_point = (1..digits.len()).map(|at| format!(r"{}\.{}", &digits[..at], &digits[at..]));
-            Some([digits.clone()].into_iter().chain(with_point).collect())
-        }
-        // Any other character may be quoted or escaped.
-        Value::Str(text) => {
+/// The longest run of letters and digits in a value as it is written. Any other character may be quoted or escaped.
+fn word_of(ty: &Type, value: &Value) -> Option<String> {
+    match (ty.required(), value) {
+        (Type::Int | Type::Range(..), Value::Int(number)) => Some(number.unsigned_abs().to_string()),
+        (Type::Str, Value::Str(text)) => {
             let longest = text.split(|byte| !byte.is_ascii_alphanumeric()).max_by_key(|run| run.len())?;
-            Some(vec![String::from_utf8_lossy(longest).into()])
+            Some(String::from_utf8_lossy(longest).into())
         }
         _ => None,
     }
+}
+
+/// Regular expressions of which one matches wherever a record has `word`. A number may have a point among its digits, as
+/// in a spreadsheet's `2.500E+03`. In JSON, its exponent may also stand for its last zeros, as in `25e2`.
+fn spellings(word: &str, may_be_json: bool) -> Vec<String> {
+    if !word.bytes().all(|byte| byte.is_ascii_digit()) {
+        return vec![word.into()];
+    }
+    let digits = if may_be_json { word.trim_end_matches('0') } else { word };
+    let with_point = (1..digits.len()).map(|at| format!(r"{}\.{}", &digits[..at], &digits[at..]));
+    [digits.into()].into_iter().chain(with_point).collect()
 }
 
 /// The numbers of histories, by a line or by the hash of a field's value.

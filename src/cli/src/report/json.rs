@@ -144,7 +144,8 @@ impl<'a> Json<'a> {
         let locate =
             |line: Option<Line>| line.map(|line| subject.traces[line.trace()].locate_plainly(line.number())).unzip();
         let ((file, line), (since_file, since)) = (locate(violation.line), locate(violation.since));
-        let (rule, file) = (violation.site.rule, file.or(since_file.clone()).unwrap_or_else(|| self.name.clone().into()));
+        let (rule, file) =
+            (violation.site.rule, file.or(since_file.clone()).unwrap_or_else(|| self.name.clone().into()));
         if (self.head.0, self.head.1, &self.head.2) != (kind, rule, &file) {
             self.line.clear();
             self.text(r#"{"type":"#, Some(kind))?;

@@ -178,8 +178,9 @@ impl Writer<'_> {
     }
 
     fn shapes(&self, matcher: &Matcher, shapes: &[Shape]) -> Vec<String> {
-        let mut lines =
-            self.matcher(matcher, shapes[0].source, "r.stamps", &|number, reject| self.found(&shapes[number], number, reject));
+        let mut lines = self.matcher(matcher, shapes[0].source, "r.stamps", &|number, reject| {
+            self.found(&shapes[number], number, reject)
+        });
         lines.push("Ok(None)".into());
         lines
     }
@@ -197,6 +198,13 @@ impl Writer<'_> {
                 mismatches.push(format!("if field::is_misshapen(&{name}) {{ {reject} }}"));
             }
             if let Some(call) = read.as_mut().err().filter(|_| field.is_stamp()) {
+                let text = match fill {
+                    Fill::Stamp(capture) => Some(format!("c{capture}.text")),
+                    Fill::Text { capture, .. } => Some(format!("c{capture}")),
+                    _ => None,
+                };
+                let text = text.filter(|_| self.program.reads_other_times(shape.source));
+                stamp.extend(text.map(|text| format!("r.stamps.recall({text});")));
                 stamp.push(format!(
                     "let {name} = {}.map(|time| r.stamped(time));",
                     std::mem::replace(call, name.clone())

@@ -78,7 +78,9 @@ impl Filter {
             let regex = regex.get_or_init(|| Regex::checked(pattern, *any_case));
             regex.ends(&mut Search::default(), text, 0).next().is_some()
         };
-        self.start.may_be(Head::of(text)) && self.leading.as_ref().is_none_or(starts) && self.words.iter().all(|word| has_word(text, word))
+        self.start.may_be(Head::of(text))
+            && self.leading.as_ref().is_none_or(starts)
+            && self.words.iter().all(|word| has_word(text, word))
     }
 }
 

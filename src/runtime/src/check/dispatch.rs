@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::engine::Events;
 use super::group::{Origin, WorkItem};
 use super::scheduler::Scheduler;
+use crate::Value;
 use crate::read::{NO_STAMP, Unreadable};
 use crate::rules::{
     Context, Found, LONGEST_QUOTE, Line, Moment, Names, Outlet, Phase, Precedence, TraceError, Waiting,
@@ -32,6 +33,21 @@ struct Pending {
     group: usize,
     precedence: Precedence,
     found: Found,
+}
+
+/// About how much memory a waiting finding takes. A key with a collection is not measured, and counts as too much.
+fn bytes_of(found: &Found) -> usize {
+    let of_name = |(name, value): &(String, Value)| match value {
+        Value::Int(_) | Value::Float(_) | Value::Bool(_) | Value::Time(_) | Value::Duration(_) => name.len(),
+        Value::Str(text) => name.len() + text.len(),
+        Value::Word(word) => name.len() + word.len(),
+        _ => MAX_WAITING_BYTES,
+    };
+    let texts = found.as_ref().map_or_else(
+        |error| error.message.len(),
+        |it| it.message.len() + it.record.as_deref().map_or(0, <[u8]>::len) + it.key.iter().map(of_name).sum::<usize>(),
+    );
+    size_of::<Pending>() + texts
 }
 
 /// The scratch buffers that one thread reuses from chunk to chunk.
@@ -111,7 +127,8 @@ impl Dispatch<'_, '_> {
             routed = self.route(routed, queues);
             taken.clear();
             taken.resize(groups, 0);
-            let mut progress = Progress { dispatch: self, elapsed, queues, taken, waiting, leaving, bytes: 0, has_found, open };
+            let mut progress =
+                Progress { dispatch: self, elapsed, queues, taken, waiting, leaving, bytes: 0, has_found, open };
             let end = Moment::new(routed, Phase::Stamp);
             for (groups, lock) in &scheduler.stages {
                 lock.wait(number);
@@ -127,6 +144,10 @@ impl Dispatch<'_, '_> {
             if routed == len {
                 break;
             }
+        }
+        if has_found {
+            waiting.iter_mut().for_each(|queue| queue.shrink_to(MAX_WAITING));
+            leaving.shrink_to(MAX_WAITING);
         }
         let mut collector = scheduler.collector(number);
         collector.conclude(open.map(|position| self.excerpt(position)));
@@ -250,12 +271,16 @@ impl Outlet for GroupOutlet<'_, '_, '_, '_> {
         }
         let (progress, group) = (&mut *self.progress, self.group);
         let (scheduler, waiting) = (progress.dispatch.scheduler, &mut progress.waiting[group]);
-        let texts = found.as_ref().map_or(0, |it| it.message.len() + it.record.as_ref().map_or(0, |text| text.len()));
-        (progress.has_found, progress.bytes) = (true, progress.bytes + size_of::<Pending>() + texts);
+        (progress.has_found, progress.bytes) = (true, progress.bytes + bytes_of(&found));
         waiting.push_back(Pending { moment, group: scheduler.siblings[group].start, precedence, found });
         let last = if is_shared(scheduler, group, moment) { Moment { phase: Phase::Stamp, ..moment } } else { moment };
-        let has_room = scheduler.is_parallel && progress.bytes < MAX_WAITING_BYTES;
-        if waiting.len() >= MAX_WAITING && !has_room && waiting[0].moment <= last {
+        if waiting.len() < MAX_WAITING {
+            return;
+        }
+        if scheduler.is_parallel && progress.bytes < MAX_WAITING_BYTES {
+            // However many threads there are, only two chunks have this many at a time.
+            scheduler.wait_until_next(progress.dispatch.number);
+        } else if waiting[0].moment <= last {
             scheduler.is_flooded.store(scheduler.is_parallel, Relaxed);
             for (groups, lock) in scheduler.stages.iter().filter(|stage| stage.0.end > group) {
                 lock.wait(progress.dispatch.number);

@@ -240,8 +240,7 @@ fn run_engine(tests: &dyn LineTests, job: Job, start: Start) -> Summary {
     sequencer.restore(outline, &saved);
     readers.iter_mut().for_each(|reader| reader.keeps_head = goes_on);
     let mut restored = readers.iter_mut().zip(&mut saved.logs).enumerate();
-    let mut failure =
-        restored.find_map(|(at, (it, log))| Some((at, it.restore(take(&mut log.reader), tests).err()?)));
+    let mut failure = restored.find_map(|(at, (it, log))| Some((at, it.restore(take(&mut log.reader), tests).err()?)));
     let mut logs = Log::all(readers);
     let is_waiting = saved.logs.iter().flat_map(|log| &log.merged).any(|input| !input.waiting.is_empty());
     let is_sequence = logs.len() == 1 && !is_waiting && logs[0].is_sequence(tests);

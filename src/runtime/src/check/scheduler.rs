@@ -106,6 +106,11 @@ impl<'a> Scheduler<'a> {
         self.collector.1.lock().expect("no stage panics")
     }
 
+    /// Waits until the collector has at most one chunk to take before the one with this `number`.
+    pub fn wait_until_next(&self, number: u64) {
+        self.collector.0.wait(number.saturating_sub(1));
+    }
+
     /// Lets the sink catch up, and end the check if it must.
     pub fn leave(&self, number: u64, mut collector: MutexGuard<Collector>) {
         if !collector.pause() {

@@ -31,9 +31,9 @@ pub struct TicketLock {
 }
 
 impl TicketLock {
-    /// Returns once the ticket `number` is served. Its holder has the lock until it calls [`Self::pass`].
+    /// Returns once the ticket `number` is served, or has been. Its holder has the lock until it calls [`Self::pass`].
     pub fn wait(&self, number: u64) {
-        let is_waiting = || self.current.load(Ordering::Acquire) != number;
+        let is_waiting = || self.current.load(Ordering::Acquire) < number;
         (0..SPINS).take_while(|_| is_waiting()).for_each(|_| std::thread::yield_now());
         if is_waiting() {
             let mut sleepers = self.sleepers.lock().expect("counting does not panic");

@@ -85,7 +85,18 @@ pub fn decode<'a, D: Decoder>(
         line_feeds: lines.line_feeds() as u64,
     };
     let (source, zones) = (schema.number, Zones::default());
-    let reading = Reading { source, origin, envelope, stamps, arena, stamp: NO_STAMP, rest: 0, alternative: 0, zones };
+    let reading = Reading {
+        source,
+        origin,
+        envelope,
+        stamps,
+        arena,
+        stamp: NO_STAMP,
+        precision: 1,
+        rest: 0,
+        alternative: 0,
+        zones,
+    };
     let (values, audit) = (Values::new(schema), *audit);
     let source = Source { chunk, schema, audit, names, reading, values, unprefixed: None, has_familiar: false };
     let has_overlaps = overlaps.iter().any(|later| !later.is_empty());
@@ -114,7 +125,7 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
             if self.batch.precisions.len() != self.batch.items.len() {
                 self.batch.precisions.resize(self.batch.items.len(), 0);
             }
-            self.batch.precisions.push(self.source.reading.stamps.precision);
+            self.batch.precisions.push(self.source.reading.precision);
         }
         Item {
             line: line as u32,
@@ -272,8 +283,8 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
         self.decoder.out_of_line(move || {
             let mut attempt = |whole| {
                 let (record, decoded) = self.decoder.out_of_line(|| self.shaped(whole, trim_end(whole)));
-                let Reading { rest, alternative, stamp, .. } = &mut self.source.reading;
-                (record, decoded, (*rest, *alternative), std::mem::replace(stamp, NO_STAMP))
+                let Reading { rest, alternative, stamp, precision, .. } = &mut self.source.reading;
+                (record, decoded, (*rest, *alternative), (std::mem::replace(stamp, NO_STAMP), *precision))
             };
             let mut attempts = [attempt(all), attempt(first)];
             let takes_first = match (&attempts[0].1, &attempts[1].1) {
@@ -287,7 +298,7 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
             attempts.swap(0, takes_first.into());
             let [(record, mut decoded, prefix, stamp), (other, _, other_prefix, _)] = attempts;
             let reading = &mut self.source.reading;
-            ((reading.rest, reading.alternative), reading.stamp) = (prefix, stamp);
+            ((reading.rest, reading.alternative), (reading.stamp, reading.precision)) = (prefix, stamp);
             self.audit(line, record, &mut decoded);
             if let Ok(None) = decoded {
                 (self.source.reading.rest, self.source.reading.alternative) = other_prefix;

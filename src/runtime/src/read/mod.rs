@@ -136,8 +136,9 @@ pub struct Reading<'a> {
     pub stamps: &'a mut Stamps,
     /// Holds text that had to be unescaped or joined, for as long as the chunk lives.
     pub arena: &'a Arena,
-    /// The record's timestamp, or [`NO_STAMP`].
+    /// The record's timestamp, or [`NO_STAMP`]; and in a merge, how much time that leaves open.
     pub stamp: i64,
+    precision: i64,
     /// Where the text after the prefix starts, and the number of the prefix's alternative that has matched.
     pub rest: usize,
     pub alternative: usize,
@@ -158,10 +159,10 @@ impl Reading<'_> {
         self.stamped(time)
     }
 
-    /// Notes `time` as the record's timestamp.
+    /// Notes `time`, which `stamps` has read last, as the record's timestamp.
     #[inline(always)]
     pub fn stamped(&mut self, time: i64) -> i64 {
-        self.stamp = time;
+        (self.stamp, self.precision) = (time, self.stamps.precision);
         self.zones.add(self.stamps.kind);
         time
     }

@@ -294,7 +294,8 @@ impl<S: Sentence> Resumable for Expect<S> {
         }
         if const { S::HAS_HISTORY } {
             self.partners.each(&mut |fact, interval| {
-                let (points, timing) = (vec![Point::Fact(fact.clone())], Timing { times: interval.times(), ..Timing::default() });
+                let (points, timing) =
+                    (vec![Point::Fact(fact.clone())], Timing { times: interval.times(), ..Timing::default() });
                 snapshot.items.push(Item::new(ItemKind::Partner, S::Key::default(), points, timing));
             });
         }

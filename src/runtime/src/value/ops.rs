@@ -135,7 +135,11 @@ pub fn same(a: &[u8], b: &[u8]) -> bool {
 
 pub fn contains(text: &[u8], part: &[u8]) -> bool {
     // Only `memmem` is sure to take linear time.
-    if text.len() <= 256 { crate::template::contains::<0>(text, part) } else { memchr::memmem::find(text, part).is_some() }
+    if text.len() <= 256 {
+        crate::template::contains::<0>(text, part)
+    } else {
+        memchr::memmem::find(text, part).is_some()
+    }
 }
 
 /// Unwraps an optional value, where `none` is a fault.

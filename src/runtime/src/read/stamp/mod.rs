@@ -173,6 +173,13 @@ impl Stamps {
         time
     }
 
+    /// Makes the stamp that is all of `text` the last one again, after other times have been read.
+    pub fn recall(&mut self, text: &[u8]) {
+        let end = self.end;
+        self.scan(text.trim_ascii(), 0);
+        self.end = end;
+    }
+
     pub fn format(&self) -> &StampFormat {
         &self.format
     }
@@ -291,7 +298,6 @@ impl Stamps {
         self.kind = if self.zone.is_some() { Zones::KNOWN } else { Zones::MISSING };
         self.zone.as_ref().map_or(time, |zone| Some(zone::to_utc(zone, time?)))
     }
-
 }
 
 /// How much time a stamp leaves open. `unit` is what it counts if it is a number.

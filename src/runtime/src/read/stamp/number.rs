@@ -102,4 +102,3 @@ pub(super) fn fraction(text: &[u8], point: usize, unit: i64) -> (i64, usize) {
     }
     (part, if digits == 0 { point } else { point + 1 + digits })
 }
-

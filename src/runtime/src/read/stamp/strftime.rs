@@ -150,4 +150,3 @@ fn moment(read: &BrokenDownTime, lacks: Lacks) -> Option<i64> {
         Lacks::Date => Some(since_midnight),
     }
 }
-
