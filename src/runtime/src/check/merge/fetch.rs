@@ -1,7 +1,7 @@
 //! Reads and decodes the chunks of merged logs: when one is needed, or ahead of that on other threads.
 
 use std::sync::Mutex;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread::Scope;
 
 use crate::check::engine::Engine;
@@ -16,6 +16,10 @@ const CHUNK: (usize, usize) = (1 << 10, 64 << 10);
 
 /// How many chunks each further thread may be ahead, of all logs together. Each log has at least one.
 const AHEAD: usize = 8;
+
+fn ahead_in_each(logs: usize, threads: usize) -> usize {
+    (threads * AHEAD).div_ceil(logs.max(1))
+}
 
 /// What comes next in a log.
 pub(super) struct Fetched<'e> {
@@ -67,7 +71,7 @@ impl<'e> Decoding<'e> {
 /// What the threads share.
 pub(super) struct Logs<'e, 'a> {
     /// Each with where its chunks go that have been read ahead.
-    all: Vec<Mutex<(Log<'a>, Sender<Fetched<'e>>)>>,
+    all: Vec<Mutex<(Log<'a>, SyncSender<Fetched<'e>>)>>,
     /// The numbers of the logs that have room for another chunk.
     wanted: Mutex<Receiver<Vec<usize>>>,
 }
@@ -101,10 +105,18 @@ pub(super) struct Fetcher<'e> {
 }
 
 impl<'e> Fetcher<'e> {
-    pub fn new<'a>(engine: &'e dyn Engine, sources: &'e [Schema], logs: Vec<Log<'a>>) -> (Self, Logs<'e, 'a>) {
+    /// So many `threads` will read ahead.
+    pub fn new<'a>(
+        engine: &'e dyn Engine,
+        sources: &'e [Schema],
+        logs: Vec<Log<'a>>,
+        threads: usize,
+    ) -> (Self, Logs<'e, 'a>) {
         let (size, (wants, wanted)) = ((ALL_CHUNKS / logs.len().max(1)).clamp(CHUNK.0, CHUNK.1), mpsc::channel());
+        let ahead = ahead_in_each(logs.len(), threads);
         let share = |mut log: Log<'a>| {
-            let (sender, ready) = mpsc::channel();
+            // It is never full, since a chunk is wanted only for one that has been taken.
+            let (sender, ready) = mpsc::sync_channel(ahead);
             log.limit_chunks(size);
             (ready, Mutex::new((log, sender)))
         };
@@ -124,7 +136,7 @@ impl<'e> Fetcher<'e> {
         scope: &'s Scope<'s, '_>,
     ) {
         let (engine, count) = (self.decoding.engine, logs.all.len());
-        let ahead = (threads * AHEAD).next_multiple_of(count.max(1));
+        let ahead = count * ahead_in_each(count, threads);
         self.bundle.1 = ahead / (4 * threads).max(1);
         (0..ahead).for_each(|turn| self.want(turn % count));
         let work = move || {

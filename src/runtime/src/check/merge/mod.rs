@@ -104,11 +104,11 @@ pub(super) fn check<'a>(
     };
     let (inputs, is_finished) = (logs.iter().zip(0..).map(input).collect(), logs.iter().all(Log::is_finished));
     let sources = &scheduler.outline.sources;
-    let (mut fetcher, logs) = Fetcher::new(engine, sources, logs);
+    // What other threads have read ahead would be in no saved state.
+    let others = if is_finished && resume.is_none() { threads - 1 } else { 0 };
+    let (mut fetcher, logs) = Fetcher::new(engine, sources, logs, others);
     let checker = Mutex::new(Checker::new(engine, scheduler));
     std::thread::scope(|scope| {
-        // What other threads have read ahead would be in no saved state.
-        let others = if is_finished && resume.is_none() { threads - 1 } else { 0 };
         fetcher.start(&logs, sources, others, scope);
         let mut merger = Merger {
             engine,
