@@ -95,3 +95,64 @@ fn stamps_that_fall_by_hours_are_an_error_where_order_matters() {
         1
     );
 }
+
+#[test]
+fn only_a_local_time_can_be_in_the_hour_that_the_clocks_repeat() {
+    let rules = r#"prefix(time) = "{time} "
+        event used(expires: time) = "used {expires}"
+        rule fresh { never used(time, expires) if expires < time }"#;
+    let status = |log: &str| {
+        let folder = Folder::with(&[("f.mon", rules.as_bytes()), ("t", log.as_bytes())]);
+        folder.run("check f.mon t --timezone Europe/Berlin").status
+    };
+    assert_eq!(status("2026-10-25T00:30:00Z used 2026-10-25T00:10:00Z\n"), 1);
+    assert_eq!(status("1792888200 used 1792887000\n"), 1);
+    assert_eq!(status("2026-10-25T02:30:00 used 2026-10-25T02:10:00\n"), 0);
+}
+
+const GRANTS: &str = "rule r { before use_it require grant }";
+
+/// The logs `a` and `b`, which were last written to on these days since 1970.
+fn dated(rules: &str, logs: [(&str, u64); 2]) -> Folder {
+    let rules = format!("{rules}\n{GRANTS}");
+    let folder = Folder::with(&[("f.mon", rules.as_bytes()), ("a", logs[0].0.as_bytes()), ("b", logs[1].0.as_bytes())]);
+    for (name, (_, day)) in ["a", "b"].into_iter().zip(logs) {
+        let file = File::options().write(true).open(folder.path(name)).unwrap();
+        file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(day * 86_400)).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn one_log_does_not_put_another_into_the_repeated_hour() {
+    let rules = r#"timestamps "%b %e %T" in "Europe/Berlin"
+        prefix(time) = "{time} "
+        event grant = "grant"
+        event use_it = "use""#;
+    let november_2026 = 20_760;
+    let folder = dated(rules, [("Oct 25 02:30:00 grant\n", november_2026), ("Oct 25 02:10:00 use\n", november_2026)]);
+    assert_eq!(folder.run("check f.mon --merge a b").status, 1);
+}
+
+#[test]
+fn the_date_of_a_copy_does_not_move_one_source_by_a_year() {
+    let sources = |first: &str| {
+        format!(
+            r#"source a {{ timestamps {first} prefix(time) = "{{time}} " event grant = "grant" }}
+               source b {{ timestamps "%b %e %T" prefix(time) = "{{time}} " event use_it = "use" }}"#
+        )
+    };
+    let (april_2025, april_2026, used) = (20_180, 20_545, "Mar  1 10:00:05 use\n");
+    let check = |first: &str, granted: &str, day| {
+        dated(&sources(first), [(granted, april_2025), (used, day)]).run("check f.mon a=a b=b --timezone UTC")
+    };
+    assert_eq!(check(r#""%b %e %T""#, "Mar  1 10:00:09 grant\n", april_2026).status, 1);
+    assert_eq!(check("iso", "2025-03-01T10:00:09 grant\n", april_2025).status, 1);
+    check("iso", "2025-03-01T10:00:09 grant\n", april_2026).assert_refused("taken from its file's date");
+}
+
+#[test]
+fn a_number_in_a_row_has_a_zone_whatever_was_read_before() {
+    let logs = [("grant,2026-03-01T10:00:00\n", 0), ("use_it,1772359206\n", 0)];
+    dated("event grant(time) event use_it(time)", logs).run("check f.mon --merge a b").assert_refused("`--timezone`");
+}

@@ -36,6 +36,17 @@ pub(super) fn without_year(month: i8, day: i8, since_midnight: i64) -> Option<i6
     Some(day_of_year * SLOT + 2 * DAY + since_midnight)
 }
 
+/// A local time that occurs twice is decoded as this much before its first moment. That puts it before [`NO_CLOCKS`].
+const REPEATED: i64 = 100_000 * DAY;
+/// 1833, when no clock was put back yet.
+const NO_CLOCKS: i64 = -50_000 * DAY;
+
+/// Decodes a `local` time in `zone`, for [`Calendar::place`].
+pub(super) fn in_zone(zone: &TimeZone, local: i64) -> i64 {
+    let (first, is_repeated) = zone::to_utc(zone, local);
+    first.checked_sub(REPEATED).filter(|&marked| is_repeated && marked < NO_CLOCKS).unwrap_or(first)
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Year {
     start: i64,
@@ -66,6 +77,8 @@ pub struct Calendar {
     is_always_leap: bool,
     /// When the trace was last written to. Its first stamp is not after that.
     written: i64,
+    /// A moment of another log without years. If there is one, the first stamp is placed near it instead.
+    other_log: Option<i64>,
     /// Decoded times from the previous one on that need no new decision, and what must be added to them.
     settled: (Range<i64>, i64),
 }
@@ -105,12 +118,17 @@ impl Calendar {
         let written = written.unwrap_or_else(SystemTime::now).duration_since(SystemTime::UNIX_EPOCH);
         let written = written.unwrap_or_default().as_nanos().try_into().unwrap_or(i64::MAX);
         let year_before = Year { start: FIRST_DAY - year.len(), ..year };
-        Self { lacks, previous: None, year, year_before, zone, is_always_leap: false, written, settled: (0..0, 0) }
+        Self { lacks, previous: None, year, year_before, zone, is_always_leap: false, written, other_log: None, settled: (0..0, 0) }
     }
 
     /// One for a log that is merged with those of other sources, whose stamps may have years.
     pub fn with_real_years(self) -> Self {
         Self { zone: self.zone.or((self.lacks == Lacks::Year).then_some(TimeZone::UTC)), ..self }
+    }
+
+    /// Has it choose its first year by the first of the `others` that lacks years too.
+    pub(crate) fn near<'c>(self, others: impl Iterator<Item = &'c Self>) -> Self {
+        Self { other_log: others.filter(|other| other.lacks == Lacks::Year).find_map(|other| other.previous), ..self }
     }
 
     pub fn makes_dates_up(&self) -> bool {
@@ -149,35 +167,36 @@ impl Calendar {
 
     fn decide(&mut self, decoded: i64) -> i64 {
         let (day, since_midnight) = (decoded / SLOT, decoded % SLOT - 2 * DAY);
-        let moment = match (self.lacks, self.previous) {
-            (Lacks::Nothing, _) => decoded,
+        let repeat_of = |moment| zone::repeat_of(self.zone.as_ref()?, moment);
+        let first = match (self.lacks, self.previous, &self.zone) {
+            _ if decoded < NO_CLOCKS && repeat_of(decoded + REPEATED).is_some() => decoded + REPEATED,
+            (Lacks::Nothing, ..) => return decoded,
             // Of several formats, this one has a year.
-            (Lacks::Year, _) if day > 366 => decoded,
-            (Lacks::Date, None) => FIRST_DAY + decoded,
-            (Lacks::Date, Some(previous)) => {
-                previous.saturating_add((decoded.saturating_sub(previous) % DAY + DAY + DAY / 2) % DAY - DAY / 2)
+            (Lacks::Year, ..) if day > 366 => return decoded,
+            (Lacks::Year, _, Some(zone)) => self.in_real_year(zone, day, since_midnight),
+            (Lacks::Year, _, None) => return self.advance_in_year(day, since_midnight),
+            (Lacks::Date, None, _) => return FIRST_DAY + decoded,
+            (Lacks::Date, Some(previous), _) => {
+                return previous.saturating_add((decoded.saturating_sub(previous) % DAY + DAY + DAY / 2) % DAY - DAY / 2);
             }
-            (Lacks::Year, _) => match &self.zone {
-                Some(zone) => self.in_real_year(zone, day, since_midnight),
-                None => self.advance_in_year(day, since_midnight),
-            },
         };
-        // A stamp that is well behind, in the hour that the clocks repeat in autumn, is from its second run.
-        let is_behind = self.previous.is_some_and(|previous| moment < previous.saturating_sub(60 * SECOND));
-        self.zone.as_ref().filter(|_| is_behind).and_then(|zone| zone::repeat_of(zone, moment)).unwrap_or(moment)
+        // A local time that is well behind, in the hour that the clocks repeat in autumn, is from its second run.
+        let is_behind = self.previous.is_some_and(|previous| first < previous.saturating_sub(60 * SECOND));
+        is_behind.then(|| repeat_of(first)).flatten().unwrap_or(first)
     }
 
     /// A zone's offset depends on the year, so here it cannot be made up.
     fn in_real_year(&self, zone: &TimeZone, day: i64, since_midnight: i64) -> i64 {
-        let near = self.previous.unwrap_or(self.written);
+        let known = self.previous.or(self.other_log);
+        let near = known.unwrap_or(self.written);
         let this_year = Offset::UTC.to_datetime(zone::timestamp(near)).year();
         let in_year = |year: i16| {
             let first = Date::new(year, 1, 1).ok()?;
             let year = Year { start: midnight(first)?, is_leap: first.in_leap_year() };
-            let is_possible = day != LEAP_DAY || year.is_leap || self.previous.is_some();
-            is_possible.then(|| zone::to_utc(zone, year.moment(day, since_midnight)))
+            let is_possible = day != LEAP_DAY || year.is_leap || known.is_some();
+            is_possible.then(|| zone::to_utc(zone, year.moment(day, since_midnight)).0)
         };
-        let moment = match self.previous {
+        let moment = match known {
             Some(_) => (this_year - 1..=this_year + 1).filter_map(in_year).min_by_key(|moment| moment.abs_diff(near)),
             None => (0..=this_year + 1).rev().filter_map(in_year).find(|&moment| moment <= near.saturating_add(DAY)),
         };

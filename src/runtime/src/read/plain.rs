@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use wide::u8x16;
 
 use super::csv::{self, Cells};
-use super::{Reading, Unreadable, field};
+use super::{Reading, Unreadable, Zones, field};
 use crate::template;
 
 /// The fields of one plain record. A decoder asks for them in the order of their declaration.
@@ -202,7 +202,7 @@ impl<'a> Plain<'a> for Row<'a> {
             && !super::stamp::BASIC_DATES.contains(&count)
             && let Some(time) = count.checked_mul(unit)
         {
-            r.stamps.precision = unit;
+            (r.stamps.kind, r.stamps.precision) = (Zones::KNOWN, unit);
             return Ok(time);
         }
         self.at = start;

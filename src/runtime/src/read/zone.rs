@@ -82,7 +82,7 @@ pub(super) fn offset(name: &[u8], local: i64, own: Option<&TimeZone>) -> Option<
     if let Some(seconds) = numeric(text).or_else(|| [0, -1, 1, -182, 182].into_iter().find_map(in_own)) {
         return Some((seconds, Zones::KNOWN));
     } else if text.contains('/') {
-        return Some((offset_at(&TimeZone::get(text).ok()?, local), Zones::KNOWN));
+        return Some((offset_at(&TimeZone::get(text).ok()?, local).0, Zones::KNOWN));
     }
     let is_ambiguous = matches!(name, b"CST" | b"CDT" | b"IST" | b"AST" | b"ADT" | b"SST");
     Some((60 * minutes_of(name)?, if is_ambiguous { Zones::AMBIGUOUS } else { Zones::KNOWN }))
@@ -139,17 +139,18 @@ fn offsets(zone: &TimeZone, local: i64) -> AmbiguousOffset {
     zone.to_ambiguous_timestamp(Offset::UTC.to_datetime(timestamp(local))).offset()
 }
 
-/// The offset in seconds when the clocks of `zone` show `local`. If they show it twice, the first time counts.
-fn offset_at(zone: &TimeZone, local: i64) -> i32 {
-    let (AmbiguousOffset::Unambiguous { offset }
-    | AmbiguousOffset::Gap { before: offset, .. }
-    | AmbiguousOffset::Fold { before: offset, .. }) = offsets(zone, local);
-    offset.seconds()
+/// The offset in seconds when the clocks of `zone` first show `local`, and whether they show it twice.
+fn offset_at(zone: &TimeZone, local: i64) -> (i32, bool) {
+    match offsets(zone, local) {
+        AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Gap { before: offset, .. } => (offset.seconds(), false),
+        AmbiguousOffset::Fold { before, .. } => (before.seconds(), true),
+    }
 }
 
-/// The moment at which the clocks of `zone` first show `local`.
-pub(super) fn to_utc(zone: &TimeZone, local: i64) -> i64 {
-    local.saturating_sub(i64::from(offset_at(zone, local)) * SECOND)
+/// The moment at which the clocks of `zone` first show `local`, and whether they show it twice.
+pub(super) fn to_utc(zone: &TimeZone, local: i64) -> (i64, bool) {
+    let (seconds, is_repeated) = offset_at(zone, local);
+    (local.saturating_sub(i64::from(seconds) * SECOND), is_repeated)
 }
 
 /// The later moment at which the clocks of `zone` show the same as at `moment`, because they were put back.

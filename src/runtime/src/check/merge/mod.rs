@@ -26,6 +26,7 @@ use super::saved::{Position, Saved};
 use super::scheduler::Scheduler;
 use crate::read::{Calendar, Lacks, NO_STAMP, ReadError, Schema, Suspension};
 use crate::rules::{Interval, prefetch};
+use crate::value::DAY;
 
 /// Where reading on keeps nobody waiting, this many records are merged before they are checked.
 const BATCH: usize = 4096;
@@ -224,11 +225,28 @@ impl<'m> Merger<'m, '_, '_> {
             Ok(Batch::End) if input.has_records && input.calendar.is_none() && !is_alone => refusal(
                 "no record of this trace has a readable stamp, so it cannot be merged; `tracemon events` shows why",
             ),
+            Ok(Batch::End) if self.is_year_doubtful(number) => refusal(
+                "this trace ends over half a year before one without years starts, whose year is taken from its \
+                 file's date; if that file is a copy, set its date, as with `touch -d 2026-03-02 FILE`",
+            ),
             Ok(Batch::End) => Ok(()),
             Err(error) => Err(error),
         };
         self.inputs[number].end = Some(end);
         self.inputs[number].queue.settle(i64::MAX);
+    }
+
+    /// Whether the log that has just `ended` is the last with years, and one without starts long after all of those.
+    fn is_year_doubtful(&self, ended: usize) -> bool {
+        let lacks = |input: &Input| input.schema.timestamps.lacks();
+        let dated = || self.inputs.iter().enumerate().filter(|(_, input)| lacks(input) == Lacks::Nothing);
+        let starts = self.inputs.iter().filter(|input| lacks(input) == Lacks::Year);
+        let starts = starts.filter_map(|input| Some(input.queue.ready.front()?.interval.from));
+        self.calendars.len() > 1
+            && lacks(&self.inputs[ended]) == Lacks::Nothing
+            && dated().all(|(number, input)| number == ended || input.end.is_some())
+            && (dated().filter(|it| it.1.calendar.is_some()).map(|it| it.1.interval.from).max().zip(starts.max()))
+                .is_some_and(|(end, start)| start.saturating_sub(end) > 183 * DAY)
     }
 
     /// Puts the records of a batch into their log's queue; or `only` those that a [saved chunk](super::saved::SavedChunk)
@@ -249,12 +267,12 @@ impl<'m> Merger<'m, '_, '_> {
         let first_stamp = || (0..events.len()).map(|at| events.item(at).stamp).find(|&stamp| stamp != NO_STAMP);
         if let Some(stamp) = input.calendar.is_none().then(first_stamp).flatten() {
             let own = if self.calendars.len() > 1 { fresh.with_real_years() } else { fresh };
-            let mut own = if own.makes_dates_up() { own.for_order() } else { own };
+            // Stamps without a year or a date are placed near those of the first such log.
+            let is_made_up = own.makes_dates_up();
+            let mut own = if is_made_up { own.for_order() } else { own.near(self.calendars.iter().flatten()) };
             own.advance(stamp);
-            // Stamps without a year or a date are placed near those of the source's first log.
-            let is_whole = schema.timestamps.lacks() == Lacks::Nothing;
-            input.calendar =
-                Some(if is_whole { own } else { self.calendars[schema.number].get_or_insert(own).clone() });
+            let first = self.calendars[schema.number].get_or_insert_with(|| own.clone());
+            input.calendar = Some(if is_made_up { first.clone() } else { own });
         }
         // Made-up dates depend on all logs, so the sequencer settles those.
         let mut calendar = input.calendar.as_mut().filter(|calendar| calendar.is_needed());

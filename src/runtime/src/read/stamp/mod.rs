@@ -14,7 +14,7 @@ use number::{fraction, is_basic_date, is_day_number, number};
 use strftime::with_zone_as;
 
 use super::Schema;
-use super::calendar::Lacks;
+use super::calendar::{self, Lacks};
 use super::zone::{self, Zones};
 use crate::value::{DAY, SECOND};
 
@@ -170,6 +170,9 @@ impl Stamps {
     /// Takes `time`, which a container runtime has written, for the last stamp.
     pub fn of_envelope(&mut self, time: i64) -> i64 {
         (self.kind, self.precision) = (Zones::KNOWN, 1);
+        // A stamp that is the same as the last one would not set those again.
+        self.last.0.clear();
+        self.last_fraction = None;
         time
     }
 
@@ -211,8 +214,8 @@ impl Stamps {
             StampFormat::Several(_) => self.any_alternative(window, at),
         }?;
         self.end = end;
-        if self.notes_precision {
-            self.precision = precision(&text[at..end], self.format.unit().unwrap_or(SECOND));
+        if let Some(unit) = self.format.unit().filter(|_| self.notes_precision) {
+            self.precision = number::precision(&text[at..end], unit);
         }
         Some((Stamp { text: &text[at..end], value }, end))
     }
@@ -220,12 +223,12 @@ impl Stamps {
     #[inline(never)]
     fn any_alternative(&mut self, text: &[u8], at: usize) -> Scanned {
         let scan = |each: &mut Self| {
-            (each.is_table, each.refuses_small_numbers) = (self.is_table, true);
-            each.scan(text, at).map(|(stamp, end)| (stamp.value, end, each.kind))
+            (each.is_table, each.notes_precision, each.refuses_small_numbers) = (self.is_table, self.notes_precision, true);
+            each.scan(text, at).map(|(stamp, end)| (stamp.value, end, (each.kind, each.precision)))
         };
         let found = self.alternatives.iter_mut().rev().filter_map(scan);
-        let (value, end, kind) = found.max_by_key(|(value, end, _)| (value.is_some(), *end))?;
-        self.kind = kind;
+        let (value, end, traits) = found.max_by_key(|(value, end, _)| (value.is_some(), *end))?;
+        (self.kind, self.precision) = traits;
         Some((value, end))
     }
 
@@ -296,25 +299,7 @@ impl Stamps {
     #[inline(always)]
     fn local(&mut self, time: Option<i64>) -> Option<i64> {
         self.kind = if self.zone.is_some() { Zones::KNOWN } else { Zones::MISSING };
-        self.zone.as_ref().map_or(time, |zone| Some(zone::to_utc(zone, time?)))
-    }
-}
-
-/// How much time a stamp leaves open. `unit` is what it counts if it is a number.
-#[inline(never)]
-fn precision(text: &[u8], unit: i64) -> i64 {
-    let with_fraction = |rest: &[u8], unit: i64| {
-        let digits = rest.iter().skip(1).take_while(|byte| byte.is_ascii_digit()).count();
-        let is_fraction = matches!(rest, [b'.' | b',' | b':', ..]);
-        if is_fraction { (unit / 10_i64.pow(digits.min(9) as u32)).max(1) } else { unit }
-    };
-    // In `01/Jan/2027:00:13:58`, the first colon is not within the time of day.
-    let starts_hour = |colon: &usize| *colon < 3 || !text[colon - 3].is_ascii_digit();
-    let mut colons = text.iter().enumerate().filter(|each| *each.1 == b':').map(|each| each.0);
-    match colons.find(starts_hour).map(|colon| &text[colon..]) {
-        Some([_, _, _, b':', _, _, rest @ ..]) => with_fraction(rest, SECOND),
-        Some(_) => 60 * SECOND,
-        None => text.iter().rposition(|&byte| byte == b'.').map_or(unit, |point| with_fraction(&text[point..], unit)),
+        self.zone.as_ref().map_or(time, |zone| Some(calendar::in_zone(zone, time?)))
     }
 }
 
@@ -399,5 +384,36 @@ mod tests {
             }
         }
         assert!(reused > 10);
+    }
+
+    #[test]
+    fn a_stamp_is_as_precise_as_its_last_digit() {
+        const MILLI: i64 = SECOND / 1000;
+        let written = |format| StampFormat::strftime(format).unwrap();
+        let several = StampFormat::Several(vec![StampFormat::Standard, StampFormat::Scaled(MILLI)]);
+        let cases = [
+            (written("%Y%m%dT%H%M%S%.f%:z"), "20260301T100005.120+00:00", MILLI),
+            (written("%Y%m%d%H%M%S%3f"), "20260301100005000", MILLI),
+            (written("%F %-H:%-M:%-S%.f"), "2026-03-01 10:0:5.1", 100 * MILLI),
+            (written("%F %T%.f"), "2026-03-01 10:00:05", SECOND),
+            (written("%Y:%m:%d %H:%M:%S"), "2026:03:01 10:00:05", SECOND),
+            (written("%F-%H.%M.%S"), "2026-03-01-10.00.05", SECOND),
+            (written("%Y%m%d%H%M"), "202603011000", 60 * SECOND),
+            (written("%F %H"), "2026-03-01 10", 3600 * SECOND),
+            (written("%d.%m.%Y"), "01.03.2026", SECOND),
+            (written("%s"), "1772359205", SECOND),
+            (written("%s%.f"), "1772359205.120", MILLI),
+            (StampFormat::Standard, "1772359205120e-3", MILLI),
+            (StampFormat::Standard, "1.772359205e9", SECOND),
+            (StampFormat::Standard, "1.7e9", SECOND),
+            (StampFormat::Scaled(MILLI), "1772359205120.0", MILLI / 10),
+            (several.clone(), "1772359205120", MILLI),
+            (several, "2026-03-01T10:00+00:00", 60 * SECOND),
+        ];
+        for (format, text, precision) in cases {
+            let mut stamps = Stamps { notes_precision: true, ..Stamps::new(format) };
+            assert_eq!(stamps.scan(text.as_bytes(), 0).map(|found| found.1), Some(text.len()), "{text}");
+            assert_eq!(stamps.precision, precision, "{text}");
+        }
     }
 }

@@ -102,3 +102,14 @@ pub(super) fn fraction(text: &[u8], point: usize, unit: i64) -> (i64, usize) {
     }
     (part, if digits == 0 { point } else { point + 1 + digits })
 }
+
+/// How much time a number of `unit`s leaves open: what its last digit is worth.
+#[inline(never)]
+pub(super) fn precision(number: &[u8], unit: i64) -> i64 {
+    let mark = number.iter().position(|byte| b"eE".contains(byte)).unwrap_or(number.len());
+    let places = number[..mark].iter().position(|&byte| byte == b'.').map_or(0, |point| mark - point - 1);
+    let exponent = template::int(number, mark + 1).map_or(0, |(exponent, _)| exponent.value);
+    // A writer that uses an exponent drops a whole number's last zeros, so those say nothing.
+    let finer = (places as i64).saturating_sub(exponent).clamp(0, 18);
+    (unit / 10_i64.pow(finer as u32)).max(1)
+}

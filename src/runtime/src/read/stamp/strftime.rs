@@ -63,6 +63,9 @@ impl Stamps {
         };
         let nanos = read.subsec_nanosecond().filter(|_| read.timestamp().is_none() && len < text.len()).map(i64::from);
         let fraction = nanos.and_then(|nanos| Some((fraction_in(&text[..len], nanos, format)?, nanos)));
+        if self.notes_precision {
+            self.precision = precision(format, &text[..len], &read);
+        }
         let mut value = moment(&read, lacks);
         if !name.is_empty() {
             // Without a date, any recent one shows which names the user's zone has.
@@ -80,6 +83,24 @@ impl Stamps {
         self.last_fraction = fraction.and_then(|(digits, nanos)| Some((digits, value?.checked_sub(nanos)?)));
         Some((value, len))
     }
+}
+
+/// How much time `stamp` leaves open, which has been `read` in this format. A date alone means the second at midnight.
+fn precision(format: &str, stamp: &[u8], read: &BrokenDownTime) -> i64 {
+    let Some(nanos) = read.subsec_nanosecond() else {
+        return match (read.timestamp().is_some(), read.hour(), read.minute(), read.second()) {
+            (false, Some(_), None, None) => 3600 * SECOND,
+            (false, _, Some(_), None) => 60 * SECOND,
+            _ => SECOND,
+        };
+    };
+    // jiff does not say which digits are the fraction. Its last one is the last digit whose change changes it.
+    let worth = |at: usize| {
+        let mut changed = stamp.to_vec();
+        changed[at] ^= 1;
+        Some(parse(format, &changed)?.0.subsec_nanosecond()?.abs_diff(nanos)).filter(|&difference| difference > 0)
+    };
+    (0..stamp.len()).rev().filter(|&at| stamp[at].is_ascii_digit()).find_map(worth).map_or(SECOND, i64::from)
 }
 
 /// What up to nine digits after a decimal point are worth.
