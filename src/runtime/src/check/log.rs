@@ -42,7 +42,7 @@ impl<'a> Log<'a> {
 
     /// Has it ask for no more than `size` bytes at once.
     pub fn limit_chunks(&mut self, size: usize) {
-        self.readers.iter_mut().for_each(|reader| reader.chunk_size = reader.chunk_size.min(size));
+        self.readers[0].chunk_limit = size;
     }
 
     /// Whether its records can be checked as they come: they need no sorting, and none are concurrent. A log of plain
@@ -72,6 +72,7 @@ impl<'a> Log<'a> {
         loop {
             match self.readers[0].next(tests, chunk)? {
                 Next::End if self.readers.len() > 1 => {
+                    self.readers[1].chunk_limit = self.readers[0].chunk_limit;
                     self.readers.pop_front();
                     self.trace += 1;
                 }

@@ -118,7 +118,17 @@ impl Calendar {
         let written = written.unwrap_or_else(SystemTime::now).duration_since(SystemTime::UNIX_EPOCH);
         let written = written.unwrap_or_default().as_nanos().try_into().unwrap_or(i64::MAX);
         let year_before = Year { start: FIRST_DAY - year.len(), ..year };
-        Self { lacks, previous: None, year, year_before, zone, is_always_leap: false, written, other_log: None, settled: (0..0, 0) }
+        Self {
+            lacks,
+            previous: None,
+            year,
+            year_before,
+            zone,
+            is_always_leap: false,
+            written,
+            other_log: None,
+            settled: (0..0, 0),
+        }
     }
 
     /// One for a log that is merged with those of other sources, whose stamps may have years.
@@ -177,7 +187,8 @@ impl Calendar {
             (Lacks::Year, _, None) => return self.advance_in_year(day, since_midnight),
             (Lacks::Date, None, _) => return FIRST_DAY + decoded,
             (Lacks::Date, Some(previous), _) => {
-                return previous.saturating_add((decoded.saturating_sub(previous) % DAY + DAY + DAY / 2) % DAY - DAY / 2);
+                return previous
+                    .saturating_add((decoded.saturating_sub(previous) % DAY + DAY + DAY / 2) % DAY - DAY / 2);
             }
         };
         // A local time that is well behind, in the hour that the clocks repeat in autumn, is from its second run.

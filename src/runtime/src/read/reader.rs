@@ -163,6 +163,8 @@ pub struct Reader<'a> {
     nested: Option<Nested>,
     /// How many bytes to ask for at once.
     pub chunk_size: usize,
+    /// A check may want fewer for now.
+    pub(crate) chunk_limit: usize,
     pub max_record: usize,
     /// When the file was last written to.
     pub written: Option<SystemTime>,
@@ -202,6 +204,7 @@ impl<'a> Reader<'a> {
             unwrapper: schema.envelope.map(|envelope| Unwrapper::new(envelope, schema.reads_envelope)),
             nested: schema.records.as_deref().map(Nested::new),
             chunk_size: 256 << 10,
+            chunk_limit: usize::MAX,
             max_record: MAX_RECORD,
             written: None,
             is_next_rotation: false,
@@ -280,7 +283,7 @@ impl<'a> Reader<'a> {
 
     /// Reads once. Returns how the source is silent, if it is.
     fn fill(&mut self, buffer: &mut Vec<u8>, len: &mut usize) -> Result<Option<Silence>, ReadError> {
-        let end = *len + self.chunk_size.min(self.max_record).max(*len / 2);
+        let end = *len + self.chunk_size.min(self.chunk_limit).min(self.max_record).max(*len / 2);
         let room = &mut grow(buffer, end)[*len..end];
         let read = match &mut self.unwrapper {
             Some(unwrapper) => unwrapper.read(&mut self.source, room, self.max_record),

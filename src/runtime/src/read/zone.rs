@@ -142,7 +142,9 @@ fn offsets(zone: &TimeZone, local: i64) -> AmbiguousOffset {
 /// The offset in seconds when the clocks of `zone` first show `local`, and whether they show it twice.
 fn offset_at(zone: &TimeZone, local: i64) -> (i32, bool) {
     match offsets(zone, local) {
-        AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Gap { before: offset, .. } => (offset.seconds(), false),
+        AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Gap { before: offset, .. } => {
+            (offset.seconds(), false)
+        }
         AmbiguousOffset::Fold { before, .. } => (before.seconds(), true),
     }
 }

@@ -198,7 +198,7 @@ impl<'m> Merger<'m, '_, '_> {
 
     fn read(&mut self, number: usize) {
         let (is_alone, input) = (self.inputs.len() == 1, &mut self.inputs[number]);
-        let Fetched { trace, calendar, next } = self.fetcher.next(self.logs, number);
+        let Fetched { trace, calendar, next, .. } = self.fetcher.next(self.logs, number);
         input.trace = trace;
         let is_silent = matches!(next, Ok(Batch::Silence));
         // Falling silent takes a while, in which the others may have had records.

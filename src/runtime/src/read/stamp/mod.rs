@@ -223,7 +223,8 @@ impl Stamps {
     #[inline(never)]
     fn any_alternative(&mut self, text: &[u8], at: usize) -> Scanned {
         let scan = |each: &mut Self| {
-            (each.is_table, each.notes_precision, each.refuses_small_numbers) = (self.is_table, self.notes_precision, true);
+            (each.is_table, each.notes_precision, each.refuses_small_numbers) =
+                (self.is_table, self.notes_precision, true);
             each.scan(text, at).map(|(stamp, end)| (stamp.value, end, (each.kind, each.precision)))
         };
         let found = self.alternatives.iter_mut().rev().filter_map(scan);
