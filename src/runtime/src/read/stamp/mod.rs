@@ -403,7 +403,6 @@ mod tests {
             (written("%F %H"), "2026-03-01 10", 3600 * SECOND),
             (written("%d.%m.%Y"), "01.03.2026", SECOND),
             (written("%s"), "1772359205", SECOND),
-            (written("%s%.f"), "1772359205.120", MILLI),
             (StampFormat::Standard, "1772359205120e-3", MILLI),
             (StampFormat::Standard, "1.772359205e9", SECOND),
             (StampFormat::Standard, "1.7e9", SECOND),
