@@ -104,3 +104,17 @@ fn the_name_of_an_archive_tells_the_form_of_plain_events() {
     let folder = Folder::with(&[("f.mon", b"event a rule r { never a }"), ("t.JSONL.1.gz", &gzip(b"a\n"))]);
     folder.run("check f.mon t.JSONL.1.gz").assert_refused("no JSON");
 }
+
+#[test]
+fn a_second_header_is_no_event_even_if_a_shape_would_take_it() {
+    let rules = "format csv\nevent login(user, role) = { user: \"{user}\" }\nrule r { never login(user: \"root\") }";
+    let check = |rows: &str| {
+        let trace = format!("user,role,note\nann,dev,x\n{rows}\n");
+        Folder::with(&[("f.mon", rules.as_bytes()), ("t.csv", trace.as_bytes())]).run("check f.mon t.csv")
+    };
+    for header in ["role,user,note", "host,user,role,note", "role,user"] {
+        check(&format!("{header}\nadmin,root,x")).assert_refused("header");
+    }
+    assert!(check("\"User\",\"Role\",\"Note\"").out.contains("1 event,"));
+    assert!(check("bob,user,role").out.contains("2 events,"));
+}

@@ -148,11 +148,58 @@ fn the_date_of_a_copy_does_not_move_one_source_by_a_year() {
     };
     assert_eq!(check(r#""%b %e %T""#, "Mar  1 10:00:09 grant\n", april_2026).status, 1);
     assert_eq!(check("iso", "2025-03-01T10:00:09 grant\n", april_2025).status, 1);
-    check("iso", "2025-03-01T10:00:09 grant\n", april_2026).assert_refused("taken from its file's date");
+    check("iso", "2025-03-01T10:00:09 grant\n", april_2026).assert_refused("its file's date");
+    let reordered = check("iso reorder 30s", "2025-03-01T10:00:09 grant\n", april_2026);
+    reordered.assert_refused("its file's date");
 }
 
 #[test]
 fn a_number_in_a_row_has_a_zone_whatever_was_read_before() {
     let logs = [("grant,2026-03-01T10:00:00\n", 0), ("use_it,1772359206\n", 0)];
     dated("event grant(time) event use_it(time)", logs).run("check f.mon --merge a b").assert_refused("`--timezone`");
+}
+
+#[test]
+fn a_time_before_the_first_stamp_of_a_merged_log_is_placed_too() {
+    let rules = r#"format json
+        timestamps iso in "Europe/Berlin"
+        event lease(from: time, until: time) = { k: "lease" }
+        event tick(time) = { k: "tick" }
+        rule short { never lease(from, until) if until - from > 1h }"#;
+    let lease = r#"{"k": "lease", "from": "2026-10-24T20:00:00", "until": "2026-10-25T02:30:00"}"#;
+    let tick = "{\"k\": \"tick\", \"time\": \"2026-10-24T20:00:00\"}\n";
+    let log = format!("{lease}\n{}{tick}", "{\"k\": \"other\"}\n".repeat(9000));
+    let folder = Folder::with(&[("f.mon", rules.as_bytes()), ("a", log.as_bytes()), ("b", tick.as_bytes())]);
+    assert_eq!(folder.run("check f.mon --merge a b").status, 1);
+}
+
+#[test]
+fn among_formats_without_years_an_early_date_keeps_its_own() {
+    let rules = r#"timestamps iso | "%b %e %T"
+        prefix(time) = "{time} "
+        event cert(expires: time) = "expires {expires}"
+        rule fresh { never cert(time, expires) if expires < time }"#;
+    let log = "2026-11-01T10:00:00Z expires 1970-01-01T00:00:00Z\n";
+    assert_eq!(Folder::with(&[("f.mon", rules.as_bytes()), ("t", log.as_bytes())]).run("check f.mon t").status, 1);
+}
+
+#[test]
+fn a_record_that_rotation_has_cut_is_whole() {
+    let check = |rules: &str, files: [&str; 3]| {
+        let rules = format!("{rules}\nrule r {{ never bad }}");
+        let files = ["t.log.2", "t.log.1", "t.log"].into_iter().zip(files.map(str::as_bytes));
+        let folder = Folder::with(&files.chain([("f.mon", rules.as_bytes())]).collect::<Vec<_>>());
+        let checked = folder.run("check f.mon t.log t.log.1 t.log.2 --output json");
+        let place = |it: &serde_json::Value| format!("{}:{}", it["file"].as_str().unwrap(), it["line"]);
+        checked.objects("violation").iter().map(place).collect::<Vec<_>>()
+    };
+    let lines = "continuation \"\\t{_}\"\nevent bad = \"error{_}cause: oom\"";
+    let found = check(lines, ["ok\nerror", "\tcause: oom\nerror\n", "\tcause: oom\nerror\n\tcause: oom\n"]);
+    assert_eq!(found, ["t.log.2:2", "t.log.1:2", "t.log:2"]);
+
+    let (parts, part) =
+        ("envelope cri\nevent bad = \"access denied\"", |part| format!("2026-03-01T10:00:00Z {part}\n"));
+    let (start, other) = (part("stdout P access") + &part("stderr F ok"), part("stderr F ok"));
+    assert_eq!(check(parts, [&start, &other, &(other.clone() + &part("stdout F  denied"))]), ["t.log:2"]);
+    assert_eq!(check(parts, [&other, &part("stdout P access denied"), &other]), ["t.log:2"]);
 }

@@ -10,9 +10,12 @@ pub(super) struct Log<'a> {
     readers: VecDeque<Reader<'a>>,
     /// The number of the first of them among the check's traces.
     pub trace: usize,
-    /// What has been read ahead.
-    first: Option<(Result<Next, ReadError>, Chunk)>,
+    /// What has been read ahead: of the first file, and of the next.
+    first: Option<Ahead>,
+    after_rotation: Option<Ahead>,
 }
+
+type Ahead = (Result<Next, ReadError>, Chunk);
 
 impl<'a> Log<'a> {
     /// The logs that the readers of a check make up.
@@ -20,8 +23,11 @@ impl<'a> Log<'a> {
         let mut logs: Vec<Self> = Vec::new();
         for (trace, reader) in readers.into_iter().enumerate() {
             match logs.last_mut().filter(|_| reader.is_next_rotation) {
-                Some(log) => log.readers.push_back(reader),
-                None => logs.push(Self { readers: [reader].into(), trace, first: None }),
+                Some(log) => {
+                    log.readers.back_mut().into_iter().for_each(Reader::is_followed);
+                    log.readers.push_back(reader);
+                }
+                None => logs.push(Self { readers: [reader].into(), trace, first: None, after_rotation: None }),
             }
         }
         logs
@@ -65,19 +71,24 @@ impl<'a> Log<'a> {
 
     /// As [`Reader::next`]. What it gives is from the file `self.trace`.
     pub fn next(&mut self, tests: &dyn LineTests, chunk: &mut Chunk) -> Result<Next, ReadError> {
-        if let Some((next, first)) = self.first.take() {
-            *chunk = first;
-            return next;
-        }
         loop {
-            match self.readers[0].next(tests, chunk)? {
-                Next::End if self.readers.len() > 1 => {
-                    self.readers[1].chunk_limit = self.readers[0].chunk_limit;
-                    self.readers.pop_front();
-                    self.trace += 1;
-                }
-                next => return Ok(next),
+            let next = match self.first.take() {
+                Some((next, first)) => (*chunk = first, next).1?,
+                None => self.readers[0].next(tests, chunk)?,
+            };
+            let is_end = matches!(next, Next::End);
+            if let [older, newer, ..] = self.readers.make_contiguous()
+                && self.after_rotation.is_none()
+                && (is_end || older.has_ended() && older.schema.has_continuation)
+            {
+                let (last, mut first) = (matches!(next, Next::Records(_)).then_some(&mut *chunk), Chunk::default());
+                self.after_rotation = Some((newer.first_after((older, last), tests, &mut first), first));
             }
+            if !is_end || self.readers.len() == 1 {
+                return Ok(next);
+            }
+            self.readers.pop_front();
+            (self.trace, self.first) = (self.trace + 1, self.after_rotation.take());
         }
     }
 }

@@ -30,10 +30,13 @@ const LEAP_DAY: i64 = 59;
 /// Room for a time of day that a zone has moved by up to two days, either way.
 const SLOT: i64 = 5 * DAY;
 
+/// The decoded times that lack a year. As moments they would be in the 1680s, which no log has.
+const WITHOUT_YEAR: Range<i64> = -106_000 * DAY..-106_000 * DAY + 366 * SLOT;
+
 /// Packs a day and a time of day into one number, for [`Calendar::place`].
 pub(super) fn without_year(month: i8, day: i8, since_midnight: i64) -> Option<i64> {
     let day_of_year = i64::from(Date::new(2000, month, day).ok()?.day_of_year() - 1);
-    Some(day_of_year * SLOT + 2 * DAY + since_midnight)
+    Some(WITHOUT_YEAR.start + day_of_year * SLOT + 2 * DAY + since_midnight)
 }
 
 /// A local time that occurs twice is decoded as this much before its first moment. That puts it before [`NO_CLOCKS`].
@@ -44,7 +47,7 @@ const NO_CLOCKS: i64 = -50_000 * DAY;
 /// Decodes a `local` time in `zone`, for [`Calendar::place`].
 pub(super) fn in_zone(zone: &TimeZone, local: i64) -> i64 {
     let (first, is_repeated) = zone::to_utc(zone, local);
-    first.checked_sub(REPEATED).filter(|&marked| is_repeated && marked < NO_CLOCKS).unwrap_or(first)
+    if is_repeated && (0..NO_CLOCKS + REPEATED).contains(&first) { first - REPEATED } else { first }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -141,6 +144,10 @@ impl Calendar {
         Self { other_log: others.filter(|other| other.lacks == Lacks::Year).find_map(|other| other.previous), ..self }
     }
 
+    pub(crate) fn lacks_year(decoded: i64) -> bool {
+        WITHOUT_YEAR.contains(&decoded)
+    }
+
     pub fn makes_dates_up(&self) -> bool {
         self.lacks != Lacks::Nothing && self.zone.is_none()
     }
@@ -169,20 +176,23 @@ impl Calendar {
         const QUARTER: i64 = 900 * SECOND;
         if !self.settled.0.contains(&decoded) {
             let next_quarter = decoded.saturating_add(QUARTER - decoded.rem_euclid(QUARTER));
-            self.settled = (decoded..next_quarter, self.decide(decoded).saturating_sub(decoded));
+            self.settled = (decoded..next_quarter, self.decide(decoded).wrapping_sub(decoded));
         }
         self.settled.0.start = decoded;
-        *self.previous.insert(decoded.saturating_add(self.settled.1))
+        *self.previous.insert(decoded.wrapping_add(self.settled.1))
     }
 
     fn decide(&mut self, decoded: i64) -> i64 {
-        let (day, since_midnight) = (decoded / SLOT, decoded % SLOT - 2 * DAY);
+        let packed = decoded.wrapping_sub(WITHOUT_YEAR.start);
+        let (day, since_midnight) = (packed / SLOT, packed % SLOT - 2 * DAY);
         let repeat_of = |moment| zone::repeat_of(self.zone.as_ref()?, moment);
         let first = match (self.lacks, self.previous, &self.zone) {
-            _ if decoded < NO_CLOCKS && repeat_of(decoded + REPEATED).is_some() => decoded + REPEATED,
+            _ if (-REPEATED..NO_CLOCKS).contains(&decoded) && repeat_of(decoded + REPEATED).is_some() => {
+                decoded + REPEATED
+            }
             (Lacks::Nothing, ..) => return decoded,
             // Of several formats, this one has a year.
-            (Lacks::Year, ..) if day > 366 => return decoded,
+            (Lacks::Year, ..) if !Self::lacks_year(decoded) => return decoded,
             (Lacks::Year, _, Some(zone)) => self.in_real_year(zone, day, since_midnight),
             (Lacks::Year, _, None) => return self.advance_in_year(day, since_midnight),
             (Lacks::Date, None, _) => return FIRST_DAY + decoded,

@@ -10,7 +10,7 @@ use bumpalo::Bump;
 
 use super::keyed::Values;
 use super::paths::Keys;
-use super::{Envelope, Schema, StampFormat, Stamps, field, json};
+use super::{Envelope, NO_STAMP, Schema, StampFormat, Stamps, field, json};
 
 pub(super) struct Unwrapper {
     envelope: Envelope,
@@ -25,6 +25,8 @@ pub(super) struct Unwrapper {
     pub times: Option<VecDeque<i64>>,
     stamps: Stamps,
     end: Option<io::Result<()>>,
+    /// Another file of the log comes after this one, and may have the rest of a line.
+    pub is_followed: bool,
 }
 
 #[derive(Default)]
@@ -35,6 +37,8 @@ struct Unwrapped {
     size: usize,
     /// For standard output and standard error, the position there of a line that goes on.
     open: [Option<usize>; 2],
+    /// For each of the two, the start of a line with which an earlier file has ended.
+    carried: [Vec<u8>; 2],
 }
 
 /// The start of a line, the lines that have not been handed on, and their timestamps.
@@ -59,6 +63,8 @@ struct Part<'a> {
 
 impl Unwrapped {
     fn add(&mut self, Part { is_stderr, text, is_last, .. }: Part) {
+        let carried = std::mem::take(&mut self.carried[usize::from(is_stderr)]);
+        let text = if carried.is_empty() { text } else { &[&carried, text].concat() };
         if is_last && self.waiting.is_empty() {
             self.finished.extend_from_slice(text);
             return self.finished.push(b'\n');
@@ -70,6 +76,16 @@ impl Unwrapped {
         (*open, self.size) = (Some(first).filter(|_| !is_last), self.size + text.len() + 1);
         let oldest = self.open.iter().flatten().min().copied();
         self.finish(oldest.unwrap_or(self.waiting.len()));
+    }
+
+    /// Takes out the lines that go on, and leaves empty ones in their place.
+    fn carry(&mut self) {
+        for (open, carried) in self.open.into_iter().zip(&mut self.carried) {
+            if let Some(open) = open {
+                *carried = std::mem::take(&mut self.waiting[open]);
+                self.size -= carried.len();
+            }
+        }
     }
 
     fn add_empty(&mut self) {
@@ -120,7 +136,12 @@ impl Unwrapper {
             Keys::new(&Schema { keys: ["log", "stream", "time"].map(String::from).into(), ..Schema::default() });
         let (times, stamps) = (needs_times.then(VecDeque::new), Stamps::new(StampFormat::Standard));
         let (input, rest, lines, taken, end) = Default::default();
-        Self { envelope, docker_keys, input, rest, lines, taken, times, stamps, end }
+        Self { envelope, docker_keys, input, rest, lines, taken, times, stamps, end, is_followed: false }
+    }
+
+    /// Takes over the lines that the `older` file has left unfinished.
+    pub fn go_on_from(&mut self, older: &mut Self) {
+        self.lines.carried = std::mem::take(&mut older.lines.carried);
     }
 
     pub fn save(&self) -> SavedUnwrapper {
@@ -132,7 +153,7 @@ impl Unwrapper {
     pub fn restore(&mut self, SavedUnwrapper { rest, finished, waiting, open, times }: SavedUnwrapper) {
         let size = waiting.iter().map(|line| line.len() + 1).sum();
         (self.rest, self.input, self.lines) =
-            (rest.len(), rest, Unwrapped { finished, waiting, size, open: open.into() });
+            (rest.len(), rest, Unwrapped { finished, waiting, size, open: open.into(), ..Unwrapped::default() });
         self.times.iter_mut().zip(times).for_each(|(own, saved)| *own = saved);
     }
 
@@ -152,6 +173,16 @@ impl Unwrapper {
             self.input.copy_within(whole..old + count, 0);
             self.rest = old + count - whole;
             if count == 0 || unwrapped.is_err() {
+                if self.is_followed && unwrapped.is_ok() {
+                    self.lines.carry();
+                } else {
+                    // Their rest has never come.
+                    for line in std::mem::take(&mut self.lines.carried).into_iter().filter(|line| !line.is_empty()) {
+                        self.times.iter_mut().for_each(|times| times.push_back(NO_STAMP));
+                        self.lines.size += line.len() + 1;
+                        self.lines.waiting.push(line);
+                    }
+                }
                 self.end = Some(unwrapped);
                 self.lines.finish(self.lines.waiting.len());
             } else if self.rest + self.lines.size > most {

@@ -44,6 +44,11 @@ pub trait Format: Debug + Send + Sync + 'static {
         whole_lines(text).len()
     }
 
+    /// The length of the lines at the start of `text` that continue a record before it.
+    fn continued_len(&self, _text: &[u8], _tests: Tests) -> usize {
+        0
+    }
+
     /// Where the part ends that a report shows of the record at `start`.
     fn excerpt_end(&self, text: &[u8], start: usize) -> Option<usize> {
         memchr(b'\n', &text[start..]).map(|found| start + found)
@@ -165,15 +170,28 @@ impl Format for TextLines {
     }
 
     fn whole_len(&self, text: &[u8], tests: Tests, is_silent: bool) -> usize {
-        let (lines, mut unprefixed) = (whole_lines(text), self.unprefixed.clone());
+        let lines = whole_lines(text);
         if is_silent || !self.has_continuation {
-            return lines.len();
+            lines.len()
+        } else {
+            last_record_start(lines, self.starts_record(tests))
         }
-        last_record_start(lines, |line| {
+    }
+
+    fn continued_len(&self, text: &[u8], tests: Tests) -> usize {
+        let (mut starts_record, lines) = (self.starts_record(tests), text.split_inclusive(|&byte| byte == b'\n'));
+        lines.take_while(|line| !starts_record(line.strip_suffix(b"\n").unwrap_or(line))).map(<[u8]>::len).sum()
+    }
+}
+
+impl TextLines {
+    fn starts_record(&self, tests: Tests) -> impl FnMut(&[u8]) -> bool {
+        let mut unprefixed = self.unprefixed.clone();
+        move |line| {
             !trim(line).is_empty()
                 && !tests.ignores(trim(line))
                 && !tests.all.continues(tests.source, trim_end(line))
                 && unprefixed.as_mut().is_none_or(|stamps| tests.has_prefix(line, stamps))
-        })
+        }
     }
 }

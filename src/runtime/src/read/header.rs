@@ -1,5 +1,7 @@
 //! Which column of a CSV file holds what, and which separator it uses.
 
+use std::collections::BTreeSet;
+
 use bumpalo::Bump;
 
 use super::csv::{Cells, SEPARATORS};
@@ -75,7 +77,7 @@ impl Columns {
         }
     }
 
-    /// Whether `record`, which is no event, is a header; and if so, whether it has the same columns as `current`.
+    /// Whether `record` could be a header; and if so, whether it has the same columns as `current`.
     pub(super) fn is_header_again(schema: &Schema, current: Option<&Self>, record: &[u8]) -> Option<bool> {
         if schema.columns.is_some() {
             return None;
@@ -88,6 +90,20 @@ impl Columns {
         };
         let is_same = |new: Self| current.is_some_and(|old| (old.separator, &old.keys) == (new.separator, &new.keys));
         found.map_or(Some(false), |new| new.map(is_same))
+    }
+
+    /// Whether `record` is a header that has all the names of this one, or only such names.
+    pub(super) fn has_names_of_header(&self, schema: &Schema, record: &[u8]) -> bool {
+        let names = |row: &[u8]| -> BTreeSet<Vec<u8>> {
+            let arena = Bump::new();
+            let cells = Cells::new(column_names(row), by_frequency(row, &arena)[0], &arena);
+            cells.map(|name| trim(name).to_ascii_lowercase()).collect()
+        };
+        let is_alike = |header: &[u8]| {
+            let (old, new) = (names(header), names(record));
+            old.is_subset(&new) || new.len() > 1 && new.is_subset(&old)
+        };
+        Self::is_header_again(schema, Some(self), record).is_some() && self.header.as_deref().is_some_and(is_alike)
     }
 
     /// Takes `line` as the header, if some shape finds all its columns there.

@@ -1,6 +1,7 @@
 //! Cuts a stream of bytes into chunks of whole records.
 
 mod range;
+mod rotation;
 
 use std::fs::File;
 use std::io::{self, Read};

@@ -61,7 +61,10 @@ impl Format for Columns {
             } else {
                 self.fill(record, &mut source.values.cells, source.reading.arena);
                 let is_zeek_header = column_names(record).len() < record.len();
-                let decoded = if is_zeek_header { Ok(None) } else { keyed::add(records, line.number, line.start) };
+                // A shape of only texts would take any header for an event.
+                let has_number = source.values.cells.iter().flatten().any(|cell| matches!(cell, [b'0'..=b'9', ..]));
+                let is_header = is_zeek_header || !has_number && self.has_names_of_header(schema, record);
+                let decoded = if is_header { Ok(None) } else { keyed::add(records, line.number, line.start) };
                 if let Ok(Some(())) = decoded {
                     return;
                 }

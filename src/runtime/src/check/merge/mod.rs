@@ -38,6 +38,8 @@ struct Input<'a> {
     queue: Queue,
     /// `None` before its first stamp.
     calendar: Option<Calendar>,
+    /// Its first stamp, if that lacks its year and there are other sources.
+    guessed_start: Option<i64>,
     /// That of the last record.
     interval: Interval,
     last_heard: Instant,
@@ -96,6 +98,7 @@ pub(super) fn check<'a>(
         schema: log.reader().schema,
         trace: log.trace,
         calendar: None,
+        guessed_start: None,
         interval: Interval { from: i64::MIN, until: i64::MIN, log: number, point: 0 },
         last_heard: Instant::now(),
         silent_since: None,
@@ -225,10 +228,6 @@ impl<'m> Merger<'m, '_, '_> {
             Ok(Batch::End) if input.has_records && input.calendar.is_none() && !is_alone => refusal(
                 "no record of this trace has a readable stamp, so it cannot be merged; `tracemon events` shows why",
             ),
-            Ok(Batch::End) if self.is_year_doubtful(number) => refusal(
-                "this trace ends over half a year before one without years starts, whose year is taken from its \
-                 file's date; if that file is a copy, set its date, as with `touch -d 2026-03-02 FILE`",
-            ),
             Ok(Batch::End) => Ok(()),
             Err(error) => Err(error),
         };
@@ -236,17 +235,22 @@ impl<'m> Merger<'m, '_, '_> {
         self.inputs[number].queue.settle(i64::MAX);
     }
 
-    /// Whether the log that has just `ended` is the last with years, and one without starts long after all of those.
-    fn is_year_doubtful(&self, ended: usize) -> bool {
-        let lacks = |input: &Input| input.schema.timestamps.lacks();
-        let dated = || self.inputs.iter().enumerate().filter(|(_, input)| lacks(input) == Lacks::Nothing);
-        let starts = self.inputs.iter().filter(|input| lacks(input) == Lacks::Year);
-        let starts = starts.filter_map(|input| Some(input.queue.ready.front()?.interval.from));
-        self.calendars.len() > 1
-            && lacks(&self.inputs[ended]) == Lacks::Nothing
-            && dated().all(|(number, input)| number == ended || input.end.is_some())
-            && (dated().filter(|it| it.1.calendar.is_some()).map(|it| it.1.interval.from).max().zip(starts.max()))
-                .is_some_and(|(end, start)| start.saturating_sub(end) > 183 * DAY)
+    /// Ends the log with this `number`, if its record at `from` is its first and its year may be wrong: that comes from
+    /// its file's date, and the logs with years have nothing after it. Returns whether it has.
+    #[cold]
+    fn refuse_late_start(&mut self, number: usize, from: i64) -> bool {
+        let dated = || self.inputs.iter().filter(|input| input.calendar.is_some() && input.guessed_start.is_none());
+        let is_refused = self.inputs[number].guessed_start == Some(from)
+            && dated().next().is_some()
+            && dated().all(|input| input.queue.records().next().is_none());
+        if is_refused {
+            let message = "this trace has no years, and its file's date makes it start over half a year after the others end; \
+                           if the file is a copy, set its date, as with `touch -d 2026-03-02 FILE`";
+            let input = &mut self.inputs[number];
+            (input.queue, input.end) =
+                (Queue::new(None), Some(Err(ReadError { lines_ahead: 0, message: message.into() })));
+        }
+        is_refused
     }
 
     /// Puts the records of a batch into their log's queue; or `only` those that a [saved chunk](super::saved::SavedChunk)
@@ -265,14 +269,19 @@ impl<'m> Merger<'m, '_, '_> {
         let ((events, _, format), schema, mut passed_over) = (records.parts(), input.schema, 0);
         (input.last_heard, input.has_records) = (Instant::now(), input.has_records || events.counts().records > 0);
         let first_stamp = || (0..events.len()).map(|at| events.item(at).stamp).find(|&stamp| stamp != NO_STAMP);
+        let has_sources = self.calendars.len() > 1;
+        let fresh = if has_sources { fresh.with_real_years() } else { fresh };
         if let Some(stamp) = input.calendar.is_none().then(first_stamp).flatten() {
-            let own = if self.calendars.len() > 1 { fresh.with_real_years() } else { fresh };
-            // Stamps without a year or a date are placed near those of the first such log.
-            let is_made_up = own.makes_dates_up();
-            let mut own = if is_made_up { own.for_order() } else { own.near(self.calendars.iter().flatten()) };
-            own.advance(stamp);
+            // Stamps without a year or a date are placed near those of the first such log, unless a source has years.
+            let has_years = self.scheduler.outline.sources.iter().any(|it| it.timestamps.lacks() == Lacks::Nothing);
+            let (is_made_up, others) = (fresh.makes_dates_up(), self.calendars.iter().flatten().filter(|_| !has_years));
+            let mut own = if is_made_up { fresh.for_order() } else { fresh.near(others) };
+            input.guessed_start = Some(own.advance(stamp)).filter(|_| has_sources && Calendar::lacks_year(stamp));
             let first = self.calendars[schema.number].get_or_insert_with(|| own.clone());
             input.calendar = Some(if is_made_up { first.clone() } else { own });
+        } else if input.calendar.is_none() && fresh.is_needed() && !fresh.makes_dates_up() {
+            // Its records have no stamps yet, but may have other times.
+            events.place(&mut { fresh });
         }
         // Made-up dates depend on all logs, so the sequencer settles those.
         let mut calendar = input.calendar.as_mut().filter(|calendar| calendar.is_needed());
@@ -326,6 +335,10 @@ impl<'m> Merger<'m, '_, '_> {
         let mut count = 0;
         while let Some((from, number)) = heads.first().filter(|first| withheld.is_none_or(|withheld| *first < withheld))
         {
+            let is_long_after = self.reached != i64::MIN && from.saturating_sub(self.reached) > 183 * DAY;
+            if is_long_after && self.refuse_late_start(number, from) {
+                return true;
+            }
             let ready = &mut self.inputs[number].queue.ready;
             self.reached = self.reached.max(from);
             let Some(record) = ready.pop_front() else { break };

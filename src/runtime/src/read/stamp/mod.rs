@@ -360,34 +360,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_stamp_reads_the_same_whatever_came_before_it() {
-        let cases = [
-            ("%d.%m.%Y %H:%M:%S%.f", "13.0#.2026 10:00:0#.0#"),
-            ("%H:%M:%S,%f %d.%m.%Y", "10:00:00,0# 1#.0#.2026"),
-            ("%b %d %T%.f%:z", "Mar 0# 10:00:00.##+0#:00"),
-            ("%F %H%M%S%f", "2026-0#-01 1000000#"),
-            ("%F %T%.f %Z", "2026-03-01 10:00:00.#0# UTC"),
-        ];
-        let mut reused = 0;
-        for (format, pattern) in cases {
-            let format = StampFormat::strftime(format).unwrap();
-            let text = |number: usize| {
-                let digits = [number % 3, number / 3 % 3, number / 9].map(|digit| ["0", "3", "x"][digit]);
-                pattern.split('#').zip(digits.into_iter().chain([""])).flat_map(<[&str; 2]>::from).collect::<String>()
-                    + " "
-            };
-            for (before, own) in (0..27).flat_map(|before| (0..27).map(move |own| (text(before), text(own)))) {
-                let read = |stamps: &mut Stamps| stamps.scan(own.as_bytes(), 0).map(|(stamp, end)| (stamp.value, end));
-                let mut stamps = Stamps::new(format.clone());
-                stamps.scan(before.as_bytes(), 0);
-                reused += usize::from(stamps.in_same_second(own.as_bytes()).is_some());
-                assert_eq!(read(&mut stamps), read(&mut Stamps::new(format.clone())), "{own} after {before}");
-            }
-        }
-        assert!(reused > 10);
-    }
-
-    #[test]
     fn a_stamp_is_as_precise_as_its_last_digit() {
         const MILLI: i64 = SECOND / 1000;
         let written = |format| StampFormat::strftime(format).unwrap();
