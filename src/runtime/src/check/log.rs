@@ -37,9 +37,13 @@ impl<'a> Log<'a> {
         &self.readers[0]
     }
 
-    /// A log that is saved has only one reader.
-    pub fn save(&self) -> SavedLog {
-        SavedLog { reader: self.reader().save(), lines: self.reader().has_ended_within_line().into(), merged: None }
+    /// A log that is saved has only one reader. The state `has_chunks` of it if records wait to be merged.
+    pub fn save(&self, has_chunks: bool) -> SavedLog {
+        SavedLog {
+            reader: self.reader().save(has_chunks),
+            lines: self.reader().has_ended_within_line().into(),
+            merged: None,
+        }
     }
 
     pub fn is_finished(&self) -> bool {

@@ -29,7 +29,7 @@ struct Shared<'s, 'a> {
 }
 
 fn save(log: &Log) -> Saved {
-    Saved { logs: vec![log.save()], ..Saved::default() }
+    Saved { logs: vec![log.save(false)], ..Saved::default() }
 }
 
 /// Returns the log's part of the state.

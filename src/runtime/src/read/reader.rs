@@ -356,14 +356,19 @@ impl<'a> Reader<'a> {
         self.format.as_ref()
     }
 
-    /// Of a source that has ended, nothing is kept: whatever comes next is a log of its own.
-    pub(crate) fn save(&self) -> SavedReader {
+    /// Of a source that has ended, nothing is kept: whatever comes next is a log of its own. But its format
+    /// is, if the state `has_chunks` of it that must be decoded again.
+    pub(crate) fn save(&self, has_chunks: bool) -> SavedReader {
         let Self { clean, is_mid_line, ends_lines_with_cr, is_array_open, .. } = *self;
         let (head, carry, nested) = (self.head.clone(), self.carry.clone(), self.nested.clone());
         let unwrapper = self.unwrapper.as_ref().map(Unwrapper::save);
         let saved =
             SavedReader { head, carry, clean, is_mid_line, ends_lines_with_cr, is_array_open, unwrapper, nested };
-        if self.has_ended { SavedReader::default() } else { saved }
+        if self.has_ended {
+            SavedReader { head: saved.head.filter(|_| has_chunks), ..SavedReader::default() }
+        } else {
+            saved
+        }
     }
 
     pub(crate) fn restore(&mut self, saved: SavedReader, tests: &dyn LineTests) -> Result<(), ReadError> {

@@ -48,7 +48,8 @@ impl Merger<'_, '_, '_> {
             let stamps = (input.queue.newest, input.queue.settled.min(checker.reached));
             let merged =
                 SavedInput { position: input.position(), stamps, waiting: chunks.into_iter().map(chunk).collect() };
-            SavedLog { merged: Some(merged), ..self.logs.with(number, |log| log.save()) }
+            let own = self.logs.with(number, |log| log.save(!merged.waiting.is_empty()));
+            SavedLog { merged: Some(merged), ..own }
         };
         let logs = self.inputs.iter().zip(chunks).enumerate().map(log).collect();
         Saved { logs, merged: Some((checker.reached, self.widest)), ..Saved::default() }
