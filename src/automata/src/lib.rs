@@ -21,6 +21,7 @@ mod matcher;
 mod meaning;
 mod model;
 mod operator;
+mod overlap;
 mod rule;
 mod sentence;
 mod shape;
@@ -47,6 +48,7 @@ pub use model::{
     Switch,
 };
 pub use operator::{Arithmetic, Comparison, Logic, Quantifier};
+pub use overlap::Edges;
 pub use rule::{Machine, Part, PartKind, Route, Rule, Way};
 pub use sentence::{Fact, Index, Lookup, ObligationTable, Probe, Sentence, Waiting, Window};
 pub use shape::{Fill, Shape, Shapes};

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use tracemon_automata::Piece;
-use tracemon_runtime::template::{FOLD, Regex, Search, folded, has_word};
+use tracemon_runtime::template::{FOLD, Regex, Search, folded, has_word, has_words};
 use wide::u8x16;
 
 /// Up to 16 bytes with which a text must start, folded, with one space for each blank.
@@ -43,7 +43,7 @@ pub struct Filter {
     start: Start,
     /// Its longest literal, folded.
     longest: Vec<u8>,
-    /// All its literals after those 16 bytes, folded.
+    /// All its literals after those 16 bytes, folded and in order.
     words: Vec<Vec<u8>>,
     /// The pattern that it starts with, and whether that is for any letter case. Most are never compiled.
     leading: Option<(String, bool, OnceLock<Regex>)>,
@@ -76,11 +76,9 @@ impl Filter {
     pub fn may_fit(&self, text: &[u8]) -> bool {
         let starts = |(pattern, any_case, regex): &(String, bool, OnceLock<Regex>)| {
             let regex = regex.get_or_init(|| Regex::checked(pattern, *any_case));
-            regex.ends(&mut Search::default(), text, 0).next().is_some()
+            regex.may_be_empty() || regex.ends(&mut Search::default(), text, 0).next().is_some()
         };
-        self.start.may_be(Head::of(text))
-            && self.leading.as_ref().is_none_or(starts)
-            && self.words.iter().all(|word| has_word(text, word))
+        self.start.may_be(Head::of(text)) && self.leading.as_ref().is_none_or(starts) && has_words(text, &self.words)
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod filter;
 mod overlap;
+mod spaces;
 mod template;
 
 use std::collections::BTreeSet;
@@ -25,7 +26,6 @@ const WAYS_OUT: &str = "change the template, declare another event for such reco
 struct Candidate<'p> {
     shape: &'p Shape,
     templates: Vec<(Option<usize>, Template<'p>)>,
-    /// For text: its template after each alternative of the prefix.
     whole_lines: OnceLock<Vec<Template<'p>>>,
 }
 
@@ -36,6 +36,16 @@ impl<'p> Candidate<'p> {
 
     fn event(&self) -> usize {
         self.shape.event.map_or(usize::MAX, |event| event.0)
+    }
+
+    /// For text: its template after each of the `prefixes`.
+    fn whole_lines(&self, prefixes: &[Self]) -> &[Template<'p>] {
+        let own = &self.templates[0].1;
+        let after = |prefix: &Self| own.after(prefix.templates.first().map(|only| &only.1));
+        match prefixes {
+            [] => std::slice::from_ref(own),
+            _ => self.whole_lines.get_or_init(|| prefixes.iter().map(after).collect()),
+        }
     }
 
     /// Whether it matches the record as it is written.
@@ -196,11 +206,11 @@ impl<'p> SourceAuditor<'p> {
         counts: fn(&Difference) -> bool,
         buffer: &mut Vec<u8>,
     ) -> Option<Unreadable> {
+        if !self.prefixes.iter().any(|prefix| prefix.templates.iter().all(|only| only.1.filter.may_fit(text))) {
+            return None;
+        }
         let difference = |shape: &Candidate<'p>| {
-            let after =
-                |prefix: &Candidate<'p>| shape.templates[0].1.after(prefix.templates.first().map(|only| &only.1));
-            let lines = shape.whole_lines.get_or_init(|| self.prefixes.iter().map(after).collect());
-            lines.iter().filter_map(|line| line.difference(text)).find(counts)
+            shape.whole_lines(&self.prefixes).iter().filter_map(|line| line.difference(text)).find(counts)
         };
         let mut candidates = Vec::new();
         self.all.find(text, buffer, &mut candidates);
@@ -259,11 +269,35 @@ impl<'p> SourceAuditor<'p> {
         let found = shapes.into_iter().filter_map(|(at, own)| Some((at, of_prefix.clone().or(own)?)));
         self.error(&found.collect::<Vec<_>>(), of_prefix.is_some())
     }
+
+    /// The error for a record that would fit a shape, but for the character `c` and [its like](spaces).
+    #[cold]
+    fn misfit_by_spaces(&self, record: &Record, c: char) -> Option<Unreadable> {
+        let text = spaces::plain(record.text);
+        let cells: Vec<_> = record.cells.iter().map(|cell| cell.map(spaces::plain)).collect();
+        let cells: Vec<_> = cells.iter().map(Option::as_deref).collect();
+        let plain = Record { text: text.trim_ascii(), cells: &cells, ..*record };
+        let fits = |at: usize, record: &Record| {
+            let (shape, is_like) = (&self.shapes[at], |shape| self.keyed_difference(shape, record).is_some());
+            if self.schema.form != Form::Text {
+                return is_like(shape) && (self.prefixes.is_empty() || self.prefixes.iter().any(is_like));
+            }
+            let fits = if self.wordless.contains(&at) { Template::fits } else { Template::fits_relaxed };
+            shape.whole_lines(&self.prefixes).iter().any(|line| fits(line, record.text))
+        };
+        let found = self.needed.iter().chain(&self.wordless).filter(|&&at| fits(at, &plain) && !fits(at, record));
+        let lacks_prefix = record.rest.is_none() && !self.prefixes.is_empty();
+        self.error(&found.map(|&at| (at, Difference::Space(c))).collect::<Vec<_>>(), lacks_prefix)
+    }
 }
 
 impl Audit for SourceAuditor<'_> {
     fn misfit(&self, record: &Record, buffer: &mut Vec<u8>) -> Option<Unreadable> {
-        if record.text.is_empty() { self.keyed_misfit(record) } else { self.text_misfit(record, buffer) }
+        let (found, space) = match record.text {
+            [] => (self.keyed_misfit(record), record.cells.iter().flatten().find_map(|cell| spaces::first_in(cell))),
+            text => (self.text_misfit(record, buffer), record.may_be_wide.then(|| spaces::first_in(text)).flatten()),
+        };
+        found.or_else(|| self.misfit_by_spaces(record, space?))
     }
 
     fn blocked(&self, taker: usize, record: &Record) -> Option<Unreadable> {

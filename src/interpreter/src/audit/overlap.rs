@@ -5,10 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tracemon_automata::{PartKind, Piece, Program, Rule};
+use tracemon_automata::{Edges, PartKind, Program, Rule};
 
 use super::Candidate;
-use super::template::Template;
 
 pub struct Overlaps {
     /// For each event, the later ones that it may hide.
@@ -27,14 +26,14 @@ impl Overlaps {
                 && rules()
                     .any(|(outline, rule)| is_machine(rule) && events.iter().all(|each| outline.events.contains(each)))
         };
-        let edges: Vec<Vec<Edges>> = shapes
+        let edges: Vec<Vec<_>> = shapes
             .iter()
-            .map(|shape| shape.templates.iter().map(|(key, template)| Edges::of(*key, template)).collect())
+            .map(|shape| shape.templates.iter().map(|(key, template)| (*key, Edges::of(template.pieces()))).collect())
             .collect();
         let mut pairs: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (second, later) in shapes.iter().enumerate().filter(|(_, shape)| named.contains(&shape.event())) {
             for (first, earlier) in shapes.iter().enumerate().take_while(|(_, shape)| shape.event() < later.event()) {
-                let are_apart = edges[first].iter().any(|one| edges[second].iter().any(|other| one.excludes(other)));
+                let are_apart = edges[first].iter().any(|one| edges[second].iter().any(|other| excludes(one, other)));
                 let is_meant = || {
                     (are_told_apart([earlier.event(), later.event()]) || covers(later, earlier))
                         && !covers(earlier, later)
@@ -54,53 +53,14 @@ impl Overlaps {
     }
 }
 
+/// Whether no record can fit both templates, each of which comes after its key.
+fn excludes((key, one): &(Option<usize>, Edges), (other_key, other): &(Option<usize>, Edges)) -> bool {
+    key == other_key && (one.starts_unlike(other) || one.ends_unlike(other))
+}
+
 /// Whether `general` takes all that `special` does, as far as one example of that can tell.
 fn covers(general: &Candidate, special: &Candidate) -> bool {
     general.templates.iter().all(|(key, template)| {
         special.templates.iter().any(|(own, other)| own == key && template.fits(other.example().trim_ascii()))
     })
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Symbol {
-    /// In lower case.
-    Byte(u8),
-    Blanks,
-    Int,
-    End,
-}
-
-/// How a template starts and how it ends, each up to the first piece that could take different stretches of a text.
-struct Edges {
-    key: Option<usize>,
-    start: Vec<Symbol>,
-    end: Vec<Symbol>,
-}
-
-impl Edges {
-    fn of(key: Option<usize>, template: &Template) -> Self {
-        let symbols = |piece: &Piece| match piece {
-            Piece::Literal { bytes, .. } => {
-                Some(bytes.iter().map(|byte| Symbol::Byte(byte.to_ascii_lowercase())).collect())
-            }
-            Piece::Blanks { gives_back: false } => Some(vec![Symbol::Blanks]),
-            Piece::Int => Some(vec![Symbol::Int]),
-            Piece::End => Some(vec![Symbol::End]),
-            _ => None,
-        };
-        let literals = template.pieces().rev().skip(1).take_while(|piece| matches!(piece, Piece::Literal { .. }));
-        let end = literals.filter_map(symbols).flat_map(|bytes: Vec<_>| bytes.into_iter().rev()).collect();
-        Self { key, start: template.pieces().map_while(symbols).flatten().collect(), end }
-    }
-
-    /// Whether no text can fit both.
-    fn excludes(&self, other: &Self) -> bool {
-        let differ = |one: &[Symbol], other: &[Symbol]| match one.iter().zip(other).find(|(a, b)| a != b) {
-            Some((Symbol::Int, Symbol::Byte(byte)) | (Symbol::Byte(byte), Symbol::Int)) => {
-                !b"0123456789+-".contains(byte)
-            }
-            difference => difference.is_some(),
-        };
-        self.key == other.key && (differ(&self.start, &other.start) || differ(&self.end, &other.end))
-    }
 }

@@ -25,6 +25,8 @@ pub enum Difference {
     },
     Case,
     Punctuation,
+    /// It has this [unusual space or invisible character](super::spaces).
+    Space(char),
     /// The key of this name has another letter case, or is within an array.
     KeyCase(String),
     InArray(String),
@@ -54,6 +56,10 @@ impl fmt::Display for Difference {
             }
             Self::Case => f.write_str("it has another letter case than the template, which `i\"...\"` would allow"),
             Self::Punctuation => f.write_str("it ends in other punctuation than the template"),
+            Self::Space(c) => {
+                let kind = if c.is_whitespace() { "unusual space" } else { "invisible character" };
+                write!(f, "it has the {kind} U+{:04X}", u32::from(*c))
+            }
             Self::KeyCase(key) => write!(f, "its key `{key}` has another letter case"),
             Self::InArray(key) => write!(f, "an array stands in the path `{key}`"),
         }
@@ -185,7 +191,7 @@ impl<'p> Template<'p> {
         })
     }
 
-    pub fn pieces(&self) -> impl DoubleEndedIterator<Item = &Piece> {
+    pub fn pieces(&self) -> impl DoubleEndedIterator<Item = &Piece> + Clone {
         self.pieces.iter().map(|each| &each.0)
     }
 

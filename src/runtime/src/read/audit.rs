@@ -16,6 +16,8 @@ pub enum NearKey<'a> {
 pub struct Record<'r> {
     /// Empty for JSON and CSV.
     pub text: &'r [u8],
+    /// That text may have more than ASCII.
+    pub may_be_wide: bool,
     /// Its value for each of [`Schema::keys`](super::Schema::keys).
     pub cells: &'r [Option<&'r [u8]>],
     pub near_keys: &'r [(usize, NearKey<'r>)],

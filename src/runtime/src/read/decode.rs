@@ -16,6 +16,7 @@ use super::{
     Zones,
 };
 use crate::out_of_line::OutOfLine;
+use crate::rules::prefetch;
 use crate::template::{is_blank, trim, trim_end, trim_start};
 
 /// What one thread keeps from chunk to chunk.
@@ -98,7 +99,8 @@ pub fn decode<'a, D: Decoder>(
         zones,
     };
     let (values, audit) = (Values::new(schema), *audit);
-    let source = Source { chunk, schema, audit, names, reading, values, unprefixed: None, has_familiar: false };
+    let source =
+        Source { chunk, schema, audit, names, reading, values, unprefixed: None, has_familiar: false, is_ascii: None };
     let has_overlaps = overlaps.iter().any(|later| !later.is_empty());
     let mut decoding = Decoding { decoder, source, overlaps, has_overlaps, audit_buffer, batch };
     format.read(lines, &mut decoding);
@@ -126,6 +128,9 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
                 self.batch.precisions.resize(self.batch.items.len(), 0);
             }
             self.batch.precisions.push(self.source.reading.precision);
+            // In a merge, another thread has had this memory last.
+            prefetch(self.batch.items.as_ptr().wrapping_add(self.batch.items.len() + 32));
+            prefetch(self.batch.precisions.as_ptr().wrapping_add(self.batch.items.len() + 64));
         }
         Item {
             line: line as u32,
@@ -207,6 +212,7 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
             let has_key = || source.values.cells.is_empty() || source.values.cells.iter().any(Option::is_some);
             source.has_familiar = (!source.schema.has_prefix || source.reading.rest != NO_PREFIX) && has_key();
         }
+        source.is_ascii.get_or_insert_with(|| text.is_empty() || source.chunk.is_ascii());
         source.audit.misfit(&source.record(text), self.audit_buffer)
     }
 
@@ -391,7 +397,16 @@ impl Source<'_> {
     fn record<'r>(&'r self, text: &'r [u8]) -> Record<'r> {
         let (Self { reading, values: Values { cells, near_keys, .. }, .. }, rest) = (self, Some(self.reading.rest));
         let rest = rest.filter(|&rest| rest != NO_PREFIX);
-        Record { text, cells, near_keys, rest, alternative: reading.alternative, stamp_end: reading.stamps.end }
+        let may_be_wide = self.is_ascii != Some(true);
+        Record {
+            text,
+            may_be_wide,
+            cells,
+            near_keys,
+            rest,
+            alternative: reading.alternative,
+            stamp_end: reading.stamps.end,
+        }
     }
 }
 

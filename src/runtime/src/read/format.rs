@@ -49,6 +49,11 @@ pub trait Format: Debug + Send + Sync + 'static {
         0
     }
 
+    /// Whether it also holds for a later file of the same log, which starts with these `lines`.
+    fn goes_on_with(&self, _schema: &Schema, _lines: &[&[u8]]) -> bool {
+        false
+    }
+
     /// Where the part ends that a report shows of the record at `start`.
     fn excerpt_end(&self, text: &[u8], start: usize) -> Option<usize> {
         memchr(b'\n', &text[start..]).map(|found| start + found)
@@ -66,6 +71,11 @@ pub trait Format: Debug + Send + Sync + 'static {
 
     /// Whether it is CSV, in which a quoted cell may go on over several lines.
     fn is_table(&self) -> bool {
+        false
+    }
+
+    /// Whether a header row has told which column is which.
+    fn has_header(&self) -> bool {
         false
     }
 
@@ -138,6 +148,8 @@ pub struct Source<'a> {
     pub unprefixed: Option<Stamps>,
     /// See [`Batch::has_familiar`](super::Batch::has_familiar).
     pub has_familiar: bool,
+    /// Whether the chunk is all ASCII, once that has been asked. To ask it of each line would take longer.
+    pub(super) is_ascii: Option<bool>,
 }
 
 /// `text` up to and including its last line feed.
@@ -181,6 +193,10 @@ impl Format for TextLines {
     fn continued_len(&self, text: &[u8], tests: Tests) -> usize {
         let (mut starts_record, lines) = (self.starts_record(tests), text.split_inclusive(|&byte| byte == b'\n'));
         lines.take_while(|line| !starts_record(line.strip_suffix(b"\n").unwrap_or(line))).map(<[u8]>::len).sum()
+    }
+
+    fn goes_on_with(&self, _schema: &Schema, _lines: &[&[u8]]) -> bool {
+        true
     }
 }
 

@@ -13,8 +13,8 @@ use std::ops::Range;
 pub use example::example;
 pub use regex::{Regex, Search};
 use wide::u8x16;
-pub(crate) use word_search::contains;
-pub use word_search::{FOLD, folded, has_word};
+pub(crate) use word_search::find;
+pub use word_search::{FOLD, folded, has_word, has_words};
 
 #[inline(always)]
 pub fn is_blank(byte: u8) -> bool {

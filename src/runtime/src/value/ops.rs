@@ -136,7 +136,7 @@ pub fn same(a: &[u8], b: &[u8]) -> bool {
 pub fn contains(text: &[u8], part: &[u8]) -> bool {
     // Only `memmem` is sure to take linear time.
     if text.len() <= 256 {
-        crate::template::contains::<0>(text, part)
+        crate::template::find::<0>(text, part).is_some()
     } else {
         memchr::memmem::find(text, part).is_some()
     }

@@ -20,6 +20,11 @@ fn text_that_nearly_fits() {
         ("it took 3.5 s", "other punctuation", false),
         ("exit now 0x1f", r#"`code` is "0x1f""#, false),
         ("TÜR geschlossen", "another letter case", false),
+        ("job\u{a0}4 starts Fast", "the unusual space U+00A0", true),
+        ("\u{2003}Job 4 starts\u{a0}Fast", "the unusual space U+2003", true),
+        ("job 4 star\u{ad}ts Fast", "the invisible character U+00AD", true),
+        ("Tür geschlossen\u{200b}", "the invisible character U+200B", false),
+        ("3x4\u{a0}", "U+00A0", false),
     ] {
         let trace = format!("1 web app[7]: idle\n2 web app[7]: {text}\n");
         assert_eq!(affected("misfit-text", &trace, 2, cause), [is_start, !is_start]);
@@ -31,6 +36,7 @@ fn a_prefix_that_nearly_fits() {
     for (prefix, cause) in [
         ("1 web app[-]:", r#"`pid` is "-""#),
         ("1 web App[7]:", "another letter case"),
+        ("1 web\u{202f}app[7]:", "U+202F"),
         ("Mar  1 10:00:00 web app[7]:", "`time` is \"Mar"),
     ] {
         assert_eq!(affected("misfit-text", &format!("{prefix} job 1 starts Fast\n"), 1, cause), [true, true]);
@@ -62,6 +68,7 @@ fn json_that_nearly_fits() {
         (r#""ts": 1, "msg": "ask", "id": "a2""#, r#"`id` is "a2""#, [true, false, false]),
         (r#""ts": 1, "msg": "ask", "id": 1.5"#, r#"`id` is "1.5""#, [true, false, false]),
         (r#""ts": 1, "msg": "Ask.", "id": 1"#, "another letter case", [true, false, false]),
+        (r#""ts": 1, "msg": "\u200eask\u00a0", "id": 1"#, "U+200E", [true, false, false]),
         (r#""ts": 1, "Msg": "ask", "id": 1"#, "its key `msg` has another letter case", [true, false, false]),
         (r#""ts": "Mar 1", "msg": "ask", "id": 1"#, r#"`time` is "Mar 1""#, [true; 3]),
         (r#""ts": 1, "verb": "create", "spec": {"containers": [{}]}"#, "an array", [false, true, false]),

@@ -1,6 +1,6 @@
 //! What can be told of a template without a line to try it on.
 
-use tracemon_compiler::automata::{Fill, Matcher, Piece, Shape, Then, Type, Variable};
+use tracemon_compiler::automata::{Edges, Fill, Matcher, Piece, Shape, Then, Type, Variable};
 
 use super::Written;
 
@@ -20,29 +20,7 @@ pub fn templates(matcher: &Matcher) -> Vec<Vec<Piece>> {
 
 /// False only if no line can match both: they part at a byte, before either has had a choice.
 pub fn may_overlap(a: &[Piece], b: &[Piece]) -> bool {
-    #[derive(PartialEq)]
-    enum Token {
-        Byte(u8),
-        Blanks,
-        Int,
-        End,
-    }
-    let tokens = |pieces: &[Piece]| -> Vec<Token> {
-        let of = |piece: &Piece| match piece {
-            Piece::Literal { bytes, .. } => {
-                Some(bytes.iter().map(|byte| Token::Byte(byte.to_ascii_lowercase())).collect())
-            }
-            Piece::Blanks { gives_back: false } => Some(vec![Token::Blanks]),
-            Piece::Int => Some(vec![Token::Int]),
-            Piece::End => Some(vec![Token::End]),
-            _ => None,
-        };
-        pieces.iter().map_while(of).flatten().collect()
-    };
-    let may_be = |a: &Token, b: &Token| {
-        matches!((a, b), (Token::Int, Token::Byte(b'0'..=b'9' | b'+' | b'-')) | (Token::Blanks, Token::End))
-    };
-    tokens(a).iter().zip(&tokens(b)).find(|(a, b)| a != b).is_none_or(|(a, b)| may_be(a, b) || may_be(b, a))
+    !Edges::of(a.iter()).starts_unlike(&Edges::of(b.iter()))
 }
 
 pub fn may_be_empty(piece: &Piece) -> bool {

@@ -198,6 +198,11 @@ impl Regex {
             || self.program.iter().any(|instruction| matches!(instruction, Instruction::Byte(b'\n')))
     }
 
+    /// Whether a match may be empty.
+    pub fn may_be_empty(&self) -> bool {
+        self.viable[0].has_next(b"", 0)
+    }
+
     /// A pattern of generated code, which the compiler has checked.
     pub fn checked(pattern: &str, any_case: bool) -> Self {
         Self::new(pattern, any_case).expect("a pattern that compiled before")
