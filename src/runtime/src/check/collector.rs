@@ -6,7 +6,7 @@ use super::quotes::Quotes;
 use super::{Outline, Summary};
 use crate::check::{Sink, Stop};
 use crate::read::{Affects, ReadError};
-use crate::rules::{Found, Line, Moment, Outlet, Tally, TraceError, Violation};
+use crate::rules::{Found, Line, Moment, Outlet, Tally, TraceError};
 
 /// How much has been found.
 #[derive(Clone)]
@@ -102,13 +102,11 @@ impl Outlet for Collector<'_> {
         self.counts.add(&found, self.outline);
         self.has_news = true;
         match found {
-            Ok(violation) => {
+            Ok(mut violation) => {
                 let quote =
                     |(quotes, since): (&Mutex<Quotes>, Line)| quotes.lock().expect("no stage panics").get(since);
-                self.sink.violation(Violation {
-                    since_record: self.quotes.zip(violation.since).and_then(quote),
-                    ..violation
-                });
+                violation.since_record = self.quotes.zip(violation.since).and_then(quote);
+                self.sink.violation(violation);
             }
             Err(error) => self.sink.error(error),
         }

@@ -29,8 +29,6 @@ const MAX_ROUTED: usize = 1 << 18;
 /// A finding that waits.
 struct Pending {
     moment: Moment,
-    /// The first shard of the group that found it.
-    group: usize,
     precedence: Precedence,
     found: Found,
 }
@@ -58,7 +56,8 @@ pub(super) struct Buffers {
     taken: Vec<usize>,
     /// For each group, and last for the reading, the findings that wait.
     waiting: Vec<VecDeque<Pending>>,
-    leaving: Vec<Pending>,
+    /// The moment and the queue of each that is about to leave. The findings themselves are too large to sort quickly.
+    leaving: Vec<(Moment, usize)>,
 }
 
 /// The records that a batch of events comes from.
@@ -90,7 +89,7 @@ struct Progress<'p, 'r, 'a> {
     queues: &'p [Vec<u32>],
     taken: &'p mut [usize],
     waiting: &'p mut [VecDeque<Pending>],
-    leaving: &'p mut Vec<Pending>,
+    leaving: &'p mut Vec<(Moment, usize)>,
     /// About how much memory the findings since the last release take.
     bytes: usize,
     has_found: bool,
@@ -108,7 +107,6 @@ impl Dispatch<'_, '_> {
         let Buffers { queues, taken, waiting, leaving } = buffers;
         let pending = |position: usize, phase: Phase, error: TraceError| Pending {
             moment: Moment::new(position, phase),
-            group: groups,
             precedence: Precedence::default(),
             found: Err(error),
         };
@@ -145,7 +143,9 @@ impl Dispatch<'_, '_> {
                 break;
             }
         }
-        if has_found {
+        if has_found
+            && waiting.iter().map(VecDeque::capacity).sum::<usize>() * size_of::<Pending>() > 2 * MAX_WAITING_BYTES
+        {
             waiting.iter_mut().for_each(|queue| queue.shrink_to(MAX_WAITING));
             leaving.shrink_to(MAX_WAITING);
         }
@@ -210,15 +210,16 @@ impl Progress<'_, '_, '_> {
 
     /// Hands the sink what has been found up to `last`: by moment, and then by group.
     fn release(&mut self, last: Moment) {
-        for queue in self.waiting.iter_mut() {
-            self.leaving.extend(queue.drain(..queue.partition_point(|found| found.moment <= last)));
+        for (number, queue) in self.waiting.iter().enumerate() {
+            self.leaving.extend(queue.iter().map(|found| (found.moment, number)).take_while(|it| it.0 <= last));
         }
-        self.leaving.sort_by_key(|found| found.moment);
+        self.leaving.sort();
         self.bytes = 0;
         let (scheduler, mut merged) = (self.dispatch.scheduler, Waiting::default());
         let (mut collector, mut leaving) =
             (scheduler.collector(self.dispatch.number), self.leaving.drain(..).peekable());
-        while let Some(Pending { moment, group, precedence, found }) = leaving.next() {
+        while let Some((moment, group)) = leaving.next() {
+            let Pending { precedence, found, .. } = self.waiting[group].pop_front().expect("one for each that leaves");
             if let Some(before) = self.open.replace(moment.position).filter(|&before| before != moment.position) {
                 collector.conclude(Some(self.dispatch.excerpt(before)));
             }
@@ -227,7 +228,7 @@ impl Progress<'_, '_, '_> {
                 continue;
             }
             merged.add(precedence, found);
-            if leaving.peek().is_none_or(|next| (next.moment, next.group) != (moment, group)) {
+            if leaving.peek().is_none_or(|next| next.0 != moment || !scheduler.siblings[group].contains(&next.1)) {
                 merged.take_faults().for_each(|(_, found)| collector.take(moment, found));
                 merged.take_violations().for_each(|(_, found)| collector.take(moment, found));
             }
@@ -271,8 +272,9 @@ impl Outlet for GroupOutlet<'_, '_, '_, '_> {
         }
         let (progress, group) = (&mut *self.progress, self.group);
         let (scheduler, waiting) = (progress.dispatch.scheduler, &mut progress.waiting[group]);
-        (progress.has_found, progress.bytes) = (true, progress.bytes + bytes_of(&found));
-        waiting.push_back(Pending { moment, group: scheduler.siblings[group].start, precedence, found });
+        progress.has_found = true;
+        progress.bytes += if scheduler.is_parallel { bytes_of(&found) } else { 0 };
+        waiting.push_back(Pending { moment, precedence, found });
         let last = if is_shared(scheduler, group, moment) { Moment { phase: Phase::Stamp, ..moment } } else { moment };
         if waiting.len() < MAX_WAITING {
             return;
