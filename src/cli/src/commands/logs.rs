@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use indicatif::ProgressBar;
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::TestSuite;
 use tracemon_compiler::Program;
 use tracemon_runtime::check::{Job, Sink};
 use tracemon_runtime::read::{Audits, Schema};
@@ -16,7 +16,7 @@ use super::load::size;
 use super::reading::Reading;
 use super::{Failure, Out, Status, sources};
 use crate::input::{Ending, Stream, Trace, glob, rotation};
-use crate::report::{self, Output, Subject};
+use crate::report::{Output, Subject, junit};
 use crate::style::{self, Plain};
 
 #[derive(clap::Args)]
@@ -224,16 +224,14 @@ pub fn check_all(
         });
     }
     if output == Output::Junit {
-        status.after(report::write_junit(suites, out))?;
+        status.after(junit::write(suites, out))?;
     }
     Ok(status)
 }
 
 fn unread_suite(failure: &Failure, path: &Path) -> Option<TestSuite> {
     let Failure::Message(message) = failure else { return None };
-    let (mut suite, mut status) =
-        (TestSuite::new(Plain(path.display()).to_string()), TestCaseStatus::non_success(NonSuccessKind::Error));
-    status.set_message(Plain(message).to_string());
-    suite.add_test_case(TestCase::new("reading", status));
+    let mut suite = junit::suite(path.display());
+    junit::add_case(&mut suite, "reading", junit::Outcome::Error, message, b"");
     Some(suite)
 }

@@ -3,7 +3,6 @@
 use std::io::{Cursor, Write};
 use std::path::PathBuf;
 
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde_json::json;
 use tracemon_compiler::automata::Test;
 use tracemon_interpreter::audit::Auditor;
@@ -15,6 +14,7 @@ use tracemon_runtime::rules::{Line, TraceError, Violation};
 use super::load::{self, Engine, Monitor, Settings};
 use super::{Failure, Out, Status};
 use crate::input::Trace;
+use crate::report::junit::{self, Outcome};
 use crate::report::{self, Output};
 use crate::style::{self, BAD, GOOD, Plain};
 
@@ -63,7 +63,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
         if let sources @ [_, _, ..] = &mut monitor.program.outline.sources[..] {
             sources.iter_mut().for_each(|schema| _ = schema.zone.get_or_insert(TimeZone::UTC));
         }
-        let mut suite = TestSuite::new(Plain(file.display()).to_string());
+        let mut suite = junit::suite(file.display());
         let all_rules = Auditor::new(&monitor.program, &vec![true; monitor.program.rules.len()]);
         for test in &monitor.program.tests {
             let (problems, name) = (problems(&monitor, &all_rules, test), Plain(&test.name));
@@ -83,7 +83,11 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
                     let object = json!({"type": "test", "file": path, "line": line, "name": test.name, "passed": problems.is_empty(), "problems": problems});
                     report::write_json(&object, &mut lines)?;
                 }
-                Output::Junit => _ = suite.add_test_case(case(&name.to_string(), &suite.name, &problems)),
+                Output::Junit => {
+                    let (outcome, first) =
+                        problems.first().map_or((Outcome::Passed, ""), |first| (Outcome::Failed, first));
+                    junit::add_case(&mut suite, &test.name, outcome, first, problems.join("\n").as_bytes());
+                }
             }
         }
         suites.push(suite);
@@ -95,22 +99,10 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
         Output::Json | Output::Both => {
             report::write_json(&json!({"type": "summary", "passed": passed, "failed": failed}), &mut lines)?
         }
-        Output::Junit => report::write_junit(suites, &mut lines)?,
+        Output::Junit => junit::write(suites, &mut lines)?,
     }
     let status = status.max(if failed > 0 { Status::Violated } else { Status::Fine });
     status.after(out.write_all(&lines))
-}
-
-fn case(name: &str, suite: &str, problems: &[String]) -> TestCase {
-    let mut status = if problems.is_empty() {
-        TestCaseStatus::success()
-    } else {
-        TestCaseStatus::non_success(NonSuccessKind::Failure)
-    };
-    status.set_message(problems.first().map_or("", String::as_str)).set_description(problems.join("\n"));
-    let mut case = TestCase::new(name, status);
-    case.set_classname(suite);
-    case
 }
 
 /// How the test's trace differs from what it expects, as safe text. A test that names no rule uses the auditor of `all_rules`.

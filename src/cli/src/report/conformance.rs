@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Mutex;
 
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::TestSuite;
 use serde_json::{Value, json};
 use tracemon_compiler::Sources;
 use tracemon_explorer::conform::{Mismatch, Stop};
@@ -12,7 +12,7 @@ use tracemon_runtime::check::Summary;
 use tracemon_runtime::rules::{Line, Violation};
 
 use super::exploration::{handler_object, handler_text, run_object};
-use super::{Format, Output, Subject, write_json};
+use super::{Format, Output, Subject, junit, write_json};
 use crate::style::{self, BAD, FAINT, GOOD, Plain, STRONG, UNSURE, clipped, counted};
 
 /// Of the events that the model could have logged, text lists this many.
@@ -159,20 +159,17 @@ impl<'a> Report<'a> {
         }
     }
 
-    fn test_case(&self, conclusion: &Conclusion, details: &[u8], errors: &[String]) -> TestCase {
-        let mut status = match conclusion.verdict {
-            Verdict::Holds => TestCaseStatus::success(),
-            Verdict::Incomplete => TestCaseStatus::skipped(),
-            Verdict::Violated => TestCaseStatus::non_success(NonSuccessKind::Failure),
-            Verdict::Unknown => TestCaseStatus::non_success(NonSuccessKind::Error),
+    fn suite(&self, conclusion: &Conclusion, details: &[u8], errors: &[String]) -> TestSuite {
+        let outcome = match conclusion.verdict {
+            Verdict::Holds => junit::Outcome::Passed,
+            Verdict::Incomplete => junit::Outcome::Skipped,
+            Verdict::Violated => junit::Outcome::Failed,
+            Verdict::Unknown => junit::Outcome::Error,
         };
-        status.set_message(Plain(&conclusion.result).to_string());
-        status.set_description(
-            errors.iter().map(|error| format!("{error}\n")).collect::<String>() + &String::from_utf8_lossy(details),
-        );
-        let mut case = TestCase::new(&self.subject.program.rules[0].name, status);
-        case.set_classname(Plain(&conclusion.name).to_string());
-        case
+        let errors: String = errors.iter().map(|error| format!("{error}\n")).collect();
+        let (mut suite, name) = (junit::suite(&conclusion.name), &self.subject.program.rules[0].name);
+        junit::add_case(&mut suite, name, outcome, &conclusion.result, &[errors.as_bytes(), details].concat());
+        suite
     }
 }
 
@@ -245,9 +242,7 @@ impl Format for Report<'_> {
                 Ok(())
             }
             Output::Junit => {
-                let mut suite = TestSuite::new(Plain(name).to_string());
-                suite.add_test_case(self.test_case(&conclusion, &details.into_inner(), errors));
-                self.suites.push(suite);
+                self.suites.push(self.suite(&conclusion, &details.into_inner(), errors));
                 Ok(())
             }
         };

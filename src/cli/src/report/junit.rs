@@ -1,5 +1,6 @@
 //! `--output junit`: a suite for each trace, and in it a test case for each rule.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
@@ -9,6 +10,36 @@ use tracemon_runtime::rules::Violation;
 use super::groups::{self, Groups};
 use super::{Format, Subject};
 use crate::style::{Plain, counted};
+
+/// How a test case has ended.
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Passed,
+    Skipped,
+    Failed,
+    Error,
+}
+
+pub fn suite(name: impl Display) -> TestSuite {
+    TestSuite::new(Plain(name).to_string())
+}
+
+/// `details` must be safe text already, and loses its styles. A case that has passed keeps only its name.
+pub fn add_case(suite: &mut TestSuite, name: impl Display, outcome: Outcome, message: impl Display, details: &[u8]) {
+    let mut status = match outcome {
+        Outcome::Passed => TestCaseStatus::success(),
+        Outcome::Skipped => TestCaseStatus::skipped(),
+        Outcome::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Outcome::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+    };
+    status.set_message(Plain(message).to_string());
+    if !details.is_empty() {
+        status.set_description(anstream::adapter::strip_str(&String::from_utf8_lossy(details)).to_string());
+    }
+    let mut case = TestCase::new(Plain(name).to_string(), status);
+    case.set_classname(suite.name.clone());
+    suite.add_test_case(case);
+}
 
 pub fn write(suites: Vec<TestSuite>, out: &mut dyn Write) -> io::Result<()> {
     let mut report = Report::new("tracemon");
@@ -40,40 +71,34 @@ impl Format for Junit<'_> {
 
     fn summary(&mut self, summary: &Summary, errors: &[String], _out: &mut dyn Write) -> io::Result<()> {
         self.groups.find_answers(&self.subject, self.subject.reopen);
-        let (subject, name) = (&self.subject, Plain(self.subject.name()).to_string());
-        let (mut suite, openings) = (TestSuite::new(&name), self.groups.openings(subject));
+        let subject = &self.subject;
+        let (mut suite, openings) = (suite(subject.name()), self.groups.openings(subject));
         for rule in subject.rules() {
-            let (tally, mut details) = (summary.tallies[rule], anstream::StripStream::new(Vec::new()));
-            let (mut status, message) = match subject.verdict(summary, rule) {
+            let (tally, mut details) = (summary.tallies[rule], Vec::new());
+            let (outcome, message) = match subject.verdict(summary, rule) {
                 Verdict::Violated if tally.violations == 0 && subject.denied(summary, rule).is_none() => {
-                    (TestCaseStatus::skipped(), format!("violated, but all {} are known", tally.known))
+                    (Outcome::Skipped, format!("violated, but all {} are known", tally.known))
                 }
                 _ if let Some(denied) = subject.denied(summary, rule).filter(|_| tally.violations == 0) => {
-                    (TestCaseStatus::non_success(NonSuccessKind::Failure), denied)
+                    (Outcome::Failed, denied)
                 }
                 Verdict::Unknown if summary.errors == 0 => {
-                    (TestCaseStatus::skipped(), format!("unknown: {} withheld", tally.withheld))
+                    (Outcome::Skipped, format!("unknown: {} withheld", tally.withheld))
                 }
                 Verdict::Violated => {
                     groups::write_heading(rule, "", subject, &mut details)?;
                     self.groups.write_rule(rule, subject, &openings, &mut details)?;
-                    (TestCaseStatus::non_success(NonSuccessKind::Failure), counted(tally.violations, "violation"))
+                    (Outcome::Failed, counted(tally.violations, "violation"))
                 }
                 Verdict::Unknown => {
                     writeln!(details, "{}", errors.join("\n"))?;
-                    (
-                        TestCaseStatus::non_success(NonSuccessKind::Error),
-                        format!("unknown: {}", counted(summary.errors, "error")),
-                    )
+                    (Outcome::Error, format!("unknown: {}", counted(summary.errors, "error")))
                 }
-                Verdict::Unexercised => (TestCaseStatus::skipped(), "unexercised".into()),
-                Verdict::Pending => (TestCaseStatus::skipped(), format!("pending: {} open", tally.pending)),
-                Verdict::Holds => (TestCaseStatus::success(), String::new()),
+                Verdict::Unexercised => (Outcome::Skipped, "unexercised".into()),
+                Verdict::Pending => (Outcome::Skipped, format!("pending: {} open", tally.pending)),
+                Verdict::Holds => (Outcome::Passed, String::new()),
             };
-            status.set_message(message).set_description(&*String::from_utf8_lossy(&details.into_inner()));
-            let mut case = TestCase::new(&subject.program.rules[rule].name, status);
-            case.set_classname(&name);
-            suite.add_test_case(case);
+            add_case(&mut suite, &subject.program.rules[rule].name, outcome, message, &details);
         }
         self.suites.push(suite);
         Ok(())

@@ -7,7 +7,7 @@ pub mod exploration;
 pub mod findings;
 pub mod groups;
 mod json;
-mod junit;
+pub mod junit;
 pub mod late;
 pub mod metrics;
 mod reporter;
@@ -15,9 +15,9 @@ mod text;
 pub mod totals;
 
 use std::io::{self, Write};
+use std::ops::Range;
 
 pub use json::{write_line as write_json, write_value};
-pub use junit::write as write_junit;
 pub use reporter::{Keeper, MAX_ERRORS, Reporter};
 use tracemon_compiler::{Program, Sources};
 use tracemon_interpreter::miss;
@@ -88,6 +88,12 @@ impl Subject<'_> {
 
     pub fn is_merged(&self) -> bool {
         self.traces.iter().skip(1).any(|trace| !trace.is_next_rotation)
+    }
+
+    /// For each log, the numbers of its traces.
+    pub fn logs(&self) -> impl Iterator<Item = Range<usize>> {
+        let logs = self.traces.chunk_by(|_, next| next.is_next_rotation);
+        logs.scan(0, |end, files| Some(std::mem::replace(end, *end + files.len())..*end))
     }
 
     /// `file:line`, or `file:end`.

@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::TestSuite;
 use serde_json::json;
 use tracemon_compiler::did_you_mean;
 use tracemon_compiler::scribble::{Action, RoleMachine, is_projection};
 
 use super::{ImportPath, files_below};
 use crate::commands::{Failure, Out, Status, load};
-use crate::report::{self, Output};
+use crate::report::{self, Output, junit};
 use crate::scribble::trace::{Simulator, Trace};
 use crate::scribble::{Expectation, Outcome, Simulation, simulate};
 use crate::style::{self, BAD, GOOD, Plain, UNSURE, counted};
@@ -37,15 +37,10 @@ pub fn run(arguments: &Arguments, out: Out) -> Result<Status, Failure> {
     }
     let (mut status, mut suites, mut lines) = (Status::Fine, Vec::new(), Vec::new());
     for (done, file) in files.iter().enumerate() {
-        let mut suite = TestSuite::new(Plain(file.display()).to_string());
+        let mut suite = junit::suite(file.display());
         status = run_file(file, arguments, &mut suite, &mut lines).unwrap_or_else(|failure| {
-            let mut error = TestCaseStatus::non_success(NonSuccessKind::Error);
-            error.set_message(if let Failure::Message(text) = &failure {
-                Plain(text).to_string()
-            } else {
-                "a module has errors".into()
-            });
-            add_case(&mut suite, "reading".into(), error);
+            let message = if let Failure::Message(text) = &failure { text } else { "a module has errors" };
+            junit::add_case(&mut suite, "reading", junit::Outcome::Error, message, b"");
             failure.report()
         });
         suites.push(suite);
@@ -62,7 +57,7 @@ pub fn run(arguments: &Arguments, out: Out) -> Result<Status, Failure> {
         }
     }
     if arguments.output == Output::Junit {
-        report::write_junit(suites, &mut lines)?;
+        junit::write(suites, &mut lines)?;
     }
     status.after(out.write_all(&lines))
 }
@@ -174,12 +169,6 @@ fn what_is_left(expectation: &Expectation) -> String {
     }
 }
 
-fn add_case(suite: &mut TestSuite, name: String, status: TestCaseStatus) {
-    let mut case = TestCase::new(name, status);
-    case.set_classname(suite.name.clone());
-    suite.add_test_case(case);
-}
-
 struct Report<'a> {
     file: &'a Path,
     trace: &'a Trace,
@@ -238,21 +227,17 @@ impl Report<'_> {
     }
 
     fn junit(&self, suite: &mut TestSuite) {
-        let with = |mut status: TestCaseStatus, message: String| {
-            status.set_message(Plain(message).to_string());
-            status
-        };
         for (at, (step, outcome)) in self.trace.steps.iter().zip(&self.simulation.outcomes).enumerate() {
-            let status = match (cause(outcome), outcome) {
-                (Some(cause), _) => with(TestCaseStatus::non_success(NonSuccessKind::Failure), cause),
-                (None, Outcome::Unseen) => with(TestCaseStatus::skipped(), "none of its roles has a simulator".into()),
-                (None, _) => TestCaseStatus::success(),
+            let (outcome, message) = match (cause(outcome), outcome) {
+                (Some(cause), _) => (junit::Outcome::Failed, cause),
+                (None, Outcome::Unseen) => (junit::Outcome::Skipped, "none of its roles has a simulator".into()),
+                (None, _) => (junit::Outcome::Passed, String::new()),
             };
-            add_case(suite, format!("step {}: {}", at + 1, Plain(step)), status);
+            junit::add_case(suite, format!("step {}: {step}", at + 1), outcome, message, b"");
         }
         for role in &self.simulation.unfinished {
-            let status = with(TestCaseStatus::skipped(), format!("unfinished: {}", what_is_left(role)));
-            add_case(suite, format!("{} finishes", Plain(role.role)), status);
+            let (name, message) = (format!("{} finishes", role.role), format!("unfinished: {}", what_is_left(role)));
+            junit::add_case(suite, name, junit::Outcome::Skipped, message, b"");
         }
     }
 }

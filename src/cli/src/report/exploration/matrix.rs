@@ -7,8 +7,8 @@ use tracemon_compiler::Sources;
 use tracemon_explorer::found::Verdict;
 use tracemon_explorer::interactions::{Configuration, Matrix};
 
-use super::{case, finding_object, length, look, notes_object, write_notes, write_run, write_suite};
-use crate::report::{Output, write_json};
+use super::{add_case, finding_object, length, look, notes_object, write_notes, write_run};
+use crate::report::{Output, junit, write_json};
 use crate::style::{BAD, FAINT, Plain, STRONG, UNSURE, counted};
 
 pub const LEGEND: &str = "1 with one user, M with several, F fails alone, ? not decided, . none";
@@ -18,10 +18,11 @@ pub fn write(name: &str, found: &Matrix, sources: &Sources, output: Output, out:
         Output::Text => text(name, found, sources, out),
         Output::Json | Output::Both => json(name, found, out),
         Output::Junit => {
-            let each = |each: &Configuration| {
-                case(&title(each), each.verdict(), &reasons(each), each.findings.iter(), sources)
-            };
-            write_suite(name, found.configurations.iter().map(each).collect::<io::Result<_>>()?, out)
+            let mut suite = junit::suite(name);
+            for each in &found.configurations {
+                add_case(&mut suite, &title(each), each.verdict(), &reasons(each), each.findings.iter(), sources)?;
+            }
+            junit::write(vec![suite], out)
         }
     }
 }

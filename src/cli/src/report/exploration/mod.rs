@@ -6,13 +6,14 @@ pub mod matrix;
 use std::io::{self, Write};
 
 use anstyle::Style;
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::TestSuite;
 use serde_json::{Value, json};
 use tracemon_compiler::Sources;
 use tracemon_explorer::cover::Handler;
 use tracemon_explorer::found::{Exploration, Finding, Kind, Status, Verdict};
 
-use super::{Output, write_json, write_junit};
+use super::junit::{self, Outcome};
+use super::{Output, write_json};
 use crate::style::{self, BAD, Count, FAINT, GOOD, Plain, STRONG, UNSURE, clipped, counted};
 
 /// The checks that need no declaration.
@@ -267,43 +268,39 @@ fn json(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write)
     write_json(&summary, out)
 }
 
-/// A test case that has failed with these findings, or else has this verdict for this reason.
-fn case<'f>(
+/// Adds a test case that has failed with these findings, or else has this verdict for this reason.
+fn add_case<'f>(
+    suite: &mut TestSuite,
     name: &str,
     verdict: Verdict,
     reason: &str,
     findings: impl Iterator<Item = &'f Finding>,
     sources: &Sources,
-) -> io::Result<TestCase> {
-    let mut details = anstream::StripStream::new(Vec::new());
+) -> io::Result<()> {
+    let mut details = Vec::new();
     for finding in findings {
         writeln!(details, "{}: {}", finding.heading, length(finding))?;
         write_run(finding, sources, &mut details)?;
     }
-    let mut status = match verdict {
-        Verdict::Holds => TestCaseStatus::success(),
-        Verdict::Incomplete => TestCaseStatus::skipped(),
-        Verdict::Violated => TestCaseStatus::non_success(NonSuccessKind::Failure),
+    let outcome = match verdict {
+        Verdict::Holds => Outcome::Passed,
+        Verdict::Incomplete => Outcome::Skipped,
+        Verdict::Violated => Outcome::Failed,
     };
-    status.set_message(Plain(reason).to_string()).set_description(&*String::from_utf8_lossy(&details.into_inner()));
-    Ok(TestCase::new(name, status))
-}
-
-fn write_suite(name: &str, mut cases: Vec<TestCase>, out: &mut dyn Write) -> io::Result<()> {
-    let mut suite = TestSuite::new(Plain(name).to_string());
-    cases.iter_mut().for_each(|case| _ = case.set_classname(Plain(name).to_string()));
-    suite.add_test_cases(cases);
-    write_junit(vec![suite], out)
+    junit::add_case(suite, name, outcome, reason, &details);
+    Ok(())
 }
 
 fn junit(name: &str, found: &Exploration, sources: &Sources, out: &mut dyn Write) -> io::Result<()> {
-    let cases = rows(found).into_iter().map(|(row, status)| {
+    let mut suite = junit::suite(name);
+    for (row, status) in rows(found) {
         let is_its = |finding: &&Finding| {
             finding.heading.to_string() == row || BUILT_IN.contains(&(finding.heading.kind, row.as_str()))
         };
         let verdict = shown_verdict(status);
         let reason = format!("{} {}", status.words().0, status.words().1);
-        case(&row, verdict, reason.trim_end(), found.findings.iter().chain(&found.obstacles).filter(is_its), sources)
-    });
-    write_suite(name, cases.collect::<io::Result<_>>()?, out)
+        let findings = found.findings.iter().chain(&found.obstacles).filter(is_its);
+        add_case(&mut suite, &row, verdict, reason.trim_end(), findings, sources)?;
+    }
+    junit::write(vec![suite], out)
 }

@@ -25,7 +25,7 @@ use crate::commands::logs::{INTERRUPTED, Opened};
 use crate::commands::{Failure, Out, Status};
 use crate::input::{Ending, Pipe, Trace};
 use crate::report::totals::Totals;
-use crate::report::{self, Keeper, Output, Reporter};
+use crate::report::{Keeper, Output, Reporter, junit};
 use crate::style::{self, Plain};
 
 /// The state is saved no more often than this, and in a twentieth of all time.
@@ -195,7 +195,7 @@ pub fn run(
         note_unjudged(&traces, check.as_ref().filter(|_| !arguments.logs.follow));
         let mut written = reporter.sum_up(&mut summary);
         if arguments.output == Output::Junit {
-            written = written.and_then(|()| report::write_junit(suites, out)).and_then(|()| out.flush());
+            written = written.and_then(|()| junit::write(suites, out)).and_then(|()| out.flush());
         }
         let has_violations = totals.rules.values().any(|tally| tally.violations > 0);
         let status =
