@@ -48,6 +48,9 @@ pub(super) trait Events: Sync {
     /// The item at `position`, with the kind of its event.
     fn item(&self, position: usize) -> Item<usize>;
 
+    /// Fills `items` with all of them, without their events' fields. It saves a call of [`Self::item`] for each.
+    fn all_items(&self, items: &mut Vec<Item<()>>);
+
     /// See [`Decoder::keys`].
     fn keys(&self, position: usize, visit: &mut dyn FnMut(Value));
 
@@ -160,6 +163,17 @@ impl<D: Decoder> Events for Decoded<'_, '_, '_, D> {
     fn item(&self, position: usize) -> Item<usize> {
         let Item { line, start, stamp, ref event } = self.batch.items[position];
         Item { line, start, stamp, event: event.as_ref().map(|event| self.engine.decoder.kind(event)) }
+    }
+
+    fn all_items(&self, items: &mut Vec<Item<()>>) {
+        let bare = |&Item { line, start, stamp, ref event }| Item {
+            line,
+            start,
+            stamp,
+            event: Option::as_ref(event).map(drop),
+        };
+        items.clear();
+        items.extend(self.batch.items.iter().map(bare));
     }
 
     fn keys(&self, position: usize, visit: &mut dyn FnMut(Value)) {

@@ -94,7 +94,11 @@ impl<D: Decoder, C: for<'a> Checker<Event<'a> = D::Event<'a>> + Send> Rules<D> f
                     catch_up(self, &items[..=position as usize], origin, cx);
                 }
                 (line, cx.reached) = (record.line, record.reached);
-                cx.interval = Some(record.interval).filter(|interval| interval.from < interval.until);
+                // It is copied whole, since a rule that reads it back whole would have to wait for its parts.
+                cx.interval = Some(record.interval);
+                if record.interval.from >= record.interval.until {
+                    cx.interval = None;
+                }
             }
             if let Some(elapsed) = origin.elapsed(*stamp) {
                 if elapsed > cx.kept.next_due {

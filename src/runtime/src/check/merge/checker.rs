@@ -14,7 +14,7 @@ use crate::check::held::{Held, Owned};
 use crate::check::scheduler::Scheduler;
 
 /// How many deliveries the merging may be ahead of the checking.
-const AHEAD: usize = 3;
+const AHEAD: usize = 6;
 
 /// How long the checking waits for a delivery before it looks for a chunk to decode again.
 const IDLE: Duration = Duration::from_micros(100);
@@ -91,11 +91,8 @@ impl<'e, 'a> Checker<'e, 'a> {
             (|record: &Merged| record.interval.until > self.reached, self.checked.saturating_sub(MAX_NEIGHBOURS));
         let done =
             self.merged[least..self.checked].iter().position(is_needed).map_or(self.checked, |first| least + first);
-        for batch in self.merged.drain(..done).map(|record| record.batch as usize) {
-            if self.held.release(batch) {
-                freed.push(batch);
-            }
-        }
+        self.held.release(&self.merged[..done], freed);
+        self.merged.drain(..done);
         self.checked -= done;
     }
 }
@@ -146,12 +143,13 @@ impl<'c, 'e, 'a> Outbox<'c, 'e, 'a> {
         })
     }
 
-    pub fn send(&mut self, progress: Option<Progress>) {
+    /// While it must wait for the checking, it calls `work` until that has nothing to do.
+    pub fn send(&mut self, progress: Option<Progress>, work: &mut dyn FnMut() -> bool) {
         self.next.progress = progress;
         if let Some((to, _)) = &self.channels {
             _ = to.send(std::mem::take(&mut self.next));
             self.under_way += 1;
-            self.wait_for(AHEAD);
+            self.wait_for(AHEAD, work);
         } else {
             self.checker.lock().expect("no stage panics").take(&mut self.next);
             self.free.append(&mut self.next.freed);
@@ -159,17 +157,21 @@ impl<'c, 'e, 'a> Outbox<'c, 'e, 'a> {
     }
 
     /// Waits until no more than `most` deliveries are under way.
-    fn wait_for(&mut self, most: usize) {
+    fn wait_for(&mut self, most: usize, work: &mut dyn FnMut() -> bool) {
         while let Some((_, returned)) = self.channels.as_ref().filter(|_| self.under_way > most) {
-            (self.next, self.under_way) = (returned.recv().expect("no stage panics"), self.under_way - 1);
+            self.next = match returned.try_recv() {
+                Err(_) if work() => continue,
+                delivery => delivery.or_else(|_| returned.recv()).expect("no stage panics"),
+            };
+            self.under_way -= 1;
             self.free.append(&mut self.next.freed);
         }
     }
 
     /// The checker, once it has everything and is idle.
     pub fn checker(&mut self) -> MutexGuard<'c, Checker<'e, 'a>> {
-        self.send(None);
-        self.wait_for(0);
+        self.send(None, &mut || false);
+        self.wait_for(0, &mut || false);
         self.checker.lock().expect("no stage panics")
     }
 }

@@ -14,7 +14,7 @@ use crate::read::{Calendar, Chunk, Next, ReadError, Schema, Scratch, Suspension}
 const ALL_LINES: usize = 32 << 10;
 const ALL_BYTES: usize = 4 << 20;
 /// The least and the most bytes of one log's chunk.
-const CHUNK: (usize, usize) = (1 << 10, 64 << 10);
+const CHUNK: (usize, usize) = (1 << 10, 32 << 10);
 
 /// How many chunks each further thread may be ahead, of all logs together. Each log has at least one.
 const AHEAD: usize = 8;
@@ -133,10 +133,11 @@ pub(super) struct Fetcher<'e> {
     wants: Sender<Vec<usize>>,
     /// Waking a thread takes longer than decoding a small chunk, so this many wishes are sent together.
     bundle: (Vec<usize>, usize),
+    /// How many threads read ahead. The first of them is the one that checks.
+    threads: usize,
 }
 
 impl<'e> Fetcher<'e> {
-    /// So many `threads` will read ahead.
     pub fn new<'a>(
         engine: &'e dyn Engine,
         sources: &'e [Schema],
@@ -154,20 +155,14 @@ impl<'e> Fetcher<'e> {
         };
         let (ready, all) = logs.into_iter().map(share).unzip();
         (
-            Self { decoding: Decoding::new(engine, sources), ready, wants, bundle: (Vec::new(), 1) },
+            Self { decoding: Decoding::new(engine, sources), ready, wants, bundle: (Vec::new(), 1), threads },
             Logs { all, wanted: Mutex::new(wanted) },
         )
     }
 
-    /// Has so many `threads` read ahead, until this is dropped. The first of them is the one that checks.
-    pub fn start<'s>(
-        &mut self,
-        logs: &'s Logs<'e, '_>,
-        sources: &'e [Schema],
-        threads: usize,
-        scope: &'s Scope<'s, '_>,
-    ) {
-        let (engine, count) = (self.decoding.engine, logs.all.len());
+    /// Has the other threads read ahead, until this is dropped.
+    pub fn start<'s>(&mut self, logs: &'s Logs<'e, '_>, sources: &'e [Schema], scope: &'s Scope<'s, '_>) {
+        let (engine, count, threads) = (self.decoding.engine, logs.all.len(), self.threads);
         let ahead = count * ahead_in_each(count, threads);
         self.bundle.1 = ahead / (4 * threads).max(1);
         (0..ahead).for_each(|turn| self.want(turn % count));
@@ -184,6 +179,11 @@ impl<'e> Fetcher<'e> {
         let (reader, Decoding { engine, scratches, .. }) = (log.reader(), &mut self.decoding);
         chunk.origin.clone_from(&reader.origin);
         Some(engine.decode_owned(reader.format()?.clone(), chunk, &mut scratches[reader.schema.number]))
+    }
+
+    /// Reads ahead on this thread too. Returns false if no log has room.
+    pub fn read_ahead(&mut self, logs: &Logs<'e, '_>) -> bool {
+        logs.read_ahead(&mut self.decoding, false)
     }
 
     fn want(&mut self, number: usize) {

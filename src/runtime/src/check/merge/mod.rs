@@ -10,6 +10,7 @@ mod queue;
 mod resume;
 mod tournament;
 
+use std::iter::once_with;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -24,7 +25,7 @@ use super::held::Owned;
 use super::log::Log;
 use super::saved::{Position, Saved};
 use super::scheduler::Scheduler;
-use crate::read::{Calendar, Lacks, NO_STAMP, ReadError, Schema, Suspension};
+use crate::read::{Calendar, Item, Lacks, NO_STAMP, ReadError, Schema, Suspension};
 use crate::rules::{Interval, prefetch};
 use crate::value::DAY;
 
@@ -83,6 +84,8 @@ struct Merger<'m, 'l, 'a> {
     /// The longest interval so far.
     widest: i64,
     news: u64,
+    /// A buffer for the items of a batch.
+    items: Vec<Item<()>>,
 }
 
 /// Returns the logs' part of the state if it is to `resume`, and the lines that have been read but not checked.
@@ -113,7 +116,7 @@ pub(super) fn check<'a>(
     let (mut fetcher, logs) = Fetcher::new(engine, sources, logs, others);
     let checker = Mutex::new(Checker::new(engine, scheduler));
     std::thread::scope(|scope| {
-        fetcher.start(&logs, sources, others, scope);
+        fetcher.start(&logs, sources, scope);
         let mut merger = Merger {
             engine,
             scheduler,
@@ -128,6 +131,7 @@ pub(super) fn check<'a>(
             batches: 0,
             widest: 0,
             news: 0,
+            items: Vec::new(),
         };
         let is_resumed = resume.map(|saved| merger.restore(saved)).is_some();
         merger.run();
@@ -266,7 +270,7 @@ impl<'m> Merger<'m, '_, '_> {
         let (start, batch) = ((input.position(), first_line, self.batches), self.outbox.number());
         self.starts.resize(self.starts.len().max(batch + 1), start);
         (self.starts[batch], self.batches) = (start, self.batches + 1);
-        let ((events, _, format), schema, mut passed_over) = (records.parts(), input.schema, 0);
+        let ((events, _, format), schema) = (records.parts(), input.schema);
         (input.last_heard, input.has_records) = (Instant::now(), input.has_records || events.counts().records > 0);
         let first_stamp = || (0..events.len()).map(|at| events.item(at).stamp).find(|&stamp| stamp != NO_STAMP);
         let has_sources = self.calendars.len() > 1;
@@ -286,40 +290,39 @@ impl<'m> Merger<'m, '_, '_> {
         // Made-up dates depend on all logs, so the sequencer settles those.
         let mut calendar = input.calendar.as_mut().filter(|calendar| calendar.is_needed());
         calendar.take_if(|calendar| !calendar.makes_dates_up()).into_iter().for_each(|calendar| events.place(calendar));
-        let (counts, has_time_points, interval) = (events.counts(), format.has_time_points(), &mut input.interval);
-        let mut problems = counts.problems.iter().peekable();
-        input.queue.ready.reserve_exact(events.len());
-        for position in 0..events.len() {
-            let (item, problem) = (events.item(position), problems.next_if(|problem| problem.0 == position));
-            if item.stamp != NO_STAMP && !(has_time_points && is_alone && schema.reorder.is_none()) {
+        events.all_items(&mut self.items);
+        let (counts, items, has_time_points) = (events.counts(), &self.items[..], format.has_time_points());
+        // With no other log to wait for, a time point is over as soon as it ends.
+        let counts_points = has_time_points && is_alone && schema.reorder.is_none();
+        let (mut interval, mut widest) = (input.interval, self.widest);
+        let record = |((item, &precision), position): ((&Item<()>, &i64), u32)| {
+            if item.stamp != NO_STAMP && !counts_points {
                 interval.from = calendar.as_mut().map_or(item.stamp, |calendar| calendar.advance(item.stamp));
-                interval.until = interval.from.saturating_add(if is_alone && !has_time_points {
-                    0
-                } else {
-                    counts.precisions[position]
-                });
-                self.widest = self.widest.max(counts.precisions[position]);
+                interval.until = interval.from.saturating_add(if is_alone && !has_time_points { 0 } else { precision });
+                widest = widest.max(precision);
             }
-            if has_time_points && item.event.is_none() && problem.is_none() {
+            let has_problem = || counts.problems.binary_search_by_key(&(position as usize), |it| it.0).is_ok();
+            if has_time_points && item.event.is_none() && !has_problem() {
                 interval.point = interval.point.checked_add(1).unwrap_or(1);
-                // With no other log to wait for, a time point is over as soon as it ends.
-                if is_alone && schema.reorder.is_none() {
-                    (interval.from, interval.until, self.widest) = (interval.from + 1, interval.from + 2, 1);
+                if counts_points {
+                    (interval.from, interval.until, widest) = (interval.from + 1, interval.from + 2, 1);
                 }
             }
-            if only.is_some_and(|only| only.binary_search(&resume::identity(events, position)).is_err()) {
-                passed_over += 1;
-                continue;
-            }
-            let (line, problem) = (first_line + u64::from(item.line), problem.map(|problem| problem.1.clone()));
             // Only events are concurrent with others.
-            let until = if item.event.is_some() { interval.until } else { interval.from };
-            let (batch, position, interval) = (batch as u32, position as u32, Interval { until, ..*interval });
-            input.queue.push(
-                || Merged { line, stamp: item.stamp, interval, reached: 0, batch, position, problem },
-                item.event.is_some(),
-            );
+            let interval =
+                Interval { until: if item.event.is_some() { interval.until } else { interval.from }, ..interval };
+            let line = first_line + u64::from(item.line);
+            Merged { line, stamp: item.stamp, interval, reached: 0, batch: batch as u32, position, problem: None }
+        };
+        let mut all = input.queue.buffer(items.len());
+        all.extend(items.iter().zip(&counts.precisions[..items.len()]).zip(0..items.len() as u32).map(record));
+        (input.interval, self.widest) = (interval, widest);
+        counts.problems.iter().for_each(|(position, problem)| all[*position].problem = Some(problem.clone()));
+        if let Some(only) = only {
+            all.retain(|record| only.binary_search(&resume::identity(events, record.position as usize)).is_ok());
         }
+        let passed_over = items.len() - all.len();
+        input.queue.extend(all, |record| items[record.position as usize].event.is_some());
         if records.pass_over(passed_over) {
             self.outbox.next.batches.push((batch, records));
         } else {
@@ -332,18 +335,18 @@ impl<'m> Merger<'m, '_, '_> {
         let mut heads = Tournament::new(self.inputs.iter().map(|input| Some(input.queue.ready.front()?.interval.from)));
         // What a silent or suspended log still holds must not be overtaken.
         let withheld = self.inputs.iter().enumerate().filter_map(|(at, input)| Some((input.withheld()?, at))).min();
-        let mut count = 0;
-        while let Some((from, number)) = heads.first().filter(|first| withheld.is_none_or(|withheld| *first < withheld))
-        {
+        let (mut count, mut first) = (0, heads.first());
+        while let Some((from, number)) = first.filter(|first| withheld.is_none_or(|withheld| *first < withheld)) {
             let is_long_after = self.reached != i64::MIN && from.saturating_sub(self.reached) > 183 * DAY;
             if is_long_after && self.refuse_late_start(number, from) {
                 return true;
             }
             let ready = &mut self.inputs[number].queue.ready;
             self.reached = self.reached.max(from);
-            let Some(record) = ready.pop_front() else { break };
-            let merged = &mut self.outbox.next.records;
-            merged.push(Merged { reached: self.reached, ..record });
+            let (Some(record), merged) = (ready.front_mut(), &mut self.outbox.next.records) else { break };
+            // It is made in its place, since to copy it takes longer than that.
+            merged.extend(once_with(|| Merged { reached: self.reached, problem: record.problem.take(), ..*record }));
+            ready.pop_front();
             // The checking thread has had this memory last.
             prefetch(merged.as_ptr().wrapping_add(merged.len() + 16));
             count += 1;
@@ -355,7 +358,7 @@ impl<'m> Merger<'m, '_, '_> {
             let Some(next) = self.inputs[number].queue.ready.front().filter(|_| count < BATCH) else {
                 return true;
             };
-            heads.set(number, next.interval.from);
+            first = Some(heads.set(number, next.interval.from));
         }
         count > 0
     }
@@ -363,6 +366,7 @@ impl<'m> Merger<'m, '_, '_> {
     /// Has the merged records checked whose intervals end by `reached`, so that their concurrent records are known.
     fn check(&mut self, reached: i64) {
         let makes_dates_up = self.inputs.iter().flat_map(|input| &input.calendar).any(Calendar::makes_dates_up);
-        self.outbox.send(Some(Progress { reached, widest: self.widest, makes_dates_up }));
+        let progress = Progress { reached, widest: self.widest, makes_dates_up };
+        self.outbox.send(Some(progress), &mut || self.fetcher.read_ahead(self.logs));
     }
 }

@@ -60,16 +60,26 @@ impl Queue {
         self.ready.iter().chain(self.in_order.iter().chain(self.late.iter().map(|late| &late.0)).map(|it| &it.1))
     }
 
-    /// The `record` is made in its place, since to copy it takes longer than that.
-    #[inline(always)]
-    pub fn push(&mut self, record: impl FnOnce() -> Merged, is_event: bool) {
+    /// An empty buffer for so many records. If it can, it is that of the last ones.
+    pub fn buffer(&mut self, len: usize) -> Vec<Merged> {
+        let mut buffer = if self.ready.is_empty() { std::mem::take(&mut self.ready).into() } else { Vec::new() };
+        buffer.reserve_exact(len);
+        buffer
+    }
+
+    pub fn extend(&mut self, records: Vec<Merged>, is_event: impl Fn(&Merged) -> bool) {
         match self.window {
-            None => self.ready.extend(std::iter::once_with(record)),
-            Some(window) => self.sort_in(record(), is_event, window),
+            None if self.ready.is_empty() => self.ready = records.into(),
+            None => self.ready.extend(records),
+            Some(window) => {
+                for record in records {
+                    let is_event = is_event(&record);
+                    self.sort_in(record, is_event, window);
+                }
+            }
         }
     }
 
-    #[inline(never)]
     fn sort_in(&mut self, mut record: Merged, is_event: bool, window: i64) {
         let from = record.interval.from;
         if from < self.settled {

@@ -12,6 +12,10 @@ fn entry(stamp: i64, log: usize) -> Entry {
     Entry::from(stamp) << 64 | log as Entry
 }
 
+fn parts(entry: Entry) -> (i64, usize) {
+    ((entry >> 64) as i64, entry as usize)
+}
+
 impl Tournament {
     /// From each log's next timestamp, if it has one.
     pub fn new(stamps: impl ExactSizeIterator<Item = Option<i64>>) -> Self {
@@ -24,11 +28,12 @@ impl Tournament {
     /// The earliest timestamp, and the first log that has it.
     #[inline]
     pub fn first(&self) -> Option<(i64, usize)> {
-        self.0.get(1).filter(|&&first| first != NONE).map(|&first| ((first >> 64) as i64, first as usize))
+        self.0.get(1).filter(|&&first| first != NONE).copied().map(parts)
     }
 
+    /// Gives a log its next timestamp. Returns what is then [first](Self::first).
     #[inline]
-    pub fn set(&mut self, log: usize, stamp: i64) {
+    pub fn set(&mut self, log: usize, stamp: i64) -> (i64, usize) {
         let (mut at, mut least) = (self.0.len() / 2 + log, entry(stamp, log));
         while at > 1 {
             self.0[at] = least;
@@ -36,6 +41,7 @@ impl Tournament {
             (at, least) = (at / 2, std::hint::select_unpredictable(other < least, other, least));
         }
         self.0[1] = least;
+        parts(least)
     }
 }
 
@@ -53,7 +59,7 @@ mod tests {
                 let (stamp, log) = stamps.iter().copied().zip(0..).min().unwrap();
                 assert_eq!(tree.first(), Some((stamp, log)));
                 stamps[log] += turn * turn % 4 - 1;
-                tree.set(log, stamps[log]);
+                assert_eq!(Some(tree.set(log, stamps[log])), tree.first());
             }
         }
     }
