@@ -305,6 +305,26 @@ fn files_of_every_kind() {
     }
 }
 
+#[test]
+fn a_file_that_depends_on_the_rotation_before_it_is_read_with_that() {
+    let (lines, parts) = ("continuation \"\\t{_}\"\nevent bad = \"a{_}b\"", "envelope cri\nevent bad = \"a b\"");
+    let cases = [
+        (lines, "a\n", "\tb\n", true),
+        (lines, "a\n\tb\n", "\nc\n", false),
+        (parts, "2026-03-01T10:00:00Z stdout P a\n", "2026-03-01T10:00:00Z stdout F  b\n", true),
+        (parts, "2026-03-01T10:00:00Z stdout F a b\n", "2026-03-01T10:00:00Z stdout F c\n", false),
+        ("event bad(x: int)", "x,event\n1,ok\n", "2,bad\n", true),
+        ("event bad(x: int)", "x,event\n1,ok\n", "x,event\n2,bad\n", false),
+    ];
+    for (events, older, newer, is_one_task) in cases {
+        let rules = format!("{events}\nrule r {{ never bad }}");
+        let (case, _folder) = Case::of(&rules, &[("a.log.1", older.as_bytes()), ("a.log", newer.as_bytes())], &[]);
+        assert_eq!(case.expected.objects("violation").len(), 1, "{}", case.expected);
+        let warnings = case.assert_same(2, 100).warnings;
+        assert_eq!(warnings.iter().any(|text| text.starts_with("the whole check")), is_one_task, "{newer}");
+    }
+}
+
 /// So many that the command sorts them in instalments, and that a range has several pieces.
 #[test]
 fn many_violations_at_the_end_keep_their_order() {

@@ -203,3 +203,27 @@ fn a_record_that_rotation_has_cut_is_whole() {
     assert_eq!(check(parts, [&start, &other, &(other.clone() + &part("stdout F  denied"))]), ["t.log:2"]);
     assert_eq!(check(parts, [&other, &part("stdout P access denied"), &other]), ["t.log:2"]);
 }
+
+#[test]
+fn a_record_that_rotation_has_cut_has_a_history() {
+    let rules = "continuation \"\\t{_}\"\nevent bad = \"error{_}cause: oom\"\nrule r { never bad }";
+    let folder = Folder::with(&[("f.mon", rules.as_bytes()), ("t.log.1", b"error\n"), ("t.log", b"\tcause: oom\n")]);
+    assert_eq!(folder.run("check f.mon t.log t.log.1 --report page.html").status, 1);
+    let page = crate::read(folder.path("page.html"));
+    assert!(page.contains("<svg") && !page.contains("has changed"), "{page}");
+}
+
+#[test]
+fn a_late_answer_is_in_the_year_that_the_check_gave_it() {
+    let rules = r#"source a { timestamps "%b %e %T" prefix(time) = "{time} " event grant = "grant" }
+        source b { timestamps "%b %e %T" prefix(time) = "{time} " event use_it = "use" }
+        rule soon { after grant expect use_it within 10s }"#;
+    let (april_2025, april_2026) = (20_180, 20_545);
+    let folder = dated(rules, [("Mar  1 10:00:00 grant\n", april_2025), ("Mar  1 10:00:30 use\n", april_2026)]);
+    let checked = folder.run("check f.mon a=a b=b");
+    assert!(checked.out.contains("it came 20s late"), "{checked}");
+
+    let logs = [("t.log.1", "Dec 31 23:59:50 start\n"), ("t.log", "Jan  1 00:01:10 done\n")];
+    let checked = jobs("timestamps \"%b %e %T\"", &logs).run("check f.mon t.log t.log.1");
+    assert!(checked.out.contains("it came 20s late"), "{checked}");
+}

@@ -6,6 +6,7 @@
 
 use std::io::{Cursor, Read};
 
+use serde::{Deserialize, Serialize};
 use tracemon_runtime::read::{Chunk, Next, Reader, Silence};
 
 use crate::Plan;
@@ -54,7 +55,19 @@ pub fn reader<'p>(
     head.is_none_or(|head| continue_after(plan, open, head, &mut reader)).then_some(reader)
 }
 
-/// Whether the records of a trace have no order within their time points, so that they cannot be checked one by one.
-pub fn has_time_points(plan: &Plan, mut reader: Reader) -> bool {
-    matches!(reader.next(&plan.shapes, &mut Chunk::default()), Ok(Next::Records(format)) if format.has_time_points())
+/// What the first records of a file show.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Opening {
+    /// They have no order within their time points, so they cannot be checked one by one.
+    pub has_time_points: bool,
+    pub has_header: bool,
+    /// If the file is a rotation, they start with the rest of a record.
+    pub continues_record: bool,
+}
+
+pub fn opening(plan: &Plan, mut reader: Reader) -> Opening {
+    let mut chunk = Chunk::default();
+    let Ok(Next::Records(format)) = reader.next(&plan.shapes, &mut chunk) else { return Opening::default() };
+    let continues_record = reader.continues_record(&plan.shapes, &chunk);
+    Opening { has_time_points: format.has_time_points(), has_header: format.has_header(), continues_record }
 }

@@ -54,7 +54,7 @@ pub fn run(plan: &Plan, audits: &dyn Audits, origin: Origin, mut reader: Reader,
                     packer.flush(Ending::More, emit);
                 }
             }
-            Ok(Next::Silence) if reader.is_within_record() => break Ending::WrongCut,
+            Ok(Next::Silence | Next::End) if reader.is_within_record() => break Ending::WrongCut,
             Ok(Next::Silence | Next::End) => break Ending::Done,
             Err(error) => break Ending::Failure(error.lines_ahead, error.message),
         }

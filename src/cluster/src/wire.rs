@@ -253,6 +253,8 @@ pub(crate) struct SummaryDef {
     #[serde(skip)]
     span: Option<(i64, i64)>,
     #[serde(skip)]
+    year_of: Option<i64>,
+    #[serde(skip)]
     survey: Option<Survey>,
     #[serde(skip)]
     saved: Option<Saved>,

@@ -1,4 +1,4 @@
-//! Goes through a trace's records without judging them, to list them or to show what led to a violation.
+//! Goes through a log's records without judging them, to list them or to show what led to a violation.
 
 use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,27 +6,30 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use tracemon_automata::Program;
-use tracemon_runtime::check::{TicketLock, share_work};
-use tracemon_runtime::read::{Audits, Batch, Chunk, Format, NO_STAMP, Next, Reader, Scratch, decode};
+use tracemon_runtime::check::{Log, TicketLock, share_work};
+use tracemon_runtime::read::{Audits, Batch, Chunk, Format, NO_STAMP, Next, Scratch, decode};
+use tracemon_runtime::rules::Line;
 
 use crate::{Event, Shapes};
 
-/// One reading of a trace.
+/// One reading of a log, with its rotations.
 pub struct Walk<'w> {
     pub program: &'w Program,
     pub audits: &'w dyn Audits,
     pub threads: usize,
-    /// Records before this line may be passed over. It may be raised meanwhile.
+    /// Records before the line with this [ordinal](Line::ordinal) may be passed over. It may be raised meanwhile.
     pub first: &'w AtomicU64,
     pub wants: Wants<'w>,
+    /// See [`Summary::year_of`](tracemon_runtime::check::Summary::year_of).
+    pub year_of: Option<i64>,
 }
 
-/// A chunk is decoded only if this holds of its first line's number, its format and its text.
-pub type Wants<'w> = &'w (dyn Fn(u64, &dyn Format, &[u8]) -> bool + Sync);
+/// A chunk is decoded only if this holds of its first line, its format and its text.
+pub type Wants<'w> = &'w (dyn Fn(Line, &dyn Format, &[u8]) -> bool + Sync);
 
 /// A chunk, with its events and their dates.
 pub struct Decoded<'d> {
-    pub first_line: u64,
+    pub first_line: Line,
     pub format: &'d Arc<dyn Format>,
     pub text: &'d [u8],
     pub batch: Batch<'d, Event<'d>>,
@@ -34,7 +37,7 @@ pub struct Decoded<'d> {
 
 /// A record that is an event, has a stamp, or cannot be read.
 pub struct Record<'a, 'e> {
-    pub line: u64,
+    pub line: Line,
     /// The greatest stamp so far; under `reorder`, the last one.
     pub clock: i64,
     /// Its own stamp, or else the clock.
@@ -50,25 +53,21 @@ impl<'w> Walk<'w> {
     /// Of all records, on one thread.
     pub fn new(program: &'w Program) -> Self {
         static START: AtomicU64 = AtomicU64::new(0);
-        Self { program, audits: &(), threads: 1, first: &START, wants: &|_, _, _| true }
+        Self { program, audits: &(), threads: 1, first: &START, wants: &|_, _, _| true, year_of: None }
     }
 
     /// Shows each record to `visit`, until that breaks off.
-    pub fn records(
-        &self,
-        reader: Reader,
-        visit: &mut (dyn FnMut(Record) -> ControlFlow<()> + Send),
-    ) -> Result<(), Unread> {
-        let (mut clock, is_reordered) = (NO_STAMP, reader.schema.reorder.is_some());
+    pub fn records(&self, log: Log, visit: &mut (dyn FnMut(Record) -> ControlFlow<()> + Send)) -> Result<(), Unread> {
+        let (mut clock, is_reordered) = (NO_STAMP, log.reader().schema.reorder.is_some());
         self.chunks(
-            reader,
+            log,
             |(), _| {},
             |(), Decoded { first_line, format, text, batch }| {
                 batch.items.iter().try_for_each(|item| {
                     let stamp = if item.stamp == NO_STAMP { clock } else { item.stamp };
                     clock = if is_reordered { stamp } else { stamp.max(clock) };
                     let (line, text) =
-                        (first_line + u64::from(item.line), || format.excerpt(text, item.start as usize));
+                        (first_line.after(item.line.into()), || format.excerpt(text, item.start as usize));
                     visit(Record { line, clock, stamp, event: item.event.as_ref(), text: &text })
                 })
             },
@@ -79,18 +78,18 @@ impl<'w> Walk<'w> {
     /// share a buffer, which is used again for later chunks.
     pub fn chunks<B: Default>(
         &self,
-        reader: Reader,
+        log: Log,
         prepare: impl Fn(&mut B, &Decoded) + Sync,
         take: impl FnMut(&mut B, &Decoded) -> ControlFlow<()> + Send,
     ) -> Result<(), Unread> {
-        let (schema, shapes, mut calendar) = (reader.schema, Shapes::new(self.program), reader.calendar());
+        let (schema, shapes, mut calendar) = (log.reader().schema, Shapes::new(self.program), log.reader().calendar());
         if self.program.shapes.len() > 1 {
-            calendar = calendar.with_real_years();
+            calendar = calendar.with_real_years().near(self.year_of);
         }
         let (needs_dates, has_stopped) = (calendar.is_needed(), AtomicBool::new(false));
         // Stamps that lack a date depend on those before them, so then no chunk can be passed over.
         let first = || if needs_dates { 0 } else { self.first.load(Relaxed) };
-        let source = Mutex::new(Source { reader, next_line: 1, count: 0, outcome: None });
+        let source = Mutex::new(Source { next_line: Line::first_of(log.trace), log, count: 0, outcome: None });
         let (dates, order) = ((TicketLock::default(), Mutex::new(calendar)), (TicketLock::default(), Mutex::new(take)));
         share_work(self.threads, |on_chunk| {
             let (mut chunk, mut scratch, mut buffer) =
@@ -128,8 +127,8 @@ impl<'w> Walk<'w> {
 
 /// What the threads take turns at.
 struct Source<'a> {
-    reader: Reader<'a>,
-    next_line: u64,
+    log: Log<'a>,
+    next_line: Line,
     /// How many chunks have been handed out.
     count: u64,
     /// How the reading has ended, once it has.
@@ -143,19 +142,23 @@ impl Source<'_> {
         shapes: &Shapes,
         chunk: &mut Chunk,
         first: &dyn Fn() -> u64,
-    ) -> Option<(u64, u64, Arc<dyn Format>)> {
+    ) -> Option<(u64, Line, Arc<dyn Format>)> {
         while self.outcome.is_none() {
-            match self.reader.next(shapes, chunk) {
+            let next = self.log.next(shapes, chunk);
+            self.next_line = self.next_line.max(Line::first_of(self.log.trace));
+            match next {
                 Ok(Next::Records(format)) => {
                     let first_line = self.next_line;
-                    self.next_line += memchr::memchr_iter(b'\n', chunk.text()).count() as u64;
-                    if self.next_line >= first() {
+                    self.next_line = first_line.after(memchr::memchr_iter(b'\n', chunk.text()).count() as u64);
+                    if self.next_line.ordinal() >= first() {
                         self.count += 1;
                         return Some((self.count - 1, first_line, format));
                     }
                 }
                 Ok(_) => self.outcome = Some(Ok(())),
-                Err(error) => self.outcome = Some(Err((self.next_line + error.lines_ahead as u64, error.message))),
+                Err(error) => {
+                    self.outcome = Some(Err((self.next_line.number() + error.lines_ahead as u64, error.message)))
+                }
             }
         }
         None

@@ -296,3 +296,41 @@ fn a_stop_while_merged_logs_are_caught_up_with_keeps_their_order() {
     let rest = folder.run("check f.mon p q --merge --state state --output json");
     assert_eq!((rest.status, rest.violations()), (0, vec![]), "{rest}");
 }
+
+#[test]
+fn each_file_of_a_rotated_log_is_read_in_its_own_format() {
+    const PLAIN: &str = "event ok(id: int, n: int)\nevent stop(id: int, n: int)";
+    const CSV: &str = "format csv\nevent ok = { what: \"ok\" }\nevent stop(id: int) = { what: \"stop\" }";
+    const TEXT: &str = "continuation \" {_}\"\nevent ok = \"ok\"\nevent stop(id: int) = \"stop {id}\"";
+    let object = "{\"event\": \"stop\", \"what\": \"stop\", \"id\": 1, \"n\": 2}\n";
+    let cases = [
+        (PLAIN, "ok,3,4\n", object, true),
+        (PLAIN, "event,n,id\nok,3,4\n", object, true),
+        (PLAIN, "{\"event\": \"ok\", \"id\": 3, \"n\": 4}\n", "stop,1,2\n", true),
+        (PLAIN, "ok,3,4\n", "n,id,event\n2,1,stop\n", true),
+        (PLAIN, "ok,3,4\n", "@1 stop(1, 2)\n@2 ok(3, 4)\n", true),
+        (PLAIN, "n,id,event\n3,4,ok\n", "other,5,6\nstop,1,2\n", true),
+        (PLAIN, "event,n,id\nok,3,4\n", "stop;1;2\n", true),
+        // A log that is copied and truncated does not get its header again.
+        (PLAIN, "event,n,id\nok,3,4\n", "stop,2,1\n", true),
+        (PLAIN, "n,id,event\n3,4,ok\n", "2,1,stop\n", true),
+        (CSV, "what,id\nok,3\n", "\nstop,1\n", true),
+        (CSV, "what,id\nok,3\n", "Title\nid;what\n1;stop\n", true),
+        (CSV, "what,id\nok,3\n", "number,kind\n1,stop\n", false),
+        (CSV, "what,id\nok,3\n", object, false),
+        (CSV, "id,what\n3,ok\n", "1;stop\n", false),
+        (TEXT, "ok\n", "ok\rstop 1\rok\rok\r", true),
+        (TEXT, "ok\rok\r", "stop 1\nok\n", true),
+    ];
+    for (events, older, newer, is_read) in cases {
+        let rules = format!("{events}\nrule r {{ never stop(id) }}");
+        let folder = Folder::with(&[("f.mon", rules.as_bytes()), ("t.log", older.as_bytes())]);
+        assert_eq!(ids(&folder.run(CHECK)), [0; 0]);
+        assert_eq!(shell(&folder, "sleep 0.02; mv t.log t.log.1").status, 0);
+        fs::write(folder.path("t.log"), newer).unwrap();
+        for run in [folder.run(CHECK), folder.run("check f.mon t.log t.log.1 --output json")] {
+            let expected = if is_read { (vec![1], 1) } else { (vec![], 2) };
+            assert_eq!((ids(&run), run.status), expected, "{older:?}, then {newer:?}: {run}");
+        }
+    }
+}

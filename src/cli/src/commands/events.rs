@@ -17,6 +17,7 @@ use tracemon_interpreter::audit::Auditor;
 use tracemon_interpreter::miss::{Finder, Vocabulary};
 use tracemon_interpreter::walk::{Decoded, Walk};
 use tracemon_runtime::Compiled;
+use tracemon_runtime::check::Log;
 use tracemon_runtime::check::Sample;
 use tracemon_runtime::display::{is_printable, without_escapes};
 use tracemon_runtime::read::Schema;
@@ -56,7 +57,7 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
     let (mut records, mut skipped, mut unreadable, mut written) = (0, 0, 0, Ok(()));
     let reader = arguments.reading.reader(program, &trace, stream);
     let walked = walk.chunks(
-        reader,
+        Log::new(0, [reader]),
         |rows, chunk| lister.list(chunk, rows),
         |rows, chunk| {
             (written, records) = (misses.write(rows, chunk, out), records + chunk.batch.records());
@@ -148,13 +149,13 @@ impl<'p> Lister<'p> {
         let mut add_skips = |rows: &mut Rows, before: u32| {
             while let Some((line, place)) = skips.next_if(|skip| skip.1.start < before) {
                 let record = &text[place.start as usize..place.end as usize];
-                rows.start(first_line + u64::from(*line));
+                rows.start(first_line.number() + u64::from(*line));
                 rows.text.extend([&self.no_event.0, &*style::excerpt_of(record.trim_ascii_end()), &self.no_event.1]);
                 rows.note_skipped(record, place.start as usize);
             }
         };
         for (position, item) in batch.items.iter().enumerate() {
-            let (line, bad) = (first_line + u64::from(item.line), self.bad);
+            let (line, bad) = (first_line.number() + u64::from(item.line), self.bad);
             add_skips(rows, item.start);
             if let Some(event) = &item.event {
                 rows.start(line);

@@ -160,11 +160,11 @@ impl<'a> Page<'a> {
                     .then(|| Strip::new(&histogram, &name, replays[trace].lines(), subject, summary)),
             );
         }
-        groups.find_answers(subject, Some(reader));
-        self.add_cases(subject, &groups, reader, replays[0].lines());
+        groups.find_answers(subject, summary, Some(reader));
+        self.add_cases(subject, summary, &groups, reader, replays[0].lines());
     }
 
-    fn add_cases(&mut self, subject: &Subject, groups: &Groups, reader: Reopen, lines: u64) {
+    fn add_cases(&mut self, subject: &Subject, summary: &Summary, groups: &Groups, reader: Reopen, lines: u64) {
         let (mut kept, mut watches) = (Vec::new(), Vec::new());
         for (site, group) in groups.all() {
             let rule = &mut self.rules[site.rule as usize];
@@ -182,7 +182,7 @@ impl<'a> Page<'a> {
             );
             kept.push((site, group, shown));
         }
-        let is_whole = watches.is_empty() || history::gather(subject, &mut watches, reader, lines);
+        let is_whole = watches.is_empty() || history::gather(subject, summary, &mut watches, reader, lines);
         let mut watches = watches.into_iter();
         for (site, group, shown) in kept {
             let case = |(shown, watch): (&Shown, Watch)| {

@@ -16,6 +16,7 @@ use tracemon_compiler::eval::Field;
 use tracemon_compiler::syntax::{Atom, Expr, Name, Pattern, Sentence};
 use tracemon_interpreter::Event;
 use tracemon_interpreter::walk::{Record, Walk, Wants};
+use tracemon_runtime::check::Summary;
 use tracemon_runtime::read::{Form, Format};
 use tracemon_runtime::rules::{Line, Violation};
 use tracemon_runtime::value::Value;
@@ -24,7 +25,7 @@ use super::wanted::{Index, Wanted, fits, texts_of};
 use crate::diagram::steps::OwnedEvent;
 use crate::diagram::{Spec, Tone, handler_atoms};
 use crate::report::Subject;
-use crate::report::late::Reopen;
+use crate::report::late::{Reopen, reopen_log};
 use crate::style;
 
 /// How many of the events that the sentence names are shown, and how many of any kind just before the violation.
@@ -280,20 +281,25 @@ impl<'v> Watch<'v> {
     }
 }
 
-/// Reads each trace as far as a watch needs it. The first has so many `lines`. Returns whether all could be read.
-pub fn gather(subject: &Subject, watches: &mut [Watch], reader: Reopen, lines: u64) -> bool {
-    let (program, traces, sources) = (subject.program, subject.traces.len(), &subject.program.outline.sources);
+/// Reads each log as far as a watch needs it. The first trace has so many `lines`. Returns whether all could be read.
+pub fn gather(subject: &Subject, summary: &Summary, watches: &mut [Watch], reopen: Reopen, lines: u64) -> bool {
+    let (program, sources) = (subject.program, &subject.program.outline.sources);
     let window = sources.iter().filter_map(|schema| schema.reorder).max();
     let goes_by_time = subject.is_merged() || window.is_some();
-    let first = AtomicU64::new(0);
-    let walk_trace = |trace, wants: Wants, visit: &mut (dyn FnMut(Position, Record) -> bool + Send)| {
-        let (walk, mut count) = (Walk { threads: subject.threads, first: &first, wants, ..Walk::new(program) }, 0);
-        let walked = reader(program, trace).map(|mut reader| {
-            // Less is then decoded around each line that is wanted.
-            reader.chunk_size = 64 << 10;
-            walk.records(reader, &mut |record| {
+    let (first, threads, year_of) = (AtomicU64::new(0), subject.threads, summary.year_of);
+    let reader = |trace| {
+        let mut reader = reopen(program, trace)?;
+        // Less is then decoded around each line that is wanted.
+        reader.chunk_size = 64 << 10;
+        Some(reader)
+    };
+    let walk_log = |traces, wants: Wants, visit: &mut (dyn FnMut(Position, Record) -> bool + Send)| {
+        let (walk, mut count) = (Walk { threads, first: &first, wants, year_of, ..Walk::new(program) }, 0);
+        let walked = reopen_log(traces, reader).map(|log| {
+            walk.records(log, &mut |record| {
                 count += 1;
-                let position = (if goes_by_time { record.clock } else { 0 }, trace, record.line, count);
+                let position =
+                    (if goes_by_time { record.clock } else { 0 }, record.line.trace(), record.line.number(), count);
                 if visit(position, record) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })
         });
@@ -301,16 +307,18 @@ pub fn gather(subject: &Subject, watches: &mut [Watch], reader: Reopen, lines: u
     };
     // Here a line number does not tell what came before a violation, so its record must be found first.
     let shares_lines = sources.iter().any(|schema| schema.records.is_some() || !schema.element_keys.is_empty());
-    for trace in (0..traces).filter(|_| goes_by_time || shares_lines) {
-        let last = watches.iter().filter_map(|watch| place(watch.violation.line)).filter(|at| at.0 == trace).max();
-        walk_trace(trace, &|_, _, _| true, &mut |position, record| {
-            let at = Some((trace, position.2));
+    for traces in subject.logs().filter(|_| goes_by_time || shares_lines) {
+        let lines = watches.iter().filter_map(|watch| place(watch.violation.line));
+        let last = lines.filter(|at| traces.contains(&at.0)).max();
+        walk_log(traces, &|_, _, _| true, &mut |position, record| {
+            let at = Some((position.1, position.2));
             let here = watches.iter_mut().filter(|watch| place(watch.violation.line) == at);
             here.for_each(|watch| watch.consider(program, position, &record));
             at <= last
         });
     }
-    let read = |trace: usize, mut open: Vec<&mut Watch>| {
+    let read = |traces: Range<usize>, mut open: Vec<&mut Watch>| {
+        let source = subject.traces[traces.start].source;
         let Some(last) = open.iter().map(|watch| watch.until).max() else { return true };
         let mut index = Index::new(program);
         for (number, watch) in open.iter().enumerate() {
@@ -326,22 +334,23 @@ pub fn gather(subject: &Subject, watches: &mut [Watch], reader: Reopen, lines: u
         // Far back only the events of a key are wanted, and most chunks do not have its text.
         let ways = || open.iter().flat_map(|watch| watch.ways());
         let is_far_back = open.iter().all(|watch| watch.has_since);
-        let texts = |may_be_json| texts_of(program, subject.traces[trace].source, ways(), may_be_json);
+        let texts = |may_be_json| texts_of(program, source, ways(), may_be_json);
         let texts = [false, true].map(|may_be_json| is_far_back.then(|| texts(may_be_json)).flatten());
         let end = ranges.iter().map(|range| *range.end()).max();
-        let is_text = sources[subject.traces[trace].source].form == Form::Text;
-        let wants = |line, format: &dyn Format, text: &[u8]| {
+        let is_text = sources[source].form == Form::Text;
+        let wants = |line: Line, format: &dyn Format, text: &[u8]| {
             let texts = &texts[usize::from(!is_text && !format.is_table())];
-            Some(line) > end || texts.as_ref().is_none_or(|texts| texts.is_match(text))
+            Some(line.number()) > end || texts.as_ref().is_none_or(|texts| texts.is_match(text))
         };
-        walk_trace(trace, &wants, &mut |position, record| {
-            while ranges.pop_if(|range| *range.end() < record.line).is_some() {
+        walk_log(traces, &wants, &mut |position, record| {
+            let line = record.line.number();
+            while ranges.pop_if(|range| *range.end() < line).is_some() {
                 first.store(ranges.last().map_or(0, |range| *range.start()), Relaxed);
             }
             let mut step = None;
-            index.find(record.line, record.event, &mut found);
+            index.find(line, record.event, &mut found);
             for &number in &found {
-                if position <= open[number].until && open[number].wants(record.line) {
+                if position <= open[number].until && open[number].wants(line) {
                     let step =
                         || Arc::clone(step.get_or_insert_with(|| Arc::new(Entry::new(program, position, &record))));
                     open[number].see(program, position, record.event, step);
@@ -350,13 +359,13 @@ pub fn gather(subject: &Subject, watches: &mut [Watch], reader: Reopen, lines: u
             !ranges.is_empty() && (position <= last || window.is_some_and(|it| position.0.saturating_sub(it) <= last.0))
         })
     };
-    if traces > 1 || goes_by_time || shares_lines {
-        return (0..traces).fold(true, |is_whole, trace| is_whole & read(trace, watches.iter_mut().collect()));
+    if subject.traces.len() > 1 || goes_by_time || shares_lines {
+        return subject.logs().fold(true, |is_whole, traces| is_whole & read(traces, watches.iter_mut().collect()));
     }
     for watch in watches.iter_mut() {
         let line = watch.violation.line.map_or(lines, Line::number);
         watch.lines = line.saturating_sub(NEAR)..line + 1;
     }
-    let is_whole = read(0, watches.iter_mut().collect());
-    is_whole & read(0, watches.iter_mut().filter_map(|watch| watch.look_further_back().then_some(watch)).collect())
+    let is_whole = read(0..1, watches.iter_mut().collect());
+    is_whole & read(0..1, watches.iter_mut().filter_map(|watch| watch.look_further_back().then_some(watch)).collect())
 }

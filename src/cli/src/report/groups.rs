@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
+use tracemon_runtime::check::Summary;
 use tracemon_runtime::rules::{Line, Site, Violation};
 
 use super::late::{self, Answer};
@@ -94,10 +95,11 @@ impl Groups {
     }
 
     /// Looks for what has become of each missed deadline that is shown.
-    pub fn find_answers(&mut self, subject: &Subject, reopen: Option<late::Reopen>) {
+    pub fn find_answers(&mut self, subject: &Subject, summary: &Summary, reopen: Option<late::Reopen>) {
         let mut shown: Vec<&mut Shown> = self.groups.values_mut().flat_map(|group| &mut group.shown).collect();
-        let answers = reopen
-            .map(|reopen| late::answers(subject, &shown.iter().map(|it| &it.violation).collect::<Vec<_>>(), reopen));
+        let answers = reopen.map(|reopen| {
+            late::answers(subject, summary, &shown.iter().map(|it| &it.violation).collect::<Vec<_>>(), reopen)
+        });
         shown.iter_mut().zip(answers.into_iter().flatten()).for_each(|(shown, answer)| shown.answer = answer);
     }
 

@@ -70,7 +70,7 @@ impl Format for Junit<'_> {
     }
 
     fn summary(&mut self, summary: &Summary, errors: &[String], _out: &mut dyn Write) -> io::Result<()> {
-        self.groups.find_answers(&self.subject, self.subject.reopen);
+        self.groups.find_answers(&self.subject, summary, self.subject.reopen);
         let subject = &self.subject;
         let (mut suite, openings) = (suite(subject.name()), self.groups.openings(subject));
         for rule in subject.rules() {

@@ -129,7 +129,7 @@ impl Format for Text<'_> {
     fn summary(&mut self, summary: &Summary, _errors: &[String], out: &mut dyn Write) -> io::Result<()> {
         let subject = &self.subject;
         if !subject.is_live {
-            self.groups.find_answers(subject, subject.reopen);
+            self.groups.find_answers(subject, summary, subject.reopen);
             let openings = self.groups.openings(subject);
             for rule in subject.rules().filter(|&rule| summary.tallies[rule].violations > 0) {
                 groups::write_heading(

@@ -61,12 +61,6 @@ pub struct Placed {
 
 pub const END: u64 = u64::MAX;
 
-impl Line {
-    pub fn after(self, lines: u64) -> Self {
-        Self(self.0 + lines)
-    }
-}
-
 /// Where a shard stands. Its context borrows the outlet, so the shard tells the outlet through these.
 #[derive(Default)]
 struct Place {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::saved::SavedLog;
 use crate::read::{Chunk, Form, LineTests, Next, ReadError, Reader};
 
-pub(super) struct Log<'a> {
+pub struct Log<'a> {
     /// The files that are not yet finished, oldest first.
     readers: VecDeque<Reader<'a>>,
     /// The number of the first of them among the check's traces.
@@ -18,17 +18,19 @@ pub(super) struct Log<'a> {
 type Ahead = (Result<Next, ReadError>, Chunk);
 
 impl<'a> Log<'a> {
+    /// From the readers of its files, oldest first. The first is that of the `trace` with this number.
+    pub fn new(trace: usize, readers: impl IntoIterator<Item = Reader<'a>>) -> Self {
+        let mut readers = VecDeque::from_iter(readers);
+        readers.iter_mut().rev().skip(1).for_each(Reader::expect_rotation);
+        Self { readers, trace, first: None, after_rotation: None }
+    }
+
     /// The logs that the readers of a check make up.
-    pub fn all(readers: Vec<Reader<'a>>) -> Vec<Self> {
-        let mut logs: Vec<Self> = Vec::new();
-        for (trace, reader) in readers.into_iter().enumerate() {
-            match logs.last_mut().filter(|_| reader.is_next_rotation) {
-                Some(log) => {
-                    log.readers.back_mut().into_iter().for_each(Reader::is_followed);
-                    log.readers.push_back(reader);
-                }
-                None => logs.push(Self { readers: [reader].into(), trace, first: None, after_rotation: None }),
-            }
+    pub(super) fn all(readers: Vec<Reader<'a>>) -> Vec<Self> {
+        let (mut readers, mut logs) = (readers.into_iter().enumerate().peekable(), Vec::new());
+        while let Some((trace, first)) = readers.next() {
+            let rotations = std::iter::from_fn(|| Some(readers.next_if(|it| it.1.is_next_rotation)?.1));
+            logs.push(Self::new(trace, [first].into_iter().chain(rotations)));
         }
         logs
     }
@@ -38,7 +40,7 @@ impl<'a> Log<'a> {
     }
 
     /// A log that is saved has only one reader. The state `has_chunks` of it if records wait to be merged.
-    pub fn save(&self, has_chunks: bool) -> SavedLog {
+    pub(super) fn save(&self, has_chunks: bool) -> SavedLog {
         SavedLog {
             reader: self.reader().save(has_chunks),
             lines: self.reader().has_ended_within_line().into(),
@@ -46,18 +48,18 @@ impl<'a> Log<'a> {
         }
     }
 
-    pub fn is_finished(&self) -> bool {
+    pub(super) fn is_finished(&self) -> bool {
         self.readers.iter().all(|reader| reader.is_finished)
     }
 
     /// Has it ask for no more than `size` bytes at once.
-    pub fn limit_chunks(&mut self, size: usize) {
+    pub(super) fn limit_chunks(&mut self, size: usize) {
         self.readers[0].chunk_limit = size;
     }
 
     /// Whether its records can be checked as they come: they need no sorting, and none are concurrent. A log of plain
     /// events shows that only with its first records.
-    pub fn is_sequence(&mut self, tests: &dyn LineTests) -> bool {
+    pub(super) fn is_sequence(&mut self, tests: &dyn LineTests) -> bool {
         let (schema, mut chunk) = (self.reader().schema, Chunk::default());
         if let Some(format) = self.reader().format() {
             return schema.reorder.is_none() && !format.has_time_points();

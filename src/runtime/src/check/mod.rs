@@ -31,7 +31,7 @@ pub use embedded::{Embedded, Monitor, admit};
 use engine::{Engine, Running};
 pub use group::RuleGroups;
 use group::{GroupOutline, Setup};
-use log::Log;
+pub use log::Log;
 use quotes::Quotes;
 pub use report::{Finding, FindingKind, Report};
 pub use saved::{Saved, SavedLog};
@@ -149,6 +149,8 @@ pub struct Summary {
     pub now: Option<i64>,
     /// The stamps of the first and the last record that has one.
     pub span: Option<(i64, i64)>,
+    /// If several sources lack years and none has any: the moment by which each has chosen its first year.
+    pub year_of: Option<i64>,
     pub survey: Option<Survey>,
     /// `None` too if the check was cut short, since then not all that was read has been judged.
     pub saved: Option<Saved>,

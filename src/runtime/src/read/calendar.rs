@@ -139,9 +139,14 @@ impl Calendar {
         Self { zone: self.zone.or((self.lacks == Lacks::Year).then_some(TimeZone::UTC)), ..self }
     }
 
-    /// Has it choose its first year by the first of the `others` that lacks years too.
-    pub(crate) fn near<'c>(self, others: impl Iterator<Item = &'c Self>) -> Self {
-        Self { other_log: others.filter(|other| other.lacks == Lacks::Year).find_map(|other| other.previous), ..self }
+    /// Has it choose its first year by this moment of another log, if there is one.
+    pub fn near(self, other_log: Option<i64>) -> Self {
+        Self { other_log, ..self }
+    }
+
+    /// The moment of its last stamp, if stamps lack their year.
+    pub(crate) fn guessed_moment(&self) -> Option<i64> {
+        self.previous.filter(|_| self.lacks == Lacks::Year)
     }
 
     pub(crate) fn lacks_year(decoded: i64) -> bool {

@@ -12,7 +12,7 @@ use super::lines::Lines;
 use super::monpoly::Monpoly;
 use super::otlp::Otlp;
 use super::paths::Keys;
-use super::table::PlainRows;
+use super::table::{PlainRows, is_filler};
 use super::{Form, Input, Schema, Stamps, csv};
 use crate::template::{trim, trim_end};
 
@@ -30,7 +30,6 @@ pub(super) fn detect(
 ) -> Result<Option<Arc<dyn Format>>, (usize, String)> {
     let mut ends = Vec::new();
     let all = Lines::new(text, &mut ends);
-    let is_filler = |line: &[u8]| csv::is_empty_row(line) || csv::is_zeek_directive(line);
     let lines = || all.clone().filter(|line| !is_filler(line.text) && !tests.ignores(trim(line.text)));
     // Only MonPoly's form has comments and commands, and they may come before its first stamp.
     let may_be_monpoly = matches!(schema.form, Form::Plain(_));

@@ -26,7 +26,7 @@ pub(super) struct Unwrapper {
     stamps: Stamps,
     end: Option<io::Result<()>>,
     /// Another file of the log comes after this one, and may have the rest of a line.
-    pub is_followed: bool,
+    pub has_successor: bool,
 }
 
 #[derive(Default)]
@@ -136,12 +136,17 @@ impl Unwrapper {
             Keys::new(&Schema { keys: ["log", "stream", "time"].map(String::from).into(), ..Schema::default() });
         let (times, stamps) = (needs_times.then(VecDeque::new), Stamps::new(StampFormat::Standard));
         let (input, rest, lines, taken, end) = Default::default();
-        Self { envelope, docker_keys, input, rest, lines, taken, times, stamps, end, is_followed: false }
+        Self { envelope, docker_keys, input, rest, lines, taken, times, stamps, end, has_successor: false }
     }
 
     /// Takes over the lines that the `older` file has left unfinished.
     pub fn go_on_from(&mut self, older: &mut Self) {
         self.lines.carried = std::mem::take(&mut older.lines.carried);
+    }
+
+    /// How many bytes of lines go on in another file.
+    pub fn carried_len(&self) -> usize {
+        self.lines.carried.iter().map(Vec::len).sum()
     }
 
     pub fn save(&self) -> SavedUnwrapper {
@@ -173,7 +178,7 @@ impl Unwrapper {
             self.input.copy_within(whole..old + count, 0);
             self.rest = old + count - whole;
             if count == 0 || unwrapped.is_err() {
-                if self.is_followed && unwrapped.is_ok() {
+                if self.has_successor && unwrapped.is_ok() {
                     self.lines.carry();
                 } else {
                     // Their rest has never come.
@@ -185,7 +190,7 @@ impl Unwrapper {
                 }
                 self.end = Some(unwrapped);
                 self.lines.finish(self.lines.waiting.len());
-            } else if self.rest + self.lines.size > most {
+            } else if self.rest + self.lines.size + self.carried_len() > most {
                 let message = "a line is longer than the limit on a record, or its last part is missing; `--max-record` raises it";
                 self.end = Some(Err(io::Error::other(message)));
             }

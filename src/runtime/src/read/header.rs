@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use bumpalo::Bump;
 
-use super::csv::{Cells, SEPARATORS};
+use super::csv::{Cells, SEPARATORS, plain_separator};
 use super::{Form, Schema, field};
 use crate::template::{literal_any_case, trim};
 
@@ -106,6 +106,27 @@ impl Columns {
         Self::is_header_again(schema, Some(self), record).is_some() && self.header.as_deref().is_some_and(is_alike)
     }
 
+    /// Whether the first `lines` of a later file are rows under this header. A log that is rotated by copying and
+    /// truncating does not get its header again.
+    pub(super) fn are_rows(&self, schema: &Schema, lines: &[&[u8]]) -> bool {
+        let (Some(header), Some(first)) = (&self.header, lines.first()) else { return false };
+        let arena = Bump::new();
+        let is_event = |cell: &[u8]| schema.events.iter().any(|event| event.as_bytes().eq_ignore_ascii_case(cell));
+        let starts_with_event =
+            |line: &&[u8]| Cells::new(line, plain_separator(line), &arena).next().is_some_and(is_event);
+        let is_alike = match schema.form {
+            // Without a number, it may be the header of some other table.
+            Form::Csv => !first.starts_with(b"{") && Cells::new(first, self.separator, &arena).any(is_number),
+            // JSON or MonPoly.
+            _ if matches!(first, [b'{' | b'[' | b'@' | b'#', ..]) => false,
+            _ => self.keys[0] == Some(0) || !lines.iter().any(starts_with_event),
+        };
+        let has_separator = |line: &&[u8]| line.contains(&self.separator);
+        is_alike
+            && (lines.iter().any(has_separator) || !has_separator(&&header[..]))
+            && Self::is_header_again(schema, None, first).is_none()
+    }
+
     /// Takes `line` as the header, if some shape finds all its columns there.
     pub(super) fn from_header(schema: &Schema, line: &[u8]) -> Result<Option<Self>, String> {
         let arena = Bump::new();
@@ -158,6 +179,12 @@ impl Columns {
 /// A header without the word that Zeek puts before the names, which is no column.
 pub(super) fn column_names(header: &[u8]) -> &[u8] {
     header.strip_prefix(b"#fields\t").unwrap_or(header)
+}
+
+/// Whether a cell starts like a number or a time, as the name of a column does not.
+#[inline]
+pub(super) fn is_number(cell: &[u8]) -> bool {
+    matches!(cell, [b'0'..=b'9', ..])
 }
 
 fn contains_any_case(text: &[u8], word: &[u8]) -> bool {

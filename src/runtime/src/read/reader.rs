@@ -6,6 +6,8 @@ mod rotation;
 use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
 use super::detect::detect;
@@ -171,6 +173,8 @@ pub struct Reader<'a> {
     pub written: Option<SystemTime>,
     /// It is the next rotation of the log that the reader before it in a check reads.
     pub is_next_rotation: bool,
+    /// If the source goes on through rotations: it sets this when a read gives the first lines of a file.
+    pub starts_file: Option<Arc<AtomicBool>>,
     /// The source has all its bytes already, so reading ahead keeps no finding waiting.
     pub is_finished: bool,
     /// The file, if the source gives its bytes as they are; and the offset in it of the source's next byte.
@@ -183,6 +187,8 @@ pub struct Reader<'a> {
     /// The start of the log, from which its format follows.
     head: Option<Vec<u8>>,
     format: Option<Arc<dyn Format>>,
+    /// That format is an earlier file's, and no line of this one has been held against it.
+    is_inherited: bool,
     /// What has been read of the next records, and how much of it has been scrubbed.
     carry: Vec<u8>,
     clean: usize,
@@ -209,6 +215,7 @@ impl<'a> Reader<'a> {
             max_record: MAX_RECORD,
             written: None,
             is_next_rotation: false,
+            starts_file: None,
             is_finished: false,
             file: None,
             offset: 0,
@@ -216,6 +223,7 @@ impl<'a> Reader<'a> {
             suspended: None,
             head: None,
             format: None,
+            is_inherited: false,
             carry: Vec::new(),
             clean: 0,
             is_mid_line: false,
@@ -243,12 +251,16 @@ impl<'a> Reader<'a> {
             end: 0,
         });
         while !self.has_ended {
-            let silence = self.fill(buffer, &mut len)?;
+            let (old, silence) = (len, self.fill(buffer, &mut len)?);
+            if self.starts_file.as_ref().is_some_and(|flag| flag.swap(false, Relaxed)) {
+                self.start_file(&buffer[..old]);
+            }
             let ready = self.tidy(buffer, &mut len);
             let suspension = if let Some(Silence::Suspended(it)) = silence { Some(it) } else { None };
             let is_silent = silence == Some(Silence::BetweenLines)
                 || suspension.is_some_and(|it| !it.has_more && it.quiet >= SETTLED);
             let is_between_lines = is_silent && buffer[..len].ends_with(b"\n");
+            self.hold_against_format(decoder, &mut buffer[..ready])?;
             *cut = self.cut(decoder, &mut buffer[..ready], is_between_lines)?;
             anchor.take_if(|_| self.ends_lines_with_cr == Some(true));
             anchor.iter_mut().for_each(|anchor| anchor.end = self.offset);
@@ -312,7 +324,9 @@ impl<'a> Reader<'a> {
         (self.clean, *len) = scrub::scrub(&mut buffer[..*len], from, self.is_mid_line, self.has_ended);
         self.nested.iter_mut().for_each(|nested| nested.filter(&mut buffer[from..self.clean]));
         if self.ends_lines_with_cr.is_none() {
-            (self.ends_lines_with_cr, from) = (scrub::ends_lines_with_cr(&buffer[..self.clean], self.has_ended), 0);
+            // Whole lines before it are from an earlier file.
+            from = memchr::memrchr(b'\n', &buffer[..from]).map_or(0, |feed| feed + 1);
+            self.ends_lines_with_cr = scrub::ends_lines_with_cr(&buffer[from..self.clean], self.has_ended);
         }
         if self.ends_lines_with_cr == Some(true) {
             self.clean = scrub::cr_to_lf(&mut buffer[..self.clean], from, self.has_ended);
@@ -322,12 +336,7 @@ impl<'a> Reader<'a> {
 
     fn cut(&mut self, decoder: Tests, text: &mut [u8], is_silent: bool) -> Result<usize, ReadError> {
         if self.format.is_none() {
-            if self.keeps_head {
-                self.head = self.shortest_head(decoder, text);
-            }
-            let opened = detect(self.schema, self.input, decoder, text, self.has_ended);
-            self.format = opened.map_err(|(lines_ahead, message)| ReadError { lines_ahead, message })?;
-            self.is_array_open = self.format.as_ref().is_some_and(|format| format.is_array()).then_some(true);
+            self.detect(decoder, text, self.has_ended)?;
         }
         if let (Some(is_open), Some(&last)) = (&mut self.is_array_open, text.trim_ascii_end().last()) {
             *is_open = last != b']';
@@ -337,6 +346,16 @@ impl<'a> Reader<'a> {
             Some(format) => format.whole_len(text, decoder, is_silent),
             None => 0,
         })
+    }
+
+    fn detect(&mut self, tests: Tests, text: &mut [u8], is_last: bool) -> Result<(), ReadError> {
+        if self.keeps_head {
+            self.head = self.shortest_head(tests, text);
+        }
+        let opened = detect(self.schema, self.input, tests, text, is_last);
+        self.format = opened.map_err(|(lines_ahead, message)| ReadError { lines_ahead, message })?;
+        self.is_array_open = self.format.as_ref().is_some_and(|format| format.is_array()).then_some(true);
+        Ok(())
     }
 
     /// A start of `text` that is just about long enough to tell the format by.

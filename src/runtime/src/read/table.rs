@@ -5,7 +5,7 @@ use memchr::memchr;
 
 use super::csv::{self, End};
 use super::format::{Format, Records, Tests, whole_lines};
-use super::header::{Columns, column_names};
+use super::header::{Columns, column_names, is_number};
 use super::keyed::{self, Values};
 use super::lines::{Line, Lines};
 use super::{Schema, Unreadable};
@@ -62,7 +62,7 @@ impl Format for Columns {
                 self.fill(record, &mut source.values.cells, source.reading.arena);
                 let is_zeek_header = column_names(record).len() < record.len();
                 // A shape of only texts would take any header for an event.
-                let has_number = source.values.cells.iter().flatten().any(|cell| matches!(cell, [b'0'..=b'9', ..]));
+                let has_number = source.values.cells.iter().flatten().copied().any(is_number);
                 let is_header = is_zeek_header || !has_number && self.has_names_of_header(schema, record);
                 let decoded = if is_header { Ok(None) } else { keyed::add(records, line.number, line.start) };
                 if let Ok(Some(())) = decoded {
@@ -80,6 +80,14 @@ impl Format for Columns {
 
     fn whole_len(&self, text: &[u8], tests: Tests, _is_silent: bool) -> usize {
         whole_rows_len(text, Some(self.separator), tests)
+    }
+
+    fn goes_on_with(&self, schema: &Schema, lines: &[&[u8]]) -> bool {
+        self.are_rows(schema, lines)
+    }
+
+    fn has_header(&self) -> bool {
+        self.header.is_some()
     }
 
     fn read_values<'a>(&self, record: &'a [u8], values: &mut Values<'a>, arena: &'a Bump) -> bool {
@@ -151,7 +159,7 @@ fn other_header() -> Unreadable {
 }
 
 /// Whether a row is empty, or one of Zeek's lines about the file.
-fn is_filler(row: &[u8]) -> bool {
+pub(super) fn is_filler(row: &[u8]) -> bool {
     csv::is_empty_row(row) || csv::is_zeek_directive(row)
 }
 

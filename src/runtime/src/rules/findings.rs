@@ -34,6 +34,16 @@ impl Line {
         (self.0 >> Self::NUMBER_BITS) as usize
     }
 
+    /// A number that sorts as lines do. In the first trace, it is the line's own.
+    pub fn ordinal(self) -> u64 {
+        self.0
+    }
+
+    /// The line that is so many further on.
+    pub fn after(self, lines: u64) -> Self {
+        Self(self.0 + lines)
+    }
+
     /// The physical line, from 1.
     pub fn number(self) -> u64 {
         self.0 & ((1 << Self::NUMBER_BITS) - 1)

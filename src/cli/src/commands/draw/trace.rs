@@ -8,7 +8,7 @@ use tracemon_compiler::Program;
 use tracemon_interpreter as interpreter;
 use tracemon_interpreter::audit::Auditor;
 use tracemon_interpreter::walk::Walk;
-use tracemon_runtime::check::{Job, RuleOutline, Sink, Stop};
+use tracemon_runtime::check::{Job, Log, RuleOutline, Sink, Stop};
 use tracemon_runtime::read::Reader;
 use tracemon_runtime::rules::{Line, TraceError, Violation};
 
@@ -97,14 +97,16 @@ impl Arguments {
         let rules = || program.outline.rules.iter().filter(|rule| self.wants(&rule.name));
         let is_wanted = |event| self.names.is_empty() || rules().any(|rule| rule.events.contains(&event));
         let (mut events, mut next) = (Vec::new(), None);
-        let walked = Walk::new(program).records(self.reading.reader(program, &trace, stream), &mut |record| {
-            match record.event.filter(|event| record.line >= first && is_wanted(event.kind)) {
-                _ if record.line > last => return ControlFlow::Break(()),
-                Some(_) if events.len() == most => next = Some(record.line),
+        let log = Log::new(0, [self.reading.reader(program, &trace, stream)]);
+        let walked = Walk::new(program).records(log, &mut |record| {
+            let line = record.line.number();
+            match record.event.filter(|event| line >= first && is_wanted(event.kind)) {
+                _ if line > last => return ControlFlow::Break(()),
+                Some(_) if events.len() == most => next = Some(line),
                 Some(event) => {
                     let fields = event.fields.iter().zip(&program.events[event.kind].fields);
                     let values = fields.map(|(value, field)| value.to_datum(&field.ty));
-                    events.push((record.line, OwnedEvent::new(program, event.kind, values)));
+                    events.push((line, OwnedEvent::new(program, event.kind, values)));
                 }
                 None => {}
             }

@@ -12,6 +12,8 @@ use std::cmp::Reverse;
 use std::collections::{HashSet, VecDeque};
 use std::io::{self, Cursor, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -54,6 +56,8 @@ pub struct Growing {
     lines: u64,
     is_frozen: bool,
     history: History,
+    /// See [`Reader::starts_file`](tracemon_runtime::read::Reader::starts_file).
+    pub starts_file: Arc<AtomicBool>,
 }
 
 impl Growing {
@@ -88,6 +92,7 @@ impl Growing {
             lines,
             is_frozen: false,
             history,
+            starts_file: Arc::default(),
         }
     }
 
@@ -302,6 +307,9 @@ impl Growing {
                 before: file.lines,
                 name: file.name.clone(),
             });
+        }
+        if !lines.is_empty() && file.taken.len <= (lines.len() + file.half_line.len()) as u64 {
+            self.starts_file.store(true, Relaxed);
         }
         let count = memchr::memchr_iter(b'\n', lines).count() as u64;
         (self.lines, file.lines, self.last_news) = (self.lines + count, file.lines + count, Instant::now());

@@ -137,9 +137,16 @@ pub(super) fn check<'a>(
         merger.run();
         let silence = merger.inputs.iter().map(|input| input.suspension?.silence()).min().flatten();
         let checker = merger.outbox.checker();
+        scheduler.sequencer().summary.year_of = year_of(&merger.calendars, scheduler);
         silence.into_iter().for_each(|length| scheduler.settle(engine, length, Some(checker.reached)));
         if is_resumed { (merger.save(&checker), merger.waiting_lines(&checker)) } else { Default::default() }
     })
+}
+
+/// Stamps without a year are placed near this one of the first such log, unless a source has years.
+fn year_of(calendars: &[Option<Calendar>], scheduler: &Scheduler) -> Option<i64> {
+    let has_years = scheduler.outline.sources.iter().any(|it| it.timestamps.lacks() == Lacks::Nothing);
+    calendars.iter().flatten().filter(|_| !has_years).find_map(Calendar::guessed_moment)
 }
 
 impl<'m> Merger<'m, '_, '_> {
@@ -276,10 +283,8 @@ impl<'m> Merger<'m, '_, '_> {
         let has_sources = self.calendars.len() > 1;
         let fresh = if has_sources { fresh.with_real_years() } else { fresh };
         if let Some(stamp) = input.calendar.is_none().then(first_stamp).flatten() {
-            // Stamps without a year or a date are placed near those of the first such log, unless a source has years.
-            let has_years = self.scheduler.outline.sources.iter().any(|it| it.timestamps.lacks() == Lacks::Nothing);
-            let (is_made_up, others) = (fresh.makes_dates_up(), self.calendars.iter().flatten().filter(|_| !has_years));
-            let mut own = if is_made_up { fresh.for_order() } else { fresh.near(others) };
+            let (is_made_up, other) = (fresh.makes_dates_up(), year_of(&self.calendars, self.scheduler));
+            let mut own = if is_made_up { fresh.for_order() } else { fresh.near(other) };
             input.guessed_start = Some(own.advance(stamp)).filter(|_| has_sources && Calendar::lacks_year(stamp));
             let first = self.calendars[schema.number].get_or_insert_with(|| own.clone());
             input.calendar = Some(if is_made_up { first.clone() } else { own });

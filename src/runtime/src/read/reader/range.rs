@@ -13,6 +13,6 @@ impl Reader<'_> {
 
     /// Whether it has read the start of a record, and has not handed that on.
     pub fn is_within_record(&self) -> bool {
-        !self.carry.is_empty()
+        !self.carry.is_empty() || self.unwrapper.as_ref().is_some_and(|unwrapper| unwrapper.carried_len() > 0)
     }
 }

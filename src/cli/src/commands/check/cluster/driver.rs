@@ -82,6 +82,10 @@ struct Driver<'d> {
 /// For each file of each log, where it is cut.
 type Cuts = BTreeMap<(usize, usize), BTreeSet<u64>>;
 
+type Checked = (Vec<Range>, Vec<Totals>);
+
+const CUT_BY_ROTATION: &str = "a record goes on from one rotated file to the next";
+
 fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("every path is made from a string, and every key is one")
 }
@@ -130,11 +134,12 @@ pub fn run(
     let (logs, _) = arguments.logs.sorted(program, &paths)?;
     let numbers: HashMap<_, _> = paths[0].iter().map(|path| path.as_os_str()).zip(0..).collect();
     driver.job.logs = logs.iter().map(|log| log.1.iter().map(|path| numbers[path.as_os_str()]).collect()).collect();
-    let Some(cuts) = driver.probe()? else {
-        return driver.check_whole("MonPoly's time points make records concurrent", out);
+    let cuts = match driver.probe()? {
+        Ok(cuts) => cuts,
+        Err(cause) => return driver.check_whole(cause, out),
     };
     loaded.plan(sizes.shards).whole_rules().for_each(|text| send(port, &Request::Warn { text }));
-    let (ranges, totals) = driver.check(cuts)?;
+    let Some((ranges, totals)) = driver.check(cuts)? else { return driver.check_whole(CUT_BY_ROTATION, out) };
     let gathered = driver.gather(&ranges, totals)?;
     report::write(&driver.job, loaded, &logs, driver.quote(&ranges, gathered)?, out)
 }
@@ -175,8 +180,8 @@ impl Driver<'_> {
         Ok([Status::Fine, Status::Violated, Status::NotJudged, Status::NothingShown][usize::from(status)])
     }
 
-    /// Finds where each file can be cut. `None` if one has time points.
-    fn probe(&self) -> Result<Option<Cuts>, Failure> {
+    /// Finds where each file can be cut. Or else it gives the reason why the files cannot be read apart.
+    fn probe(&self) -> Result<Result<Cuts, &'static str>, Failure> {
         let (mut units, size) = (Vec::new(), self.sizes.range);
         for (log, files) in self.job.logs.iter().enumerate() {
             for (trace, &file) in files.iter().enumerate() {
@@ -191,17 +196,23 @@ impl Driver<'_> {
             }
         }
         let (mut all, count) = (Cuts::new(), units.len());
-        let probed: Vec<Probed> = self.ask(&Request::Read(self.reading(units)))?;
+        let mut probed: Vec<Probed> = self.ask(&Request::Read(self.reading(units)))?;
         if probed.len() != count {
             return Err(String::from(Damaged).into());
         }
-        for Probed { log, trace, cuts, has_time_points } in probed {
+        probed.sort_by_key(|it| (it.log, it.trace));
+        let mut log_with_header = None;
+        for Probed { log, trace, cuts, opening } in probed {
             all.entry((log, trace)).or_default().extend(cuts?);
-            if has_time_points {
-                return Ok(None);
+            match opening {
+                Some(it) if it.has_time_points => return Ok(Err("MonPoly's time points make records concurrent")),
+                Some(it) if it.continues_record && trace > 0 => return Ok(Err(CUT_BY_ROTATION)),
+                Some(it) if it.has_header => log_with_header = Some(log),
+                Some(_) if log_with_header == Some(log) => return Ok(Err("a rotated file lacks its log's header")),
+                _ => {}
             }
         }
-        Ok(Some(all))
+        Ok(Ok(all))
     }
 
     fn ranges(&self, cuts: &Cuts) -> Vec<Range> {
@@ -216,17 +227,21 @@ impl Driver<'_> {
         ranges
     }
 
-    /// Runs the map and the reduce step, and again without each cut that turns out to be within a record.
-    fn check(&self, mut cuts: Cuts) -> Result<(Vec<Range>, Vec<Totals>), Failure> {
+    /// Runs the map and the reduce step, and again without each cut that turns out to be within a record. `None` if
+    /// the end of a file is.
+    fn check(&self, mut cuts: Cuts) -> Result<Option<Checked>, Failure> {
         for run in 1.. {
             let ranges = self.ranges(&cuts);
             let map = self.reading(ranges.iter().map(|&range| self.unit_for(range, &Work::Map(range))).collect());
             let totals: Vec<Totals> = self.ask(&Request::Check { map, reduce: self.setup(Stage::Reduce) })?;
             let wrong: BTreeSet<usize> = totals.iter().flat_map(|it| &it.wrong_cuts).copied().collect();
             if wrong.is_empty() {
-                return Ok((ranges, totals));
+                return Ok(Some((ranges, totals)));
             }
             for Range { origin, end, .. } in wrong.into_iter().map(|range| ranges[range]) {
+                if end == self.job.file(origin.log, origin.trace).len {
+                    return Ok(None);
+                }
                 cuts.entry((origin.log, origin.trace)).or_default().retain(|&cut| cut != end && run < GUESSES);
             }
         }

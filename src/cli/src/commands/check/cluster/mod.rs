@@ -132,7 +132,8 @@ struct Probed {
     trace: usize,
     /// Or why the file cannot be read.
     cuts: Result<Vec<u64>, String>,
-    has_time_points: bool,
+    /// `None` if the file is empty.
+    opening: Option<tracemon_cluster::cut::Opening>,
 }
 
 /// Each starts with the number of its log.

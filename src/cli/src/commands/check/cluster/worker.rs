@@ -45,8 +45,13 @@ pub fn run(setup: &str, port: &Port) -> Result<Status, Failure> {
 
 impl<'w> Worker<'w> {
     fn opener(&self, log: usize, trace: usize) -> impl Fn(Stream) -> Reader<'w> + use<'w> {
-        let (Loaded { arguments, monitor, .. }, trace) = (self.loaded, self.job.trace(log, trace));
-        move |stream| arguments.logs.reading.reader(&monitor.program, &trace, stream)
+        let (Loaded { arguments, monitor, .. }, file) = (self.loaded, self.job.trace(log, trace));
+        let has_successor = trace + 1 < self.job.logs[log].len();
+        move |stream| {
+            let mut reader = arguments.logs.reading.reader(&monitor.program, &file, stream);
+            has_successor.then(|| reader.expect_rotation());
+            reader
+        }
     }
 
     /// The text that the bytes of a file stand for.
@@ -95,8 +100,8 @@ impl<'w> Worker<'w> {
                 cuts.extend(cut::propose(&self.plan, open, &head, offset, &window));
             }
         }
-        let has_time_points = text().is_ok_and(|text| cut::has_time_points(&self.plan, open(text)));
-        Ok(Probed { log, trace, cuts: opened.map(|_| cuts), has_time_points })
+        let opening = text().ok().filter(|_| !start.is_empty()).map(|text| cut::opening(&self.plan, open(text)));
+        Ok(Probed { log, trace, cuts: opened.map(|_| cuts), opening })
     }
 
     fn reader(&self, Range { origin, start, end }: Range, reads: &mut Reads) -> Result<Reader<'w>, String> {
