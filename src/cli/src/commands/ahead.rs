@@ -1,7 +1,8 @@
 //! Checks small traces side by side, and keeps what each has to say until its turn.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use quick_junit::TestSuite;
 
@@ -20,7 +21,7 @@ struct Checked {
 }
 
 pub struct Ahead<'a> {
-    /// The logs that have not been started. Each is a check of its own.
+    /// The logs whose turn has not come. Each is a check of its own.
     coming: &'a [Log<'a>],
     done: VecDeque<Checked>,
     threads: usize,
@@ -44,15 +45,13 @@ impl<'a> Ahead<'a> {
         out: Out,
         check: impl Fn(&[Log], &mut Vec<TestSuite>, Out) -> Result<Status, Failure> + Sync,
     ) -> Result<Status, Failure> {
-        if self.done.is_empty() {
-            let count = self.coming.iter().take(MOST).take_while(|log| is_small(log)).count();
-            let logs = self.coming.split_off(..count.max(1)).expect("a log for each call");
-            if count < 2 {
-                return check(logs, suites, out);
-            }
-            self.done = self.check_all(logs, &check);
+        if self.done.is_empty() && self.coming.get(..2).is_some_and(|next| next.iter().all(is_small)) {
+            self.done = self.check_all(&self.coming[..self.coming.len().min(MOST)], &check);
         }
-        let Checked { result, suites: own, output, asides } = self.done.pop_front().expect("one for each log");
+        let log = self.coming.split_off(..1).expect("a log for each call");
+        let Some(Checked { result, suites: own, output, asides }) = self.done.pop_front() else {
+            return check(log, suites, out);
+        };
         suites.extend(own);
         let flushed = if asides.is_empty() { Ok(()) } else { out.flush() };
         asides.strip_suffix('\n').into_iter().for_each(style::aside);
@@ -61,19 +60,25 @@ impl<'a> Ahead<'a> {
         status.after(written)
     }
 
+    /// Checks the `logs` up to the first that is not small.
     fn check_all(
         &self,
         logs: &[Log],
         check: &(impl Fn(&[Log], &mut Vec<TestSuite>, Out) -> Result<Status, Failure> + Sync),
     ) -> VecDeque<Checked> {
-        let next = AtomicUsize::new(0);
+        let (next, end) = (AtomicUsize::new(0), AtomicUsize::new(logs.len()));
         let one = |number: usize| {
             let (mut suites, mut output) = (Vec::new(), Vec::new());
             let (result, asides) = style::holding_asides(|| check(&logs[number..=number], &mut suites, &mut output));
             (number, Checked { result, suites, output, asides })
         };
-        let numbers =
-            || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&at| at < logs.len());
+        let is_wanted = |&at: &usize| {
+            if at < end.load(Relaxed) && !is_small(&logs[at]) {
+                end.fetch_min(at, Relaxed);
+            }
+            at < end.load(Relaxed)
+        };
+        let numbers = || std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(is_wanted);
         let work = || numbers().map(one).collect::<Vec<_>>();
         let mut all = std::thread::scope(|scope| {
             // A thread that cannot be started only costs speed.
@@ -84,6 +89,6 @@ impl<'a> Ahead<'a> {
             all
         });
         all.sort_by_key(|each| each.0);
-        all.into_iter().map(|each| each.1).collect()
+        all.into_iter().take(end.into_inner()).map(|each| each.1).collect()
     }
 }

@@ -44,7 +44,7 @@ fn unpacked_after(start: Vec<u8>, raw: Stream) -> io::Result<Stream> {
 /// The first bytes: what one read gives, but enough to know a file by. A pipe's first line is not kept waiting.
 pub fn start_of(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     const LONGEST_MAGIC: usize = 6;
-    let (mut start, mut len) = (vec![0; 4 << 10], 0);
+    let (mut start, mut len) = (vec![0; 2 << 10], 0);
     while len < LONGEST_MAGIC && !start[..len].contains(&b'\n') {
         match stream.read(&mut start[len..]) {
             Ok(0) => break,

@@ -255,6 +255,11 @@ impl<'a> Reader<'a> {
             if self.starts_file.as_ref().is_some_and(|flag| flag.swap(false, Relaxed)) {
                 self.start_file(&buffer[..old]);
             }
+            // The first read of a finished file gives only the few bytes by which it was recognised.
+            if old == 0 && self.format.is_none() && self.is_plain_file() && len < self.chunk_size.min(self.chunk_limit)
+            {
+                self.fill(buffer, &mut len)?;
+            }
             let ready = self.tidy(buffer, &mut len);
             let suspension = if let Some(Silence::Suspended(it)) = silence { Some(it) } else { None };
             let is_silent = silence == Some(Silence::BetweenLines)
@@ -292,6 +297,11 @@ impl<'a> Reader<'a> {
             Some(message) => Err(ReadError { lines_ahead: 0, message: message.into() }),
             None => Ok(Next::End),
         }
+    }
+
+    /// Whether its source is a file's own bytes, which no read has to wait for.
+    fn is_plain_file(&self) -> bool {
+        self.file.is_some() && self.starts_file.is_none() && self.unwrapper.is_none()
     }
 
     /// Reads once. Returns how the source is silent, if it is.
