@@ -47,9 +47,8 @@ impl Matching<'_> {
             position.capture += usize::from(piece.captures());
             if piece.backtracks() {
                 if !std::mem::replace(&mut position.has_chosen, true) {
-                    lines.extend(required_word(&matcher.pieces[number..]).map(|word| {
-                        format!("if !template::has_word(&text[at..], {}) {{ {leave} }}", code::bytes(&word))
-                    }));
+                    let test = quick_test(&matcher.pieces[number..]);
+                    lines.extend(test.map(|test| format!("if !{test} {{ {leave} }}")));
                     lines.extend(matcher.pieces.iter().enumerate().skip(number).filter_map(memo));
                 }
                 lines.push(self.choice(piece, number, &name, self.pieces(matcher, number + 1, position)));
@@ -151,4 +150,16 @@ fn memo((number, piece): (usize, &Piece)) -> Option<String> {
         Piece::Regex { .. } => Some(format!("let mut search_{number} = Search::default();")),
         _ => None,
     }
+}
+
+/// A condition that turns most texts away before `pieces` start to backtrack, if that pays.
+fn quick_test(pieces: &[Piece]) -> Option<String> {
+    let word = required_word(pieces)?;
+    Some(match pieces.split(|piece| matches!(piece, Piece::Cell(_))).next()? {
+        // A single mark, such as a closing bracket, ends too many texts.
+        [.., Piece::Literal { bytes, any_case: false }, Piece::End] if bytes.len() > 1 => {
+            format!("text.ends_with({})", code::bytes(bytes))
+        }
+        _ => format!("template::has_word(&text[at..], {})", code::bytes(&word)),
+    })
 }

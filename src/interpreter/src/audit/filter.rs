@@ -73,12 +73,17 @@ impl Filter {
         self.start.mask != 0
     }
 
+    #[inline(always)]
     pub fn may_fit(&self, text: &[u8]) -> bool {
+        self.start.may_be(Head::of(text)) && self.may_fit_after_start(text)
+    }
+
+    fn may_fit_after_start(&self, text: &[u8]) -> bool {
         let starts = |(pattern, any_case, regex): &(String, bool, OnceLock<Regex>)| {
             let regex = regex.get_or_init(|| Regex::checked(pattern, *any_case));
             regex.may_be_empty() || regex.ends(&mut Search::default(), text, 0).next().is_some()
         };
-        self.start.may_be(Head::of(text)) && self.leading.as_ref().is_none_or(starts) && has_words(text, &self.words)
+        self.leading.as_ref().is_none_or(starts) && has_words(text, &self.words)
     }
 }
 
@@ -151,7 +156,11 @@ impl Words {
         /// So many are looked for one by one more quickly than all at once.
         const FEW: usize = 6;
         if !self.words.is_empty() && (self.words.len() <= FEW || self.has_any(text, buffer)) {
-            found.extend(self.words.iter().filter(|(_, word)| has_word(text, word)).map(|(shape, _)| *shape));
+            for (shape, word) in &self.words {
+                if has_word(text, word) {
+                    found.push(*shape);
+                }
+            }
         }
     }
 

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
 use tracemon_automata::{Edges, PartKind, Program, Rule};
 
 use super::Candidate;
@@ -13,7 +14,7 @@ pub struct Overlaps {
     /// For each event, the later ones that it may hide.
     pub events: Vec<Vec<usize>>,
     /// For such a pair of events, the pairs of their shapes.
-    shapes: BTreeMap<(usize, usize), Vec<(usize, usize)>>,
+    shapes: HashMap<(usize, usize), Vec<(usize, usize)>>,
 }
 
 impl Overlaps {
@@ -45,7 +46,7 @@ impl Overlaps {
         }
         let mut events = vec![Vec::new(); program.events.len()];
         pairs.keys().for_each(|&(taker, later)| events[taker].push(later));
-        Self { events, shapes: pairs }
+        Self { events, shapes: pairs.into_iter().collect() }
     }
 
     pub fn shapes(&self, taker: usize, later: usize) -> impl Iterator<Item = (usize, usize)> {

@@ -237,6 +237,7 @@ impl<'p> Template<'p> {
         self.capture(text, strictness, 0).is_some()
     }
 
+    #[inline(always)]
     pub fn fits(&self, text: &[u8]) -> bool {
         self.filter.may_fit(text) && self.matches(text, Strictness::All)
     }
@@ -246,6 +247,7 @@ impl<'p> Template<'p> {
     }
 
     /// What is left of `text` after the relaxed template, if it starts with that.
+    #[inline(always)]
     pub fn after_relaxed<'t>(&self, text: &'t [u8]) -> Option<&'t [u8]> {
         let (_, end) = self.filter.may_fit(text).then(|| self.capture(text, Strictness::Holes(0), 0))??;
         Some(&text[end..])

@@ -73,15 +73,17 @@ pub fn decode<'a, D: Decoder>(
     (stamps.is_table, stamps.is_monpoly) = (false, false);
     let (origin, envelope, chunk) = (chunk.origin.as_bytes(), (&chunk.times[..], 0), chunk.text());
     let lines = Lines::new(chunk, line_ends);
+    // Before the first chunk, each line is taken to be an event.
+    let items = if *sizes == (0, 0) { lines.line_feeds() } else { sizes.0 };
     let batch = Batch {
-        items: Vec::with_capacity(sizes.0),
+        items: Vec::with_capacity(items),
         seen: arena.alloc_slice_fill_copy(schema.events.len(), false),
         problems: Vec::new(),
         skipped: Vec::with_capacity(sizes.1),
         hidden: Vec::new(),
         has_familiar: false,
         zones: Zones::default(),
-        precisions: Vec::with_capacity(if stamps.notes_precision { sizes.0 } else { 0 }),
+        precisions: Vec::with_capacity(if stamps.notes_precision { items } else { 0 }),
         ticks: 0,
         line_feeds: lines.line_feeds() as u64,
     };
@@ -239,20 +241,18 @@ impl<'a, D: Decoder> Decoding<'a, '_, D> {
                     continue;
                 }
                 self.note_line(line.number);
-                let mut joined = None;
                 if D::JOINS && self.source.schema.has_continuation {
                     let mut ahead = lines.clone();
-                    joined = self.join(line, &mut ahead);
+                    let joined = self.join(line, &mut ahead);
                     lines = ahead;
-                }
-                let decoded = match joined {
-                    Some(joined) => self.joined(line.number, trim_start(joined), whole),
-                    None => {
-                        let (record, mut decoded) = self.shaped(whole, record);
-                        self.audit(line.number, record, &mut decoded);
-                        decoded
+                    if let Some(joined) = joined {
+                        let decoded = self.joined(line.number, trim_start(joined), whole);
+                        self.decoder.out_of_line(|| self.add(line.number, line.start..line.end(), decoded));
+                        continue;
                     }
-                };
+                }
+                let (record, mut decoded) = self.shaped(whole, record);
+                self.audit(line.number, record, &mut decoded);
                 match decoded {
                     // Most lines of a log are no event, so this way is as short as that of an event.
                     Ok(None) => {
