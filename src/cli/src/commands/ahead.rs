@@ -10,8 +10,9 @@ use super::logs::{Log, SMALL};
 use super::{Failure, Out, Status};
 use crate::style;
 
-/// The most checks that are run before the first of them is printed.
-const MOST: usize = 256;
+/// The most checks that are run before the first of them is printed; and about the most bytes that they may print.
+const MOST: usize = 2048;
+const MOST_BYTES: usize = 4 << 20;
 
 struct Checked {
     result: Result<Status, Failure>,
@@ -60,16 +61,19 @@ impl<'a> Ahead<'a> {
         status.after(written)
     }
 
-    /// Checks the `logs` up to the first that is not small.
+    /// Checks the `logs` up to the first that is not small, or until they have printed much.
     fn check_all(
         &self,
         logs: &[Log],
         check: &(impl Fn(&[Log], &mut Vec<TestSuite>, Out) -> Result<Status, Failure> + Sync),
     ) -> VecDeque<Checked> {
-        let (next, end) = (AtomicUsize::new(0), AtomicUsize::new(logs.len()));
+        let (next, end, bytes) = (AtomicUsize::new(0), AtomicUsize::new(logs.len()), AtomicUsize::new(0));
         let one = |number: usize| {
             let (mut suites, mut output) = (Vec::new(), Vec::new());
             let (result, asides) = style::holding_asides(|| check(&logs[number..=number], &mut suites, &mut output));
+            if bytes.fetch_add(output.len() + asides.len(), Relaxed) > MOST_BYTES {
+                end.fetch_min(number + 1, Relaxed);
+            }
             (number, Checked { result, suites, output, asides })
         };
         let is_wanted = |&at: &usize| {

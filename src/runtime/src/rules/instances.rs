@@ -236,8 +236,13 @@ impl<K: Clone + Default + Eq + std::hash::Hash, V> Instances<K, V> {
                 sort_by_age(&mut existing, &|id| self.keyed.get(id).map(|instance| instance.age));
                 existing.dedup();
             }
-            existing.drain(..).for_each(|id| self.visit_id(part, id, cx, &mut *step));
-            new.into_iter().for_each(|key| self.visit_key(part, key, cx, &mut *create, &mut *step));
+            for &id in &existing {
+                self.visit_id(part, id, cx, &mut *step);
+            }
+            if !new.is_empty() {
+                new.into_iter().for_each(|key| self.visit_key(part, key, cx, &mut *create, &mut *step));
+            }
+            existing.clear();
             self.reached = existing;
         })
     }

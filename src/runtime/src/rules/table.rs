@@ -192,6 +192,9 @@ impl<R> Table<R> {
             self.buckets = Vec::new();
             self.buckets = vec![NONE; wanted.next_power_of_two()];
             for id in 0..self.slots.len() {
+                if let Some(coming) = self.slots.get(id + 32) {
+                    prefetch(&self.buckets[self.bucket(coming.hash)]);
+                }
                 let bucket = self.bucket(self.slots[id].hash);
                 self.slots[id].next = std::mem::replace(&mut self.buckets[bucket], id as u32);
             }
