@@ -69,5 +69,5 @@ pub fn opening(plan: &Plan, mut reader: Reader) -> Opening {
     let mut chunk = Chunk::default();
     let Ok(Next::Records(format)) = reader.next(&plan.shapes, &mut chunk) else { return Opening::default() };
     let continues_record = reader.continues_record(&plan.shapes, &chunk);
-    Opening { has_time_points: format.has_time_points(), has_header: format.has_header(), continues_record }
+    Opening { has_time_points: format.has_time_points(), has_header: format.header().is_some(), continues_record }
 }

@@ -3,6 +3,7 @@
 mod gates;
 mod metrics;
 mod reload;
+mod rotation;
 mod state;
 
 use crate::live::wait_for;

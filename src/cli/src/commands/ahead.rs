@@ -61,7 +61,7 @@ impl<'a> Ahead<'a> {
         status.after(written)
     }
 
-    /// Checks the `logs` up to the first that is not small, or until they have printed much.
+    /// The results of the `logs` up to the first that is not small, or until they have printed much.
     fn check_all(
         &self,
         logs: &[Log],

@@ -75,7 +75,7 @@ impl Reading {
             (reader.is_finished, reader.chunk_size) = (true, reader.chunk_size.min(len.clamp(16 << 10, MOST) as usize));
         }
         (reader.file, reader.offset) = trace.verbatim.clone().map_or((None, 0), |(file, offset)| (Some(file), offset));
-        reader.starts_file = trace.followed.as_ref().map(|log| log.lock().starts_file.clone());
+        reader.file_start = trace.followed.as_ref().map(|log| log.lock().file_start.clone());
         reader.origin = trace.origin.as_str().into();
         reader
     }

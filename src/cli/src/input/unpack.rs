@@ -85,7 +85,7 @@ fn is_binary(start: &[u8]) -> bool {
     let is_odd = |byte: u8| (byte == 0) | (4..=6).contains(&byte) | (0x10..=0x1a).contains(&byte) | (byte == 0x7f);
     // The first test has no branch, so it is vectorised.
     start.iter().fold(false, |any, &byte| any | is_odd(byte))
-        && start.chunk_by(|&a, &b| a == 0 && b == 0).filter(|run| is_odd(run[0])).count() > 3 + start.len() / 100
+        && start.chunk_by(|&a, &b| a == 0 && b == 0).filter(|run| is_odd(run[0])).count() > 3 + start.len() / 32
 }
 
 /// Whether a file that starts so is in the pcap or the pcapng format.

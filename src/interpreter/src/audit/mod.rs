@@ -5,7 +5,6 @@
 
 mod filter;
 mod overlap;
-mod spaces;
 mod template;
 
 use std::collections::BTreeSet;
@@ -15,7 +14,7 @@ use filter::{Anchors, Words};
 use template::{Difference, Template};
 use tracemon_automata::{Piece, Program, Shape};
 use tracemon_runtime::read::{Affects, Audit, Audits, Form, NearKey, Record, Schema, Unreadable, is_stamp_part};
-use tracemon_runtime::template::{is_blank, trim_start};
+use tracemon_runtime::template::{is_blank, spaces, trim_start};
 
 /// How far into a line a shape without a literal word is looked for.
 const MAX_PREFIX_WORDS: usize = 32;
@@ -277,15 +276,22 @@ impl<'p> SourceAuditor<'p> {
         let cells: Vec<_> = record.cells.iter().map(|cell| cell.map(spaces::plain)).collect();
         let cells: Vec<_> = cells.iter().map(Option::as_deref).collect();
         let plain = Record { text: text.trim_ascii(), cells: &cells, ..*record };
-        let fits = |at: usize, record: &Record| {
-            let (shape, is_like) = (&self.shapes[at], |shape| self.keyed_difference(shape, record).is_some());
-            if self.schema.form != Form::Text {
-                return is_like(shape) && (self.prefixes.is_empty() || self.prefixes.iter().any(is_like));
-            }
-            let fits = if self.wordless.contains(&at) { Template::fits } else { Template::fits_relaxed };
-            shape.whole_lines(&self.prefixes).iter().any(|line| fits(line, record.text))
+        let is_like = |at: usize, record: &Record| {
+            let is_like = |shape| self.keyed_difference(shape, record).is_some();
+            is_like(&self.shapes[at]) && (self.prefixes.is_empty() || self.prefixes.iter().any(is_like))
         };
-        let found = self.needed.iter().chain(&self.wordless).filter(|&&at| fits(at, &plain) && !fits(at, record));
+        let mut prefixes = self.prefixes.iter().flat_map(|prefix| &prefix.templates).filter(|it| it.0.is_none());
+        // A prefix that matches is not relaxed. Otherwise any message that quotes an event would be a misfit.
+        let rest = prefixes.find_map(|prefix| prefix.1.rest(plain.text)).map(trim_start);
+        let fits = |&&at: &&usize| {
+            let fits = if self.wordless.contains(&at) { Template::fits } else { Template::fits_relaxed };
+            match (self.schema.form, rest) {
+                (Form::Text, Some(rest)) => fits(&self.shapes[at].templates[0].1, rest),
+                (Form::Text, None) => self.shapes[at].whole_lines(&self.prefixes).iter().any(|it| fits(it, plain.text)),
+                _ => is_like(at, &plain) && !is_like(at, record),
+            }
+        };
+        let found = self.needed.iter().chain(&self.wordless).filter(fits);
         let lacks_prefix = record.rest.is_none() && !self.prefixes.is_empty();
         self.error(&found.map(|&at| (at, Difference::Space(c))).collect::<Vec<_>>(), lacks_prefix)
     }

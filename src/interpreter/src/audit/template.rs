@@ -25,7 +25,7 @@ pub enum Difference {
     },
     Case,
     Punctuation,
-    /// It has this [unusual space or invisible character](super::spaces).
+    /// It has this [unusual space or invisible character](tracemon_runtime::template::spaces).
     Space(char),
     /// The key of this name has another letter case, or is within an array.
     KeyCase(String),
@@ -244,6 +244,11 @@ impl<'p> Template<'p> {
 
     pub fn fits_relaxed(&self, text: &[u8]) -> bool {
         self.after_relaxed(text).is_some()
+    }
+
+    /// What is left of `text` after the template, if it starts with that.
+    pub fn rest<'t>(&self, text: &'t [u8]) -> Option<&'t [u8]> {
+        Some(&text[self.capture(text, Strictness::All, 0)?.1..])
     }
 
     /// What is left of `text` after the relaxed template, if it starts with that.

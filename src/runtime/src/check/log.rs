@@ -52,6 +52,11 @@ impl<'a> Log<'a> {
         self.readers.iter().all(|reader| reader.is_finished)
     }
 
+    /// See [`Reader::keeps_format`].
+    pub(super) fn keep_format(&mut self) {
+        self.readers[0].keeps_format = true;
+    }
+
     /// Has it ask for no more than `size` bytes at once.
     pub(super) fn limit_chunks(&mut self, size: usize) {
         self.readers[0].chunk_limit = size;

@@ -49,11 +49,6 @@ pub trait Format: Debug + Send + Sync + 'static {
         0
     }
 
-    /// Whether it also holds for a later file of the same log, which starts with these `lines`.
-    fn goes_on_with(&self, _schema: &Schema, _lines: &[&[u8]]) -> bool {
-        false
-    }
-
     /// Where the part ends that a report shows of the record at `start`.
     fn excerpt_end(&self, text: &[u8], start: usize) -> Option<usize> {
         memchr(b'\n', &text[start..]).map(|found| start + found)
@@ -74,9 +69,9 @@ pub trait Format: Debug + Send + Sync + 'static {
         false
     }
 
-    /// Whether a header row has told which column is which.
-    fn has_header(&self) -> bool {
-        false
+    /// The row that has told which column is which.
+    fn header(&self) -> Option<&[u8]> {
+        None
     }
 
     /// Whether the trace is one JSON array, so that it is incomplete without the closing bracket.
@@ -193,10 +188,6 @@ impl Format for TextLines {
     fn continued_len(&self, text: &[u8], tests: Tests) -> usize {
         let (mut starts_record, lines) = (self.starts_record(tests), text.split_inclusive(|&byte| byte == b'\n'));
         lines.take_while(|line| !starts_record(line.strip_suffix(b"\n").unwrap_or(line))).map(<[u8]>::len).sum()
-    }
-
-    fn goes_on_with(&self, _schema: &Schema, _lines: &[&[u8]]) -> bool {
-        true
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use bumpalo::Bump;
 
-use super::csv::{Cells, SEPARATORS, plain_separator};
+use super::csv::{Cells, SEPARATORS};
 use super::{Form, Schema, field};
 use crate::template::{literal_any_case, trim};
 
@@ -79,14 +79,12 @@ impl Columns {
 
     /// Whether `record` could be a header; and if so, whether it has the same columns as `current`.
     pub(super) fn is_header_again(schema: &Schema, current: Option<&Self>, record: &[u8]) -> Option<bool> {
-        if schema.columns.is_some() {
+        if schema.columns.is_some() || !names_keys(schema, record) {
             return None;
         }
-        let names = |&key: &usize| contains_any_case(&record[..record.len().min(1024)], schema.keys[key].as_bytes());
         let found = match schema.form {
-            Form::Plain(_) if names(&0) => Self::from_plain_header(schema, record).map(Option::flatten),
-            Form::Csv if schema.key_sets.iter().any(|keys| keys.iter().all(names)) => Self::from_header(schema, record),
-            _ => return None,
+            Form::Plain(_) => Self::from_plain_header(schema, record).map(Option::flatten),
+            _ => Self::from_header(schema, record),
         };
         let is_same = |new: Self| current.is_some_and(|old| (old.separator, &old.keys) == (new.separator, &new.keys));
         found.map_or(Some(false), |new| new.map(is_same))
@@ -104,27 +102,6 @@ impl Columns {
             old.is_subset(&new) || new.len() > 1 && new.is_subset(&old)
         };
         Self::is_header_again(schema, Some(self), record).is_some() && self.header.as_deref().is_some_and(is_alike)
-    }
-
-    /// Whether the first `lines` of a later file are rows under this header. A log that is rotated by copying and
-    /// truncating does not get its header again.
-    pub(super) fn are_rows(&self, schema: &Schema, lines: &[&[u8]]) -> bool {
-        let (Some(header), Some(first)) = (&self.header, lines.first()) else { return false };
-        let arena = Bump::new();
-        let is_event = |cell: &[u8]| schema.events.iter().any(|event| event.as_bytes().eq_ignore_ascii_case(cell));
-        let starts_with_event =
-            |line: &&[u8]| Cells::new(line, plain_separator(line), &arena).next().is_some_and(is_event);
-        let is_alike = match schema.form {
-            // Without a number, it may be the header of some other table.
-            Form::Csv => !first.starts_with(b"{") && Cells::new(first, self.separator, &arena).any(is_number),
-            // JSON or MonPoly.
-            _ if matches!(first, [b'{' | b'[' | b'@' | b'#', ..]) => false,
-            _ => self.keys[0] == Some(0) || !lines.iter().any(starts_with_event),
-        };
-        let has_separator = |line: &&[u8]| line.contains(&self.separator);
-        is_alike
-            && (lines.iter().any(has_separator) || !has_separator(&&header[..]))
-            && Self::is_header_again(schema, None, first).is_none()
     }
 
     /// Takes `line` as the header, if some shape finds all its columns there.
@@ -181,10 +158,13 @@ pub(super) fn column_names(header: &[u8]) -> &[u8] {
     header.strip_prefix(b"#fields\t").unwrap_or(header)
 }
 
-/// Whether a cell starts like a number or a time, as the name of a column does not.
-#[inline]
-pub(super) fn is_number(cell: &[u8]) -> bool {
-    matches!(cell, [b'0'..=b'9', ..])
+/// Whether the start of `record` has the names of all keys that some event needs, in any letter case.
+pub(super) fn names_keys(schema: &Schema, record: &[u8]) -> bool {
+    let names = |&key: &usize| contains_any_case(&record[..record.len().min(1024)], schema.keys[key].as_bytes());
+    match schema.form {
+        Form::Plain(_) => names(&0),
+        _ => schema.key_sets.iter().any(|keys| keys.iter().all(names)),
+    }
 }
 
 fn contains_any_case(text: &[u8], word: &[u8]) -> bool {

@@ -43,7 +43,7 @@ pub use format::Format;
 pub use jiff::tz::TimeZone;
 pub use plain::Plain;
 pub(crate) use reader::Anchor;
-pub use reader::{Chunk, Next, OpenFile, ReadError, Reader, SavedReader, Silence, Suspension};
+pub use reader::{Chunk, FileStart, Next, OpenFile, ReadError, Reader, SavedReader, Silence, Suspension};
 pub use schema::{Derived, ElementKeys, Envelope, Form, Input, Schema};
 pub use scrub::scrubbed;
 pub use stamp::{Stamp, StampFormat, Stamps, is_part as is_stamp_part};

@@ -9,7 +9,7 @@ use wide::u8x16;
 
 use super::csv::{self, Cells};
 use super::{Reading, Unreadable, Zones, field};
-use crate::template;
+use crate::template::{self, spaces};
 
 /// The fields of one plain record. A decoder asks for them in the order of their declaration.
 pub trait Plain<'a> {
@@ -87,11 +87,13 @@ impl Kinds {
         if found != 0 { Some(kind) } else { None }
     }
 
-    /// Another letter case will do, unless that is all that tells two events apart.
+    /// Another letter case will do, unless that is all that tells two events apart. Blanks and [their like](spaces)
+    /// around the name do not count.
     pub fn find(&self, name: &[u8]) -> Option<usize> {
         let exact = Self::packed(name).map_or_else(|| self.long.get(name).copied(), |packed| self.find_packed(packed));
         exact.or_else(|| {
-            let mut lower = SmallVec::<[u8; 64]>::from_slice(name.trim_ascii());
+            let plain = spaces::first_in(name).map(|_| spaces::plain(name));
+            let mut lower = SmallVec::<[u8; 64]>::from_slice(plain.as_deref().unwrap_or(name).trim_ascii());
             lower.make_ascii_lowercase();
             *self.any_case.get(lower.as_slice())?
         })

@@ -6,9 +6,9 @@ mod rotation;
 use std::fs::File;
 use std::io::{self, Read};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
+
+pub use rotation::FileStart;
 
 use super::detect::detect;
 use super::envelope::{SavedUnwrapper, Unwrapper};
@@ -173,8 +173,10 @@ pub struct Reader<'a> {
     pub written: Option<SystemTime>,
     /// It is the next rotation of the log that the reader before it in a check reads.
     pub is_next_rotation: bool,
-    /// If the source goes on through rotations: it sets this when a read gives the first lines of a file.
-    pub starts_file: Option<Arc<AtomicBool>>,
+    /// Only for a source that goes on through rotations.
+    pub file_start: Option<FileStart>,
+    /// Chunks may be saved as text, to be decoded again in the format that it then has.
+    pub(crate) keeps_format: bool,
     /// The source has all its bytes already, so reading ahead keeps no finding waiting.
     pub is_finished: bool,
     /// The file, if the source gives its bytes as they are; and the offset in it of the source's next byte.
@@ -187,8 +189,6 @@ pub struct Reader<'a> {
     /// The start of the log, from which its format follows.
     head: Option<Vec<u8>>,
     format: Option<Arc<dyn Format>>,
-    /// That format is an earlier file's, and no line of this one has been held against it.
-    is_inherited: bool,
     /// What has been read of the next records, and how much of it has been scrubbed.
     carry: Vec<u8>,
     clean: usize,
@@ -215,7 +215,8 @@ impl<'a> Reader<'a> {
             max_record: MAX_RECORD,
             written: None,
             is_next_rotation: false,
-            starts_file: None,
+            file_start: None,
+            keeps_format: false,
             is_finished: false,
             file: None,
             offset: 0,
@@ -223,7 +224,6 @@ impl<'a> Reader<'a> {
             suspended: None,
             head: None,
             format: None,
-            is_inherited: false,
             carry: Vec::new(),
             clean: 0,
             is_mid_line: false,
@@ -252,9 +252,7 @@ impl<'a> Reader<'a> {
         });
         while !self.has_ended {
             let (old, silence) = (len, self.fill(buffer, &mut len)?);
-            if self.starts_file.as_ref().is_some_and(|flag| flag.swap(false, Relaxed)) {
-                self.start_file(&buffer[..old]);
-            }
+            self.follow_rotation(decoder, &buffer[..old])?;
             // The first read of a finished file gives only the few bytes by which it was recognised.
             if old == 0 && self.format.is_none() && self.is_plain_file() && len < self.chunk_size.min(self.chunk_limit)
             {
@@ -265,7 +263,6 @@ impl<'a> Reader<'a> {
             let is_silent = silence == Some(Silence::BetweenLines)
                 || suspension.is_some_and(|it| !it.has_more && it.quiet >= SETTLED);
             let is_between_lines = is_silent && buffer[..len].ends_with(b"\n");
-            self.hold_against_format(decoder, &mut buffer[..ready])?;
             *cut = self.cut(decoder, &mut buffer[..ready], is_between_lines)?;
             anchor.take_if(|_| self.ends_lines_with_cr == Some(true));
             anchor.iter_mut().for_each(|anchor| anchor.end = self.offset);
@@ -301,7 +298,7 @@ impl<'a> Reader<'a> {
 
     /// Whether its source is a file's own bytes, which no read has to wait for.
     fn is_plain_file(&self) -> bool {
-        self.file.is_some() && self.starts_file.is_none() && self.unwrapper.is_none()
+        self.file.is_some() && self.file_start.is_none() && self.unwrapper.is_none()
     }
 
     /// Reads once. Returns how the source is silent, if it is.
@@ -334,9 +331,7 @@ impl<'a> Reader<'a> {
         (self.clean, *len) = scrub::scrub(&mut buffer[..*len], from, self.is_mid_line, self.has_ended);
         self.nested.iter_mut().for_each(|nested| nested.filter(&mut buffer[from..self.clean]));
         if self.ends_lines_with_cr.is_none() {
-            // Whole lines before it are from an earlier file.
-            from = memchr::memrchr(b'\n', &buffer[..from]).map_or(0, |feed| feed + 1);
-            self.ends_lines_with_cr = scrub::ends_lines_with_cr(&buffer[from..self.clean], self.has_ended);
+            (self.ends_lines_with_cr, from) = (scrub::ends_lines_with_cr(&buffer[..self.clean], self.has_ended), 0);
         }
         if self.ends_lines_with_cr == Some(true) {
             self.clean = scrub::cr_to_lf(&mut buffer[..self.clean], from, self.has_ended);

@@ -5,10 +5,10 @@ use memchr::memchr;
 
 use super::csv::{self, End};
 use super::format::{Format, Records, Tests, whole_lines};
-use super::header::{Columns, column_names, is_number};
+use super::header::{Columns, column_names, names_keys};
 use super::keyed::{self, Values};
 use super::lines::{Line, Lines};
-use super::{Schema, Unreadable};
+use super::{Form, Schema, Unreadable};
 use crate::template::trim;
 
 /// Each row is an event's name and then its fields.
@@ -25,7 +25,8 @@ impl PlainRows {
     #[inline(never)]
     pub(super) fn other_row(&self, schema: &Schema, row: &[u8]) -> Option<Option<Unreadable>> {
         let is_record = !is_filler(row) && !is_header(row, self.header.as_deref());
-        is_record.then(|| Columns::is_header_again(schema, None, row).map(|_| other_header()))
+        let header = || Columns::is_header_again(schema, None, row).map(|_| other_header());
+        is_record.then(|| other_format(schema, row).or_else(header))
     }
 }
 
@@ -38,6 +39,10 @@ impl Format for PlainRows {
 
     fn whole_len(&self, text: &[u8], tests: Tests, _is_silent: bool) -> usize {
         whole_rows_len(text, None, tests)
+    }
+
+    fn header(&self) -> Option<&[u8]> {
+        self.header.as_deref()
     }
 
     fn is_table(&self) -> bool {
@@ -62,7 +67,7 @@ impl Format for Columns {
                 self.fill(record, &mut source.values.cells, source.reading.arena);
                 let is_zeek_header = column_names(record).len() < record.len();
                 // A shape of only texts would take any header for an event.
-                let has_number = source.values.cells.iter().flatten().copied().any(is_number);
+                let has_number = source.values.cells.iter().flatten().any(|cell| matches!(cell, [b'0'..=b'9', ..]));
                 let is_header = is_zeek_header || !has_number && self.has_names_of_header(schema, record);
                 let decoded = if is_header { Ok(None) } else { keyed::add(records, line.number, line.start) };
                 if let Ok(Some(())) = decoded {
@@ -70,7 +75,10 @@ impl Format for Columns {
                 }
                 match Self::is_header_again(schema, Some(self), record) {
                     Some(true) => return,
-                    None if !is_zeek_header => decoded.err(),
+                    None if !is_zeek_header => decoded
+                        .err()
+                        .or_else(|| other_format(schema, record))
+                        .or_else(|| self.other_order(records, record)),
                     _ => Some(other_header()),
                 }
             };
@@ -82,12 +90,8 @@ impl Format for Columns {
         whole_rows_len(text, Some(self.separator), tests)
     }
 
-    fn goes_on_with(&self, schema: &Schema, lines: &[&[u8]]) -> bool {
-        self.are_rows(schema, lines)
-    }
-
-    fn has_header(&self) -> bool {
-        self.header.is_some()
+    fn header(&self) -> Option<&[u8]> {
+        self.header.as_deref()
     }
 
     fn read_values<'a>(&self, record: &'a [u8], values: &mut Values<'a>, arena: &'a Bump) -> bool {
@@ -97,6 +101,20 @@ impl Format for Columns {
 
     fn is_table(&self) -> bool {
         true
+    }
+}
+
+impl Columns {
+    /// The error for a `row` of plain events that is no event by these columns, if it is one with its fields in order.
+    fn other_order<'a>(&self, records: &mut dyn Records<'a>, row: &'a [u8]) -> Option<Unreadable> {
+        let source = Some(records.source()).filter(|source| matches!(source.schema.form, Form::Plain(_)))?;
+        let is_name = |cell: &[u8]| {
+            !cell.first().is_none_or(u8::is_ascii_digit) && !cell.iter().any(|byte| csv::SEPARATORS.contains(byte))
+        };
+        let first = csv::Cells::new(row, csv::plain_separator(row), source.reading.arena).next()?;
+        let message = "the row starts with an event's name, but the header before it has other columns; check such rows as a trace of their own";
+        (!source.values.cells[0].is_some_and(is_name) && source.names.find(first).is_some())
+            .then(|| Unreadable::new(message))
     }
 }
 
@@ -152,6 +170,20 @@ fn whole_rows_len(text: &[u8], separator: Option<u8>, tests: Tests) -> usize {
         }
     }
     text.len()
+}
+
+/// The error for a row that is no event, if it may be one in another format.
+#[inline]
+fn other_format(schema: &Schema, row: &[u8]) -> Option<Unreadable> {
+    let name = match trim(row) {
+        b"{" => "JSON",
+        [b'{', ..] | [b'[', b'{', ..] if names_keys(schema, row) => "JSON",
+        [b'@', b'0'..=b'9', ..] if matches!(schema.form, Form::Plain(_)) => "in MonPoly's form",
+        _ => return None,
+    };
+    Some(Unreadable::new(format!(
+        "the record is {name}, but the trace is read as CSV; check such records as a trace of their own"
+    )))
 }
 
 fn other_header() -> Unreadable {

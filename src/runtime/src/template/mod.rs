@@ -6,6 +6,7 @@
 
 mod example;
 mod regex;
+pub mod spaces;
 mod word_search;
 
 use std::ops::Range;

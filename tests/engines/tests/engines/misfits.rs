@@ -58,6 +58,13 @@ fn a_stamp_that_has_more_words_than_its_format() {
 }
 
 #[test]
+fn an_unusual_space_counts_only_where_a_plain_one_would_give_an_event() {
+    assert_refuses("reading-text", "2026-03-01 \u{200e}10:00:01 got 1 a\n", 1, "U+200E");
+    assert_refuses("reading-text", "2026-03-01 10:00:01 \u{a0} got 1 a\n", 1, "U+00A0");
+    assert_eq!(check("reading-text", &["1 got 1 a\n2 he said he got\u{a0}1 a\n".as_bytes()]).errors, []);
+}
+
+#[test]
 fn a_joined_record_that_nearly_fits() {
     assert_refuses("reading-text", "1 Got 1 a\n  more\n", 1, "another letter case");
 }

@@ -46,6 +46,11 @@ fn line_ends() {
 }
 
 #[test]
+fn unusual_spaces_around_the_name_of_a_plain_event() {
+    assert_reads("reading-plain", "e\u{a0},5,1,a\n\u{200b}e,6,2,b\n", &TWO);
+}
+
+#[test]
 fn byte_order_marks_of_joined_files() {
     assert_reads("reading-text", "\u{feff}5 got 1 a\n\u{feff}6 got 2 b\n", &TWO);
     assert_reads(

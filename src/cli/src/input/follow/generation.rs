@@ -40,6 +40,9 @@ impl Taken {
     }
 }
 
+/// So many of a file's first bytes are kept, to tell its format by.
+pub(super) const START: usize = 8 << 10;
+
 pub(super) struct Generation {
     pub number: u64,
     pub handle: Handle,
@@ -49,6 +52,8 @@ pub(super) struct Generation {
     /// `None` until the file has enough bytes to tell its encoding.
     pub text: Option<Stream>,
     pub taken: Taken,
+    /// The first bytes of its text.
+    pub start: Vec<u8>,
     /// Its text does not come through the tail.
     pub is_unpacked: bool,
     /// It has been replaced by its copy, so its last line may go on in the next file.
@@ -61,9 +66,9 @@ pub(super) struct Generation {
 
 impl Generation {
     pub fn new(number: u64, handle: Handle) -> io::Result<Self> {
-        let (tail, (name, text, taken, is_unpacked, is_copied, is_left, half_line, lines)) =
+        let (tail, (name, text, taken, start, is_unpacked, is_copied, is_left, half_line, lines)) =
             (Tail::new(handle.as_file().try_clone()?), Default::default());
-        Ok(Self { number, handle, name, tail, text, taken, is_unpacked, is_copied, is_left, half_line, lines })
+        Ok(Self { number, handle, name, tail, text, taken, start, is_unpacked, is_copied, is_left, half_line, lines })
     }
 
     pub fn len(&self) -> u64 {
@@ -96,7 +101,9 @@ impl Generation {
             self.text = or_none(unpack::decoded(self.tail.clone()))?;
         }
         let count = self.text.as_mut().map_or(Ok(None), |text| or_none(text.read(buffer)))?;
-        self.taken.add(&buffer[..count.unwrap_or(0)]);
+        let text = &buffer[..count.unwrap_or(0)];
+        self.taken.add(text);
+        self.start.extend(text.iter().take(START - self.start.len()));
         Ok(count)
     }
 

@@ -12,8 +12,6 @@ use std::cmp::Reverse;
 use std::collections::{HashSet, VecDeque};
 use std::io::{self, Cursor, ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -22,7 +20,7 @@ use history::LineRange;
 pub use history::{History, Whereabouts};
 pub use resume::Place;
 use same_file::Handle;
-use tracemon_runtime::read::{OpenFile, Silence};
+use tracemon_runtime::read::{FileStart, OpenFile, Silence};
 
 use super::Stream;
 use super::live::{QUIET, is_used_up};
@@ -56,8 +54,7 @@ pub struct Growing {
     lines: u64,
     is_frozen: bool,
     history: History,
-    /// See [`Reader::starts_file`](tracemon_runtime::read::Reader::starts_file).
-    pub starts_file: Arc<AtomicBool>,
+    pub file_start: FileStart,
 }
 
 impl Growing {
@@ -92,7 +89,7 @@ impl Growing {
             lines,
             is_frozen: false,
             history,
-            starts_file: Arc::default(),
+            file_start: Arc::default(),
         }
     }
 
@@ -300,7 +297,8 @@ impl Growing {
 
     fn count(&mut self, at: usize, lines: &[u8]) {
         let (file, ranges) = (&mut self.files[at], &mut self.history.lock().ranges);
-        if ranges.last().is_none_or(|last| last.file != file.number) {
+        let is_other_file = ranges.last().is_none_or(|last| last.file != file.number);
+        if is_other_file {
             ranges.push(LineRange {
                 after: self.lines,
                 file: file.number,
@@ -308,8 +306,8 @@ impl Growing {
                 name: file.name.clone(),
             });
         }
-        if !lines.is_empty() && file.taken.len <= (lines.len() + file.half_line.len()) as u64 {
-            self.starts_file.store(true, Relaxed);
+        if is_other_file || file.taken.len <= (generation::START + lines.len() + file.half_line.len()) as u64 {
+            *self.file_start.lock().expect("no reader panics") = Some(file.start.clone());
         }
         let count = memchr::memchr_iter(b'\n', lines).count() as u64;
         (self.lines, file.lines, self.last_news) = (self.lines + count, file.lines + count, Instant::now());

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use same_file::Handle;
 use tracemon_runtime::stored;
 
-use super::generation::{Generation, Taken, bytes_at, modified};
+use super::generation::{Generation, START, Taken, bytes_at, modified};
 use super::{Growing, History, LineRange, Rotation, has_gap};
 use crate::input::rotation::is_archive;
 use crate::input::unpack;
@@ -90,6 +90,7 @@ impl FilePlace {
         if is_as_read && !is_copy {
             file.tail.move_to(*len, first, last);
             file.text = Some(Box::new(file.tail.clone()));
+            file.start = bytes_at(handle, 0, (*len).min(START as u64) as usize)?;
         } else {
             if is_packed || is_copy {
                 file.unpack()?;

@@ -91,7 +91,7 @@ struct Merger<'m, 'l, 'a> {
 /// Returns the logs' part of the state if it is to `resume`, and the lines that have been read but not checked.
 pub(super) fn check<'a>(
     engine: &dyn Engine,
-    logs: Vec<Log<'a>>,
+    mut logs: Vec<Log<'a>>,
     scheduler: &Scheduler<'a>,
     threads: usize,
     resume: Option<Saved>,
@@ -110,6 +110,7 @@ pub(super) fn check<'a>(
         has_records: false,
     };
     let (inputs, is_finished) = (logs.iter().zip(0..).map(input).collect(), logs.iter().all(Log::is_finished));
+    logs.iter_mut().filter(|_| resume.is_some()).for_each(Log::keep_format);
     let sources = &scheduler.outline.sources;
     // What other threads have read ahead would be in no saved state.
     let others = if is_finished && resume.is_none() { threads - 1 } else { 0 };

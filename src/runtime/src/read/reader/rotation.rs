@@ -1,13 +1,21 @@
-//! What goes on from one file of a rotated log to the next: a record that was cut in two, and a format that is not shown again.
+//! What goes on from one file of a rotated log to the next: a record that was cut in two, and the format.
+
+use std::sync::{Arc, Mutex};
 
 use super::{Chunk, Next, ReadError, Reader, grow};
-use crate::read::LineTests;
-use crate::read::format::{Tests, whole_lines};
-use crate::read::table::is_filler;
+use crate::read::detect::detect;
+use crate::read::format::Tests;
+use crate::read::{Form, Format, LineTests, scrub};
 use crate::template::trim;
 
-/// So many lines of a file are held against the format of the one before.
-const FIRST_LINES: usize = 100;
+/// Where a source that goes on through rotations puts the start of a file, when a read has given lines of another file
+/// than before, or some of a file's first ones.
+pub type FileStart = Arc<Mutex<Option<Vec<u8>>>>;
+
+/// A log that is rotated by copying and truncating does not get its header again.
+fn lacks_header(format: &dyn Format, before: &dyn Format) -> bool {
+    format.is_table() && format.header().is_none() && before.header().is_some()
+}
 
 impl Reader<'_> {
     /// Says that another file of the log comes after this one.
@@ -27,26 +35,26 @@ impl Reader<'_> {
         lines.any(|line| !line.is_empty() && !tests.ignores(line))
     }
 
-    /// A followed log has come to its next file, after the `rest` of the one before that is not handed on yet.
-    pub(super) fn start_file(&mut self, rest: &[u8]) {
-        self.ends_lines_with_cr = self.ends_lines_with_cr.filter(|_| self.unwrapper.is_some());
-        let is_within_record = !rest.trim_ascii().is_empty() || self.is_array_open == Some(true);
-        self.is_inherited = self.format.is_some() && !is_within_record;
-    }
-
-    /// Keeps an inherited format only if the file's first lines, once `text` has any, go on in it.
-    pub(super) fn hold_against_format(&mut self, tests: Tests, text: &mut [u8]) -> Result<(), ReadError> {
-        let Some(format) = self.format.as_ref().filter(|_| self.is_inherited) else { return Ok(()) };
-        let lines = if self.has_ended { &*text } else { whole_lines(text) }.split(|&byte| byte == b'\n');
-        let first: Vec<_> =
-            lines.map(trim).filter(|line| !is_filler(line) && !tests.ignores(line)).take(FIRST_LINES).collect();
-        self.is_inherited = first.is_empty();
-        if !first.is_empty() && !format.goes_on_with(self.schema, &first) {
-            self.format = None;
-            // A followed file may have no more lines for long, and those that it has must not be left unjudged.
-            if self.starts_file.is_some() {
-                self.detect(tests, text, true)?;
-            }
+    /// Takes the line ends and the format of the file that a followed log has come to, as far as its start shows them.
+    /// `rest` is what had been read before, and not handed on.
+    pub(super) fn follow_rotation(&mut self, tests: Tests, rest: &[u8]) -> Result<(), ReadError> {
+        let start = self.file_start.as_ref().and_then(|start| start.lock().expect("no reader panics").take());
+        let (Some(start), Some(before), None) = (start, self.format.clone(), &self.unwrapper) else { return Ok(()) };
+        let mut start = scrub::scrubbed(start);
+        // It is never taken back, since line feeds end lines then too, and the last line before may still lack its own.
+        if scrub::ends_lines_with_cr(&start, false) == Some(true) {
+            self.ends_lines_with_cr = Some(true);
+            scrub::cr_to_lf(&mut start, 0, false);
+        }
+        let can_change = self.schema.form != Form::Text && rest.trim_ascii().is_empty() && !before.is_array();
+        let shown =
+            can_change.then(|| detect(self.schema, self.input, tests, &mut start.clone(), false).ok()?).flatten();
+        let Some(format) = shown.filter(|it| !it.is_array() && !lacks_header(&**it, &*before)) else { return Ok(()) };
+        if !self.keeps_format {
+            return self.detect(tests, &mut start, false);
+        } else if format.header().is_some_and(|own| before.header().is_none_or(|other| trim(own) != trim(other))) {
+            let message = "the header has changed with the rotation, which a saved check of merged or sorted records cannot follow; remove the state to start from this file";
+            return Err(ReadError { lines_ahead: 0, message: message.into() });
         }
         Ok(())
     }
@@ -60,10 +68,16 @@ impl Reader<'_> {
         first: &mut Chunk,
     ) -> Result<Next, ReadError> {
         self.chunk_limit = older.chunk_limit;
-        self.format = older.format.clone().filter(|format| format.has_header());
-        self.is_inherited = self.format.is_some();
         self.unwrapper.iter_mut().zip(&mut older.unwrapper).for_each(|(own, older)| own.go_on_from(older));
-        let next = self.next(tests, first)?;
+        let mut next = self.next(tests, first)?;
+        if let (Some(own), Some(before), Form::Plain(_)) = (&mut self.format, &older.format, self.schema.form)
+            && lacks_header(&**own, &**before)
+        {
+            *own = before.clone();
+            if let Next::Records(format) = &mut next {
+                *format = before.clone();
+            }
+        }
         if let (Next::Records(format), Some(last)) = (&next, last) {
             let len = format.continued_len(first.text(), Tests { all: tests, source: self.schema.number });
             let line_end = &b"\n"[..usize::from(len > 0 && !last.text().ends_with(b"\n"))];

@@ -1,0 +1,108 @@
+//! A log whose format changes when it is rotated.
+
+use std::fs;
+use std::time::Duration;
+
+use crate::live::append;
+use crate::{Folder, Run};
+
+const PLAIN: &str = "event ok(id: int, n: int)\nevent stop(id: int, n: int)";
+const CSV: &str = "format csv\nevent ok = { what: \"ok\" }\nevent stop(id: int) = { what: \"stop\" }";
+const TEXT: &str = "continuation \" {_}\"\nevent ok = \"ok\"\nevent stop(id: int) = \"stop {id}\"";
+const OBJECT: &str = "{\"event\": \"stop\", \"what\": \"stop\", \"id\": 1, \"n\": 2}\n";
+
+const WITH_STATE: &str = "check f.mon t.log --state state --output json";
+const AT_ONCE: &str = "check f.mon t.log t.log.1 --output json";
+
+/// The `older` file has been checked with a state, and then rotated.
+fn rotated(events: &str, older: &str, newer: &str) -> Folder {
+    let rules = format!("{events}\nrule r {{ never stop(id) }}");
+    let folder = Folder::with(&[("f.mon", rules.as_bytes()), ("t.log", older.as_bytes())]);
+    assert_eq!(folder.run(WITH_STATE).objects("violation").len(), 0);
+    std::thread::sleep(Duration::from_millis(20));
+    fs::rename(folder.path("t.log"), folder.path("t.log.1")).unwrap();
+    fs::write(folder.path("t.log"), newer).unwrap();
+    folder
+}
+
+#[track_caller]
+fn assert_stops(run: Run, case: &str) {
+    let ids: Vec<_> = run.objects("violation").iter().map(|it| it["key"]["id"].as_i64()).collect();
+    assert_eq!((ids, run.status), (vec![Some(1)], 1), "{case:?}: {run}");
+}
+
+#[test]
+fn each_file_is_read_in_its_own_format() {
+    let (comments, titles) = ("# ".repeat(2000) + "\n@3 stop(1, 2)\n@4\n", "A long title row\n".repeat(90));
+    let cases = [
+        (PLAIN, "ok,3,4\n", OBJECT),
+        (PLAIN, "event,n,id\nok,3,4\n", OBJECT),
+        (PLAIN, "{\"event\": \"ok\", \"id\": 3, \"n\": 4}\n", "stop,1,2\n"),
+        (PLAIN, "ok,3,4\n", "n,id,event\n2,1,stop\n"),
+        (PLAIN, "ok,3,4\n", "@1 stop(1, 2)\n@2\n"),
+        (PLAIN, "@1 ok(3, 4);\n", &comments),
+        (CSV, "what,id\nok,3\n", "Exported;2026-03-02\nid;what\n1;stop\n"),
+        (CSV, "what,id\nok,3\n", &(titles + "id,what\n1,stop\n")),
+        (TEXT, "ok\n", "ok\rstop 1\rok\rok\r"),
+        (TEXT, "ok\rok\r", "stop 1\nok\n"),
+        // A log that is copied and truncated does not get its header again.
+        (PLAIN, "event,n,id\nok,3,4\n", "stop,2,1\n"),
+        (PLAIN, "note,n,id,event\na,3,4,ok\n", "#a,2,1,stop\nok,3,4,ok\n"),
+    ];
+    for (events, older, newer) in cases {
+        let folder = rotated(events, older, newer);
+        assert_stops(folder.run(WITH_STATE), newer);
+        assert_stops(folder.run(AT_ONCE), newer);
+    }
+    let folder = rotated(CSV, "what,id\nok,3\n", "stop,1\n");
+    assert_stops(folder.run(WITH_STATE), "no header");
+    folder.run(AT_ONCE).assert_refused("no header names the columns");
+}
+
+#[test]
+fn rows_that_do_not_fit_the_header_before_them_are_errors() {
+    for (events, older, newer, cause) in [
+        (PLAIN, "n,id,event\n3,4,ok\n", "other,5,6\nstop,1,2\n", "starts with an event's name"),
+        (PLAIN, "event,n,id\nok,3,4\n", "stop;1;2;a, b\n", "starts with an event's name"),
+        (PLAIN, "ok,3,4\n", &format!("log reopened\n{OBJECT}"), "the record is JSON"),
+        (PLAIN, "ok,3,4\n", "ok,3,4\n@1 stop(1, 2)\n", "MonPoly"),
+        (CSV, "what,id\nok,3\n", OBJECT, ""),
+    ] {
+        let folder = rotated(events, older, newer);
+        folder.run(WITH_STATE).assert_refused(cause);
+        folder.run(AT_ONCE).assert_refused(cause);
+    }
+}
+
+#[test]
+fn a_format_may_show_only_in_a_later_run() {
+    for (events, older, start, rest) in [
+        (PLAIN, "ok,3,4\n", "\r\n", OBJECT),
+        (PLAIN, "@1 ok(3, 4);\n", "# opened\n", "@3 stop(1, 2);\n@4;\n"),
+        (CSV, "what,id\nok,3\n", "Export\n", "id,what\n1,stop\n"),
+    ] {
+        let folder = rotated(events, older, start);
+        assert_ne!(folder.run(WITH_STATE).status, 2);
+        append(&folder, "t.log", rest);
+        assert_stops(folder.run(WITH_STATE), rest);
+    }
+}
+
+#[test]
+fn late_lines_of_the_renamed_file_keep_its_format() {
+    let folder = rotated(CSV, "what,id\nok,3\n", "id,what\n2,ok\n");
+    assert_eq!(folder.run(WITH_STATE).status, 0);
+    append(&folder, "t.log.1", "stop,1\n");
+    assert_stops(folder.run(WITH_STATE), "the older file");
+    append(&folder, "t.log", "1,stop\n");
+    assert_stops(folder.run(WITH_STATE), "the newer file");
+}
+
+#[test]
+fn records_that_wait_in_a_state_are_not_read_by_another_header() {
+    let events = format!("{CSV}\nreorder 30s\nprefix(time) = {{}}");
+    let folder = rotated(&events, "time,what,id\n5,stop,1\n", "time,id,what\n6,2,ok\n");
+    for _ in 0..2 {
+        folder.run(WITH_STATE).assert_refused("the header has changed");
+    }
+}
