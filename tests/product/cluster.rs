@@ -313,7 +313,7 @@ fn a_file_that_depends_on_the_rotation_before_it_is_read_with_that() {
         (lines, "a\n\tb\n", "\nc\n", false),
         (parts, "2026-03-01T10:00:00Z stdout P a\n", "2026-03-01T10:00:00Z stdout F  b\n", true),
         (parts, "2026-03-01T10:00:00Z stdout F a b\n", "2026-03-01T10:00:00Z stdout F c\n", false),
-        ("event bad(x: int)", "x,event\n1,ok\n", "2,bad\n", true),
+        ("event bad(x: int)", "event,y,x\nok,a,1\n", "bad,b,2\n", true),
         ("event bad(x: int)", "x,event\n1,ok\n", "x,event\n2,bad\n", false),
     ];
     for (events, older, newer, is_one_task) in cases {

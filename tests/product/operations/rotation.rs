@@ -32,60 +32,71 @@ fn assert_stops(run: Run, case: &str) {
 }
 
 #[test]
-fn each_file_is_read_in_its_own_format() {
-    let (comments, titles) = ("# ".repeat(2000) + "\n@3 stop(1, 2)\n@4\n", "A long title row\n".repeat(90));
+fn each_file_has_its_own_header_and_line_ends() {
     let cases = [
-        (PLAIN, "ok,3,4\n", OBJECT),
-        (PLAIN, "event,n,id\nok,3,4\n", OBJECT),
-        (PLAIN, "{\"event\": \"ok\", \"id\": 3, \"n\": 4}\n", "stop,1,2\n"),
         (PLAIN, "ok,3,4\n", "n,id,event\n2,1,stop\n"),
-        (PLAIN, "ok,3,4\n", "@1 stop(1, 2)\n@2\n"),
-        (PLAIN, "@1 ok(3, 4);\n", &comments),
-        (CSV, "what,id\nok,3\n", "Exported;2026-03-02\nid;what\n1;stop\n"),
-        (CSV, "what,id\nok,3\n", &(titles + "id,what\n1,stop\n")),
+        (PLAIN, "event,id,n\nok,3,4\n", "event,n,id\nstop,2,1\n"),
+        (CSV, "what,id\nok,3\n", "\nid;what;note\n1;stop;a\n"),
         (TEXT, "ok\n", "ok\rstop 1\rok\rok\r"),
         (TEXT, "ok\rok\r", "stop 1\nok\n"),
+        ("event stop(id: int) = \"got {_} stop {id}\"", "10%\r100%\n", "ok\ngot a\rb stop 1\n"),
         // A log that is copied and truncated does not get its header again.
         (PLAIN, "event,n,id\nok,3,4\n", "stop,2,1\n"),
-        (PLAIN, "note,n,id,event\na,3,4,ok\n", "#a,2,1,stop\nok,3,4,ok\n"),
     ];
     for (events, older, newer) in cases {
         let folder = rotated(events, older, newer);
         assert_stops(folder.run(WITH_STATE), newer);
         assert_stops(folder.run(AT_ONCE), newer);
     }
-    let folder = rotated(CSV, "what,id\nok,3\n", "stop,1\n");
-    assert_stops(folder.run(WITH_STATE), "no header");
-    folder.run(AT_ONCE).assert_refused("no header names the columns");
 }
 
 #[test]
-fn rows_that_do_not_fit_the_header_before_them_are_errors() {
+fn a_missing_header_is_refused_unless_the_log_is_followed() {
+    for (events, older, newer) in [(CSV, "what,id\nok,3\n", "stop,1\n"), (PLAIN, "n,id,event\n3,4,ok\n", "2,1,stop\n")]
+    {
+        let folder = rotated(events, older, newer);
+        assert_stops(folder.run(WITH_STATE), newer);
+        folder.run(AT_ONCE).assert_refused("no header");
+    }
+}
+
+#[test]
+fn no_other_first_lines_change_the_format() {
+    let declared = format!("{CSV}\ncolumns note, what, id");
+    let objects = "{\"event\": \"ok\", \"id\": 3, \"n\": 4}\n".repeat(120);
+    for (events, older, newer) in [
+        (&*declared, "a,ok,3\n", "\"select\n a||b\n from t\",ok,2\nb,stop,1\n"),
+        (CSV, "what,id,a,b\nok,3,x,y\n", "ok,4,what,id\nstop,1,x,y\n"),
+        (PLAIN, "ok,3,4\n", "@x.org\nstop,1,2\n"),
+        (PLAIN, "@1 ok(3, 4);\n", "# opened\n@3 stop(1, 2);\n"),
+        (PLAIN, &objects, &format!("log reopened\n{objects}{OBJECT}")),
+    ] {
+        assert_eq!(rotated(events, older, newer).run(WITH_STATE).objects("violation").len(), 1, "{newer}");
+    }
+}
+
+#[test]
+fn records_of_another_format_are_errors() {
     for (events, older, newer, cause) in [
         (PLAIN, "n,id,event\n3,4,ok\n", "other,5,6\nstop,1,2\n", "starts with an event's name"),
         (PLAIN, "event,n,id\nok,3,4\n", "stop;1;2;a, b\n", "starts with an event's name"),
-        (PLAIN, "ok,3,4\n", &format!("log reopened\n{OBJECT}"), "the record is JSON"),
-        (PLAIN, "ok,3,4\n", "ok,3,4\n@1 stop(1, 2)\n", "MonPoly"),
-        (CSV, "what,id\nok,3\n", OBJECT, ""),
+        (PLAIN, "ok,3,4\n", OBJECT, "the record is JSON"),
+        (PLAIN, "event,n,id\nok,3,4\n", OBJECT, "the record is JSON"),
+        (CSV, "what,id\nok,3\n", OBJECT, "the record is JSON"),
+        (PLAIN, "ok,3,4\n", "@1 stop(1, 2)\n", "MonPoly"),
     ] {
-        let folder = rotated(events, older, newer);
-        folder.run(WITH_STATE).assert_refused(cause);
-        folder.run(AT_ONCE).assert_refused(cause);
+        rotated(events, older, newer).run(WITH_STATE).assert_refused(cause);
     }
+    let rows = "ok,2fa,3,4\nok,,3,4\n{12-AB},no event,3,4\nb,stop,1,2\n";
+    assert_stops(rotated(PLAIN, "a,event,id,n\nb,ok,3,4\n", rows).run(WITH_STATE), rows);
 }
 
 #[test]
-fn a_format_may_show_only_in_a_later_run() {
-    for (events, older, start, rest) in [
-        (PLAIN, "ok,3,4\n", "\r\n", OBJECT),
-        (PLAIN, "@1 ok(3, 4);\n", "# opened\n", "@3 stop(1, 2);\n@4;\n"),
-        (CSV, "what,id\nok,3\n", "Export\n", "id,what\n1,stop\n"),
-    ] {
-        let folder = rotated(events, older, start);
-        assert_ne!(folder.run(WITH_STATE).status, 2);
-        append(&folder, "t.log", rest);
-        assert_stops(folder.run(WITH_STATE), rest);
-    }
+fn a_header_may_come_only_in_a_later_run() {
+    let folder = rotated(CSV, "what,id\nok,3\n", "\r\n");
+    assert_eq!(folder.run(WITH_STATE).status, 0);
+    append(&folder, "t.log", "id,what\n1,stop\n");
+    assert_stops(folder.run(WITH_STATE), "after an empty line");
 }
 
 #[test]
@@ -105,4 +116,6 @@ fn records_that_wait_in_a_state_are_not_read_by_another_header() {
     for _ in 0..2 {
         folder.run(WITH_STATE).assert_refused("the header has changed");
     }
+    let folder = rotated(&events, "time,what,id\n5,stop,1\n", "\"time\",what,id,note\n60,ok,2,a\n");
+    assert_stops(folder.run(WITH_STATE), "the same columns");
 }

@@ -74,6 +74,11 @@ pub trait Format: Debug + Send + Sync + 'static {
         None
     }
 
+    /// Whether `row` is surely a header of the same table, with other columns.
+    fn is_new_header(&self, _schema: &Schema, _row: &[u8]) -> bool {
+        false
+    }
+
     /// Whether the trace is one JSON array, so that it is incomplete without the closing bracket.
     fn is_array(&self) -> bool {
         false

@@ -252,7 +252,7 @@ impl<'a> Reader<'a> {
         });
         while !self.has_ended {
             let (old, silence) = (len, self.fill(buffer, &mut len)?);
-            self.follow_rotation(decoder, &buffer[..old])?;
+            self.follow_rotation(decoder, &mut buffer[..old])?;
             // The first read of a finished file gives only the few bytes by which it was recognised.
             if old == 0 && self.format.is_none() && self.is_plain_file() && len < self.chunk_size.min(self.chunk_limit)
             {

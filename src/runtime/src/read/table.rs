@@ -41,6 +41,10 @@ impl Format for PlainRows {
         whole_rows_len(text, None, tests)
     }
 
+    fn is_new_header(&self, schema: &Schema, row: &[u8]) -> bool {
+        matches!(Columns::from_plain_header(schema, row), Ok(Some(Some(_))))
+    }
+
     fn header(&self) -> Option<&[u8]> {
         self.header.as_deref()
     }
@@ -94,6 +98,10 @@ impl Format for Columns {
         self.header.as_deref()
     }
 
+    fn is_new_header(&self, schema: &Schema, row: &[u8]) -> bool {
+        self.has_names_of_header(schema, row) && Self::is_header_again(schema, Some(self), row) == Some(false)
+    }
+
     fn read_values<'a>(&self, record: &'a [u8], values: &mut Values<'a>, arena: &'a Bump) -> bool {
         self.fill(record, &mut values.cells, arena);
         true
@@ -108,12 +116,13 @@ impl Columns {
     /// The error for a `row` of plain events that is no event by these columns, if it is one with its fields in order.
     fn other_order<'a>(&self, records: &mut dyn Records<'a>, row: &'a [u8]) -> Option<Unreadable> {
         let source = Some(records.source()).filter(|source| matches!(source.schema.form, Form::Plain(_)))?;
-        let is_name = |cell: &[u8]| {
-            !cell.first().is_none_or(u8::is_ascii_digit) && !cell.iter().any(|byte| csv::SEPARATORS.contains(byte))
+        let may_be_name = |cell: &[u8]| {
+            (cell.is_empty() || !cell.iter().all(u8::is_ascii_digit))
+                && !cell.iter().any(|byte| csv::SEPARATORS.contains(byte))
         };
         let first = csv::Cells::new(row, csv::plain_separator(row), source.reading.arena).next()?;
         let message = "the row starts with an event's name, but the header before it has other columns; check such rows as a trace of their own";
-        (!source.values.cells[0].is_some_and(is_name) && source.names.find(first).is_some())
+        (!source.values.cells[0].is_some_and(may_be_name) && source.names.find(first).is_some())
             .then(|| Unreadable::new(message))
     }
 }
@@ -177,8 +186,8 @@ fn whole_rows_len(text: &[u8], separator: Option<u8>, tests: Tests) -> usize {
 fn other_format(schema: &Schema, row: &[u8]) -> Option<Unreadable> {
     let name = match trim(row) {
         b"{" => "JSON",
-        [b'{', ..] | [b'[', b'{', ..] if names_keys(schema, row) => "JSON",
-        [b'@', b'0'..=b'9', ..] if matches!(schema.form, Form::Plain(_)) => "in MonPoly's form",
+        [b'{' | b'[', b'"' | b' ' | b'{', .., b'}' | b']'] if names_keys(schema, row) => "JSON",
+        [b'@', b'0'..=b'9', .., b')' | b';'] if matches!(schema.form, Form::Plain(_)) => "in MonPoly's form",
         _ => return None,
     };
     Some(Unreadable::new(format!(
