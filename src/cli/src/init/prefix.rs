@@ -83,14 +83,20 @@ fn cell(text: &str) -> Option<Cell<'_>> {
     Some(Cell { role, text: &text[..len], template: template + blank })
 }
 
+/// The first cell of `text`, if no blank parts it from the `last`: the logger and the thread in
+/// `INFO:root:Thread-1:message` and in `INFO|App.Db|7|message`.
+fn joined_cell<'a>(last: &Cell, text: &'a str) -> Option<Cell<'a>> {
+    let mark = last.template.chars().next_back().filter(|mark| ":|".contains(*mark))?;
+    let name = pattern!(r"^[\w.-]+[:|]").find(text)?.as_str();
+    // After the logger, a word with a colon and a blank starts the message.
+    let is_cell = last.role == Role::Level || last.role == Role::Source && !text[name.len()..].starts_with(' ');
+    (is_cell && name.ends_with(mark)).then(|| Cell { role: Role::Source, text: name, template: format!("\0{mark}") })
+}
+
 fn cells(text: &str) -> Vec<Cell<'_>> {
     let (mut rest, mut cells) = (text.trim_ascii_start(), Vec::<Cell>::new());
     while cells.len() < MAX_CELLS {
-        // Python's default is `INFO:root:message`.
-        let is_joined = cells.last().is_some_and(|last| last.role == Role::Level && last.template.ends_with(':'));
-        let logger = pattern!(r"^[\w.]+:").find(rest).filter(|_| is_joined);
-        let logger = logger.map(|found| Cell { role: Role::Source, text: found.as_str(), template: "\0:".into() });
-        let Some(cell) = logger.or_else(|| cell(rest)) else { break };
+        let Some(cell) = cells.last().and_then(|last| joined_cell(last, rest)).or_else(|| cell(rest)) else { break };
         rest = rest[cell.text.len()..].trim_ascii_start();
         cells.push(cell);
     }
@@ -231,9 +237,11 @@ pub fn find(lines: &[(&str, Option<Range<usize>>)], is_whole: bool) -> Option<De
             _ if is_whole => !cells.is_empty(),
             Role::Level | Role::Program | Role::Process | Role::Separator => !is_far || next.is_some(),
             Role::Bracket => !is_after_weak || at == 1 || is_last,
-            Role::Source if cells.iter().all(|cell| cell.text.ends_with([':', ']'])) => !is_far || is_last,
+            Role::Source if cells.iter().all(|cell| cell.text.ends_with([':', ']', '|'])) => !is_far || is_last,
             Role::Source => at > 0 && !is_after_weak,
             Role::Tag if at == 1 && is_syslog || !is_after_weak && at > 0 && is_fixed => true,
+            // Some of a program's loggers have a dot in their names, and some have none.
+            Role::Tag if last == Some(Role::Level) && cells.iter().any(|cell| cell.role == Role::Source) => true,
             Role::Tag => is_last && at > 0 && cells.iter().all(|cell| !cell.text.starts_with(char::is_numeric)),
             Role::Number | Role::Word => is_last && next.is_some_and(|words| are_capitalised(&words)),
         };
