@@ -268,13 +268,75 @@ fn a_capture_is_read_through_tshark() {
     assert!(text.contains("take 3 of 3") && text.contains("event udp") && text.contains("udp_dstport: int"), "{text}");
 }
 
+/// The declarations for these messages, each of which comes six times.
+#[track_caller]
+fn grouped(lines: &[&str]) -> String {
+    let log: String = lines.iter().map(|line| numbered(&format!("2026-03-01T10:00:00.#Z {line}"))).collect();
+    assert!(events("a.log", &log).contains(" 0 skipped"), "{log}");
+    declarations("a.log", log.as_bytes())
+}
+
+/// How many events they get.
+#[track_caller]
+fn count(lines: &[&str]) -> usize {
+    grouped(lines).matches("\nevent ").count()
+}
+
+#[test]
+fn objects_and_lists_are_values() {
+    assert!(grouped(&["moved to=Point(x=#, y=2) fast"]).ends_with("\"moved to={to} fast\""));
+    assert_eq!(count(&["got {'a': '}', 'n': #}", "got {'a': 'x'}", "got {Bob's #}"]), 1);
+    assert_eq!(count(&["built [Site[east].Hall[#]] today", "built [Site[west]] today"]), 1);
+    assert_eq!(count(&["woke []", "woke [#, 2]"]), 1);
+    assert_eq!(count(&["queued: Backup(day=#)", "queued: Report(to='ann', copies=#)", "queued: Ping()"]), 1);
+    assert_eq!(count(&["queued resize(#, 2)", "queued mail('ann')"]), 1);
+    assert_eq!(count(&["asked[MX] by 10.0.0.#", "asked[TXT] by 10.0.0.#"]), 1);
+    assert_eq!(count(&["calling open(#)", "calling close(#)"]), 2);
+    assert_eq!(count(&["got answer(id=#)", "got fault(id=#)"]), 2);
+    assert_eq!(count(&["Step(id=#) waits for input", "Step(id=#) has no more work"]), 2);
+    assert_eq!(count(&["'east' pump is at #", "'west' pump is at #"]), 1);
+    assert_eq!(count(&["write lane:# size:5", "write lane:any size:#"]), 1);
+    assert_eq!(count(&["matching: a/#", "matching: $a/#"]), 1);
+}
+
+#[test]
+fn text_from_elsewhere_is_one_value() {
+    assert_eq!(count(&["cannot write to f#.txt: disk # is full", "cannot write to f#.txt: \"a\" is locked"]), 1);
+    assert_eq!(count(&["took #ms query: select * from a", "took #ms query: update b set n = #"]), 1);
+    let text =
+        grouped(&["link # left because: no route to 10.0.0.# (age=#)", "link # left because: timed out (age=#)"]);
+    assert!(text.ends_with("\"link {link} left because: {because} (age={age})\""), "{text}");
+    assert_eq!(count(&["entering state idle for # turns", "entering state connected for # turns"]), 1);
+
+    assert_eq!(count(&["took #ms query: BEGIN", "took #ms query: COMMIT"]), 2);
+    assert_eq!(count(&["disk cache: # files are stale", "disk cache: room for # more"]), 2);
+    assert_eq!(count(&["copy of disk #: started at #", "copy of disk #: finished with # faults"]), 2);
+    assert_eq!(count(&["finished job #: rows=# pages=#", "finished job #: fault=E#"]), 2);
+    let rests = ["hello from v#", "# bytes in", "bad key #", "bye after # turns"];
+    assert_eq!(count(&rests.map(|rest| format!("call from line #: {rest}")).each_ref().map(String::as_str)), 4);
+}
+
+#[test]
+fn words_that_take_turns_in_many_messages_are_values() {
+    let crossed = |messages: &[&str], words: [&str; 2]| {
+        let lines: Vec<String> = messages.iter().flat_map(|text| words.map(|word| text.replace('@', word))).collect();
+        count(&lines.iter().map(String::as_str).collect::<Vec<_>>())
+    };
+    let messages = ["the @ copy has # rows", "woke @ after # turns", "no room left, @ waits"];
+    assert_eq!(crossed(&messages, ["primary", "replica"]), 3);
+    assert_eq!(crossed(&messages[..2], ["primary", "replica"]), 4);
+    for words in [["started", "finished"], ["request", "response"], ["SYN", "ACK"]] {
+        assert_eq!(crossed(&["the @ copy has # rows", "woke @ after # turns", "saw @ twice"], words), 6, "{words:?}");
+    }
+    assert_eq!(crossed(&["@ #: nice to meet you", "@ #: how is it going", "@ #: see you soon"], ["say", "shout"]), 6);
+    let lookups = ["looking up h#.org @", "no answer about h#.org @", "cached h#.org @"];
+    assert_eq!(crossed(&lookups, ["MX", "TXT"]), 3);
+    assert_eq!(crossed(&lookups, ["GET", "PUT"]), 6);
+    assert_eq!(crossed(&["running t#.a@", "t#.a@ is late", "gave up t#.a@"], ["", " # retries"]), 3);
+}
+
 #[test]
 fn kinds_are_told_apart_by_their_words() {
-    let count = |lines: &[&str]| {
-        let log: String = lines.iter().map(|line| numbered(&format!("2026-03-01T10:00:00.#Z {line}"))).collect();
-        assert!(events("a.log", &log).contains(" 0 skipped"), "{log}");
-        declarations("a.log", log.as_bytes()).matches("\nevent ").count()
-    };
     assert_eq!(count(&["sent # bytes in 00:0#", "sent #000 bytes (#.0 KB) in <1 sec"]), 1);
     assert_eq!(count(&["peer 10.0.0.#:80 has left", "peer web#.example.org:80 has left"]), 1);
     assert_eq!(count(&["took # seconds to start the job", "took # seconds to clean the job"]), 2);
@@ -338,6 +400,8 @@ fn what_stands_around_a_message_does_not_split_its_event() {
         ("@ INFO UNIT TEXT", "{time} {level} {source} "),
         ("@ | INFO | THREAD | UNIT | TEXT", "{time} | {level} | "),
         ("@ | INFO | TEXT | UNIT | THREAD", "{time} | {level} | "),
+        ("[@] INFO:app:UNIT-1:TEXT", "[{time}] {level}:{source}:{source2}:"),
+        ("@ DEBG TEXT", "{time} {level} "),
         // These start the message.
         ("@ INFO job 7: TEXT", "{time} {level} "),
         ("@ INFO file a.txt TEXT", "{time} {level} "),
@@ -352,6 +416,16 @@ fn what_stands_around_a_message_does_not_split_its_event() {
             "{layout}\n{text}"
         );
     }
+}
+
+#[test]
+fn loggers_belong_to_the_prefix() {
+    let dotted =
+        numbered("2026-03-01T10:00:0#Z INFO app: [#] up") + &numbered("2026-03-01T10:01:0#Z INFO app.db: [#] up");
+    assert!(declarations("a.log", dotted.as_bytes()).contains("= \"{time} {level} {source}: \""));
+    let barred =
+        numbered("2026-03-01T10:00:0#Z|INFO|Db|Disk # is full") + &numbered("2026-03-01T10:01:0#Z|INFO|Db|Saw a | b");
+    assert!(declarations("a.log", barred.as_bytes()).contains("= \"{time}|{level}|{source}|\""));
 }
 
 #[test]

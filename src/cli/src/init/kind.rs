@@ -71,19 +71,43 @@ impl<'a> Kind<'a> {
         self.pieces.iter().filter_map(Piece::word)
     }
 
-    /// What tells it from other kinds: its words, each once, and marks such as `>>` that stand alone. Units and asides do
-    /// not count. With fewer than two words, all its marks do.
-    pub fn signature(&self) -> Vec<String> {
-        let (mut signature, mut at) = (Vec::new(), 0);
-        while let Some(piece) = self.pieces.get(at) {
+    /// The places of the pieces that stand outside asides.
+    fn outside_asides(&self) -> Vec<usize> {
+        let (mut places, mut at) = (Vec::new(), 0);
+        while at < self.pieces.len() {
+            places.push(at);
+            // Brackets hold the message itself if there are too few words around them, unless they hold arguments.
+            let is_aside = |len: &usize| {
+                let has_name = at > 0 && self.pieces[at - 1].text() != Some(" ") && !self.is_call();
+                has_name || said(&self.pieces[..at]) + said(&self.pieces[at + len..]) >= 2
+            };
+            at += self.aside(at).filter(is_aside).unwrap_or(1);
+        }
+        places
+    }
+
+    /// The places of the words that count. Repeated words, units and asides do not.
+    pub fn main_words(&self) -> Vec<usize> {
+        let (mut places, mut seen) = (self.outside_asides(), BTreeSet::new());
+        places.retain(|&at| {
             let follows_number =
                 matches!(self.pieces[..at], [.., Piece::Hole(Sort::Int | Sort::Float, _), Piece::Mark(" ")]);
-            let word = piece.word().filter(|word| !(follows_number && is_among(word, UNITS))).map(|_| piece.key());
-            signature.extend(word.filter(|word| !signature.contains(word)));
-            at += self.aside(at).filter(|len| signature.len() >= 2 || said(&self.pieces[at + len..]) >= 2).unwrap_or(1);
-        }
+            let word = self.pieces[at].word().filter(|word| !(follows_number && is_among(word, UNITS)));
+            word.is_some_and(|word| seen.insert(word.to_ascii_lowercase()))
+        });
+        places
+    }
+
+    /// What tells it from other kinds: its main words, and marks such as `>>` that stand alone. With fewer than two
+    /// words, all its marks do, except those that start a value, as in `$HOME` and `@7`.
+    pub fn signature(&self) -> Vec<String> {
+        let mut signature: Vec<String> = self.main_words().into_iter().map(|at| self.pieces[at].key()).collect();
         if signature.len() < 2 {
-            signature.extend(self.pieces.iter().map(Piece::key).collect::<BTreeSet<_>>());
+            let starts_value = |at: usize| {
+                matches!(self.pieces[at..], [Piece::Mark("$" | "@" | "*" | "#" | "~" | "."), Piece::Hole(..), ..])
+            };
+            let places = self.outside_asides().into_iter().filter(|&at| !starts_value(at));
+            signature.extend(places.map(|at| self.pieces[at].key()).collect::<BTreeSet<_>>());
         }
         let chunks = self.pieces.split(|piece| piece.text() == Some(" "));
         let signs = chunks
@@ -97,14 +121,18 @@ impl<'a> Kind<'a> {
     /// The length of the details in brackets that start at `at`. They hold a value or touch one: `saved (3 files)`,
     /// `[peer 7] hello`, `(none)/ann`.
     fn aside(&self, at: usize) -> Option<usize> {
+        self.brackets(at).filter(|len| self.pieces[at..].iter().take(len + 2).any(|piece| piece.text().is_none()))
+    }
+
+    /// How far the bracket at `at` is from the one that closes it.
+    pub fn brackets(&self, at: usize) -> Option<usize> {
         let rest = &self.pieces[at..];
         let (open, close) = [("(", ")"), ("[", "]")].into_iter().find(|pair| rest[0].text() == Some(pair.0))?;
         let mut depth = 0;
-        let len = rest.iter().position(|piece| {
+        rest.iter().position(|piece| {
             depth += i32::from(piece.text() == Some(open)) - i32::from(piece.text() == Some(close));
             depth == 0
-        })?;
-        rest.iter().take(len + 2).any(|piece| piece.text().is_none()).then_some(len)
+        })
     }
 
     /// The word before the piece at `at`, with a blank between them.
@@ -128,7 +156,7 @@ impl<'a> Kind<'a> {
     /// Whether it starts as a function call does, and is no sentence that such a name leads in.
     pub fn is_call(&self) -> bool {
         matches!(self.pieces[..], [Piece::Word(_), Piece::Mark("("), ..])
-            && !matches!(self.pieces[2..], [Piece::Mark(")"), Piece::Mark(" "), Piece::Word(_), ..])
+            && self.brackets(1).is_none_or(|len| self.word_after(1 + len).is_none())
             && self.count(":") == 0
     }
 

@@ -7,6 +7,8 @@
 //!    [`open_phrases`] finds it in a place for values.
 //! 3. Kinds that now have the same words are joined, and their templates aligned.
 //! 4. [`divide`] joins kinds that start alike if what follows is free text, data, or the arguments of a call.
+//! 5. [`open_variants`] finds the words that take turns in many messages, and [`open_reasons`] the text from elsewhere
+//!    that ends a message. Kinds are then joined again.
 //!
 //! Where in doubt they stay apart: two events are easier to join by hand than one is to split. Drain's share of equal
 //! tokens was turned down for that reason, since it joins `VM started` and `VM paused` within any long message. No
@@ -19,8 +21,10 @@ use super::align::blend;
 use super::divide::divide;
 use super::kind::{Kind, Piece, regroup};
 use super::phrases::open_phrases;
+use super::reasons::open_reasons;
 use super::stamps::Finder;
-use super::token::{Sort, Token, tokens};
+use super::token::{Sort, Token, keys, tokens};
+use super::variants::open_variants;
 use super::varying::{numbered_words, open_names, open_varying, usual_values};
 use super::{MAX_EVENTS, groups, is_share, tally};
 
@@ -35,18 +39,18 @@ fn cut<'a>(messages: &[&'a str], mut finder: Option<&mut Finder>) -> Vec<Kind<'a
         Token::Mark(mark) => Piece::Mark(mark),
         Token::Value(value, sort) => Piece::Hole(sort, [value].into()),
     };
-    let layout = text_column(messages);
+    let (layout, keys) = (text_column(messages), keys(messages));
     regroup(messages.iter().enumerate().map(|(at, message)| {
         let columns: Vec<&str> = message.split(BAR).collect();
         let found = match layout {
             Some((count, text)) if columns.len() == count => {
                 let columns = columns.iter().enumerate().map(|(at, column)| match column.trim_ascii() {
-                    column if at == text => tokens(column, finder.as_deref_mut()),
+                    column if at == text => tokens(column, &keys, finder.as_deref_mut()),
                     column => vec![Token::Value(column, Sort::Text)],
                 });
                 columns.collect::<Vec<_>>().join(&[" ", "|", " "].map(Token::Mark)[..])
             }
-            _ => tokens(message, finder.as_deref_mut()),
+            _ => tokens(message, &keys, finder.as_deref_mut()),
         };
         Kind { pieces: found.into_iter().map(piece).collect(), any_case: false, members: vec![at] }
     }))
@@ -85,12 +89,17 @@ pub fn find<'a>(messages: &[&'a str], finder: Option<&mut Finder>) -> Vec<Kind<'
         names = usual_values(&kinds);
         // The last round finds the values that differences in asides have hidden.
         if round >= 3 {
-            let alike = groups(regroup(kinds), Kind::signature).into_iter();
-            kinds = regroup(alike.filter_map(|alike| alike.into_iter().reduce(blend)));
+            kinds = join_alike(kinds);
         }
     }
     let mut found = Vec::new();
     divide(kinds, &mut found);
+    // A word that has become a value may leave further kinds that differ in one word.
+    for _ in 0..2 {
+        open_variants(&mut found);
+        open_reasons(&mut found);
+        found = join_alike(found);
+    }
 
     // A kind without words or marks would take every line that is long enough.
     let says_nothing = |kind: &Kind| kind.pieces.iter().all(|piece| piece.text().is_none_or(|text| text == " "));
@@ -100,6 +109,12 @@ pub fn find<'a>(messages: &[&'a str], finder: Option<&mut Finder>) -> Vec<Kind<'
     let mut ordered = Vec::new();
     (0..rest.len()).for_each(|at| place(at, &mut rest, messages, &mut ordered));
     ordered
+}
+
+/// Joins the kinds that have the same signature.
+fn join_alike(kinds: Vec<Kind>) -> Vec<Kind> {
+    let alike = groups(regroup(kinds), Kind::signature).into_iter();
+    regroup(alike.filter_map(|alike| alike.into_iter().reduce(blend)))
 }
 
 /// Moves a kind from `rest` to `ordered`, after the more exact kinds whose messages it might take.

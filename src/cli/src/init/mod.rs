@@ -16,6 +16,7 @@ mod names;
 mod phrases;
 mod prefix;
 mod read;
+mod reasons;
 mod rule;
 mod sources;
 mod stamps;
@@ -25,6 +26,7 @@ mod telling;
 mod text;
 mod time_column;
 mod token;
+mod variants;
 mod varying;
 mod words;
 

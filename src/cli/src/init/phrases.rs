@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::groups;
 use super::kind::{Kind, Piece, said};
 use super::token::Sort;
-use super::words::{STATE_WORDS, are_telling, is_among};
+use super::words::{STATE_WORDS, are_telling, is_among, is_ordinary, is_verb};
 
 /// A place in a kind that may hold a value.
 struct Place {
@@ -56,13 +56,20 @@ fn places(number: usize, kind: &Kind) -> Vec<Place> {
     };
     while start < kind.pieces.len() {
         let (before, end) = (&kind.pieces[..start], start + kind.pieces[start..].iter().take_while(is_plain).count());
+        // In `entering state idle now`, the verb has come, so the state is a value.
+        let names_state = kind.word_before(start).is_some_and(|word| is_among(word, STATE_WORDS))
+            && before.iter().filter_map(Piece::word).any(is_verb)
+            && kind.pieces[start].word().is_none_or(|word| !is_ordinary(word));
+        let end = if names_state { end.min(start + 1) } else { end };
         let end = end - usize::from(end > start && kind.pieces[end - 1].text() == Some(" "));
         let next = kind.pieces[end..].iter().map(Piece::text).find(|text| *text != Some(" "));
         let ends_clause = matches!(next, None | Some(Some("," | ";" | "." | "(" | ")" | "[" | "]")));
         let is_sure = match before {
+            _ if names_state => Some(true),
             [.., Piece::Mark("(" | "[")] if matches!(next, Some(Some(")" | "]"))) && !kind.is_call() => {
                 let outside = said(before) + said(&kind.pieces[end + 1..]);
-                (outside >= 2).then_some(said(before) >= 2)
+                let is_argument = matches!(before, [.., Piece::Word(_), _]);
+                (outside >= 2).then_some(said(before) >= 2 || is_argument)
             }
             [.., Piece::Word(word), Piece::Mark(":"), Piece::Mark(" ")] if is_among(word, STATE_WORDS) => {
                 ends_clause.then_some(true)

@@ -1,5 +1,7 @@
 //! Cuts a message into words, marks and the values that are plainly values.
 
+use std::collections::HashSet;
+
 use tracemon_runtime::read::field;
 
 use super::draft::is_writable;
@@ -85,8 +87,17 @@ pub enum Token<'a> {
     Value(&'a str, Sort),
 }
 
-pub fn tokens<'a>(text: &'a str, finder: Option<&mut Finder>) -> Vec<Token<'a>> {
-    let mut lexer = Lexer { text, at: 0, tokens: Vec::new(), words: 0, closing: None, finder };
+/// The words that one of `messages` joins to a number with a colon, as in `retries:3`. They are keys in all of them.
+pub fn keys<'a>(messages: &[&'a str]) -> HashSet<&'a str> {
+    let pairs = messages.iter().flat_map(|message| message.split([' ', ','])).filter_map(|word| word.split_once(':'));
+    pairs
+        .filter(|(key, value)| Sort::of(key) == Sort::Name && Sort::of(value) == Sort::Int)
+        .map(|pair| pair.0)
+        .collect()
+}
+
+pub fn tokens<'a>(text: &'a str, keys: &HashSet<&str>, finder: Option<&mut Finder>) -> Vec<Token<'a>> {
+    let mut lexer = Lexer { text, at: 0, tokens: Vec::new(), words: 0, closing: None, keys, finder };
     while lexer.at < text.len() {
         lexer.step();
     }
@@ -100,6 +111,7 @@ struct Lexer<'a, 'f> {
     words: usize,
     /// The quote that ends the words that are being read in quotes.
     closing: Option<usize>,
+    keys: &'f HashSet<&'f str>,
     finder: Option<&'f mut Finder>,
 }
 
@@ -157,8 +169,9 @@ impl<'a> Lexer<'a, '_> {
             let text = self.take(len);
             self.tokens.push(Token::Value(text, Sort::Time));
         } else if let Some(len) = self.quotation(&rest[..end]) {
-            // Quotes that start a message hold its words, as in `"SET" "key"`.
-            let (is_telling, is_value) = (is_told || self.tokens.is_empty(), self.key().is_some());
+            // Quotes that start a message hold its words, as in `"SET" "key"`, unless words follow them.
+            let is_command = self.tokens.is_empty() && !pattern!(r"^:? \pL").is_match(&rest[len + 2..]);
+            let (is_telling, is_value) = (is_told || is_command, self.key().is_some());
             self.mark(1);
             if is_telling && self.closing.is_none() {
                 self.closing = Some(self.at + len);
@@ -169,8 +182,7 @@ impl<'a> Lexer<'a, '_> {
         } else if let Some(len) = structure(&rest[..end]) {
             self.value(len);
         } else if self.key().is_some() && !is_told && end > 0 {
-            let mut stops = rest[..end].match_indices([' ', '\t', '\n', ',', ';', ')', ']', '}', '&']);
-            self.value(stops.next().map_or(end, |stop| stop.0));
+            self.value(value_of_key(&rest[..end]));
         } else if let Some(found) = atom().find(&rest[..end]) {
             self.atom(found.as_str(), is_told);
         } else {
@@ -201,15 +213,10 @@ impl<'a> Lexer<'a, '_> {
         self.text[self.at..][..len].contains(':').then_some(len)
     }
 
-    /// The length of the text between the quote that starts `rest` and the one that closes it.
+    /// The length of the text in the quotes that start `rest`. An apostrophe starts none.
     fn quotation(&self, rest: &str) -> Option<usize> {
-        let quote = rest.bytes().next().filter(|quote| b"\"'".contains(quote))?;
-        let is_apostrophe = matches!(self.tokens.last(), Some(Token::Word(word)) if *word != "b") && quote == b'\'';
-        let (inside, mut at) = (&rest.as_bytes()[1..], 0);
-        while *inside.get(at)? != quote {
-            at += if inside[at] == b'\\' { 2 } else { 1 };
-        }
-        (!is_apostrophe).then_some(at)
+        let follows_word = matches!(self.tokens.last(), Some(Token::Word(word)) if *word != "b");
+        if follows_word && rest.starts_with('\'') { None } else { quoted(rest.as_bytes()) }
     }
 
     fn atom(&mut self, atom: &str, is_told: bool) {
@@ -237,6 +244,14 @@ impl<'a> Lexer<'a, '_> {
         if let Some((left, _)) = atom.split_once(':').filter(is_pair) {
             self.atom(left, false);
             self.mark(1);
+        } else if let Some((key, value)) = atom.split_once(':')
+            && self.keys.contains(key)
+            && !value.starts_with(':')
+            && !value.starts_with("//")
+        {
+            self.atom(key, false);
+            self.mark(1);
+            self.value(value.len());
         } else if is_word && atom.len() <= LONGEST_WORD {
             self.word(atom.len());
         } else {
@@ -257,20 +272,58 @@ fn atom() -> &'static regex::Regex {
     )
 }
 
+/// The length of the value that follows a key. It takes in whole brackets, as in `at=Point(x=1, y=2)`.
+fn value_of_key(text: &str) -> usize {
+    let mut at = 0;
+    while let Some(byte) = text.as_bytes().get(at).filter(|byte| !b" \t\n,;)]}&".contains(byte)) {
+        at += match b"([{".contains(byte).then(|| bracketed(&text[at..])) {
+            // No later bracket is tried, which would take quadratic time.
+            Some(None) => return at + text[at..].find([' ', '\t', '\n', ',', ';']).unwrap_or(text.len() - at),
+            len => len.flatten().unwrap_or(1),
+        };
+    }
+    at
+}
+
+/// The length of the brackets that start `text`, with what they hold. A bracket in quotes does not count.
+fn bracketed(text: &str) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let [open, close] = [*b"()", *b"[]", *b"{}", *b"<>"].into_iter().find(|pair| bytes.first() == Some(&pair[0]))?;
+    let (mut depth, mut at) = (0, 0);
+    loop {
+        let byte = *bytes.get(at)?;
+        depth += i32::from(byte == open) - i32::from(byte == close);
+        if depth == 0 {
+            return Some(at + 1);
+        }
+        // A quote after a letter is an apostrophe, except in Python's `b'...'`.
+        let may_open_quotes = match bytes[..at] {
+            [.., before, b'b'] => !before.is_ascii_alphanumeric(),
+            [.., last] => !last.is_ascii_alphanumeric() && last != b'\\',
+            [] => false,
+        };
+        at += may_open_quotes.then(|| quoted(&bytes[at..])).flatten().map_or(1, |len| len + 2);
+    }
+}
+
+/// The length of the text between the quote that starts `text` and the one that closes it.
+fn quoted(text: &[u8]) -> Option<usize> {
+    let (quote, inside) = text.split_first().filter(|(quote, _)| b"\"'".contains(quote))?;
+    let mut at = 0;
+    while inside.get(at)? != quote {
+        at += if inside[at] == b'\\' { 2 } else { 1 };
+    }
+    Some(at)
+}
+
 /// The length of the object or the list that starts `text`, whose members vary too much to be fields.
 fn structure(text: &str) -> Option<usize> {
-    let (open, close) =
-        [(b'{', b'}'), (b'[', b']'), (b'<', b'>')].into_iter().find(|pair| text.as_bytes().first() == Some(&pair.0))?;
-    let mut depth = 0;
-    let last = text.bytes().position(|byte| {
-        depth += i32::from(byte == open) - i32::from(byte == close);
-        depth == 0
-    })?;
-    let is_one = match open {
-        b'[' => text[..last].contains([',', '"']),
+    let whole = &text[..text.starts_with(['{', '[', '<']).then(|| bracketed(text))??];
+    let is_one = match whole.as_bytes()[0] {
+        b'[' => whole == "[]" || whole[1..].contains([',', '"', '[']),
         // As Python and Ruby print an object: `<Task 7 pending>`.
-        b'<' => pattern!(r"^<[\pL_]\S* .*[0-9]").is_match(&text[..last]),
+        b'<' => pattern!(r"^<[\pL_]\S* .*[0-9]").is_match(whole),
         _ => true,
     };
-    is_one.then_some(last + 1)
+    is_one.then_some(whole.len())
 }
