@@ -174,6 +174,7 @@ fn a_doubtful_stamp_is_never_silent() {
         (unpadded, "`:5` is not read as a part of the stamp"),
         (numbered("1 mars 2026 10:00:0# disk # is full"), "`2026` is not read as a part of the stamp"),
         (numbered(r#"{"year": 2026, "time": "10:00:0#"}"#), "`year` holds dates or times too"),
+        (numbered("100000000# node-7 plant 177235920# disk # is full"), "two numbers that can be read as a stamp"),
         (backwards, "5 of 6 stamps are earlier than the one before"),
         (numbered("2026-03-01 10:00:00 disk # is full"), "all records have the same stamp"),
         (numbered("2026-03-01 web1 10:00:0# disk # is full"), "`10:00:01` is not read as a part of the stamp"),
@@ -398,7 +399,7 @@ fn what_stands_around_a_message_does_not_split_its_event() {
         ("@ UNIT[7:0] info: TEXT", "{time} {program}[{pid}:{_}] {level}: "),
         ("@ web1 UNIT plant INFO TEXT", "{time} {host} {source} {source2} {level} "),
         ("@ INFO UNIT TEXT", "{time} {level} {source} "),
-        ("@ | INFO | THREAD | UNIT | TEXT", "{time} | {level} | "),
+        ("@ | INFO | THREAD | UNIT | TEXT", "{time} | {level} | {context} | {source} | "),
         ("@ | INFO | TEXT | UNIT | THREAD", "{time} | {level} | "),
         ("[@] INFO:app:UNIT-1:TEXT", "[{time}] {level}:{source}:{source2}:"),
         ("@ DEBG TEXT", "{time} {level} "),
@@ -416,6 +417,63 @@ fn what_stands_around_a_message_does_not_split_its_event() {
             "{layout}\n{text}"
         );
     }
+}
+
+/// A log in which five messages in lower case each follow each of `headers`, where `@` is the stamp and `#` the second.
+fn behind(headers: &[&str]) -> String {
+    let messages = ["valve 1 is open", "pump 2 has stopped", "low pressure again", "no water in tank 3", "all is well"];
+    let line = |n: usize| {
+        let header = headers[n / 5 % headers.len()].replace('@', "2026-03-01 10:00:#");
+        format!("{}{}\n", header.replace('#', &format!("{n:02}")), messages[n % 5])
+    };
+    (0..60).map(line).collect()
+}
+
+#[test]
+fn headers_that_differ_from_line_to_line_stay_out_of_the_messages() {
+    for (headers, field) in [
+        (&["@ mac mail[7]: ", "@ mac Text Editor[144]: ", "@ mac kernel: "][..], "Text Editor"),
+        (&["Mar  1 10:00:# box cron: ", "Mar  1 10:00:# box logd 1.4: "], "logd 1.4"),
+        (&["@ mac mail[7]: ", "@ mac starter[1] (mail[7]): "], "starter"),
+        (&["@ INFO Pumps: ", "@ INFO Job Runner: "], "Job Runner"),
+        (&["@ I Scheduler: ", "@ W init     : "], "init"),
+        (&["@ I/Scheduler( 7001): ", "@ W/init     (    1): "], "7001"),
+        (&["@ - app - INFO - ", "@ - Job Runner - INFO - "], "Job Runner"),
+        (&["@ <Info> <Pumps> ", "@ <Info> <Job Runner> "], "Job Runner"),
+        (&["@ INFO east ", "@ INFO west "], "west"),
+        (&["@ east - ", "@ west - ", "@ east [a b] ", "@ west [a b] "], "[a b]"),
+        (&["@ app[web.1]: ", "@ edge[router]: "], "edge[router]"),
+        (&["@ [7] LOG: ", "@ [8] ann shop ERROR: "], "ERROR"),
+        (&["@ [Warning] ", "@ [System] "], "System"),
+        (&["@|Pumps|7|", "@|Valves|8| "], "Valves"),
+        (&["web1 pumps prod east 7 INFO @ ", "web2 valves prod west 8 WARN @ "], "valves"),
+    ] {
+        let log = behind(headers);
+        let (text, shown) = (declarations("a.log", log.as_bytes()), events("a.log", &log));
+        assert!(text.matches("\nevent ").count() == 5 && text.contains("\"all is well\""), "{headers:?}\n{text}");
+        assert!(shown.contains(field) && shown.contains(" 0 skipped"), "{headers:?}\n{text}\n{shown}");
+    }
+}
+
+#[test]
+fn the_start_of_a_message_stays_out_of_the_prefix() {
+    for headers in
+        [["@ INFO sent ", "@ INFO received "], ["@ INFO tank east ", "@ INFO tank west "], ["@ INFO > ", "@ INFO "]]
+    {
+        let text = declarations("a.log", behind(&headers).as_bytes());
+        assert!(text.contains("= \"{time} {level} \"\n"), "{headers:?}\n{text}");
+    }
+}
+
+#[test]
+fn a_count_since_1970_may_stand_late_in_the_header() {
+    let log = behind(&["41# node-7 plant.hw status 17723592# 1 ", "52# gate2 plant fault 17723592# -1 "]);
+    let made = Folder::with(&[("a.log", log.as_bytes())]).run("init a.log");
+    assert!(made.err.contains("a bare number within the line") && made.out.matches("\nevent ").count() == 5, "{made}");
+    assert!(events("a.log", &log).contains("2026-03-01T10:00:59"));
+    // Here the words of the message stand before the number.
+    let text = declarations("a.log", numbered("the courier took parcel 177235920# away").as_bytes());
+    assert!(!text.contains("time"), "{text}");
 }
 
 #[test]

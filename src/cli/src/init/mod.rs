@@ -6,6 +6,7 @@
 mod access;
 mod align;
 mod capture;
+mod cell;
 mod column;
 mod divide;
 mod draft;
@@ -13,8 +14,10 @@ mod keyed;
 mod kind;
 mod kinds;
 mod names;
+mod opening;
 mod phrases;
 mod prefix;
+mod ragged;
 mod read;
 mod reasons;
 mod rule;

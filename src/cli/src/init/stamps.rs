@@ -26,11 +26,21 @@ pub struct Finder {
     setting: String,
     /// How many times of day a line has before its stamp.
     skipped: usize,
-    /// Any number is a stamp, and not only one that is a date of this century.
-    takes_any_number: bool,
+    numbers: Numbers,
     /// Another format that reads the sample just as well.
     rival: Option<String>,
     pub fit: Fit,
+}
+
+/// Which bare numbers are stamps.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Numbers {
+    /// A date of this century, at the start of a line or after a key. Further on it is more likely a size or an id.
+    #[default]
+    Leading,
+    /// A date of this century, in any place.
+    Recent,
+    Any,
 }
 
 /// What a format makes of the sample.
@@ -66,14 +76,22 @@ impl Fit {
 
 impl Finder {
     fn new(format: StampFormat, setting: &str) -> Self {
-        let (skipped, takes_any_number, rival, fit) = Default::default();
-        Self { stamps: Stamps::new(format), setting: setting.into(), skipped, takes_any_number, rival, fit }
+        let (skipped, numbers, rival, fit) = Default::default();
+        Self { stamps: Stamps::new(format), setting: setting.into(), skipped, numbers, rival, fit }
     }
 
     /// For a clock that starts anywhere.
     pub fn of_numbers(unit: &str, texts: &[&str]) -> Self {
         let (name, nanos) = UNITS.into_iter().find(|each| each.0 == unit).unwrap_or(("seconds", SECOND));
-        Self { takes_any_number: true, ..Self::new(StampFormat::Scaled(nanos), name) }.tried_on(texts)
+        Self { numbers: Numbers::Any, ..Self::new(StampFormat::Scaled(nanos), name) }.tried_on(texts)
+    }
+
+    /// The counts since 1970 that nearly all of `texts` have, however far from their start.
+    pub fn of_late_counts(texts: &[&str]) -> Option<Self> {
+        let units = [("seconds", SECOND)].into_iter().chain(UNITS);
+        let all = units.map(|(name, nanos)| Self::new(StampFormat::Scaled(nanos), name));
+        let mut all = all.map(|finder| Self { numbers: Numbers::Recent, ..finder }.tried_on(texts));
+        all.find(|each| is_share(each.fit.values.len(), 90, texts.len()))
     }
 
     /// The stamps that at least `percent` of `texts` have. Where a text has several, it takes the first, unless a later
@@ -178,8 +196,11 @@ impl Finder {
             _ if is_strftime => value > 0,
             _ if stamp.text.contains(&b':') => true,
             [_, _, _, _, b'-', ..] => at <= 1,
-            // A number further on in a line is more likely a size or an id.
-            _ => self.takes_any_number || is_recent && (at < 16 || bytes[at - 1] == b'='),
+            _ => match self.numbers {
+                Numbers::Leading => is_recent && (at < 16 || bytes[at - 1] == b'='),
+                Numbers::Recent => is_recent,
+                Numbers::Any => true,
+            },
         };
         is_plausible.then_some((end, value))
     }
@@ -194,7 +215,9 @@ impl Finder {
         let rival = rival.as_ref().map(|rival| format!("the dates can be read as {setting} or as {rival}"));
         let left_out = fit.left_out.as_ref().map(|part| format!("`{part}` is not read as a part of the stamp"));
         draft.doubts.extend(rival.into_iter().chain(left_out).map(|doubt| doubt + "; check the line `timestamps`"));
-        draft.doubts.extend(fit.fault().map(|fault| fault + "; check that `time` is the log's clock"));
+        let guess = "a bare number within the line is read as the stamp, and may be an id".to_string();
+        let guess = (self.numbers == Numbers::Recent).then_some(guess);
+        draft.doubts.extend(fit.fault().or(guess).map(|fault| fault + "; check that `time` is the log's clock"));
         draft.settings.extend((setting != "iso").then(|| format!("timestamps {setting}")));
     }
 }

@@ -1,6 +1,8 @@
 //! The draft for a log of free text.
 
+use super::cell::MAX_CELLS;
 use super::draft::{Declaration, Draft, Field};
+use super::prefix::Stamped;
 use super::read::{Sample, Trial};
 use super::stamps::{Finder, MAX_WORDS_BEFORE};
 use super::strftime::clocks;
@@ -28,16 +30,20 @@ pub fn draft(sample: &Sample) -> Result<Draft, String> {
     let starts = heads.as_ref().unwrap_or(&starts);
     let with_clock: Vec<&str> = starts.iter().copied().filter(|line| clocks(line).next().is_some()).collect();
     let mut finder = uptime(starts).or_else(|| Finder::best(starts, 40)).or_else(|| Finder::best(&with_clock, 50));
+    let mut stamped = finder.as_mut().map_or(Vec::new(), |finder| in_headers(finder, starts, heads.is_some()));
+    if !is_share(stamped.len(), 40, starts.len())
+        && let Some(mut late) = Finder::of_late_counts(starts)
+        && let found = in_headers(&mut late, starts, heads.is_some())
+        && is_column(&found, starts.len())
+    {
+        (finder, stamped) = (Some(late), found);
+    }
     finder.iter().for_each(|finder| finder.declare(&mut draft));
-    let places = starts.iter().map(|&line| (line, finder.as_mut().and_then(|finder| Some(finder.find(line)?.0))));
-    // A stamp that ends its line, or has many words before it, is part of the message.
-    let leads = |(line, place): &(&str, Option<std::ops::Range<usize>>)| {
-        place.as_ref().is_some_and(|place| {
-            (heads.is_some() || place.end + 2 < line.len())
-                && line[..place.start].split_ascii_whitespace().count() <= MAX_WORDS_BEFORE
-        })
-    };
-    let stamped: Vec<_> = places.filter(leads).collect();
+    if has_two_counts(&stamped) {
+        draft
+            .doubts
+            .push("lines have two numbers that can be read as a stamp; check that `time` is the log's clock".into());
+    }
     draft.prefix = match is_share(stamped.len(), 40, starts.len()) {
         true => access::prefix(starts).or_else(|| prefix::find(&stamped, heads.is_some())),
         false => prefix::find(&starts.iter().map(|&line| (line, None)).collect::<Vec<_>>(), heads.is_some()),
@@ -73,6 +79,41 @@ pub fn draft(sample: &Sample) -> Result<Draft, String> {
         draft.events.splice(..0, requests);
     }
     Ok(draft)
+}
+
+/// The lines whose stamp is in their header, each with its place. A stamp that ends its line is part of the message,
+/// unless the lines `are_heads` of records. So is one with many words before it, unless it makes a column.
+fn in_headers<'a>(finder: &mut Finder, lines: &[&'a str], are_heads: bool) -> Vec<Stamped<'a>> {
+    let found = lines.iter().filter_map(|&line| Some((line, finder.find(line)?.0)));
+    let found = found.filter(|(line, place)| are_heads || place.end + 2 < line.len());
+    let mut found: Vec<Stamped> = found.map(|(line, place)| (line, Some(place))).collect();
+    let most = if is_column(&found, lines.len()) { MAX_CELLS } else { MAX_WORDS_BEFORE };
+    found.retain(|line| around(line).0.split_ascii_whitespace().count() <= most);
+    found
+}
+
+/// Whether nearly all of so many `lines` have their stamp after the same number of words, and the messages follow it:
+/// more different words stand after the stamps than before them.
+fn is_column(found: &[Stamped], lines: usize) -> bool {
+    let (before, after): (Vec<&str>, Vec<&str>) = found.iter().map(around).unzip();
+    let places = tally(before.iter().map(|text| text.split_ascii_whitespace().count()));
+    let variety = |texts: &[&str]| {
+        let words = texts.iter().flat_map(|text| text.split_ascii_whitespace());
+        tally(words.filter(|word| word.chars().all(char::is_alphabetic))).len()
+    };
+    places.first().is_some_and(|place| is_share(place.1, 80, lines)) && variety(&after) > variety(&before)
+}
+
+/// Whether the stamps are bare numbers, and another count since 1970 follows nearly all of them. Either may be an id.
+fn has_two_counts(stamped: &[Stamped]) -> bool {
+    let is_bare = |(line, place): &Stamped| place.clone().is_some_and(|place| line[place].parse::<u64>().is_ok());
+    let rests: Vec<&str> = stamped.iter().map(|line| around(line).1).collect();
+    stamped.iter().all(is_bare) && Finder::of_late_counts(&rests).is_some()
+}
+
+/// The text before a line's stamp, and the text after it.
+fn around<'a>((line, place): &Stamped<'a>) -> (&'a str, &'a str) {
+    place.as_ref().map_or(("", line), |place| (&line[..place.start], &line[place.end..]))
 }
 
 /// The text before the record, if nearly every line has the same number of words and then a JSON or logfmt record.
