@@ -5,10 +5,11 @@ use std::sync::Arc;
 use bumpalo::Bump;
 
 use super::capture::Frames;
+use super::csv::End;
 use super::format::{Format, Tests, TextLines};
 use super::header::Columns;
 use super::json_records::{self, JsonObjects, KeyedLines};
-use super::lines::Lines;
+use super::lines::{Line, Lines};
 use super::monpoly::Monpoly;
 use super::otlp::Otlp;
 use super::paths::Keys;
@@ -78,7 +79,17 @@ pub(super) fn detect(
         }
         Input::Json => Arc::new(KeyedLines::new(schema)),
         Input::Csv => {
-            let rows = || lines().filter(|line| is_last || line.end() < text.len()).take(MAX_TITLE_ROWS);
+            let rows = || {
+                let rows = lines().filter(|line| is_last || line.end() < text.len()).scan(0, |next, line| {
+                    if line.start < *next {
+                        return Some(None);
+                    }
+                    // Without a header, the first row is one of data, and its lines must not be taken for titles.
+                    *next = if schema.columns.is_some() { row_end(text, line, is_last)? } else { line.end() };
+                    Some(Some(Line { text: &text[line.start..*next], ..line }))
+                });
+                rows.flatten().take(MAX_TITLE_ROWS)
+            };
             let found = rows().find_map(|row| {
                 let table = table(schema, trim_end(row.text)).map_err(|error| (row.number, error));
                 Some(table.transpose()?.map(|(format, is_header)| (format, if is_header { row.start } else { 0 })))
@@ -94,6 +105,18 @@ pub(super) fn detect(
             }
         }
     }))
+}
+
+/// Where the row ends that starts with `line`. `None` if more text is needed to tell.
+fn row_end(text: &[u8], line: Line, is_last: bool) -> Option<usize> {
+    /// A quote that stays open for longer is taken for part of a title.
+    const LONGEST: usize = 1 << 20;
+    let near = &text[..text.len().min(line.end() + LONGEST)];
+    match csv::record_end(near, line.start, csv::plain_separator(line.text)) {
+        End::At(end) if end < near.len() || is_last => Some(end),
+        End::At(_) | End::Open if !is_last && near.len() == text.len() => None,
+        _ => Some(line.end()),
+    }
 }
 
 /// A CSV format, and whether the row that showed it is its header.
