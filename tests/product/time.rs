@@ -227,3 +227,13 @@ fn a_late_answer_is_in_the_year_that_the_check_gave_it() {
     let checked = jobs("timestamps \"%b %e %T\"", &logs).run("check f.mon t.log t.log.1");
     assert!(checked.out.contains("it came 20s late"), "{checked}");
 }
+
+#[test]
+fn a_late_answer_far_into_a_log_has_its_own_line() {
+    for (end, colour) in [("\n", ""), ("\r\n", ""), ("\n", "\x1b[1m"), ("\r", "")] {
+        let idle = format!("{colour}is {}{end}", "idle ".repeat(30)).repeat(9000);
+        let log = format!("{idle}5 start{end}{idle}70 other{end}{idle}85 done{end}");
+        let checked = jobs("", &[("t.log", &log)]).run("check f.mon t.log");
+        assert!(checked.out.contains("answer 27003 | 85 done"), "{checked}");
+    }
+}

@@ -255,6 +255,8 @@ pub(crate) struct SummaryDef {
     #[serde(skip)]
     year_of: Option<i64>,
     #[serde(skip)]
+    offsets: Vec<(Line, u64)>,
+    #[serde(skip)]
     survey: Option<Survey>,
     #[serde(skip)]
     saved: Option<Saved>,

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use tracemon_automata::Program;
-use tracemon_runtime::check::{Log, TicketLock, share_work};
+use tracemon_runtime::check::{Log, Summary, TicketLock, share_work};
 use tracemon_runtime::read::{Audits, Batch, Chunk, Format, NO_STAMP, Next, Scratch, decode};
 use tracemon_runtime::rules::Line;
 
@@ -20,8 +20,8 @@ pub struct Walk<'w> {
     /// Records before the line with this [ordinal](Line::ordinal) may be passed over. It may be raised meanwhile.
     pub first: &'w AtomicU64,
     pub wants: Wants<'w>,
-    /// See [`Summary::year_of`](tracemon_runtime::check::Summary::year_of).
-    pub year_of: Option<i64>,
+    /// Of the check that has read the log before, if one has.
+    pub summary: Option<&'w Summary>,
 }
 
 /// A chunk is decoded only if this holds of its first line, its format and its text.
@@ -53,7 +53,7 @@ impl<'w> Walk<'w> {
     /// Of all records, on one thread.
     pub fn new(program: &'w Program) -> Self {
         static START: AtomicU64 = AtomicU64::new(0);
-        Self { program, audits: &(), threads: 1, first: &START, wants: &|_, _, _| true, year_of: None }
+        Self { program, audits: &(), threads: 1, first: &START, wants: &|_, _, _| true, summary: None }
     }
 
     /// Shows each record to `visit`, until that breaks off.
@@ -84,18 +84,19 @@ impl<'w> Walk<'w> {
     ) -> Result<(), Unread> {
         let (schema, shapes, mut calendar) = (log.reader().schema, Shapes::new(self.program), log.reader().calendar());
         if self.program.shapes.len() > 1 {
-            calendar = calendar.with_real_years().near(self.year_of);
+            calendar = calendar.with_real_years().near(self.summary.and_then(|summary| summary.year_of));
         }
         let (needs_dates, has_stopped) = (calendar.is_needed(), AtomicBool::new(false));
         // Stamps that lack a date depend on those before them, so then no chunk can be passed over.
         let first = || if needs_dates { 0 } else { self.first.load(Relaxed) };
+        let offsets = self.summary.map_or(&[][..], |summary| &summary.offsets);
         let source = Mutex::new(Source { next_line: Line::first_of(log.trace), log, count: 0, outcome: None });
         let (dates, order) = ((TicketLock::default(), Mutex::new(calendar)), (TicketLock::default(), Mutex::new(take)));
         share_work(self.threads, |on_chunk| {
             let (mut chunk, mut scratch, mut buffer) =
                 (Chunk::default(), Scratch::new(schema, self.audits), B::default());
             while !has_stopped.load(Relaxed) {
-                let next = source.lock().expect("no reader panics").next(&shapes, &mut chunk, &first);
+                let next = source.lock().expect("no reader panics").next(&shapes, &mut chunk, &first, offsets);
                 let Some((number, first_line, format)) = next else { return };
                 on_chunk(number);
                 if !needs_dates && !(self.wants)(first_line, &*format, chunk.text()) {
@@ -142,8 +143,15 @@ impl Source<'_> {
         shapes: &Shapes,
         chunk: &mut Chunk,
         first: &dyn Fn() -> u64,
+        offsets: &[(Line, u64)],
     ) -> Option<(u64, Line, Arc<dyn Format>)> {
         while self.outcome.is_none() {
+            let before = offsets[..offsets.partition_point(|it| it.0.ordinal() <= first())].last();
+            if let Some(&(line, _)) =
+                before.filter(|&&(line, offset)| line > self.next_line && self.log.seek(line, offset))
+            {
+                self.next_line = line;
+            }
             let next = self.log.next(shapes, chunk);
             self.next_line = self.next_line.max(Line::first_of(self.log.trace));
             match next {

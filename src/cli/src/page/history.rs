@@ -286,7 +286,7 @@ pub fn gather(subject: &Subject, summary: &Summary, watches: &mut [Watch], reope
     let (program, sources) = (subject.program, &subject.program.outline.sources);
     let window = sources.iter().filter_map(|schema| schema.reorder).max();
     let goes_by_time = subject.is_merged() || window.is_some();
-    let (first, threads, year_of) = (AtomicU64::new(0), subject.threads, summary.year_of);
+    let (first, threads, summary) = (AtomicU64::new(0), subject.threads, Some(summary));
     let reader = |trace| {
         let mut reader = reopen(program, trace)?;
         // Less is then decoded around each line that is wanted.
@@ -294,7 +294,7 @@ pub fn gather(subject: &Subject, summary: &Summary, watches: &mut [Watch], reope
         Some(reader)
     };
     let walk_log = |traces, wants: Wants, visit: &mut (dyn FnMut(Position, Record) -> bool + Send)| {
-        let (walk, mut count) = (Walk { threads, first: &first, wants, year_of, ..Walk::new(program) }, 0);
+        let (walk, mut count) = (Walk { threads, first: &first, wants, summary, ..Walk::new(program) }, 0);
         let walked = reopen_log(traces, reader).map(|log| {
             walk.records(log, &mut |record| {
                 count += 1;

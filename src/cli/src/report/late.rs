@@ -78,7 +78,7 @@ pub fn answers(subject: &Subject, summary: &Summary, violations: &[&Violation], 
         open.sort_by_key(|search| search.first);
         let Some(first) = open.first().map(|search| AtomicU64::new(search.first)) else { continue };
         let walked = reopen_log(traces, |trace| reopen(program, trace)).map(|log| {
-            let walk = Walk { threads: subject.threads, first: &first, year_of: summary.year_of, ..Walk::new(program) };
+            let walk = Walk { threads: subject.threads, first: &first, summary: Some(summary), ..Walk::new(program) };
             walk.records(log, &mut |record| {
                 let Some(event) = record.event.filter(|_| record.line.ordinal() >= first.load(Relaxed)) else {
                     return ControlFlow::Continue(());

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::saved::SavedLog;
 use crate::read::{Chunk, Form, LineTests, Next, ReadError, Reader};
+use crate::rules::Line;
 
 pub struct Log<'a> {
     /// The files that are not yet finished, oldest first.
@@ -78,6 +79,11 @@ impl<'a> Log<'a> {
             next = self.next(tests, &mut chunk);
         }
         !matches!(&self.first.insert((next, chunk)).0, Ok(Next::Records(format)) if format.has_time_points())
+    }
+
+    /// Passes over the current file up to one of the [`offsets`](super::Summary::offsets). Returns whether it has.
+    pub fn seek(&mut self, line: Line, offset: u64) -> bool {
+        line.trace() == self.trace && self.first.is_none() && self.readers[0].seek(offset)
     }
 
     /// As [`Reader::next`]. What it gives is from the file `self.trace`.

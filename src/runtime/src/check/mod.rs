@@ -151,6 +151,8 @@ pub struct Summary {
     pub span: Option<(i64, i64)>,
     /// If several sources lack years and none has any: the moment by which each has chosen its first year.
     pub year_of: Option<i64>,
+    /// Lines at which a second reading can start, in order, each with its offset in its file. A merge notes none.
+    pub offsets: Vec<(Line, u64)>,
     pub survey: Option<Survey>,
     /// `None` too if the check was cut short, since then not all that was read has been judged.
     pub saved: Option<Saved>,

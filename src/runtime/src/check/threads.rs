@@ -14,6 +14,7 @@ use super::log::Log;
 use super::scheduler::Scheduler;
 use super::ticket::share_work;
 use crate::read::{Chunk, Format, Next, Schema, Scratch, Suspension};
+use crate::rules::Line;
 
 /// A chunk of this size has few enough findings to let them wait, even if each of its records is a violation.
 const FLOODED_CHUNK: usize = 32 << 10;
@@ -72,6 +73,7 @@ impl Shared<'_, '_> {
                     engine.decode(&*format, &chunk, &mut scratch, &mut |events| {
                         let admitted = scheduler.enter(number, |sequencer| {
                             let line = sequencer.count(trace, schema.number, &events.counts(), &format, chunk.text());
+                            sequencer.summary.offsets.extend(chunk.offset.map(|offset| (Line(line), offset)));
                             scheduler.quote(line, &chunk);
                             sequencer.time(events, line, &[], true)
                         });

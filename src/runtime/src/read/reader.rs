@@ -30,6 +30,8 @@ pub struct Chunk {
     pub(super) times: Vec<i64>,
     /// Where the text can be read again, if it can.
     pub(crate) anchor: Option<Anchor>,
+    /// Its place in the file, if another reader can [start there](Reader::seek).
+    pub(crate) offset: Option<u64>,
 }
 
 /// Opens the file of a trace, so that a line of it can be read again.
@@ -198,6 +200,8 @@ pub struct Reader<'a> {
     /// A JSON array has begun, and the last byte that is no space has not closed it.
     is_array_open: Option<bool>,
     has_ended: bool,
+    /// Scrubbing has taken bytes out.
+    has_dropped: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -230,6 +234,7 @@ impl<'a> Reader<'a> {
             ends_lines_with_cr: schema.envelope.map(|_| false),
             is_array_open: None,
             has_ended: false,
+            has_dropped: false,
         }
     }
 
@@ -239,10 +244,11 @@ impl<'a> Reader<'a> {
 
     /// Fills `chunk` with the next records. It returns as soon as it has one, so a pipe is answered line by line.
     pub fn next(&mut self, decoder: &dyn LineTests, chunk: &mut Chunk) -> Result<Next, ReadError> {
-        let (Chunk { buffer, len: cut, origin, times, anchor }, decoder) =
+        let (Chunk { buffer, len: cut, origin, times, anchor, offset }, decoder) =
             (chunk, Tests { all: decoder, source: self.schema.number });
         origin.clone_from(&self.origin);
         let mut len = self.carry.len();
+        *offset = (self.can_seek() && !self.has_dropped && !self.is_mid_line).then(|| self.offset - len as u64);
         grow(buffer, len)[..len].copy_from_slice(&self.carry);
         *anchor = self.file.clone().filter(|_| self.unwrapper.is_none() && self.nested.is_none()).map(|file| Anchor {
             file,
@@ -327,8 +333,9 @@ impl<'a> Reader<'a> {
 
     /// Scrubs the new bytes, and settles their line ends. Returns how many bytes are ready to be cut.
     fn tidy(&mut self, buffer: &mut [u8], len: &mut usize) -> usize {
-        let mut from = self.clean;
+        let (mut from, before) = (self.clean, *len);
         (self.clean, *len) = scrub::scrub(&mut buffer[..*len], from, self.is_mid_line, self.has_ended);
+        self.has_dropped |= *len < before;
         self.nested.iter_mut().for_each(|nested| nested.filter(&mut buffer[from..self.clean]));
         if self.ends_lines_with_cr.is_none() {
             (self.ends_lines_with_cr, from) = (scrub::ends_lines_with_cr(&buffer[..self.clean], self.has_ended), 0);
