@@ -110,6 +110,19 @@ fn late_lines_of_the_renamed_file_keep_its_format() {
 }
 
 #[test]
+fn a_file_that_is_closed_does_not_bring_its_header_back() {
+    let folder = rotated(CSV, "what,id\nok,3\n", "id,what\n2,ok\n");
+    assert_eq!(folder.run(WITH_STATE).status, 0);
+    std::thread::sleep(Duration::from_millis(20));
+    fs::rename(folder.path("t.log.1"), folder.path("t.log.2")).unwrap();
+    fs::rename(folder.path("t.log"), folder.path("t.log.1")).unwrap();
+    append(&folder, "t.log", "");
+    assert_eq!(folder.run(WITH_STATE).status, 0);
+    append(&folder, "t.log", "1,stop\n");
+    assert_stops(folder.run(WITH_STATE), "no header");
+}
+
+#[test]
 fn records_that_wait_in_a_state_are_not_read_by_another_header() {
     let events = format!("{CSV}\nreorder 30s\nprefix(time) = {{}}");
     let folder = rotated(&events, "time,what,id\n5,stop,1\n", "time,id,what\n6,2,ok\n");

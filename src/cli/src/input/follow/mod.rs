@@ -55,6 +55,8 @@ pub struct Growing {
     is_frozen: bool,
     history: History,
     pub file_start: FileStart,
+    /// The number of the file whose lines were handed on last.
+    last_file: Option<u64>,
 }
 
 impl Growing {
@@ -90,6 +92,7 @@ impl Growing {
             is_frozen: false,
             history,
             file_start: Arc::default(),
+            last_file: None,
         }
     }
 
@@ -297,8 +300,7 @@ impl Growing {
 
     fn count(&mut self, at: usize, lines: &[u8]) {
         let (file, ranges) = (&mut self.files[at], &mut self.history.lock().ranges);
-        let is_other_file = ranges.last().is_none_or(|last| last.file != file.number);
-        if is_other_file {
+        if ranges.last().is_none_or(|last| last.file != file.number) {
             ranges.push(LineRange {
                 after: self.lines,
                 file: file.number,
@@ -306,7 +308,8 @@ impl Growing {
                 name: file.name.clone(),
             });
         }
-        if is_other_file || file.taken.len <= (generation::START + lines.len() + file.half_line.len()) as u64 {
+        let is_near_start = file.taken.len <= (generation::START + lines.len() + file.half_line.len()) as u64;
+        if !lines.is_empty() && (self.last_file.replace(file.number) != Some(file.number) || is_near_start) {
             *self.file_start.lock().expect("no reader panics") = Some(file.start.clone());
         }
         let count = memchr::memchr_iter(b'\n', lines).count() as u64;
