@@ -112,9 +112,26 @@ fn a_second_header_is_no_event_even_if_a_shape_would_take_it() {
         let trace = format!("user,role,note\nann,dev,x\n{rows}\n");
         Folder::with(&[("f.mon", rules.as_bytes()), ("t.csv", trace.as_bytes())]).run("check f.mon t.csv")
     };
-    for header in ["role,user,note", "host,user,role,note", "role,user"] {
+    for header in ["role,user,note", "host,user,role,note", "role,user", "role,login,note"] {
         check(&format!("{header}\nadmin,root,x")).assert_refused("header");
     }
     assert!(check("\"User\",\"Role\",\"Note\"").out.contains("1 event,"));
-    assert!(check("bob,user,role").out.contains("2 events,"));
+    for row in ["bob,user,role", "user,dev,x", "role,dev,x"] {
+        assert!(check(row).out.contains("2 events,"), "{row}");
+    }
+}
+
+#[test]
+fn a_key_is_read_as_it_looks() {
+    let check = |format: &str, trace: &str| {
+        let rules = format!(
+            "format {format}\nevent stop(id: int?) = {{ \"what next\": \"stop\" }}\nrule r {{ never stop(id) if id != none }}"
+        );
+        Folder::with(&[("f.mon", rules.as_bytes()), ("t.log", trace.as_bytes())]).run("check f.mon t.log").status
+    };
+    for (what, id) in [("what\u{a0}next", "id"), ("what ne\u{ad}xt", "\u{200b}id"), ("what next\u{a0}", "i\u{2060}d")] {
+        assert_eq!(check("json", &format!("{{\"{what}\": \"stop\", \"{id}\": 1}}")), 1, "{what:?}");
+        assert_eq!(check("csv", &format!("{what},{id}\nstop,1\n")), 1, "{what:?}");
+    }
+    assert_eq!(check("json", r#"{"\ufeffwhat next": "stop", "id": 1}"#), 1);
 }

@@ -186,6 +186,9 @@ struct TraceErrorDef {
     #[serde(with = "any_site")]
     site: Option<Site>,
     is_fatal: bool,
+    /// Only a saved state needs it.
+    #[serde(skip)]
+    is_in_header: bool,
     #[serde(with = "AffectsDef")]
     affects: Affects,
     #[serde(with = "any_line")]

@@ -92,6 +92,24 @@ fn records_of_another_format_are_errors() {
 }
 
 #[test]
+fn no_later_run_holds_after_a_faulty_header() {
+    let named = "format csv\nevent ok = { what: \"ok\" }\nevent stop(id: int) = { what: \"stop\", id: \"{id}\" }";
+    for (events, older, newer, row) in [
+        (CSV, "what,id\nok,3\n", "Jobs of Monday\nid,what\n", "1,stop\n"),
+        (CSV, "what,id\nok,3\n", "id,action\n", "1,stop\n"),
+        (CSV, "what,id\nok,3\n", "what,id\nok,4\nid,what\n", "1,stop\n"),
+        (CSV, "note,what,who,id\na,ok,b,3\n", "note,user,action,id\n", "a,b,stop,1\n"),
+        (PLAIN, "event,a,b\nok,3,4\n", "a,b,type\n", "1,2,stop\n"),
+        (named, "what,id,a\nok,3,x\n", "what,a\n", "stop,x\n"),
+    ] {
+        let folder = rotated(events, older, newer);
+        folder.run(WITH_STATE).assert_refused("header");
+        append(&folder, "t.log", row);
+        folder.run(WITH_STATE).assert_refused("the state stays");
+    }
+}
+
+#[test]
 fn a_header_may_come_only_in_a_later_run() {
     let folder = rotated(CSV, "what,id\nok,3\n", "\r\n");
     assert_eq!(folder.run(WITH_STATE).status, 0);

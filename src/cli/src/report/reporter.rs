@@ -24,6 +24,9 @@ pub trait Keeper: Send {
     fn wants_state(&mut self, found: u64, can_save: bool) -> bool;
 
     fn save(&mut self, so_far: Summary);
+
+    /// Nothing more may be saved. A later run would start after a faulty header, and misread its rows in silence.
+    fn stop_saving(&mut self);
 }
 
 /// More errors than this in one trace are only counted.
@@ -208,6 +211,9 @@ impl Sink for Reporter<'_> {
             self.progress.suspend(|| style::error(&message));
             self.errors.push(Plain(message).to_string());
             self.owes_record = error.line;
+        }
+        if let Some(keeper) = self.keeper.as_mut().filter(|_| error.is_in_header) {
+            keeper.stop_saving();
         }
     }
 

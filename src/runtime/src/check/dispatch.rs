@@ -112,7 +112,8 @@ impl Dispatch<'_, '_> {
         };
         let unreadable = |(position, why): &(usize, Unreadable)| {
             let line = Some(self.line(*position as u32));
-            pending(*position, Phase::Event, TraceError::new(line, why.affects().clone(), why.message().into()))
+            let error = TraceError::new(line, why.affects().clone(), why.message().into());
+            pending(*position, Phase::Event, TraceError { is_in_header: why.is_in_header(), ..error })
         };
         let errors = &mut waiting[groups];
         errors.extend(late.into_iter().map(|(at, error)| pending(at, Phase::Stamp, error)));

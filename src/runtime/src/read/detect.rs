@@ -8,6 +8,7 @@ use super::capture::Frames;
 use super::csv::End;
 use super::format::{Format, Tests, TextLines};
 use super::header::Columns;
+use super::header_row::HeaderRow;
 use super::json_records::{self, JsonObjects, KeyedLines};
 use super::lines::{Line, Lines};
 use super::monpoly::Monpoly;
@@ -137,7 +138,7 @@ fn table(schema: &Schema, row: &[u8]) -> Result<Option<Table>, String> {
     }
     let (arena, separator) = (Bump::new(), csv::plain_separator(row));
     let in_order = |is_header: bool| -> Table {
-        (Arc::new(PlainRows { header: is_header.then(|| trim(row).to_vec()), separator }), is_header)
+        (Arc::new(PlainRows { header: is_header.then(|| HeaderRow::new(trim(row), separator)), separator }), is_header)
     };
     let name = csv::Cells::new(trim(row), separator, &arena).next().unwrap_or_default();
     if schema.events.iter().any(|event| !event.is_empty() && event.as_bytes().eq_ignore_ascii_case(name)) {

@@ -31,6 +31,7 @@ pub struct Unreadable(Box<Reason>);
 struct Reason {
     message: String,
     is_misshapen: bool,
+    is_in_header: bool,
     affects: Affects,
 }
 
@@ -42,7 +43,17 @@ impl Unreadable {
 
     #[cold]
     pub fn affecting(affects: Affects, message: String) -> Self {
-        Self(Box::new(Reason { message, is_misshapen: false, affects }))
+        Self(Box::new(Reason { message, is_misshapen: false, is_in_header: false, affects }))
+    }
+
+    /// The same, for a CSV header. That keeps the rows after it from being judged too.
+    pub(super) fn in_header(mut self) -> Self {
+        self.0.is_in_header = true;
+        self
+    }
+
+    pub(crate) fn is_in_header(&self) -> bool {
+        self.0.is_in_header
     }
 
     pub fn message(&self) -> &str {

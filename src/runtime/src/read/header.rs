@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use bumpalo::Bump;
 
 use super::csv::{Cells, SEPARATORS};
+use super::header_row::HeaderRow;
 use super::{Form, Schema, field};
-use crate::template::{literal_any_case, trim};
+use crate::template::{literal_any_case, spaces, trim};
 
 /// The columns of one file.
 #[derive(Clone, Debug)]
@@ -16,8 +17,7 @@ pub struct Columns {
     keys: Vec<Option<usize>>,
     /// Those of the keys that are in [`Schema::integer_keys`].
     integers: Vec<usize>,
-    /// The header row, which joined files repeat.
-    pub(super) header: Option<Vec<u8>>,
+    pub(super) header: Option<HeaderRow>,
     /// They come from `columns`, so nothing but the first row has shown the separator, and that may be a title.
     is_declared: bool,
 }
@@ -30,7 +30,9 @@ impl Columns {
                 |same: &dyn Fn(&[u8]) -> bool| (0..names.len()).filter(|&at| same(trim(names[at]))).collect::<Vec<_>>();
             let mut found = named(&|name| name == key.as_bytes());
             if found.is_empty() {
-                found = named(&|name| String::from_utf8_lossy(name).to_lowercase() == key.to_lowercase());
+                let looks = |name: &[u8]| String::from_utf8_lossy(trim(&spaces::plain(name))).to_lowercase();
+                let wanted = looks(key.as_bytes());
+                found = named(&|name| looks(name) == wanted);
             }
             match found[..] {
                 [] => {}
@@ -39,7 +41,7 @@ impl Columns {
             }
         }
         keys.truncate(keys.iter().rposition(Option::is_some).map_or(0, |last| last + 1));
-        let (integers, header) = (schema.integer_keys.clone(), header.map(<[u8]>::to_vec));
+        let (integers, header) = (schema.integer_keys.clone(), header.map(|text| HeaderRow::new(text, separator)));
         Ok(Self { separator, keys, integers, header, is_declared: schema.columns.is_some() })
     }
 
@@ -97,11 +99,11 @@ impl Columns {
             let cells = Cells::new(column_names(row), by_frequency(row, &arena)[0], &arena);
             cells.map(|name| trim(name).to_ascii_lowercase()).collect()
         };
-        let is_alike = |header: &[u8]| {
-            let (old, new) = (names(header), names(record));
+        let is_alike = |header: &HeaderRow| {
+            let (old, new) = (names(&header.text), names(record));
             old.is_subset(&new) || new.len() > 1 && new.is_subset(&old)
         };
-        Self::is_header_again(schema, Some(self), record).is_some() && self.header.as_deref().is_some_and(is_alike)
+        Self::is_header_again(schema, Some(self), record).is_some() && self.header.as_ref().is_some_and(is_alike)
     }
 
     /// Takes `line` as the header, if some shape finds all its columns there.

@@ -14,6 +14,7 @@ mod envelope;
 pub mod field;
 mod format;
 mod header;
+mod header_row;
 mod json;
 mod json_records;
 mod keyed;

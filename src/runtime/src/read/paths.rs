@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Schema;
+use crate::template::{spaces, trim};
 use crate::value::ops;
 
 /// The keys that are wanted, as a graph with a node for each start of a path. Node 0 is the record.
@@ -84,13 +85,29 @@ impl Keys {
     #[inline(always)]
     pub fn find(&self, node: &Node, name: &[u8]) -> Option<(&Node, bool)> {
         let tag = tag(name);
-        let first = node.edges.iter().find(|edge| edge.tag == tag)?;
-        if ops::same(&first.name, name) { Some((&self.0[first.node], true)) } else { self.find_slowly(node, name) }
+        match node.edges.iter().find(|edge| edge.tag == tag) {
+            Some(first) if ops::same(&first.name, name) => Some((&self.0[first.node], true)),
+            None if node.edges.is_empty() || is_ascii(name) => None,
+            _ => self.find_slowly(node, name),
+        }
     }
 
     #[inline(never)]
     fn find_slowly(&self, node: &Node, name: &[u8]) -> Option<(&Node, bool)> {
         let alike = node.edges.iter().filter(|edge| edge.name.eq_ignore_ascii_case(name));
-        alike.map(|edge| (&self.0[edge.node], *edge.name == *name)).max_by_key(|(_, is_exact)| *is_exact)
+        let found = alike.map(|edge| (&self.0[edge.node], *edge.name == *name)).max_by_key(|(_, is_exact)| *is_exact);
+        // A CSV file that was turned into JSON often has its byte-order mark in the first key of every record.
+        found.or_else(|| spaces::first_in(name).and_then(|_| self.find(node, trim(&spaces::plain(name)))))
+    }
+}
+
+/// Most keys are short, and a loop over their bytes would end at a different place each time.
+#[inline(always)]
+fn is_ascii(name: &[u8]) -> bool {
+    match (name.first_chunk(), name.last_chunk()) {
+        (Some(&first), Some(&last)) if name.len() <= 8 => {
+            (u32::from_ne_bytes(first) | u32::from_ne_bytes(last)) & 0x8080_8080 == 0
+        }
+        _ => name.is_ascii(),
     }
 }

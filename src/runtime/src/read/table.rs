@@ -6,6 +6,7 @@ use memchr::memchr;
 use super::csv::{self, End};
 use super::format::{Format, Records, Tests, whole_lines};
 use super::header::{Columns, column_names, names_keys};
+use super::header_row::HeaderRow;
 use super::keyed::{self, Values};
 use super::lines::{Line, Lines};
 use super::{Form, Schema, Unreadable};
@@ -15,7 +16,7 @@ use crate::template::trim;
 #[derive(Debug)]
 pub struct PlainRows {
     /// A row to pass over.
-    pub(super) header: Option<Vec<u8>>,
+    pub(super) header: Option<HeaderRow>,
     /// The likely one. Each row may have another.
     pub(super) separator: u8,
 }
@@ -24,9 +25,12 @@ impl PlainRows {
     /// What to make of a row that names no event: `None` to drop it, or else the problem with it, if there is one.
     #[inline(never)]
     pub(super) fn other_row(&self, schema: &Schema, row: &[u8]) -> Option<Option<Unreadable>> {
-        let is_record = !is_filler(row) && !is_header(row, self.header.as_deref());
-        let header = || Columns::is_header_again(schema, None, row).map(|_| other_header());
-        is_record.then(|| other_format(schema, row).or_else(header))
+        let is_record = !is_filler(row) && !self.header.as_ref().is_some_and(|header| header.is_repeated_by(row));
+        let is_header = || {
+            Columns::is_header_again(schema, None, row).is_some()
+                || self.header.as_ref().is_some_and(|header| header.is_renamed_by(row, false, &Bump::new()))
+        };
+        is_record.then(|| other_format(schema, row).or_else(|| is_header().then(other_header)))
     }
 }
 
@@ -46,7 +50,7 @@ impl Format for PlainRows {
     }
 
     fn header(&self) -> Option<&[u8]> {
-        self.header.as_deref()
+        self.header.as_ref().map(|header| &header.text[..])
     }
 
     fn is_table(&self) -> bool {
@@ -60,11 +64,11 @@ impl Format for Columns {
         for_each_row(records, lines, Some(self.separator), |records, line, end| {
             let source = records.source();
             let (schema, record, place) = (source.schema, &source.chunk[line.start..end], line.start..end);
-            let problem = if is_header(record, self.header.as_deref()) {
+            let problem = if self.header.as_ref().is_some_and(|header| header.is_repeated_by(record)) {
                 let Some(problem) = source.audit.missing_columns(&|key| self.has(key) || schema.is_derived(key)) else {
                     return;
                 };
-                Some(problem)
+                Some(problem.in_header())
             } else if is_filler(record) {
                 return;
             } else {
@@ -72,14 +76,17 @@ impl Format for Columns {
                 let is_zeek_header = column_names(record).len() < record.len();
                 // A shape of only texts would take any header for an event.
                 let has_number = source.values.cells.iter().flatten().any(|cell| matches!(cell, [b'0'..=b'9', ..]));
-                let is_header = is_zeek_header || !has_number && self.has_names_of_header(schema, record);
+                let (arena, header) = (source.reading.arena, self.header.as_ref().filter(|_| !has_number));
+                let is_renamed = |is_event| header.is_some_and(|header| header.is_renamed_by(record, is_event, arena));
+                let is_header =
+                    is_zeek_header || !has_number && self.has_names_of_header(schema, record) || is_renamed(true);
                 let decoded = if is_header { Ok(None) } else { keyed::add(records, line.number, line.start) };
                 if let Ok(Some(())) = decoded {
                     return;
                 }
                 match Self::is_header_again(schema, Some(self), record) {
                     Some(true) => return,
-                    None if !is_zeek_header => decoded
+                    None if !is_header && !is_renamed(false) => decoded
                         .err()
                         .or_else(|| other_format(schema, record))
                         .or_else(|| self.other_order(records, record)),
@@ -95,7 +102,7 @@ impl Format for Columns {
     }
 
     fn header(&self) -> Option<&[u8]> {
-        self.header.as_deref()
+        self.header.as_ref().map(|header| &header.text[..])
     }
 
     fn is_new_header(&self, schema: &Schema, row: &[u8]) -> bool {
@@ -197,13 +204,10 @@ fn other_format(schema: &Schema, row: &[u8]) -> Option<Unreadable> {
 
 fn other_header() -> Unreadable {
     Unreadable::new("this header has other columns than the rows before it; check its rows as a trace of their own")
+        .in_header()
 }
 
 /// Whether a row is empty, or one of Zeek's lines about the file.
 pub(super) fn is_filler(row: &[u8]) -> bool {
     csv::is_empty_row(row) || csv::is_zeek_directive(row)
-}
-
-fn is_header(row: &[u8], header: Option<&[u8]>) -> bool {
-    header.is_some_and(|header| trim(header) == trim(row))
 }

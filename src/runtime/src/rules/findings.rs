@@ -89,6 +89,8 @@ pub struct TraceError {
     pub site: Option<Site>,
     /// It ends the check.
     pub is_fatal: bool,
+    /// It is about a CSV header, so the rows after it may be misread without an error of their own.
+    pub is_in_header: bool,
     pub affects: Affects,
     /// For a stamp out of order, the record that it is compared with. `{other}` stands for it in the message.
     pub other: Option<Line>,
@@ -97,7 +99,7 @@ pub struct TraceError {
 
 impl TraceError {
     pub(crate) fn new(line: Option<Line>, affects: Affects, message: String) -> Self {
-        Self { line, site: None, is_fatal: false, affects, other: None, message }
+        Self { line, site: None, is_fatal: false, is_in_header: false, affects, other: None, message }
     }
 
     /// The message, with the other record as `name` calls it.

@@ -57,6 +57,8 @@ struct Session<'a> {
     pipes: HashMap<PathBuf, Option<Pipe>>,
     /// The last save has failed, and that has been said.
     is_failing: bool,
+    /// See [`Keeper::stop_saving`].
+    has_stopped_saving: bool,
 }
 
 impl Session<'_> {
@@ -76,6 +78,9 @@ impl Session<'_> {
 
     /// Returns whether it is saved.
     fn save(&mut self, state: &State) -> bool {
+        if self.has_stopped_saving {
+            return false;
+        }
         let saved = self.file.as_mut().map_or(Ok(()), |file| file.save(state));
         if let (false, Err(message)) = (std::mem::replace(&mut self.is_failing, saved.is_err()), saved) {
             style::error(message);
@@ -116,7 +121,8 @@ impl Keeper for Leg<'_, '_> {
             self.next_glob = Instant::now() + GLOB_PERIOD.max(now.elapsed() * SAVE_SHARE);
         }
         self.asked_at = ((self.progress.position(), found), now);
-        can_save && self.session.file.is_some() && now >= self.next_save && Some(self.asked_at.0) != self.saved_at
+        let can_save = can_save && self.session.file.is_some() && !self.session.has_stopped_saving;
+        can_save && now >= self.next_save && Some(self.asked_at.0) != self.saved_at
     }
 
     fn save(&mut self, mut so_far: Summary) {
@@ -125,6 +131,10 @@ impl Keeper for Leg<'_, '_> {
             self.saved_at = Some(self.asked_at.0);
         }
         self.next_save = Instant::now() + SAVE_PERIOD.max(self.asked_at.1.elapsed() * SAVE_SHARE);
+    }
+
+    fn stop_saving(&mut self) {
+        self.session.has_stopped_saving = self.session.file.is_some();
     }
 }
 
@@ -139,8 +149,14 @@ pub fn run(
         return Err(String::from("`--report` needs all logs from the start; let the shell expand the pattern").into());
     }
     let (file, state) = arguments.state.as_deref().map(StateFile::open).transpose()?.unzip();
-    let mut session =
-        Session { arguments, file, state: state.unwrap_or_default(), pipes: HashMap::new(), is_failing: false };
+    let mut session = Session {
+        arguments,
+        file,
+        state: state.unwrap_or_default(),
+        pipes: HashMap::new(),
+        is_failing: false,
+        has_stopped_saving: false,
+    };
     arguments.logs.start()?;
     if arguments.logs.follow && session.file.is_some() {
         note_hang_ups();
@@ -201,6 +217,11 @@ pub fn run(
         let status =
             status(&subject, &summary).max(if has_violations { Status::Violated } else { Status::NothingShown });
         status.after(written)?;
+        if session.has_stopped_saving {
+            style::aside(format_args!(
+                "note: the state stays before the faulty header, so each run has this error until you mend its cause or remove the state"
+            ));
+        }
         let is_saved = check.is_none_or(|check| session.save(&session.after(&traces, check, &own)));
         return Ok(if is_saved { status } else { Status::NotJudged });
     }
