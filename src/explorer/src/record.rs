@@ -3,6 +3,7 @@
 //! A shape says how to read a record, and not every value can be written in it. So each record is read back, and is
 //! given out only if it is the same event.
 
+use std::cell::RefCell;
 use std::io::Cursor;
 
 use tracemon_compiler::Program;
@@ -21,6 +22,8 @@ pub struct Recorder<'p> {
     shapes: Shapes<'p>,
     /// For plain events.
     input: Option<Input>,
+    /// For reading the records back.
+    scratch: RefCell<(Chunk, Scratch<'p>)>,
 }
 
 /// The text of a record: under each key, or as a whole.
@@ -34,7 +37,8 @@ impl<'p> Recorder<'p> {
         } else {
             None
         };
-        Self { program, shapes: Shapes::new(program), input }
+        let scratch = RefCell::new((Chunk::default(), Scratch::new(&program.outline.sources[0], &())));
+        Self { program, shapes: Shapes::new(program), input, scratch }
     }
 
     /// The lines before the first record.
@@ -208,12 +212,11 @@ impl<'p> Recorder<'p> {
 
     /// Whether `line` is one record, and that event or else none. The prefix's fields and timestamps are not compared.
     fn reads_as(&self, line: &str, wanted: Option<&Message>) -> bool {
-        let (schema, mut chunk) = (&self.program.outline.sources[0], Chunk::default());
+        let (schema, (chunk, scratch)) = (&self.program.outline.sources[0], &mut *self.scratch.borrow_mut());
         let mut reader = Reader::new(Box::new(Cursor::new(format!("{}{line}\n", self.opening()))), schema, self.input);
         reader.chunk_size = 4 << 10;
-        let Ok(Next::Records(format)) = reader.next(&self.shapes, &mut chunk) else { return false };
-        let mut scratch = Scratch::new(schema, &());
-        let batch = decode(&self.shapes, &*format, &chunk, &mut scratch);
+        let Ok(Next::Records(format)) = reader.next(&self.shapes, chunk) else { return false };
+        let batch = decode(&self.shapes, &*format, chunk, scratch);
         let is_same = |event: &tracemon_interpreter::Event, message: &Message| {
             let fields = self.program.events[message.event.0].fields.iter().zip(&*event.fields).zip(&message.fields);
             let mut own =

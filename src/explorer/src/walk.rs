@@ -2,7 +2,7 @@
 
 use tracemon_compiler::{Program, Sources};
 
-use super::found::{Finding, Step};
+use super::found::{Finding, Message, Step};
 use super::search::random::{any_first, random};
 use super::state::coding::Widths;
 use super::step::Fault;
@@ -20,22 +20,39 @@ pub enum End {
     Failed(Box<Finding>),
 }
 
+/// One step of a run. It is put into words only if that is asked for.
+pub struct Taken<'r, 'a> {
+    renderer: &'r Renderer<'a>,
+    record: u32,
+}
+
+impl Taken<'_, '_> {
+    pub fn events(&self) -> Vec<Message> {
+        self.renderer.events(self.record)
+    }
+
+    pub fn described(&self) -> Step {
+        self.renderer.describe(self.record)
+    }
+}
+
 /// Shows each step to `visit`, until that returns false. Each possible step is as likely as any other. Rules and
-/// properties are not looked at. With `first_state`, which it fills, the steps have their data.
+/// properties are not looked at. It fills `first_state`, if there is one.
 pub fn walk(
     program: Program,
     sources: &Sources,
     seed: u64,
     steps: u64,
     mut first_state: Option<&mut serde_json::Value>,
-    mut visit: impl FnMut(u64, &Step) -> bool,
+    mut visit: impl FnMut(u64, Taken) -> bool,
 ) -> Result<End, String> {
     let (system, mut shown) = (System::unchecked(program, sources, &Scope::default())?, 0);
     persist(&mut Widths::default(), |widths| {
         let space = Space::new(&system, widths, None)?;
         let mut seed = seed;
         let mut renderer = Renderer::new(&space, any_first(&space, &mut seed))?;
-        renderer.has_data = first_state.as_mut().map(|first| **first = renderer.first_state()).is_some();
+        renderer.remember_states();
+        first_state.iter_mut().for_each(|first| **first = renderer.first_state());
         for number in 1..=steps {
             let found = renderer.found();
             let mut records: Vec<u32> =
@@ -50,13 +67,16 @@ pub fn walk(
             }
             let record = records[(random(&mut seed) % records.len() as u64) as usize];
             let fault = found.faults.iter().find(|fault| fault.1 == Some(record)).map(|fault| fault.0);
-            let step = renderer.step(record)?;
             // With more bits the run starts again, and goes the same way.
-            if number > shown && !visit(std::mem::replace(&mut shown, number) + 1, &step) {
+            if number > shown
+                && !visit(std::mem::replace(&mut shown, number) + 1, Taken { renderer: &renderer, record })
+            {
                 return Ok(End::Cut);
             } else if let Some(fault) = fault {
+                let step = renderer.step(record)?;
                 return Ok(End::Failed(Box::new(renderer.finding(fault, true, vec![step]))));
             }
+            renderer.advance(record)?;
         }
         Ok::<_, Halt>(match (renderer.found().is_end(), renderer.found().faults.contains(&(Fault::Deadlock, None))) {
             (true, true) => End::Failed(Box::new(renderer.finding(Fault::Deadlock, false, Vec::new()))),

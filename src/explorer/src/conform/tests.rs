@@ -115,7 +115,7 @@ fn a_run_conforms_and_a_mutated_one_fares_as_in_a_plain_search() {
             (program.events.iter().map(|_| rng.u8(..4) > 0).collect(), 0);
         let end = walk(program.clone(), &compilation.sources, seed, 25, None, |_, step| {
             before_last = log.len();
-            log.extend(step.events.iter().filter(|it| is_logged[it.event.0]).map(|it| (it.event, it.fields.clone())));
+            log.extend(step.events().iter().filter(|it| is_logged[it.event.0]).map(|it| (it.event, it.fields.clone())));
             true
         });
         if matches!(end.expect("a small model"), End::Failed(_)) {

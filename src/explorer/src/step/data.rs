@@ -42,13 +42,18 @@ fn value(system: &System, datum: &Datum, ty: &Type) -> Value {
     }
 }
 
+/// Unlike `json!`, this does not copy the values.
+fn object<const N: usize>(members: [(&str, Value); N]) -> Value {
+    Value::Object(members.into_iter().map(|(name, value)| (name.into(), value)).collect())
+}
+
 fn named<'v>(system: &System, values: impl Iterator<Item = (&'v Variable, &'v Datum)>) -> Value {
     Value::Object(values.map(|(variable, datum)| (variable.name.clone(), value(system, datum, &variable.ty))).collect())
 }
 
 fn process(system: &System, instance: usize) -> Value {
     let (own, arguments) = (system.process_of(instance), &system.instances[instance].arguments);
-    json!({"name": own.name, "arguments": named(system, own.parameters.iter().zip(arguments))})
+    object([("name", json!(own.name)), ("arguments", named(system, own.parameters.iter().zip(arguments)))])
 }
 
 fn fields(system: &System, event: EventId, values: &[Datum]) -> Value {
@@ -70,7 +75,10 @@ fn variables(space: &Space, instance: Option<usize>, state: &[u64]) -> Value {
     let all: Vec<Datum> =
         (shared.len()..own.automaton.registers.len()).map(|at| space.register(instance, at, state)).collect();
     let name = own.has_states.then(|| &own.automaton.states[layout.state_of(number, state)].name);
-    json!({"name": name, "variables": named(system, own.automaton.registers[shared.len()..].iter().zip(&all))})
+    object([
+        ("name", json!(name)),
+        ("variables", named(system, own.automaton.registers[shared.len()..].iter().zip(&all))),
+    ])
 }
 
 pub fn of_state(space: &Space, state: &[u64]) -> Value {
@@ -103,15 +111,16 @@ pub fn of_step(
     let messages = effects.iter().filter_map(|effect| {
         let Effect::Event(event, values, to) = effect else { return None };
         let name = &system.program.events[event.0].name;
-        Some(json!({"event": name, "fields": fields(system, *event, values), "to": to.map(|to| process(system, to))}))
+        let to = to.map(|to| process(system, to));
+        Some(object([("event", json!(name)), ("fields", fields(system, *event, values)), ("to", to.into())]))
     });
-    json!({
-        "process": process(system, *instance),
-        "handler": {"kind": kind, "name": name, "line": edge.map(|edge| edge.site.line)},
-        "arguments": arguments,
-        "sender": sender.map(|sender| process(system, sender)),
-        "messages": messages.collect::<Value>(),
-        "state": variables(space, Some(*instance), next),
-        "shared": variables(space, None, next),
-    })
+    object([
+        ("process", process(system, *instance)),
+        ("handler", json!({"kind": kind, "name": name, "line": edge.map(|edge| edge.site.line)})),
+        ("arguments", arguments),
+        ("sender", sender.map(|sender| process(system, sender)).into()),
+        ("messages", messages.collect()),
+        ("state", variables(space, Some(*instance), next)),
+        ("shared", variables(space, None, next)),
+    ])
 }

@@ -82,7 +82,7 @@ impl Move {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Expansion {
     pub moves: Vec<Move>,
     /// The state after each move.

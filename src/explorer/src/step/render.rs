@@ -20,8 +20,6 @@ pub struct Renderer<'a> {
     replay: Replay<'a>,
     /// The state that it has started in.
     first: Vec<u64>,
-    /// Whether steps get their [`Step::data`].
-    pub has_data: bool,
     /// The state before the last step, that step, and its events as rules saw them.
     last: Option<(Vec<u64>, Transition, Vec<u64>)>,
 }
@@ -32,7 +30,12 @@ impl<'a> Renderer<'a> {
     }
 
     pub fn at(space: &'a Space<'a>, state: &[u64]) -> Result<Self, Halt> {
-        Ok(Self { space, replay: Replay::at(space, state)?, first: state.into(), has_data: true, last: None })
+        Ok(Self { space, replay: Replay::at(space, state)?, first: state.into(), last: None })
+    }
+
+    /// Has it work out the steps of a state only once, as far as a fixed amount of memory goes.
+    pub fn remember_states(&mut self) {
+        self.replay.memory = Some(Default::default());
     }
 
     /// The steps that are possible now, and the faults among them.
@@ -40,15 +43,31 @@ impl<'a> Renderer<'a> {
         self.replay.found()
     }
 
-    /// Makes the step of this record.
+    /// Makes the step of this record, and describes it.
     pub fn step(&mut self, record: u32) -> Result<Step, Halt> {
-        let (step, transition) = (self.describe(record), self.replay.transitions()[record as usize].clone());
-        let events = self.replay.outcome(record).1.to_vec();
-        self.last = Some((self.replay.step(record)?, transition, events));
-        Ok(step)
+        let step = self.describe(record);
+        self.advance(record).map(|()| step)
     }
 
-    fn describe(&self, record: u32) -> Step {
+    pub fn advance(&mut self, record: u32) -> Result<(), Halt> {
+        let transition = self.replay.transitions()[record as usize].clone();
+        let events = self.replay.outcome(record).1.to_vec();
+        self.last = Some((self.replay.step(record)?, transition, events));
+        Ok(())
+    }
+
+    /// The events that the step of this record sends or emits.
+    pub fn events(&self, record: u32) -> Vec<Message> {
+        let event = |effect: &Effect| match effect {
+            Effect::Event(event, fields, to) => {
+                Some(self.message(*event, fields, to.map(|to| self.space.system.name_of(to))))
+            }
+            _ => None,
+        };
+        self.replay.transitions()[record as usize].effects.iter().filter_map(event).collect()
+    }
+
+    pub fn describe(&self, record: u32) -> Step {
         let (system, transition) = (self.space.system, &self.replay.transitions()[record as usize]);
         let next = self.replay.outcome(record).0;
         let instance = &system.instances[transition.instance];
@@ -66,21 +85,17 @@ impl<'a> Renderer<'a> {
             Trigger::Action(edge, arguments) => Cause::Does(self.action(&automaton.edges[*edge].on, arguments)),
             Trigger::Other(edge) => Cause::Does(self.action(&automaton.edges[*edge].on, &[])),
         };
-        let sent = transition.effects.iter().filter_map(|effect| match effect {
-            Effect::Event(event, fields, to) => Some(self.message(*event, fields, to.map(|to| system.name_of(to)))),
-            _ => None,
-        });
         let edge = transition.edge.map(|edge| &automaton.edges[edge]);
         let [from, to] = [&self.replay.state, next]
             .map(|state| automaton.states[self.space.layout.state_of(transition.instance, state)].name.clone());
         Step {
             actor: system.name_of(transition.instance),
             cause,
-            data: if self.has_data { super::data::of_step(self.space, transition, next) } else { Default::default() },
+            data: super::data::of_step(self.space, transition, next),
             place: edge.map(|edge| edge.site.into()),
             moved: (from != to && edge.is_some_and(|edge| edge.targets().any(|to| to != Target::Stay)))
                 .then_some((from, to)),
-            events: sent.collect(),
+            events: self.events(record),
             changes: if instance.is_abstract { Vec::new() } else { self.changes(instance, next) },
         }
     }

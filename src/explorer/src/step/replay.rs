@@ -1,8 +1,14 @@
 //! Follows one run on the interpreter, which knows all about each step.
 
+use std::collections::HashMap;
+
 use super::interpreter::Transition;
 use super::{Expansion, Fault, Worker};
 use crate::{Halt, Space};
+
+/// The steps of a state are remembered until so many words are in use, where a step counts as [`STEP_WORDS`] and its state.
+const MAX_REMEMBERED: usize = 1 << 21;
+const STEP_WORDS: usize = 64;
 
 /// A run, by the number of its first state and the record of each step.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -23,6 +29,19 @@ pub struct Witness {
 pub struct Replay<'a> {
     pub worker: Worker<'a>,
     pub state: Vec<u64>,
+    /// Only for a long run.
+    pub memory: Option<Memory>,
+}
+
+/// The steps of the states that a run has been in, since it may well come back to them. It has no state with a fault or
+/// without a step, since only the worker can explain those.
+#[derive(Default)]
+pub struct Memory {
+    numbers: HashMap<Vec<u64>, usize>,
+    steps: Vec<(Expansion, Vec<Transition>)>,
+    words: usize,
+    /// The number of the current state, if the worker has not expanded it this time.
+    current: Option<usize>,
 }
 
 impl<'a> Replay<'a> {
@@ -34,17 +53,22 @@ impl<'a> Replay<'a> {
         let (mut worker, state) = (Worker { engine: None, ..Worker::new(space) }, state.to_vec());
         worker.interpreter.transitions = Some(Vec::new());
         worker.expand(&state)?;
-        Ok(Self { worker, state })
+        Ok(Self { worker, state, memory: None })
+    }
+
+    fn remembered(&self) -> Option<&(Expansion, Vec<Transition>)> {
+        self.memory.as_ref().and_then(|memory| memory.steps.get(memory.current?))
     }
 
     /// The steps that are possible now, and the faults among them.
     pub fn found(&self) -> &Expansion {
-        self.worker.found()
+        self.remembered().map_or(self.worker.found(), |steps| &steps.0)
     }
 
     /// By their records.
     pub fn transitions(&self) -> &[Transition] {
-        self.worker.interpreter.transitions.as_deref().unwrap_or_default()
+        let own = self.worker.interpreter.transitions.as_deref().unwrap_or_default();
+        self.remembered().map_or(own, |steps| &steps.1)
     }
 
     /// The state that a record leads to, with the events that rules see. One that faults changes nothing.
@@ -57,7 +81,22 @@ impl<'a> Replay<'a> {
     /// Makes the step of this record, and returns the state before it.
     pub fn step(&mut self, record: u32) -> Result<Vec<u64>, Halt> {
         let next = self.outcome(record).0.to_vec();
-        self.worker.expand(&next)?;
+        self.expand(&next)?;
         Ok(std::mem::replace(&mut self.state, next))
+    }
+
+    fn expand(&mut self, state: &[u64]) -> Result<(), Halt> {
+        let Some(memory) = &mut self.memory else { return self.worker.expand(state) };
+        memory.current = memory.numbers.get(state).copied();
+        if memory.current.is_none() {
+            self.worker.expand(state)?;
+            let (found, transitions) = (self.worker.found(), self.worker.interpreter.transitions.as_ref());
+            if memory.words < MAX_REMEMBERED && found.faults.is_empty() && !found.is_end() {
+                memory.words += found.moves.len() * STEP_WORDS + found.states.len();
+                memory.numbers.insert(state.into(), memory.steps.len());
+                memory.steps.push((found.clone(), transitions.cloned().unwrap_or_default()));
+            }
+        }
+        Ok(())
     }
 }

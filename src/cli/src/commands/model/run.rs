@@ -61,13 +61,13 @@ pub fn run(arguments: &Arguments, compiled: &'static [Compiled], out: Out) -> Re
             let mut write = || {
                 out.write_all(std::mem::take(&mut opening))?;
                 if is_json {
-                    let comma = &b","[..usize::from(steps > 0)];
+                    let (step, comma) = (step.described(), &b","[..usize::from(steps > 0)]);
                     sentences.extend(comma);
                     write_value(&step.to_string().into(), &mut sentences)?;
                     return Ok(out.write_all(comma).and_then(|()| write_value(&step.data, out))?);
                 }
                 let write = |event| Ok::<_, Failure>(out.write_all(recorder.line(event, number)?.as_bytes())?);
-                step.events.iter().try_for_each(write)
+                step.events().iter().try_for_each(write)
             };
             (written, steps) = (write(), number);
             written.is_ok()
