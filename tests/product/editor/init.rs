@@ -173,6 +173,7 @@ fn a_doubtful_stamp_is_never_silent() {
     for (log, doubt) in [
         (unpadded, "`:5` is not read as a part of the stamp"),
         (numbered("1 mars 2026 10:00:0# disk # is full"), "`2026` is not read as a part of the stamp"),
+        (numbered("2026.03.01 box Mar 1 10:00:0# disk # is full"), "`2026.03.01` is not read as a part of the stamp"),
         (numbered(r#"{"year": 2026, "time": "10:00:0#"}"#), "`year` holds dates or times too"),
         (numbered("100000000# node-7 plant 177235920# disk # is full"), "two numbers that can be read as a stamp"),
         (backwards, "5 of 6 stamps are earlier than the one before"),
@@ -474,6 +475,15 @@ fn a_count_since_1970_may_stand_late_in_the_header() {
     // Here the words of the message stand before the number.
     let text = declarations("a.log", numbered("the courier took parcel 177235920# away").as_bytes());
     assert!(!text.contains("time"), "{text}");
+}
+
+#[test]
+fn the_names_of_methods_keep_lines_apart() {
+    let lines = ["Camera::start entered", "Camera::stop entered", "Lid::wake", "peer dead::beef is up"];
+    let log = lines.map(|line| numbered(&format!("2026-03-01T10:00:0#Z INFO {line}"))).concat();
+    let text = declarations("a.log", log.as_bytes());
+    assert!(lines[..3].iter().all(|line| text.contains(&format!("= \"{line}\""))), "{text}");
+    assert!(!text.contains("beef"), "{text}");
 }
 
 #[test]

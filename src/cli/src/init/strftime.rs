@@ -143,8 +143,9 @@ pub fn left_out(text: &str, place: Range<usize>, lacks: Lacks) -> Option<&str> {
             year.captures(before)
                 .or_else(|| year.captures(&after[..after.floor_char_boundary(6)]).filter(|_| !after.starts_with("  ")))
         };
+        let full_date = || date.captures(before).filter(|found| pattern!(YEAR).is_match(&found[1]));
         rest.or_else(|| date.captures(near).or_else(number).filter(|_| lacks == Lacks::Date))
-            .or_else(|| year().filter(|_| lacks != Lacks::Nothing))
+            .or_else(|| year().or_else(full_date).filter(|_| lacks != Lacks::Nothing))
     };
     Some(found?.get(1)?.as_str().trim())
 }

@@ -227,6 +227,7 @@ impl<'a> Lexer<'a, '_> {
                 !pattern!(format!("^(?:{WEEKDAY},? +(?:{MONTH} +)?|{MONTH} +)[0-9]")).is_match(&self.text[self.at..])
             }
             Sort::Name => true,
+            Sort::Id if is_method(atom) => true,
             Sort::Id if is_first || is_told => pattern!(r"^[\pL_.]+[0-9]*$").is_match(atom) && atom.len() > 3,
             // A word with a short number, a constant, or a key.
             Sort::Id => {
@@ -263,6 +264,11 @@ impl<'a> Lexer<'a, '_> {
 /// Whether `atom` names a constant of the program, as `State.OPEN` does.
 fn is_constant(atom: &str) -> bool {
     pattern!(r"^(?:[A-Za-z]+\.)+[A-Z][A-Z_]{2,}$").is_match(atom)
+}
+
+/// Whether `atom` names a function or a variant in C++ or Rust, as `Camera::start` does.
+fn is_method(atom: &str) -> bool {
+    pattern!(r"^(?:[A-Za-z_]\w*::)+[A-Za-z_]\w*$").is_match(atom)
 }
 
 /// A path or a URL, a placeholder such as `<none>`, or letters and digits with the marks that join them.
