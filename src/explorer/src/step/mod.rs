@@ -7,7 +7,7 @@ mod evaluator;
 pub mod first;
 pub mod interpreter;
 mod memo;
-mod pool;
+pub mod pool;
 mod prepared;
 pub mod render;
 pub mod replay;

@@ -14,6 +14,7 @@ use tracemon_compiler::eval::{Env, Outer, Row};
 use super::block::{Effect, LoopStates, Run, StateView};
 use super::interpreter::{Fate, Transition, Trigger, too_many_ways};
 use crate::state::wire::MAX_OUTCOMES;
+use crate::system::other::Other;
 use crate::{Halt, Space};
 
 /// All that `other` can do while the shared variables have certain values.
@@ -25,9 +26,13 @@ pub struct OtherSteps {
     pub breaches: Vec<Transition>,
 }
 
+/// By the values of the shared variables that `other` reads.
+pub type StepsByReads = HashMap<Vec<Datum>, Arc<OtherSteps>>;
+
 #[derive(Default)]
 pub struct Pool {
-    steps: HashMap<Vec<Datum>, Arc<OtherSteps>>,
+    /// Those that this thread has used, which it finds without a lock.
+    steps: StepsByReads,
     /// The pool that an earlier one becomes with those steps.
     filled: HashMap<(u64, usize), u64>,
     nothing: Arc<OtherSteps>,
@@ -74,16 +79,24 @@ impl Pool {
         if let Some(steps) = self.steps.get(&read) {
             return Ok(steps.clone());
         }
-        let mut steps = OtherSteps::default();
-        for (number, instance) in system.instances.iter().enumerate().filter(|(_, instance)| instance.is_abstract) {
-            (0..other.handlers[instance.process].len())
-                .try_for_each(|handler| steps.add(space, number, handler, shared))?;
-        }
-        Ok(self.steps.entry(read).or_insert(Arc::new(steps)).clone())
+        let all = || other.steps.lock().expect("no search panics");
+        let known = all().get(&read).cloned();
+        let steps = known.map_or_else(|| OtherSteps::new(space, other, shared).map(Arc::new), Ok)?;
+        all().entry(read.clone()).or_insert(steps.clone());
+        Ok(self.steps.entry(read).or_insert(steps).clone())
     }
 }
 
 impl OtherSteps {
+    fn new(space: &Space, other: &Other, shared: &[Datum]) -> Result<Self, Halt> {
+        let mut steps = Self::default();
+        for (number, instance) in space.system.instances.iter().enumerate().filter(|it| it.1.is_abstract) {
+            (0..other.handlers[instance.process].len())
+                .try_for_each(|handler| steps.add(space, number, handler, shared))?;
+        }
+        Ok(steps)
+    }
+
     fn add(&mut self, space: &Space, number: usize, handler: usize, shared: &[Datum]) -> Result<(), Halt> {
         let (system, instance) = (space.system, &space.system.instances[number]);
         let (automaton, choices, mut rounds) =

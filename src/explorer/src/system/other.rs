@@ -1,6 +1,7 @@
 //! `--for-any`: the abstract process `other`, and what can be proved beside it. docs/proofs.md has the argument.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 use tracemon_compiler::automata::{
     Access, Change, Claim, Comparison, Datum, Edge, EnumId, Expr, ExprKind, Kind, Logic, On, Part, Quantifier,
@@ -13,7 +14,9 @@ use super::flow::Flow;
 use super::{Subject, System, order};
 use crate::domain::all_values;
 use crate::found::{Place, Status};
+use crate::step::pool::StepsByReads;
 
+#[derive(Default)]
 pub struct Other {
     /// For each process that `other` can be, its handlers. Each is one block, which starts by choosing the message and
     /// the variables, and has that message's fields as further registers.
@@ -24,6 +27,8 @@ pub struct Other {
     pub witnesses: usize,
     /// The shared variables that the handlers read.
     pub reads: Vec<usize>,
+    /// Its steps take long to work out, so all threads and all searches of the system share them.
+    pub steps: Mutex<StepsByReads>,
 }
 
 /// The type that has `other`, and its value.
@@ -63,7 +68,7 @@ pub fn abstract_away(system: &mut System, sources: &Sources) -> Result<(), Strin
         )
     };
     let (mut model, flow) = (system.program.model.clone(), Flow::new(system, true));
-    let mut abstraction = Other { handlers: Vec::new(), nevers: Vec::new(), witnesses: 0, reads: Vec::new() };
+    let mut abstraction = Other::default();
     let setups = model.processes.iter().map(|process| &process.setup).zip(&system.families);
     for (setup, family) in setups.chain([(&model.setup, &system.families[0])]) {
         if setup.iter().any(|first| first.exprs()[0].asks(|question| question == Question::Either)) {
