@@ -116,7 +116,7 @@ fn a_second_header_is_no_event_even_if_a_shape_would_take_it() {
         check(&format!("{header}\nadmin,root,x")).assert_refused("header");
     }
     assert!(check("\"User\",\"Role\",\"Note\"").out.contains("1 event,"));
-    for row in ["bob,user,role", "user,dev,x", "role,dev,x"] {
+    for row in ["bob,user,role", "user,dev,x", "role,dev,x", "user,user,x"] {
         assert!(check(row).out.contains("2 events,"), "{row}");
     }
 }

@@ -96,7 +96,7 @@ fn no_later_run_holds_after_a_faulty_header() {
     let named = "format csv\nevent ok = { what: \"ok\" }\nevent stop(id: int) = { what: \"stop\", id: \"{id}\" }";
     for (events, older, newer, row) in [
         (CSV, "what,id\nok,3\n", "Jobs of Monday\nid,what\n", "1,stop\n"),
-        (CSV, "what,id\nok,3\n", "id,action\n", "1,stop\n"),
+        (CSV, "what,id,note\nok,3,a\n", "id,note,action\n", "1,a,stop\n"),
         (CSV, "what,id\nok,3\n", "what,id\nok,4\nid,what\n", "1,stop\n"),
         (CSV, "note,what,who,id\na,ok,b,3\n", "note,user,action,id\n", "a,b,stop,1\n"),
         (PLAIN, "event,a,b\nok,3,4\n", "a,b,type\n", "1,2,stop\n"),

@@ -1,5 +1,7 @@
 //! The header row of a CSV file, and how to tell another one among its rows.
 
+use std::collections::BTreeSet;
+
 use bumpalo::Bump;
 
 use super::csv::Cells;
@@ -24,21 +26,18 @@ impl HeaderRow {
         trim(&self.text) == trim(row)
     }
 
-    /// Whether `row` looks like this header with some columns renamed: it has no number, and half of these names.
-    /// Data may have a name too, as the user "user" does, so a row that `is_event` must come nearer than another.
+    /// Whether `row` looks like this header with some columns renamed: it has no number, and half of these names, but at
+    /// least two. Data may have such words too, so a row that `is_event` must also have one of them in its own column.
     pub fn is_renamed_by(&self, row: &[u8], is_event: bool, arena: &Bump) -> bool {
-        let (mut in_place, mut moved) = (0, 0);
+        let (mut shared, mut has_one_in_place) = (BTreeSet::new(), false);
         for (column, cell) in Cells::new(row, self.separator, arena).map(trim).enumerate() {
             if matches!(cell, [b'0'..=b'9', ..]) {
                 return false;
             }
-            match self.names.iter().position(|name| !cell.is_empty() && name.eq_ignore_ascii_case(cell)) {
-                Some(own) if own == column => in_place += 1,
-                Some(_) => moved += 1,
-                None => {}
-            }
+            let own = self.names.iter().position(|name| !cell.is_empty() && name.eq_ignore_ascii_case(cell));
+            shared.extend(own);
+            has_one_in_place |= own == Some(column);
         }
-        let shared = in_place + moved;
-        2 * shared >= self.names.len() && if is_event { shared > 1 && in_place > 0 } else { shared > 1 || moved > 0 }
+        shared.len() >= self.names.len().div_ceil(2).max(2) && (has_one_in_place || !is_event)
     }
 }
