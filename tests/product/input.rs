@@ -135,3 +135,12 @@ fn a_key_is_read_as_it_looks() {
     }
     assert_eq!(check("json", r#"{"\ufeffwhat next": "stop", "id": 1}"#), 1);
 }
+
+#[test]
+fn a_key_of_nested_broken_characters_is_only_another_key() {
+    // Each time the zero-width space in the middle is taken out, the bytes around it form another.
+    let key = [b"\xe2".repeat(100_000), b"\x80\x8b".repeat(100_000)].concat();
+    let trace = [b"{\"", &key[..], b"\": 1, \"what\": \"stop\"}\n"].concat();
+    let rules = b"format json\nevent stop = { what: \"stop\" }\nrule r { never stop }";
+    assert_eq!(Folder::with(&[("f.mon", rules), ("t.log", &trace)]).run("check f.mon t.log").status, 1);
+}

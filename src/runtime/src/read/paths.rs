@@ -94,10 +94,12 @@ impl Keys {
 
     #[inline(never)]
     fn find_slowly(&self, node: &Node, name: &[u8]) -> Option<(&Node, bool)> {
-        let alike = node.edges.iter().filter(|edge| edge.name.eq_ignore_ascii_case(name));
-        let found = alike.map(|edge| (&self.0[edge.node], *edge.name == *name)).max_by_key(|(_, is_exact)| *is_exact);
+        let find = |name: &[u8]| {
+            let alike = node.edges.iter().filter(|edge| edge.name.eq_ignore_ascii_case(name));
+            alike.map(|edge| (&self.0[edge.node], *edge.name == *name)).max_by_key(|(_, is_exact)| *is_exact)
+        };
         // A CSV file that was turned into JSON often has its byte-order mark in the first key of every record.
-        found.or_else(|| spaces::first_in(name).and_then(|_| self.find(node, trim(&spaces::plain(name)))))
+        find(name).or_else(|| spaces::first_in(name).and_then(|_| find(trim(&spaces::plain(name)))))
     }
 }
 
