@@ -81,8 +81,13 @@ impl Pool {
         }
         let all = || other.steps.lock().expect("no search panics");
         let known = all().get(&read).cloned();
-        let steps = known.map_or_else(|| OtherSteps::new(space, other, shared).map(Arc::new), Ok)?;
-        all().entry(read.clone()).or_insert(steps.clone());
+        let steps = match known {
+            Some(steps) => steps,
+            None => {
+                let steps = Arc::new(OtherSteps::new(space, other, shared)?);
+                all().entry(read.clone()).or_insert(steps).clone()
+            }
+        };
         Ok(self.steps.entry(read).or_insert(steps).clone())
     }
 }

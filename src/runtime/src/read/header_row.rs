@@ -15,6 +15,12 @@ pub(super) struct HeaderRow {
     names: Vec<Vec<u8>>,
 }
 
+/// A row that looks like a header with some columns renamed.
+pub(super) struct Renamed {
+    /// One of the old names is still in its own column. Data may have the names too, so only then is the row never an event.
+    pub has_one_in_place: bool,
+}
+
 impl HeaderRow {
     pub fn new(text: &[u8], separator: u8) -> Self {
         let names = Cells::new(column_names(text), separator, &Bump::new()).map(|name| trim(name).into()).collect();
@@ -26,18 +32,17 @@ impl HeaderRow {
         trim(&self.text) == trim(row)
     }
 
-    /// Whether `row` looks like this header with some columns renamed: it has no number, and half of these names, but at
-    /// least two. Data may have such words too, so a row that `is_event` must also have one of them in its own column.
-    pub fn is_renamed_by(&self, row: &[u8], is_event: bool, arena: &Bump) -> bool {
+    /// `None` unless `row` has no number, and half of these names, but at least two.
+    pub fn renamed_by(&self, row: &[u8], arena: &Bump) -> Option<Renamed> {
         let (mut shared, mut has_one_in_place) = (BTreeSet::new(), false);
         for (column, cell) in Cells::new(row, self.separator, arena).map(trim).enumerate() {
             if matches!(cell, [b'0'..=b'9', ..]) {
-                return false;
+                return None;
             }
             let own = self.names.iter().position(|name| !cell.is_empty() && name.eq_ignore_ascii_case(cell));
             shared.extend(own);
             has_one_in_place |= own == Some(column);
         }
-        shared.len() >= self.names.len().div_ceil(2).max(2) && (has_one_in_place || !is_event)
+        (shared.len() >= self.names.len().div_ceil(2).max(2)).then_some(Renamed { has_one_in_place })
     }
 }

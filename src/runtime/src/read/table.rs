@@ -28,7 +28,7 @@ impl PlainRows {
         let is_record = !is_filler(row) && !self.header.as_ref().is_some_and(|header| header.is_repeated_by(row));
         let is_header = || {
             Columns::is_header_again(schema, None, row).is_some()
-                || self.header.as_ref().is_some_and(|header| header.is_renamed_by(row, false, &Bump::new()))
+                || self.header.as_ref().is_some_and(|header| header.renamed_by(row, &Bump::new()).is_some())
         };
         is_record.then(|| other_format(schema, row).or_else(|| is_header().then(other_header)))
     }
@@ -76,17 +76,18 @@ impl Format for Columns {
                 let is_zeek_header = column_names(record).len() < record.len();
                 // A shape of only texts would take any header for an event.
                 let has_number = source.values.cells.iter().flatten().any(|cell| matches!(cell, [b'0'..=b'9', ..]));
-                let (arena, header) = (source.reading.arena, self.header.as_ref().filter(|_| !has_number));
-                let is_renamed = |is_event| header.is_some_and(|header| header.is_renamed_by(record, is_event, arena));
-                let is_header =
-                    is_zeek_header || !has_number && self.has_names_of_header(schema, record) || is_renamed(true);
+                let header = self.header.as_ref().filter(|_| !has_number);
+                let renamed = header.and_then(|header| header.renamed_by(record, source.reading.arena));
+                let is_header = is_zeek_header
+                    || !has_number && self.has_names_of_header(schema, record)
+                    || renamed.as_ref().is_some_and(|row| row.has_one_in_place);
                 let decoded = if is_header { Ok(None) } else { keyed::add(records, line.number, line.start) };
                 if let Ok(Some(())) = decoded {
                     return;
                 }
                 match Self::is_header_again(schema, Some(self), record) {
                     Some(true) => return,
-                    None if !is_header && !is_renamed(false) => decoded
+                    None if !is_header && renamed.is_none() => decoded
                         .err()
                         .or_else(|| other_format(schema, record))
                         .or_else(|| self.other_order(records, record)),
